@@ -1,0 +1,132 @@
+//! The choice between implementations of the slice casts.
+
+use core::fmt;
+
+#[cfg(target_arch = "x86_64")]
+use super::avx2::Avx2;
+use super::{Counts, Decoder, Encoder, Float, portable};
+
+/// An implementation of the slice casts that this processor can run. All give the same bits.
+///
+/// [`Encoder`] and [`Decoder`] use the fastest. Name one only to test or time it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Backend(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+enum Kind {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+}
+
+impl Backend {
+    /// Plain Rust with no branches on the data, for the compiler to vectorise on any processor.
+    pub const PORTABLE: Self = Self(Kind::Portable);
+
+    /// AVX2 where an x86-64 processor and its operating system support it, and otherwise the portable one.
+    #[inline]
+    pub fn fastest() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = Avx2::detect() {
+            return Self(Kind::Avx2(avx2));
+        }
+        Self::PORTABLE
+    }
+
+    /// Every back end that works here.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let fast = Some(Self::fastest()).filter(|&fast| fast != Self::PORTABLE);
+        [Self::PORTABLE].into_iter().chain(fast)
+    }
+
+    /// [`Encoder::encode_slice`] on this back end.
+    pub fn encode<F: Float>(
+        self,
+        cast: Encoder,
+        values: &[F],
+        codes: &mut [u8],
+    ) -> Result<(), LengthMismatch> {
+        LengthMismatch::check(values.len(), codes.len())?;
+        match self.0 {
+            Kind::Portable => portable::encode(cast, values, codes),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(avx2) => avx2.encode(cast, values, codes),
+        }
+        Ok(())
+    }
+
+    /// [`Encoder::encode_slice_counting`] on this back end.
+    pub fn encode_counting<F: Float>(
+        self,
+        cast: Encoder,
+        values: &[F],
+        codes: &mut [u8],
+    ) -> Result<Counts, LengthMismatch> {
+        // Small enough that the second pass finds the values in cache.
+        const BLOCK: usize = 4096;
+        LengthMismatch::check(values.len(), codes.len())?;
+        let mut counts = Counts::default();
+        for (values, codes) in values.chunks(BLOCK).zip(codes.chunks_mut(BLOCK)) {
+            self.encode(cast, values, codes)?;
+            counts += match self.0 {
+                Kind::Portable => portable::count(cast, values),
+                #[cfg(target_arch = "x86_64")]
+                Kind::Avx2(avx2) => avx2.count(cast, values),
+            };
+        }
+        Ok(counts)
+    }
+
+    /// [`Decoder::decode_slice`] on this back end.
+    pub fn decode<F: Float>(
+        self,
+        cast: Decoder,
+        codes: &[u8],
+        values: &mut [F],
+    ) -> Result<(), LengthMismatch> {
+        LengthMismatch::check(values.len(), codes.len())?;
+        match self.0 {
+            Kind::Portable => portable::decode(cast, codes, values),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(avx2) => avx2.decode(cast, codes, values),
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self.0 {
+            Kind::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(_) => "AVX2",
+        })
+    }
+}
+
+/// The two slices of a cast differ in length. Nothing was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct LengthMismatch {
+    /// The length of the float slice.
+    pub values: usize,
+    /// The length of the fp8 slice.
+    pub codes: usize,
+}
+
+impl LengthMismatch {
+    fn check(values: usize, codes: usize) -> Result<(), Self> {
+        if values == codes { Ok(()) } else { Err(Self { values, codes }) }
+    }
+}
+
+impl fmt::Display for LengthMismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a cast needs equal lengths, but has {} values and {} codes", self.values, self.codes)
+    }
+}
+
+impl core::error::Error for LengthMismatch {}
