@@ -1,0 +1,198 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use quartile_sim::fp8::{Log2Scale, Overflow};
+use quartile_sim::{DataType, Device, printable, suggestion};
+
+/// Write, run and understand IPU tile programs without Graphcore's SDK.
+#[derive(Parser)]
+#[command(
+    name = "quartile",
+    version,
+    after_help = "\
+Example:
+  quartile demo --save demo && quartile run demo/program.json --inputs demo/inputs.npz
+
+Exit status: 0 done; 1 the program faults on the device; 2 bad usage, bad input or a failed write."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program on a model of the chip
+    #[command(after_help = "Example:\n  quartile run program.json --inputs inputs.npz --out results.npz")]
+    Run(Run),
+    /// Say whether a program fits and where its cycles go, without running it
+    #[command(after_help = "Example:\n  quartile check program.json --device bow --html report.html")]
+    Check(Check),
+    /// Cast every float tensor in a .npy, .npz or .safetensors file to or from fp8
+    #[command(
+        after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143 --log2-scale auto"
+    )]
+    Cast(Cast),
+    /// Run a built-in program and check its answer
+    #[command(after_help = "Example:\n  quartile demo eigen --save template")]
+    Demo(Demo),
+    /// List the vertices that programs can use
+    #[command(after_help = "Example:\n  quartile vertices | grep -A1 Reduce")]
+    Vertices,
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Example:\n  source <(quartile completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct Model {
+    /// The chip: gc2, gc200, bow or c600
+    #[arg(long, default_value_t, value_parser = device)]
+    pub device: Device,
+    /// Write memory, exchange and cycles as JSON
+    #[arg(long, value_name = "FILE.json")]
+    pub report: Option<PathBuf>,
+    /// Write the same as one page with pictures
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write a timeline for Perfetto
+    #[arg(long, value_name = "FILE.json")]
+    pub trace: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A program file, or one bare equation
+    pub program: PathBuf,
+    /// Take inputs from the arrays of the same names
+    #[arg(long, value_name = "FILE.npz")]
+    pub inputs: Option<PathBuf>,
+    /// Take one input from a file, in preference to --inputs
+    #[arg(long, value_name = "NAME=FILE.npy")]
+    pub input: Vec<String>,
+    /// Write the outputs
+    #[arg(long, value_name = "FILE.npz")]
+    pub out: Option<PathBuf>,
+    /// Add a named value to the outputs; for one in a loop, that of the last pass
+    #[arg(long, value_name = "NAME")]
+    pub keep: Vec<String>,
+    /// Stop at the first step that writes NaN or infinity
+    #[arg(long)]
+    pub stop_at_nan: bool,
+    /// What a finite result that is too large for float16 becomes
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Saturate)]
+    pub f16_overflow: Mode,
+    /// Use at most this many threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Use only the processor's baseline instructions; results are the same
+    #[arg(long)]
+    pub portable: bool,
+    #[command(flatten)]
+    pub model: Model,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// A program file, or one bare equation
+    pub program: PathBuf,
+    #[command(flatten)]
+    pub model: Model,
+}
+
+#[derive(Args)]
+pub struct Cast {
+    /// The file to read
+    #[arg(value_name = "IN")]
+    pub input: PathBuf,
+    /// The file to write; its extension chooses its kind
+    #[arg(value_name = "OUT")]
+    pub output: PathBuf,
+    /// float8_143, float8_152, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32 or float64
+    #[arg(long, value_name = "DTYPE", value_parser = float_type)]
+    pub to: DataType,
+    /// What the bytes are, where a NumPy file does not say: an fp8 type or bfloat16
+    #[arg(long, value_name = "FORMAT", value_parser = float_type)]
+    pub from: Option<DataType>,
+    /// Multiply by 2^N, for N from -32 to 31, or choose the best N for each tensor
+    #[arg(long, value_name = "N|auto", default_value = "0", allow_negative_numbers = true, value_parser = scale)]
+    pub log2_scale: Scale,
+    /// What a value that is too large for fp8 becomes
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Nan)]
+    pub overflow: Mode,
+    /// Compress a .npz even if the input is not compressed
+    #[arg(long)]
+    pub compress: bool,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Which program
+    #[arg(value_enum, default_value_t = DemoName::Linear)]
+    pub name: DemoName,
+    /// Write its program.json and inputs.npz into a folder, as a template
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub model: Model,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DemoName {
+    /// A linear layer with fp8 weights
+    Linear,
+    /// The eigenvalues of a symmetric matrix
+    Eigen,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Mode {
+    Nan,
+    Saturate,
+}
+
+impl From<Mode> for Overflow {
+    fn from(mode: Mode) -> Self {
+        if mode == Mode::Nan { Self::Nan } else { Self::Saturate }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Scale {
+    Auto,
+    Fixed(Log2Scale),
+}
+
+fn device(name: &str) -> Result<Device, String> {
+    name.parse().map_err(|error: quartile_sim::Error| printable(&error.to_string()))
+}
+
+fn scale(text: &str) -> Result<Scale, String> {
+    if text == "auto" {
+        return Ok(Scale::Auto);
+    }
+    let exponent = text.parse().map_err(|_| "expected `auto`, or a whole number from -32 to 31")?;
+    Log2Scale::new(exponent).map(Scale::Fixed).map_err(|error| error.to_string())
+}
+
+fn float_type(name: &str) -> Result<DataType, String> {
+    let floats =
+        || DataType::ALL.iter().map(|dtype| dtype.numpy_name()).filter(|name| name.contains("float"));
+    let name = match name {
+        // ml_dtypes' and PyTorch's names for Graphcore's formats.
+        "float8_e4m3fnuz" => "float8_143",
+        "float8_e5m2fnuz" => "float8_152",
+        name => name,
+    };
+    let known = name.parse().ok().filter(|_| floats().any(|float| float == name));
+    known.ok_or_else(|| {
+        format!("expected one of {}{}", floats().collect::<Vec<_>>().join(", "), suggestion(name, floats()))
+    })
+}

@@ -1,0 +1,114 @@
+//! Built-in programs that check their own answers.
+
+use quartile_sim::files::OutputFile;
+use quartile_sim::fp8::{Encoder, Format};
+use quartile_sim::half::f16;
+use quartile_sim::ndarray::{Array2, ArrayD, Ix2};
+use quartile_sim::{Error, Graph, Outputs, Result, Session, linalg, printable};
+
+use crate::args::{Demo, DemoName};
+use crate::model;
+use crate::terminal::print;
+
+/// Says how right a run's outputs are, or fails.
+type Check = Box<dyn Fn(&Outputs) -> Result<String>>;
+
+pub fn run(args: &Demo) -> Result<()> {
+    let graph = Graph::new();
+    let (about, check) = match args.name {
+        DemoName::Linear => linear(&graph),
+        DemoName::Eigen => eigen(&graph),
+    }?;
+    let session = Session::on(&graph, args.model.device)?;
+    let (report, files) = model::examine(session.plan(), &args.model, false)?;
+    let verdict = check(&session.run([])?)?;
+    let next = match &args.save {
+        Some(folder) => {
+            graph.save(folder)?;
+            let folder = printable(&folder.display().to_string());
+            format!("Run it yourself: quartile run {folder}/program.json --inputs {folder}/inputs.npz")
+        }
+        None => {
+            "Next: `--html demo.html` draws this run, and `--save DIR` writes the program for you to edit."
+                .into()
+        }
+    };
+    files.into_iter().try_for_each(OutputFile::commit)?;
+    print(format!("{about}\n\n{report}\n{verdict}\n{next}\n"))
+}
+
+/// Values in [−1, 1) that look random, and are the same on every machine.
+fn noise(shape: (usize, usize), seed: u64) -> Array2<f64> {
+    let mut state = seed;
+    Array2::from_shape_simple_fn(shape, || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 40) as f64 / f64::from(1 << 23) - 1.0
+    })
+}
+
+fn matrix(array: ArrayD<f32>) -> Result<Array2<f64>> {
+    array.mapv(f64::from).into_dimensionality::<Ix2>().map_err(|error| Error::Invalid(error.to_string()))
+}
+
+fn relative_error(got: &Array2<f64>, expected: &Array2<f64>) -> f64 {
+    ((got - expected).pow2().sum() / expected.pow2().sum()).sqrt()
+}
+
+fn within(tolerance: f64, error: f64) -> Result<f64> {
+    if error <= tolerance {
+        Ok(error)
+    } else {
+        Err(Error::Invalid(format!("the demo's answer is wrong, by a relative error of {error:e}")))
+    }
+}
+
+fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
+    let (x, weights) = (
+        noise((32, 256), 1).mapv(|value| f16::from_f32(value as f32)),
+        noise((2048, 256), 2).mapv(|value| (value / 16.0) as f32),
+    );
+    let encoder = Encoder::new(Format::F143).with_auto_scale(weights.as_slice().unwrap_or_default());
+    let decoder = encoder.decoder().map_err(|error| Error::Invalid(error.to_string()))?;
+
+    let batch = graph.variable("x", &x)?.put_sharded(0..32)?;
+    let codes = graph.variable("weights", &weights)?.pow2scale_cast_to_fp8(
+        graph.constant(encoder.scale().get())?,
+        Format::F143,
+        encoder.overflow(),
+    )?;
+    linalg::matmul_fp8(batch, codes, graph.constant(decoder.scale().get())?, 0..1024)?.store("y")?;
+
+    let check = move |outputs: &Outputs| {
+        let (x, y) = (x.mapv(f64::from), matrix(outputs.array("y")?)?);
+        let error = within(
+            1e-6,
+            relative_error(
+                &y,
+                &x.dot(&weights.mapv(|weight| decoder.decode_f64(encoder.encode_f32(weight))).t()),
+            ),
+        )?;
+        let loss = 100.0 * relative_error(&y, &x.dot(&weights.mapv(f64::from).t()));
+        Ok(format!(
+            "Correct: within {error:.1e} of the same sums on the host. Rounding the weights to fp8 cost {loss:.1}%."
+        ))
+    };
+    let about = "A linear layer: 32 inputs of 256 features, times 2048 x 256 weights in fp8.\n\
+        Each tile keeps a block of the weights, gets its inputs by exchange, and multiplies them.";
+    Ok((about, Box::new(check)))
+}
+
+fn eigen(graph: &Graph) -> Result<(&'static str, Check)> {
+    let half = noise((64, 64), 3);
+    let symmetric = &half + &half.t();
+    let [values, vectors] = linalg::eigh(graph.variable("x", &symmetric)?, 8, 0..64)?;
+    values.reshape(&[1, 64])?.store("values")?;
+    vectors.store("vectors")?;
+    let check = move |outputs: &Outputs| {
+        let (values, vectors) = (matrix(outputs.array("values")?)?, matrix(outputs.array("vectors")?)?);
+        let error = within(1e-4, relative_error(&(&vectors * &values).dot(&vectors.t()), &symmetric))?;
+        Ok(format!("Correct: the eigenvalues and vectors rebuild the matrix to within {error:.1e}."))
+    };
+    let about = "The eigenvalues of a symmetric 64 x 64 matrix, by Jacobi's method.\n\
+        Each tile rotates two columns, and then passes them on to its neighbours.";
+    Ok((about, Box::new(check)))
+}

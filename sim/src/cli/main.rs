@@ -1,0 +1,95 @@
+//! The `quartile` command.
+
+mod args;
+mod demo;
+mod inputs;
+mod model;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use quartile_sim::files::{FileCast, OutputFile, write_arrays};
+use quartile_sim::vertex::Registry;
+use quartile_sim::{Error, Plan, Program, Result, RunOptions};
+
+use args::{Cast, Check, Cli, Command, Run, Scale};
+use terminal::{print, warn, with_progress};
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    terminal::clean_up_on_signals();
+    let done = match command {
+        Command::Run(args) => run(&args),
+        Command::Check(args) => check(&args),
+        Command::Cast(args) => cast(&args),
+        Command::Demo(args) => demo::run(&args),
+        Command::Vertices => print(
+            Registry::default()
+                .list()
+                .map(|(name, about)| format!("{name}\n    {about}\n"))
+                .collect::<String>(),
+        ),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "quartile", &mut script);
+            print(String::from_utf8_lossy(&script))
+        }
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(&error);
+            ExitCode::from(if matches!(error, Error::Fault(_)) { 1 } else { 2 })
+        }
+    }
+}
+
+fn run(args: &Run) -> Result<()> {
+    let program = Program::load(&args.program, &Registry::default())?;
+    let plan = Plan::new(&program, args.model.device)?;
+    if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
+        return Err(error);
+    }
+    let (report, mut files) = model::examine(&plan, &args.model, false)?;
+    let keep: Vec<&str> = args.keep.iter().map(String::as_str).collect();
+    // The report is that of the program as it stands.
+    let plan = if keep.is_empty() { plan } else { Plan::keeping(&program, args.model.device, &keep)? };
+    let (inputs, mut out) =
+        (inputs::read(&program, args)?, args.out.as_ref().map(OutputFile::create).transpose()?);
+
+    let options = RunOptions::default()
+        .portable(args.portable)
+        .stop_at_non_finite(args.stop_at_nan)
+        .f16_overflow_is_nan(args.f16_overflow == args::Mode::Nan);
+    let options = args.threads.into_iter().fold(options, RunOptions::threads);
+    let outputs = with_progress(|progress| plan.run(&inputs, &options.progress(progress)))?;
+    outputs.warnings().iter().for_each(warn);
+    out.iter_mut().try_for_each(|out| write_arrays(out, outputs.iter()))?;
+    files.extend(out);
+    files.into_iter().try_for_each(OutputFile::commit)?;
+    print(format!("{report}{}", terminal::outputs(&outputs, args.out.as_deref())))
+}
+
+fn check(args: &Check) -> Result<()> {
+    let plan = Plan::new(&Program::load(&args.program, &Registry::default())?, args.model.device)?;
+    let (report, files) = model::examine(&plan, &args.model, true)?;
+    files.into_iter().try_for_each(OutputFile::commit)?;
+    print(format!("{report:#}"))
+}
+
+fn cast(args: &Cast) -> Result<()> {
+    let cast = args
+        .from
+        .into_iter()
+        .fold(FileCast::to(args.to), FileCast::from)
+        .overflow(args.overflow.into())
+        .compress(args.compress);
+    let cast = match args.log2_scale {
+        Scale::Auto => cast.auto_scale(),
+        Scale::Fixed(scale) => cast.scale(scale),
+    };
+    let summary = with_progress(|progress| cast.progress(progress).run(&args.input, &args.output))?;
+    summary.notices.iter().for_each(warn);
+    print(summary)
+}

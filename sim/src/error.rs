@@ -1,0 +1,84 @@
+//! What can go wrong, sorted by whose fault it is.
+
+use std::{fmt, io, path::PathBuf};
+
+/// `Result` with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any failure of the simulator. Names from a program or file appear in the text as they are; pass it
+/// through [`printable`](crate::printable) before showing it on a terminal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A program, graph call, input or array file is wrong, or passes one of the [`limits`](crate::limits).
+    #[error("{0}")]
+    Invalid(String),
+    /// A well-formed program failed on the device.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl fmt::Display) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    /// Says where an [`Error::Invalid`] arose.
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        match self {
+            Self::Invalid(message) => Self::Invalid(format!("{place}: {message}")),
+            other => other,
+        }
+    }
+
+    /// Wraps an I/O error, for `map_err`.
+    pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Io { path: path.into(), source }
+    }
+}
+
+/// A well-formed program failed on the device.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Fault {
+    /// What kind of failure it was.
+    pub kind: FaultKind,
+    /// The step's position, such as `16.0.8` for one inside two loops. Steps count from 0.
+    pub step: String,
+    /// The tile, or `None` for a cast on the host.
+    pub tile: Option<u16>,
+    pub(crate) message: String,
+}
+
+/// The kind of a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A tile cannot hold what the plan puts on it.
+    OutOfMemory,
+    /// A vertex refused a value, such as an index or a scale that is out of range.
+    Vertex,
+    /// A step produced NaN or infinity, and the run was asked to stop at that.
+    NotFinite,
+}
+
+/// Returns [`Error::Invalid`] with a formatted message unless a condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        if !$condition {
+            return Err($crate::Error::Invalid(format!($($message)*)));
+        }
+    };
+}
+
+pub(crate) use ensure;

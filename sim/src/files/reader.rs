@@ -1,0 +1,244 @@
+//! Reading array files, whole or a chunk at a time.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use ndarray::{ArrayView, IxDyn};
+use zip::{CompressionMethod, ZipArchive};
+
+use super::entry::{Container, Entry, Layout};
+use super::safetensors::Notes;
+use super::{npy, safetensors};
+use crate::error::ensure;
+use crate::text::suggestion;
+use crate::{Error, HostTensor, Result, TensorType, limits};
+
+/// Deflate cannot shrink data by more than about 1032 to 1.
+const GREATEST_COMPRESSION: u64 = 1100;
+
+enum Source {
+    Plain(File),
+    Zip(ZipArchive<BufReader<File>>),
+}
+
+/// Where an array's data is: from `offset` in the file, or in a member of the archive.
+#[derive(Clone, Copy)]
+struct Location {
+    member: usize,
+    offset: u64,
+    layout: Layout,
+}
+
+/// An open `.npy`, `.npz` or `.safetensors` file whose headers have been checked against its size.
+///
+/// Fortran order and big-endian data read as plain arrays. A `.npy` has one array, named after the file.
+pub struct ArrayFile {
+    path: PathBuf,
+    source: Source,
+    locations: Vec<Location>,
+    pub(super) container: Container,
+    pub(super) entries: Vec<Entry>,
+    pub(super) notes: Notes,
+    pub(super) is_compressed: bool,
+    pub(super) size: u64,
+}
+
+impl ArrayFile {
+    /// Reads the headers. The extension says what kind of file it is.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (container, file) = (Container::of(path)?, File::open(path).map_err(Error::io(path))?);
+        let size = file.metadata().map_err(Error::io(path))?.len();
+        let source = match container {
+            Container::Npz => Source::Zip(ZipArchive::new(BufReader::new(file)).map_err(|error| {
+                Error::invalid(format!(
+                    "{}: the file is truncated, or not a .npz archive: {error}",
+                    path.display()
+                ))
+            })?),
+            _ => Source::Plain(file),
+        };
+        let mut opened = Self {
+            path: path.into(),
+            source,
+            locations: Vec::new(),
+            container,
+            entries: Vec::new(),
+            notes: None,
+            is_compressed: false,
+            size,
+        };
+        opened.read_headers().map_err(|error| error.within(path.display()))?;
+        Ok(opened)
+    }
+
+    fn read_headers(&mut self) -> Result<()> {
+        let mut found = |(entry, layout, offset), member| {
+            self.entries.push(entry);
+            self.locations.push(Location { member, offset, layout });
+        };
+        match &mut self.source {
+            Source::Plain(file) if self.container == Container::Npy => {
+                found(
+                    npy::read_header(
+                        &self.path.file_stem().unwrap_or_default().to_string_lossy(),
+                        file,
+                        self.size,
+                    )?,
+                    0,
+                );
+            }
+            Source::Plain(file) => {
+                let tensors;
+                (tensors, self.notes) = safetensors::read_header(file, self.size)?;
+                tensors.into_iter().for_each(|(entry, offset)| found((entry, Layout::default(), offset), 0));
+            }
+            Source::Zip(archive) => {
+                for index in 0..archive.len() {
+                    let mut member = archive.by_index(index).map_err(Error::invalid)?;
+                    let (name, size) = (member.name().map_err(Error::invalid)?.into_owned(), member.size());
+                    if member.is_dir() || name.starts_with("__MACOSX/") {
+                        continue;
+                    }
+                    let is_compressed = member.compression() != CompressionMethod::Stored;
+                    let most = member.compressed_size().min(self.size).saturating_mul(if is_compressed {
+                        GREATEST_COMPRESSION
+                    } else {
+                        1
+                    });
+                    ensure!(size <= most, "`{name}` claims {size} bytes, more than the archive can hold");
+                    self.is_compressed |= is_compressed;
+                    let header =
+                        npy::read_header(name.strip_suffix(".npy").unwrap_or(&name), &mut member, size);
+                    found(header.map_err(|error| error.within(format!("`{name}`")))?, index);
+                }
+            }
+        }
+        let mut names: Vec<_> = self.names().collect();
+        names.sort_unstable();
+        names.windows(2).try_for_each(|pair| {
+            ensure!(pair[0] != pair[1], "two arrays are named `{}`", pair[0]);
+            Ok(())
+        })
+    }
+
+    /// The name of each array, in the file's order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.name.as_str())
+    }
+
+    fn find(&self, name: &str) -> Result<(usize, TensorType)> {
+        let path = self.path.display();
+        let index = self.names().position(|candidate| candidate == name);
+        let index = index.ok_or_else(|| {
+            Error::invalid(format!("{path} has no array `{name}`{}", suggestion(name, self.names())))
+        })?;
+        let Entry { stored, shape, .. } = &self.entries[index];
+        let dtype = self.entries[index].dtype().ok_or_else(|| {
+            Error::invalid(format!("{path}: `{name}` holds {stored}, not numbers of a known type"))
+        })?;
+        Ok((index, TensorType::new(dtype, shape)))
+    }
+
+    /// An array's type, from its header.
+    pub fn tensor_type(&self, name: &str) -> Result<TensorType> {
+        Ok(self.find(name)?.1)
+    }
+
+    /// Reads an array.
+    pub fn read(&mut self, name: &str) -> Result<HostTensor<'static>> {
+        let (index, ty) = self.find(name)?;
+        HostTensor::from_bytes(ty, self.data(index)?.whole()?)
+    }
+
+    /// An array's bytes, little-endian and in C order. Only Fortran order needs them all in memory.
+    pub(super) fn data(&mut self, index: usize) -> Result<Data<'_>> {
+        let (Location { member, offset, layout }, entry) = (self.locations[index], &self.entries[index]);
+        let input: io::Result<Box<dyn Read>> = match &mut self.source {
+            Source::Plain(file) => {
+                file.seek(SeekFrom::Start(offset)).map(|_| Box::new(file.take(entry.bytes)) as _)
+            }
+            Source::Zip(archive) => {
+                archive.by_index(member).map_err(io::Error::from).and_then(|mut member| {
+                    io::copy(&mut member.by_ref().take(offset), &mut io::sink())?;
+                    Ok(Box::new(member) as _)
+                })
+            }
+        };
+        let mut data = Data {
+            input: input.map_err(Error::io(&self.path))?,
+            left: entry.bytes,
+            swap: layout.big_endian_word,
+            path: &self.path,
+        };
+        if layout.fortran_order && entry.bytes > 0 {
+            let reordered = to_c_order(&data.whole()?, &entry.shape)?;
+            data =
+                Data { input: Box::new(io::Cursor::new(reordered)), left: entry.bytes, swap: None, ..data };
+        }
+        Ok(data)
+    }
+}
+
+fn to_c_order(bytes: &[u8], shape: &[usize]) -> Result<Vec<u8>> {
+    fn transposed<const SIZE: usize>(bytes: &[u8], reversed: &[usize]) -> Result<Vec<u8>> {
+        let view = ArrayView::from_shape(IxDyn(reversed), bytes.as_chunks::<SIZE>().0)
+            .map_err(Error::invalid)?
+            .reversed_axes();
+        Ok(view.as_standard_layout().into_owned().into_raw_vec_and_offset().0.into_flattened())
+    }
+    let reversed: Vec<usize> = shape.iter().rev().copied().collect();
+    match bytes.len() / shape.iter().product::<usize>() {
+        2 => transposed::<2>(bytes, &reversed),
+        4 => transposed::<4>(bytes, &reversed),
+        8 => transposed::<8>(bytes, &reversed),
+        size => {
+            // An element's bytes are one more axis, which stays last.
+            let view = ArrayView::from_shape(IxDyn(&[&reversed[..], &[size]].concat()), bytes)
+                .map_err(Error::invalid)?;
+            let axes: Vec<usize> = (0..shape.len()).rev().chain([shape.len()]).collect();
+            Ok(view.permuted_axes(axes).iter().copied().collect())
+        }
+    }
+}
+
+/// The bytes of one array that are still to be read.
+pub(super) struct Data<'a> {
+    input: Box<dyn Read + 'a>,
+    pub left: u64,
+    swap: Option<usize>,
+    path: &'a Path,
+}
+
+impl Data<'_> {
+    /// Fills as much of `buffer` as there is data for. Its length must be a multiple of the element size.
+    pub fn next<'b>(&mut self, buffer: &'b mut [u8]) -> Result<&'b mut [u8]> {
+        let length = self.left.min(buffer.len() as u64) as usize;
+        let chunk = &mut buffer[..length];
+        self.input.read_exact(chunk).map_err(Error::io(self.path))?;
+        self.left -= length as u64;
+        if self.left == 0 {
+            // An archive tests its checksum only on reaching the end.
+            let more = self.input.read(&mut [0]).map_err(Error::io(self.path))?;
+            ensure!(more == 0, "{}: an array is longer than its archive says", self.path.display());
+        }
+        if let Some(word) = self.swap {
+            chunk.chunks_exact_mut(word).for_each(<[u8]>::reverse);
+        }
+        Ok(chunk)
+    }
+
+    pub fn whole(&mut self) -> Result<Vec<u8>> {
+        let (path, size) = (self.path.display(), self.left);
+        ensure!(
+            size <= limits::HOST_BYTES,
+            "{path}: an array of {size} bytes passes the limit of {} on host memory",
+            limits::HOST_BYTES
+        );
+        let mut bytes = bytemuck::try_zeroed_vec(size as usize)
+            .map_err(|()| Error::invalid(format!("{path}: the host cannot spare {size} bytes")))?;
+        self.next(&mut bytes)?;
+        Ok(bytes)
+    }
+}

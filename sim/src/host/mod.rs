@@ -1,0 +1,13 @@
+//! Data on the host: element types, tensor types, and tensors.
+
+pub(crate) mod convert;
+mod element;
+mod source;
+mod tensor;
+mod tensor_type;
+
+pub use element::{Bool, Element, Scalar};
+pub use source::{Conversion, IntoHost, Nested};
+pub use tensor::HostTensor;
+pub use tensor_type::TensorType;
+pub(crate) use tensor_type::{element_size, on_device};

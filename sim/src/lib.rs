@@ -1,0 +1,52 @@
+//! Write, run and understand IPU tile programs without Graphcore's SDK.
+//!
+//! ```
+//! use quartile_sim::{Graph, Session, vertex::ReduceOp};
+//!
+//! let graph = Graph::new();
+//! let x = graph.variable("x", [[1.0, 2.0], [3.0, 4.0]])?.put_sharded([0, 1])?;
+//! x.mul(x)?.reduce(ReduceOp::Sum, 1)?.store("squares")?;
+//!
+//! let session = Session::new(&graph)?;
+//! assert!(session.report().fits);
+//! assert_eq!(session.run([])?.get("squares")?.to_vec::<f32>()?, [5.0, 25.0]);
+//! # Ok::<(), quartile_sim::Error>(())
+//! ```
+//!
+//! Data flows one way. A [`Graph`] or a JSON file becomes a checked [`Program`], and that a [`Plan`] for one
+//! [`Device`]. A plan gives a [`Report`] without computing anything, and [`Outputs`] when it is run.
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
+compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
+
+mod device;
+mod error;
+pub mod files;
+mod graph;
+mod host;
+pub mod limits;
+pub mod linalg;
+mod machine;
+mod plan;
+mod program;
+mod progress;
+pub mod report;
+mod session;
+mod text;
+pub mod vertex;
+
+pub use device::Device;
+pub use error::{Error, Fault, FaultKind, Result};
+pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
+pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
+pub use machine::{Outputs, RunOptions};
+pub use plan::Plan;
+pub use program::Program;
+pub use progress::Progress;
+pub use quartile_core::{DataType, fp8};
+pub use report::Report;
+pub use session::Session;
+pub use text::{printable, suggestion};
+pub use {half, ndarray};

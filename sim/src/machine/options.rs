@@ -1,0 +1,45 @@
+//! How to run a plan.
+
+use std::num::NonZeroUsize;
+
+use crate::Progress;
+use crate::vertex::Mode;
+
+/// Settings for [`Plan::run`](crate::Plan::run). Threads and instructions never change a result.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunOptions {
+    pub(super) threads: Option<NonZeroUsize>,
+    pub(super) mode: Mode,
+    pub(super) stop_at_non_finite: bool,
+    pub(super) progress: Progress,
+}
+
+impl RunOptions {
+    /// Uses at most this many threads. The default is one for each core.
+    pub fn threads(self, threads: NonZeroUsize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Keeps the kernels to the target's baseline instructions.
+    pub fn portable(mut self, portable: bool) -> Self {
+        self.mode.portable = portable;
+        self
+    }
+
+    /// Makes a finite result that is too large for `f16` NaN, as the chip can, and not ±65504.
+    pub fn f16_overflow_is_nan(mut self, is_nan: bool) -> Self {
+        self.mode.f16_overflow_is_nan = is_nan;
+        self
+    }
+
+    /// Stops with a fault at the first step that writes NaN or infinity.
+    pub fn stop_at_non_finite(self, stop: bool) -> Self {
+        Self { stop_at_non_finite: stop, ..self }
+    }
+
+    /// Reports to `progress`, which another thread can watch.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+}

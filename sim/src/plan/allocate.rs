@@ -1,0 +1,195 @@
+//! Gives each row an address on its tile, now that every lifetime is known.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::rows::{ALIGNMENT, HOST, RowId, Rows, Tick};
+use crate::Device;
+
+/// One tile's use of memory.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TileMemory {
+    /// The rows that have memory of their own: constants, and then the rest in order of birth.
+    pub rows: Vec<RowId>,
+    /// The most that it holds at once, and the first tick at which it does.
+    pub peak: u64,
+    pub peak_tick: Tick,
+    /// One past its highest address. Gaps can make this more than `peak`.
+    pub extent: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Request {
+    bytes: u64,
+    alignment: u64,
+    birth: Tick,
+    death: Tick,
+}
+
+#[derive(Default)]
+struct Layout {
+    addresses: Vec<u64>,
+    peak: u64,
+    peak_tick: Tick,
+    extent: u64,
+}
+
+pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
+    let mut tiles = vec![TileMemory::default(); device.tiles()];
+    // A row that shares a home is newer than it, so one pass back to front carries alignments home.
+    for id in (0..rows.list.len() as RowId).rev() {
+        let row = rows[id];
+        rows[row.home].needs_16_byte_alignment |= row.needs_16_byte_alignment;
+    }
+    for constants in [true, false] {
+        for (id, row) in (0..)
+            .zip(&rows.list)
+            .filter(|&(id, row)| row.tile != HOST && row.home == id && rows.is_constant(id) == constants)
+        {
+            tiles[usize::from(row.tile)].rows.push(id);
+        }
+    }
+
+    // Neighbouring tiles usually do the same work, and then have the same layout.
+    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Layout::default());
+    let mut worth_searching = true;
+    for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
+        requests.clear();
+        requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
+        if requests != previous {
+            layout = lay_out(&requests, device.tile_bytes(), worth_searching);
+            worth_searching &= layout.extent <= device.tile_bytes();
+            std::mem::swap(&mut requests, &mut previous);
+        }
+        for (&row, &address) in tile.rows.iter().zip(&layout.addresses) {
+            rows[row].address = address.try_into().unwrap_or(u32::MAX);
+        }
+        (tile.peak, tile.peak_tick, tile.extent) = (layout.peak, layout.peak_tick, layout.extent);
+        if layout.peak_tick == 0 {
+            // Constants alone make the peak, so the step to blame is the one that brought the last of them.
+            tile.peak_tick = tile
+                .rows
+                .iter()
+                .filter(|&&row| rows.is_constant(row))
+                .map(|&row| rows.buffer(row).birth)
+                .max()
+                .unwrap_or(0);
+        }
+    }
+    for id in 0..rows.list.len() as RowId {
+        rows[id].address = rows[rows[id].home].address;
+    }
+    tiles
+}
+
+fn request(rows: &Rows, row: RowId) -> Request {
+    let (birth, death) = rows.lifetime(row);
+    let alignment = if rows[row].needs_16_byte_alignment { 16 } else { ALIGNMENT };
+    Request { bytes: rows.buffer(row).padded_bytes(), alignment, birth, death }
+}
+
+fn lay_out(requests: &[Request], capacity: u64, worth_searching: bool) -> Layout {
+    /// The search takes time in proportion to the square of the rows.
+    const MOST_ROWS_TO_SEARCH: usize = 8192;
+    // Where there is room, long rows start on the host's cache lines, which its vector units prefer.
+    let roomy = first_fit(requests, |request| if request.bytes >= 1024 { 64 } else { request.alignment });
+    if roomy.extent <= capacity {
+        return roomy;
+    }
+    let tight = first_fit(requests, |request| request.alignment);
+    if tight.extent <= capacity
+        || tight.peak > capacity
+        || requests.len() > MOST_ROWS_TO_SEARCH
+        || !worth_searching
+    {
+        return tight;
+    }
+    let orders: [fn(&Request) -> (u64, u64); 3] = [
+        |request| (request.bytes, u64::from(request.death - request.birth)),
+        |request| (u64::from(request.death - request.birth), request.bytes),
+        |request| (u64::from(request.death), request.bytes),
+    ];
+    orders.into_iter().fold(tight, |best, priority| {
+        let searched = (best.extent > capacity)
+            .then(|| by_priority(requests, priority))
+            .filter(|(_, extent)| *extent < best.extent);
+        match searched {
+            Some((addresses, extent)) => Layout { addresses, extent, ..best },
+            None => best,
+        }
+    })
+}
+
+/// Takes the rows in order of birth, and puts each in the lowest gap that holds it.
+fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layout {
+    let mut layout = Layout { addresses: Vec::with_capacity(requests.len()), ..Layout::default() };
+    // In order of address. The last is all the space above the highest live row.
+    let mut gaps = vec![(0, u64::MAX)];
+    let (mut deaths, mut live) = (BinaryHeap::new(), 0_u64);
+    for request in requests {
+        while let Some(&Reverse((death, start, end))) = deaths.peek()
+            && death <= request.birth
+        {
+            deaths.pop();
+            live = live.saturating_sub(end - start);
+            let next = gaps.partition_point(|&(gap, _)| gap < start);
+            match (next > 0 && gaps[next - 1].1 == start, gaps[next].0 == end) {
+                (true, true) => gaps[next - 1].1 = gaps.remove(next).1,
+                (true, false) => gaps[next - 1].1 = end,
+                (false, true) => gaps[next].0 = start,
+                (false, false) => gaps.insert(next, (start, end)),
+            }
+        }
+        let mask = alignment(request) - 1;
+        let index = gaps
+            .iter()
+            .position(|&(start, end)| ((start + mask) & !mask) + request.bytes <= end)
+            .unwrap_or(gaps.len() - 1);
+        let (gap_start, gap_end) = gaps[index];
+        let start = (gap_start + mask) & !mask;
+        // Far beyond any tile, addresses stop growing so that they cannot overflow.
+        let end = (start + request.bytes).min(1 << 62).max(start);
+        match (gap_start < start, end < gap_end) {
+            (true, true) => {
+                gaps[index].0 = end;
+                gaps.insert(index, (gap_start, start));
+            }
+            (true, false) => gaps[index].1 = start,
+            (false, true) => gaps[index].0 = end,
+            (false, false) => drop(gaps.remove(index)),
+        }
+        if request.death != Tick::MAX && start < end {
+            deaths.push(Reverse((request.death, start, end)));
+        }
+        live = live.saturating_add(request.bytes);
+        if live > layout.peak {
+            (layout.peak, layout.peak_tick) = (live, request.birth);
+        }
+        layout.extent = layout.extent.max(end);
+        layout.addresses.push(start);
+    }
+    layout
+}
+
+/// Takes the rows from the highest priority down, and puts each as low as those it coexists with allow.
+fn by_priority(requests: &[Request], priority: fn(&Request) -> (u64, u64)) -> (Vec<u64>, u64) {
+    let mut order: Vec<usize> = (0..requests.len()).collect();
+    order.sort_by_key(|&index| Reverse(priority(&requests[index])));
+    let (mut addresses, mut extent) = (vec![0; requests.len()], 0);
+    // In order of address.
+    let mut placed: Vec<(u64, Request)> = Vec::new();
+    for index in order {
+        let (request, mut start) = (requests[index], 0);
+        for &(address, other) in
+            placed.iter().filter(|(_, other)| other.birth < request.death && request.birth < other.death)
+        {
+            if start + request.bytes <= address {
+                break;
+            }
+            start = start.max((address + other.bytes).next_multiple_of(request.alignment));
+        }
+        placed.insert(placed.partition_point(|&(address, _)| address < start), (start, request));
+        (addresses[index], extent) = (start, extent.max(start + request.bytes));
+    }
+    (addresses, extent)
+}

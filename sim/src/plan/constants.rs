@@ -1,0 +1,64 @@
+//! Constants are loaded once and stay. Equal bytes on one tile are one row.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::planner::Planner;
+use super::rows::{Content, HOST, Owner, RowId};
+use super::span::{Span, gather};
+use crate::Result;
+
+#[derive(Default)]
+pub(super) struct Constants {
+    pub list: Vec<Arc<[u8]>>,
+    ids: FxHashMap<Arc<[u8]>, usize>,
+    rows: FxHashMap<(usize, u16), RowId>,
+}
+
+impl Constants {
+    pub fn intern(&mut self, bytes: &[u8]) -> usize {
+        self.ids.get(bytes).copied().unwrap_or_else(|| {
+            let bytes = Arc::<[u8]>::from(bytes);
+            self.ids.insert(bytes.clone(), self.list.len());
+            self.list.push(bytes);
+            self.list.len() - 1
+        })
+    }
+}
+
+impl Planner<'_> {
+    /// The constant that spans make up, if all are of constants on the host and a tile could hold it.
+    pub fn constant_of(&mut self, spans: &[Span], bytes: usize) -> Result<Option<usize>> {
+        let (rows, list) = (&self.rows, &self.constants.list);
+        let data = |row| match rows.buffer(row).content {
+            Content::Constant(index) if rows[row].tile == HOST => Some(&*list[index]),
+            _ => None,
+        };
+        if bytes as u64 > self.device.tile_bytes() || spans.iter().any(|span| data(span.row).is_none()) {
+            return Ok(None);
+        }
+        let mut message = vec![0; bytes];
+        gather(spans, &self.patterns.list, &mut message, |row| data(row).unwrap_or_default());
+        self.spend_host(bytes)?;
+        Ok(Some(self.constants.intern(&message)))
+    }
+
+    /// The row of a constant on a tile.
+    pub fn load(&mut self, constant: usize, tile: u16, owner: &Owner) -> RowId {
+        *self.constants.rows.entry((constant, tile)).or_insert_with(|| {
+            let (rows, content) = (&mut self.rows, Content::Constant(constant));
+            let now = rows.ticks.len() as u32 - 1;
+            let buffer = match rows.buffers.last() {
+                Some(last) if (last.content, &last.owner, last.birth) == (content, owner, now) => {
+                    rows.buffers.len() as u32 - 1
+                }
+                _ => rows.new_buffer(owner.clone(), content, self.constants.list[constant].len()),
+            };
+            let row = rows.new_row(buffer, tile);
+            // This reference is never released.
+            rows.retain(row);
+            row
+        })
+    }
+}

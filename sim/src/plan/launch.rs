@@ -1,0 +1,279 @@
+//! Planning `tile_map`: getting each field's bytes to the right place, and updating in place where that is safe.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::actions::{Action, Cause, Launch, NO_ROW};
+use super::planner::Planner;
+use super::rows::{Content, Owner, RowId};
+use super::span::Split;
+use super::traffic::SYNC;
+use super::view::View;
+use crate::Result;
+use crate::host::element_size;
+use crate::program::{Map, Step, Tiles, ValueId};
+use crate::vertex::{Bound, Role, Slot};
+
+/// A row and a byte in it. Whoever holds a list of these has retained each row once.
+pub(super) type Place = (RowId, usize);
+
+/// What an input field gets.
+pub(super) enum Source<'a> {
+    /// The rows of this view, which shows this value or a part of it.
+    View(Rc<View>, ValueId),
+    Constant(&'a [u8]),
+}
+
+/// What a row must be like to be used where it is.
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    Readable {
+        alignment: usize,
+    },
+    Writable {
+        alignment: usize,
+    },
+    /// A whole allocation, to be the home of a loop's carried value.
+    Home,
+}
+
+impl Planner<'_> {
+    pub fn map(&mut self, step: &Step, Map { equation, bound, tiles }: &Map) -> Result<()> {
+        self.warnings.extend(bound.warnings.iter().map(|warning| (step.id, warning.clone())));
+        let mut operands = step.inputs.iter().map(|&operand| Source::View(self.view(operand), operand));
+        let sources = equation
+            .inputs
+            .iter()
+            .filter_map(|field| field.constant.as_deref().map(Source::Constant).or_else(|| operands.next()));
+        let sources: Vec<_> = sources.collect();
+        if equation.vertex.is_empty() {
+            if equation.sync {
+                self.sync(tiles.iter().copied(), SYNC);
+            }
+            for ((source, slot), &result) in sources.into_iter().zip(&bound.slots).zip(&step.outputs) {
+                self.reinterpret(source, slot, tiles, result)?;
+            }
+            return self.finish(step, Vec::new());
+        }
+        if bound.kernel.is_none() && self.unknown_vertex.is_none() {
+            self.unknown_vertex = Some((step.id, bound.warnings.concat()));
+        }
+        let places = self.launch(bound, tiles, sources, &step.inputs, &step.outputs, equation.sync)?;
+        let written =
+            bound.slots.iter().zip(&places).filter(|(slot, _)| matches!(slot.role, Role::InOut | Role::Out));
+        for ((slot, places), &result) in written.zip(&step.outputs) {
+            let size = element_size(slot.dtype);
+            self.define(result, View::of_rows(places.iter().copied(), slot.bytes / size, size))?;
+        }
+        places.iter().for_each(|places| self.release(places));
+        Ok(())
+    }
+
+    /// Gives an operand's bytes a new type. They move only if they are not on the right tiles.
+    fn reinterpret(&mut self, source: Source, slot: &Slot, tiles: &[u16], result: ValueId) -> Result<()> {
+        let ty = self.program.ty(result);
+        let size = element_size(ty.dtype);
+        match source {
+            Source::View(view, operand) if size == element_size(slot.dtype) && ty.elements() > 0 => {
+                let split = self.split(&view, ty, slot.bytes / size)?;
+                let view = self.place(
+                    &split,
+                    ty,
+                    tiles,
+                    |row| (row, true),
+                    Owner::Value(result),
+                    Some((Cause::Elsewhere, operand)),
+                )?;
+                self.define(result, view)
+            }
+            source => {
+                let places =
+                    self.supply(source, &Slot { alignment: size, role: Role::In, ..slot.clone() }, tiles)?;
+                self.define(result, View::of_rows(places.iter().copied(), slot.bytes / size, size))?;
+                self.release(&places);
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs a vertex, uses up `operands`, and returns the places of each slot. `results` name the new rows.
+    pub fn launch(
+        &mut self,
+        bound: &Arc<Bound>,
+        tiles: &Tiles,
+        sources: Vec<Source>,
+        operands: &[ValueId],
+        results: &[ValueId],
+        sync: bool,
+    ) -> Result<Vec<Vec<Place>>> {
+        let slots = &bound.slots;
+        self.spend(tiles.len().saturating_mul(slots.len().max(1)))?;
+        let mut places = sources
+            .into_iter()
+            .zip(slots)
+            .map(|(source, slot)| self.supply(source, slot, tiles))
+            .collect::<Result<Vec<_>>>()?;
+        operands.iter().for_each(|&operand| self.consume(operand));
+        if places.iter().flatten().any(|&(row, _)| self.rows[row].is_arriving) {
+            self.exchange();
+        }
+        self.rows.tick(self.step);
+        // In-out fields come first among the slots, the operands and the results alike.
+        let updated = slots.iter().take_while(|slot| slot.role == Role::InOut).count();
+        for index in 0..updated {
+            self.make_private(
+                &mut places[index],
+                slots[index].bytes,
+                Owner::Value(results[index]),
+                (Cause::StillNeeded, operands[index]),
+            )?;
+        }
+
+        let fresh = &slots[places.len()..];
+        self.make_room(tiles.iter().copied(), fresh.iter().map(|slot| slot.bytes).sum(), true);
+        self.rows.tick(self.step);
+        for (index, slot) in fresh.iter().enumerate() {
+            let owner = results
+                .get(updated + index)
+                .map_or_else(|| Owner::Field(slot.name.as_str().into()), |&result| Owner::Value(result));
+            let buffer = self.rows.new_buffer(owner, Content::Blank, slot.bytes);
+            let new_rows: Vec<_> = tiles
+                .iter()
+                .filter(|_| slot.bytes > 0)
+                .map(|&tile| (self.rows.new_row(buffer, tile), 0))
+                .collect();
+            places.push(self.retained(new_rows));
+        }
+
+        let (mut rows, mut addresses) =
+            (vec![NO_ROW; tiles.len() * slots.len()], vec![0; tiles.len() * slots.len()]);
+        for (index, (slot, places)) in slots.iter().zip(&places).enumerate() {
+            for (at, &(row, byte)) in (index..).step_by(slots.len()).zip(places) {
+                (rows[at], addresses[at]) = (row, byte.try_into().unwrap_or(u32::MAX));
+            }
+            if slot.alignment == 16 {
+                places.iter().for_each(|&(row, _)| self.rows[row].needs_16_byte_alignment = true);
+            }
+        }
+        if sync {
+            self.sync(tiles.iter().copied(), SYNC);
+        }
+        self.reads_clock |= bound.kernel.as_ref().is_some_and(|kernel| kernel.reads_clock);
+        let (step, cost) = (self.step, bound.cost(self.device));
+        self.actions.push(Action::Launch(Launch {
+            step,
+            bound: bound.clone(),
+            tiles: tiles.clone(),
+            cost,
+            addresses,
+            rows,
+        }));
+        Ok(places)
+    }
+
+    /// The place of an input field on each tile; none if it has no bytes.
+    fn supply(&mut self, source: Source, slot: &Slot, tiles: &[u16]) -> Result<Vec<Place>> {
+        match source {
+            _ if slot.bytes == 0 || tiles.is_empty() => Ok(Vec::new()),
+            Source::Constant(bytes) => {
+                let (constant, owner) =
+                    (self.constants.intern(bytes), Owner::Field(slot.name.as_str().into()));
+                let places = tiles.iter().map(|&tile| (self.load(constant, tile, &owner), 0)).collect();
+                Ok(self.retained(places))
+            }
+            Source::View(view, operand) => {
+                let (size, alignment) = (element_size(slot.dtype), slot.alignment);
+                let length = slot.bytes / size;
+                let split = self.patterns.split(&view, length * tiles.len(), length, size)?;
+                self.spend(split.span_count() - tiles.len())?;
+                self.fetch(
+                    &split,
+                    tiles,
+                    if slot.role == Role::In {
+                        Need::Readable { alignment }
+                    } else {
+                        Need::Writable { alignment }
+                    },
+                    operand,
+                )
+            }
+        }
+    }
+
+    /// The place of each row of `split` on its tile. Those that do not meet the need are copied.
+    pub fn fetch(&mut self, split: &Split, tiles: &[u16], need: Need, value: ValueId) -> Result<Vec<Place>> {
+        let mut places = Vec::with_capacity(tiles.len());
+        let mut wanted = Vec::new();
+        for (index, &tile) in tiles.iter().enumerate() {
+            let run =
+                self.patterns.contiguous(split.spans(index)).filter(|&(row, _)| self.rows[row].tile == tile);
+            let cause = match (run, need) {
+                (Some((_, byte)), Need::Readable { alignment } | Need::Writable { alignment }) => {
+                    (byte & (alignment - 1) != 0).then_some(Cause::Misaligned)
+                }
+                (Some((row, 0)), Need::Home) if self.rows.buffer(row).bytes == split.row_bytes as u64 => None,
+                (_, Need::Home) => Some(Cause::LoopEntry),
+                _ if self.location(split.spans(index)) == Some(tile) => Some(Cause::Strided),
+                _ => Some(Cause::Elsewhere),
+            };
+            let place = run.filter(|_| cause.is_none());
+            place.inspect(|&(row, _)| self.rows.retain(row));
+            places.push(place.unwrap_or_default());
+            wanted.extend(cause.map(|cause| (cause, index)));
+        }
+        wanted.sort_unstable();
+        for same in wanted.chunk_by(|a, b| a.0 == b.0) {
+            let requests: Vec<_> = same.iter().map(|&(_, index)| (index, tiles[index])).collect();
+            let copy = if matches!(need, Need::Readable { .. }) { Self::copy_or_load } else { Self::copy };
+            for (&(index, _), row) in requests.iter().zip(copy(
+                self,
+                split,
+                &requests,
+                Owner::CopyOf(value),
+                Some((same[0].0, value)),
+            )?) {
+                self.rows.retain(row);
+                places[index] = (row, 0);
+            }
+        }
+        Ok(places)
+    }
+
+    /// Replaces each place that anything else can see by a copy, so that all can be overwritten.
+    pub fn make_private(
+        &mut self,
+        places: &mut [Place],
+        bytes: usize,
+        owner: Owner,
+        why: (Cause, ValueId),
+    ) -> Result<()> {
+        // A constant always has another user.
+        let is_shared = |&(_, (row, _)): &(usize, Place)| self.rows[row].users > 1;
+        let shared: Vec<_> = places.iter().copied().enumerate().filter(is_shared).collect();
+        if places.iter().any(|&(row, _)| self.rows[row].users == 1 && self.rows[row].is_held) {
+            self.exchange();
+        }
+        if !shared.is_empty() {
+            let split = self.patterns.whole_rows(shared.iter().map(|&(_, place)| place), bytes);
+            let requests: Vec<_> =
+                shared.iter().map(|&(_, (row, _))| self.rows[row].tile).enumerate().collect();
+            for ((index, (old, _)), new) in
+                shared.into_iter().zip(self.copy(&split, &requests, owner, Some(why))?)
+            {
+                self.rows.retain(new);
+                self.rows.release(old);
+                places[index] = (new, 0);
+            }
+        }
+        Ok(())
+    }
+
+    fn retained(&mut self, places: Vec<Place>) -> Vec<Place> {
+        places.iter().for_each(|&(row, _)| self.rows.retain(row));
+        places
+    }
+
+    pub fn release(&mut self, places: &[Place]) {
+        places.iter().for_each(|&(row, _)| self.rows.release(row));
+    }
+}

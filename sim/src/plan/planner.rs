@@ -1,0 +1,385 @@
+//! The walk over a program's steps. Its other parts are in `transfers`, `launch`, `casts` and `loops`.
+
+use std::rc::Rc;
+
+use super::Plan;
+use super::actions::{Action, Cause};
+use super::constants::Constants;
+use super::rows::{Content, HOST, Owner, RowId, Rows};
+use super::span::{Patterns, Span, Split};
+use super::traffic::Meter;
+use super::transfers::Waiting;
+use super::view::View;
+use crate::error::ensure;
+use crate::host::element_size;
+use crate::program::{Block, Op, Program, Step, StepId, Tiles, ValueId};
+use crate::text::suggestion;
+use crate::vertex::{Cost, Origin};
+use crate::{Device, Error, HostTensor, Result, TensorType, limits};
+
+pub(super) struct Planner<'a> {
+    pub program: &'a Program,
+    pub device: Device,
+    pub step: StepId,
+    pub actions: Vec<Action>,
+    pub rows: Rows,
+    pub patterns: Patterns,
+    pub constants: Constants,
+    pub waiting: Waiting,
+    pub meter: Meter,
+    pub warnings: Vec<(StepId, String)>,
+    pub unknown_vertex: Option<(StepId, String)>,
+    pub reads_clock: bool,
+    views: Vec<Rc<View>>,
+    /// How many more times each value is an operand or an output.
+    uses: Vec<usize>,
+    /// The values to save as soon as they exist, and where they went.
+    kept: Vec<(ValueId, Option<RowId>)>,
+    size: usize,
+    host_bytes: u64,
+}
+
+pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<Plan> {
+    let mut uses = vec![0; program.values.len()];
+    survey(program, &program.main, device, &mut uses)?;
+    let kept = keep.iter().map(|name| Ok((find(program, name)?, None))).collect::<Result<_>>()?;
+    let mut planner = Planner {
+        program,
+        device,
+        step: 0,
+        actions: Vec::new(),
+        rows: Rows::new(device),
+        patterns: Patterns::default(),
+        constants: Constants::default(),
+        waiting: Waiting::default(),
+        meter: Meter::new(device),
+        warnings: Vec::new(),
+        unknown_vertex: None,
+        reads_clock: false,
+        views: vec![Rc::default(); uses.len()],
+        uses,
+        kept,
+        size: 0,
+        host_bytes: 0,
+    };
+    let results = planner.main()?;
+    let Planner { actions, rows, patterns, constants, warnings, unknown_vertex, reads_clock, .. } = planner;
+    let (program, patterns, constants) = (program.clone(), patterns.list, constants.list);
+    Ok(Plan {
+        program,
+        device,
+        actions,
+        rows,
+        patterns,
+        constants,
+        tiles: Vec::new(),
+        results,
+        warnings,
+        unknown_vertex,
+        reads_clock,
+    })
+}
+
+/// Counts the uses of each value, and checks that the device has every tile.
+fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) -> Result<()> {
+    block.outputs.iter().for_each(|&value| uses[value] += 1);
+    for step in &block.steps {
+        step.inputs.iter().for_each(|&value| uses[value] += 1);
+        let highest = step
+            .op
+            .tile_lists()
+            .iter()
+            .filter_map(|tiles| tiles.iter().max())
+            .max()
+            .map_or(0, |&tile| usize::from(tile));
+        let last = device.tiles() - 1;
+        ensure!(
+            highest <= last,
+            "{}: tile {highest} does not exist on {device}, which has tiles 0..={last}",
+            program.describe(step.id)
+        );
+        if let Op::Repeat { body, .. } = &*step.op {
+            survey(program, body, device, uses)?;
+        }
+    }
+    Ok(())
+}
+
+/// The value with a name. One outside any loop hides those within.
+fn find(program: &Program, name: &str) -> Result<ValueId> {
+    let outermost =
+        program.main.inputs.iter().chain(program.main.steps.iter().flat_map(|step| &step.outputs));
+    if let Some(&value) = outermost.into_iter().find(|&&value| program.name(value) == name) {
+        return Ok(value);
+    }
+    let named: Vec<_> = (0..program.values.len()).filter(|&value| program.name(value) == name).collect();
+    ensure!(named.len() < 2, "cannot keep `{name}`: several loop bodies have a value of that name");
+    let hint = || suggestion(name, program.values.iter().map(|value| &*value.name));
+    named
+        .first()
+        .copied()
+        .ok_or_else(|| Error::invalid(format!("cannot keep `{name}`: there is no such value{}", hint())))
+}
+
+impl Planner<'_> {
+    fn main(&mut self) -> Result<Vec<(ValueId, RowId)>> {
+        let main = &self.program.main;
+        for (index, &input) in main.inputs.iter().enumerate() {
+            let (_, view) = self.on_host(input, Content::Input(index), self.program.ty(input))?;
+            self.define(input, view)?;
+        }
+        self.block(main)?;
+        self.exchange();
+        let mut results = main
+            .outputs
+            .iter()
+            .map(|&output| Ok((output, self.save(output)?)))
+            .collect::<Result<Vec<_>>>()?;
+        for &(value, row) in &self.kept {
+            let name = self.program.name(value);
+            let row =
+                row.ok_or_else(|| Error::invalid(format!("cannot keep `{name}`: its loop runs no times")))?;
+            if results.iter().all(|&(result, _)| self.program.name(result) != name) {
+                results.push((value, row));
+            }
+        }
+        Ok(results)
+    }
+
+    pub fn block(&mut self, block: &Block) -> Result<()> {
+        for step in &block.steps {
+            self.begin(step.id);
+            match &*step.op {
+                Op::Repeat { count, body } => self.repeat(step, *count, body)?,
+                _ => self.simple_step(step).map_err(|error| error.within(self.program.describe(step.id)))?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn begin(&mut self, step: StepId) {
+        self.step = step;
+        self.rows.tick(step);
+    }
+
+    fn simple_step(&mut self, step: &Step) -> Result<()> {
+        if let Op::Map(map) = &*step.op {
+            return self.map(step, map);
+        }
+        let program = self.program;
+        let views = match (&*step.op, step.outputs.first()) {
+            (Op::Barrier { operand_tiles, .. }, _) => self.barrier(step, operand_tiles),
+            (_, Some(&result)) if program.ty(result).elements() > 0 => {
+                vec![self.single_result(step, result)?]
+            }
+            _ => vec![Rc::default()],
+        };
+        self.finish(step, views)
+    }
+
+    /// Gives a step's results their views, and lets go of its operands.
+    pub fn finish(&mut self, step: &Step, views: Vec<Rc<View>>) -> Result<()> {
+        step.outputs.iter().zip(views).try_for_each(|(&result, view)| self.define(result, view))?;
+        step.inputs.iter().for_each(|&operand| self.consume(operand));
+        Ok(())
+    }
+
+    /// Plans a step whose one result has elements.
+    fn single_result(&mut self, step: &Step, result: ValueId) -> Result<Rc<View>> {
+        let program = self.program;
+        let ty = program.ty(result);
+        let (operand, operand_ty) =
+            step.inputs.first().map_or((Rc::default(), ty), |&first| (self.view(first), program.ty(first)));
+        let view = match &*step.op {
+            Op::Put { tiles, replicated } => self.put(&operand, operand_ty, tiles, *replicated, result)?,
+            Op::TileConstant { data, tiles, replicated } => {
+                let view = self.constant(result, data)?;
+                self.put(&view, data.tensor_type(), tiles, *replicated, result)?
+            }
+            Op::Gather { indices, previous_tiles, tiles } => {
+                let source =
+                    |row: usize| (indices[row] as usize, previous_tiles[indices[row] as usize] != -1);
+                let split = self.split(&operand, operand_ty, operand_ty.row().elements())?;
+                self.place(&split, ty, tiles, source, Owner::Value(result), None)?
+            }
+            Op::Constant(data) => self.constant(result, data)?,
+            Op::Slice { start, limit, strides } => operand.slice(&operand_ty.shape, start, limit, strides)?,
+            Op::Transpose { permutation } => {
+                let mut axes = vec![0; permutation.len()];
+                permutation.iter().enumerate().for_each(|(new_axis, &axis)| axes[axis] = new_axis);
+                operand.rearrange(&operand_ty.shape, &ty.shape, &axes)?
+            }
+            Op::Broadcast { shape, axes } => operand.rearrange(&operand_ty.shape, shape, axes)?,
+            Op::Concatenate { axis } => View::concatenate(
+                step.inputs.iter().map(|&part| (&*self.views[part], program.ty(part).shape())),
+                &ty.shape,
+                *axis,
+            )?,
+            Op::Cast { .. } | Op::ToFp8 { .. } | Op::FromFp8 { .. } => self.cast(step, result)?,
+            // A piece does not depend on the shape. The other operations do not come this way.
+            Op::Reshape { .. } | Op::Barrier { .. } | Op::Map(_) | Op::Repeat { .. } => return Ok(operand),
+        };
+        Ok(Rc::new(view))
+    }
+
+    fn put(
+        &mut self,
+        view: &View,
+        ty: &TensorType,
+        tiles: &[u16],
+        replicated: bool,
+        result: ValueId,
+    ) -> Result<View> {
+        let split = self.split(view, ty, if replicated { ty.elements() } else { ty.row().elements() })?;
+        self.place(
+            &split,
+            ty,
+            tiles,
+            |row| (if replicated { 0 } else { row }, false),
+            Owner::Value(result),
+            None,
+        )
+    }
+
+    /// A value with one row on each of `tiles`. `source` gives the row of `split` for each, and whether it may
+    /// stay where it is if that is the right tile.
+    pub fn place(
+        &mut self,
+        split: &Split,
+        ty: &TensorType,
+        tiles: &[u16],
+        source: impl Fn(usize) -> (usize, bool),
+        owner: Owner,
+        implicit: Option<(Cause, ValueId)>,
+    ) -> Result<View> {
+        let stays =
+            |row: usize| source(row).1 && self.location(split.spans(source(row).0)) == Some(tiles[row]);
+        let stays: Vec<bool> = (0..tiles.len()).map(stays).collect();
+        let moving: Vec<_> =
+            (0..tiles.len()).filter(|&row| !stays[row]).map(|row| (source(row).0, tiles[row])).collect();
+        let mut new_rows = self.copy_or_load(split, &moving, owner, implicit)?.into_iter();
+
+        let (size, mut view) = (element_size(ty.dtype), View::default());
+        let length = split.row_bytes / size;
+        for (row, stays) in stays.into_iter().enumerate() {
+            let spans = split.spans(source(row).0);
+            match if stays { self.patterns.contiguous(spans) } else { new_rows.next().map(|row| (row, 0)) } {
+                Some(place) => view.push_row(row * length, place, length, size),
+                None => {
+                    self.spend(spans.len())?;
+                    view.pieces
+                        .extend(spans.iter().map(|&span| self.patterns.piece(span, row * length, size)));
+                }
+            }
+        }
+        Ok(view)
+    }
+
+    fn barrier(&mut self, step: &Step, operand_tiles: &[Tiles]) -> Vec<Rc<View>> {
+        let views: Vec<_> = step.inputs.iter().map(|&operand| self.view(operand)).collect();
+        views.iter().for_each(|view| self.await_view(view));
+        self.sync(
+            operand_tiles.iter().flat_map(|tiles| tiles.iter().copied()),
+            Cost::new(0, Origin::Assumed),
+        );
+        views
+    }
+
+    pub fn sync(&mut self, tiles: impl Iterator<Item = u16>, cost: Cost) {
+        let mut tiles: Vec<u16> = tiles.collect();
+        tiles.sort_unstable();
+        tiles.dedup();
+        self.actions.push(Action::Sync { step: self.step, tiles: tiles.into(), cost });
+    }
+
+    fn constant(&mut self, value: ValueId, data: &HostTensor) -> Result<View> {
+        let content = Content::Constant(self.constants.intern(data.bytes()));
+        Ok(self.on_host(value, content, data.tensor_type())?.1)
+    }
+
+    /// A new row on the host, and the view of it.
+    pub fn on_host(&mut self, value: ValueId, content: Content, ty: &TensorType) -> Result<(RowId, View)> {
+        self.spend_host(ty.bytes())
+            .map_err(|error| error.within(format!("`{}`, {ty}", self.program.name(value))))?;
+        let buffer = self.rows.new_buffer(Owner::Value(value), content, ty.bytes());
+        let row = self.rows.new_row(buffer, HOST);
+        Ok((row, View::of_rows([(row, 0)], ty.elements(), element_size(ty.dtype))))
+    }
+
+    /// The spans of a whole value once it is ready to read, and how many of its bytes are on tiles.
+    pub fn collect(&mut self, view: &View, ty: &TensorType) -> Result<(Vec<Span>, u64)> {
+        if view.pieces.is_empty() {
+            return Ok((Vec::new(), 0));
+        }
+        self.await_view(view);
+        let spans = self.split(view, ty, ty.elements())?.spans(0).to_vec();
+        let on_tiles =
+            spans.iter().filter(|span| self.rows[span.row].tile != HOST).map(|&span| self.patterns.get(span));
+        let bytes = on_tiles.map(|pattern| (pattern.run * pattern.runs()) as u64).sum();
+        Ok((spans, bytes))
+    }
+
+    /// Copies a value into a row on the host.
+    pub fn store(&mut self, view: &View, ty: &TensorType, row: RowId) -> Result<()> {
+        let (spans, bytes_from_tiles) = self.collect(view, ty)?;
+        self.actions.push(Action::Store { spans, row, bytes_from_tiles });
+        Ok(())
+    }
+
+    fn save(&mut self, value: ValueId) -> Result<RowId> {
+        let ty = self.program.ty(value);
+        let (row, _) = self.on_host(value, Content::Blank, ty)?;
+        self.store(&self.view(value), ty, row)?;
+        Ok(row)
+    }
+
+    pub fn split(&mut self, view: &View, ty: &TensorType, row_length: usize) -> Result<Split> {
+        let split = self.patterns.split(view, ty.elements(), row_length, element_size(ty.dtype))?;
+        self.spend(split.span_count())?;
+        Ok(split)
+    }
+
+    pub fn view(&self, value: ValueId) -> Rc<View> {
+        self.views[value].clone()
+    }
+
+    pub fn define(&mut self, value: ValueId, view: impl Into<Rc<View>>) -> Result<()> {
+        self.views[value] = view.into();
+        self.spend(self.views[value].pieces.len())?;
+        self.views[value].for_each_row(|row| self.rows.retain(row));
+        if let Some(index) = self.kept.iter().position(|&(kept, _)| kept == value) {
+            self.kept[index].1 = Some(self.save(value)?);
+        }
+        self.uses[value] += 1;
+        self.consume(value);
+        Ok(())
+    }
+
+    /// Notes one use of a value. After the last, its rows have one user fewer.
+    pub fn consume(&mut self, value: ValueId) {
+        self.uses[value] -= 1;
+        if self.uses[value] == 0 {
+            std::mem::take(&mut self.views[value]).for_each_row(|row| self.rows.release(row));
+        }
+    }
+
+    pub fn spend(&mut self, items: usize) -> Result<()> {
+        self.size = self.size.saturating_add(items);
+        ensure!(
+            self.size <= limits::PLAN_SIZE,
+            "the plan passes the limit of {} rows, fields and pieces",
+            limits::PLAN_SIZE
+        );
+        Ok(())
+    }
+
+    pub fn spend_host(&mut self, bytes: usize) -> Result<()> {
+        self.host_bytes += bytes as u64;
+        ensure!(
+            self.host_bytes <= limits::HOST_BYTES,
+            "the program passes the limit of {} bytes of host memory",
+            limits::HOST_BYTES
+        );
+        Ok(())
+    }
+}

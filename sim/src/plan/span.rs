@@ -1,0 +1,201 @@
+//! A view cut into its rows, in the form that copies are made from.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::piece::{Dim, Piece, for_each_point};
+use super::rows::RowId;
+use super::view::View;
+use crate::error::ensure;
+use crate::{Result, limits};
+
+/// The shape of a strided copy: a contiguous run of bytes at each point of a box. `Dim::at` is in bytes here.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pattern {
+    pub run: usize,
+    pub dims: SmallVec<[Dim; 2]>,
+}
+
+/// A [`Pattern`] put in place: read from `byte` of `row`, and written from byte `at` of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Span {
+    pub row: RowId,
+    pub pattern: u32,
+    pub byte: usize,
+    pub at: usize,
+}
+
+impl Pattern {
+    pub fn runs(&self) -> usize {
+        self.dims.iter().map(|dim| dim.len).product()
+    }
+
+    /// Visits each row that a span reads, with the number of runs that it reads there.
+    pub fn for_each_row(&self, span: Span, mut visit: impl FnMut(RowId, usize)) {
+        if self.dims.is_empty() {
+            return visit(span.row, 1);
+        }
+        let across: SmallVec<[Dim; 2]> = self.dims.iter().copied().filter(|dim| dim.row != 0).collect();
+        let runs = self.dims.iter().filter(|dim| dim.row == 0).map(|dim| dim.len).product();
+        for_each_point(&across, [0, span.row as usize, 0], &mut |[_, row, _]| visit(row as RowId, runs));
+    }
+}
+
+/// Copies spans into a message. `memory` gives the bytes from the start of a row.
+#[inline]
+pub(crate) fn gather<'a>(
+    spans: &[Span],
+    patterns: &[Pattern],
+    message: &mut [u8],
+    memory: impl Fn(RowId) -> &'a [u8],
+) {
+    for span in spans {
+        let Pattern { run, dims } = &patterns[span.pattern as usize];
+        let origin = [span.at, span.row as usize, span.byte];
+        macro_rules! copy_runs {
+            ($run:expr) => {
+                for_each_point(dims, origin, &mut |[at, row, byte]| {
+                    message[at..][..$run].copy_from_slice(&memory(row as RowId)[byte..][..$run]);
+                })
+            };
+        }
+        // A single element is a load and a store if its size is known, and otherwise a call.
+        match *run {
+            1 => copy_runs!(1),
+            2 => copy_runs!(2),
+            4 => copy_runs!(4),
+            run => copy_runs!(run),
+        }
+    }
+}
+
+/// Every pattern of a plan, each once.
+#[derive(Default)]
+pub(super) struct Patterns {
+    pub list: Vec<Pattern>,
+    ids: FxHashMap<Pattern, u32>,
+}
+
+/// The spans of each row of a value.
+pub(super) struct Split {
+    spans: Vec<Span>,
+    /// Where each row's spans start, and then their end.
+    starts: Vec<u32>,
+    pub row_bytes: usize,
+    total_bytes: usize,
+}
+
+impl Split {
+    pub fn spans(&self, index: usize) -> &[Span] {
+        &self.spans[self.starts[index] as usize..self.starts[index + 1] as usize]
+    }
+
+    /// The bytes in one row; the last may be short.
+    pub fn bytes(&self, index: usize) -> usize {
+        self.row_bytes.min(self.total_bytes - index * self.row_bytes)
+    }
+
+    pub fn span_count(&self) -> usize {
+        self.spans.len()
+    }
+}
+
+impl Patterns {
+    fn id(&mut self, pattern: Pattern) -> u32 {
+        *self.ids.entry(pattern).or_insert_with_key(|pattern| {
+            self.list.push(pattern.clone());
+            self.list.len() as u32 - 1
+        })
+    }
+
+    pub fn get(&self, span: Span) -> &Pattern {
+        &self.list[span.pattern as usize]
+    }
+
+    /// The row and byte at which spans lie, if they are one unbroken run.
+    #[inline]
+    pub fn contiguous(&self, spans: &[Span]) -> Option<(RowId, usize)> {
+        let first = spans.first()?;
+        let in_line = |span: &Span| {
+            span.row == first.row && span.byte == first.byte + span.at && self.get(*span).dims.is_empty()
+        };
+        spans.iter().all(in_line).then_some((first.row, first.byte))
+    }
+
+    /// Rows that lie whole at these places.
+    pub fn whole_rows(&mut self, places: impl Iterator<Item = (RowId, usize)>, row_bytes: usize) -> Split {
+        let pattern = self.id(Pattern { run: row_bytes, dims: SmallVec::new() });
+        let spans: Vec<_> = places.map(|(row, byte)| Span { row, pattern, byte, at: 0 }).collect();
+        Split {
+            starts: (0..=spans.len() as u32).collect(),
+            row_bytes,
+            total_bytes: spans.len() * row_bytes,
+            spans,
+        }
+    }
+
+    /// Cuts a non-empty value of `elements` elements of `size` bytes into rows of `length`.
+    pub fn split(&mut self, view: &View, elements: usize, length: usize, size: usize) -> Result<Split> {
+        let rows = elements.div_ceil(length);
+        let (mut spans, mut owners) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
+        for piece in view.aligned(length)?.pieces {
+            let (across, within): (SmallVec<[Dim; 2]>, _) =
+                piece.dims.iter().copied().partition(|dim| dim.at >= length);
+            let count = across.iter().fold(1, |count: usize, dim| count.saturating_mul(dim.len));
+            ensure!(
+                count.saturating_add(spans.len()) <= limits::PLAN_SIZE / 4,
+                "the value is in too many pieces to move"
+            );
+            let mut dims = Piece { dims: within, ..piece }.normalised().dims;
+            let packed = dims.last().is_some_and(|dim| (dim.at, dim.row, dim.byte) == (1, 0, size));
+            let run = size * if packed { dims.pop().map_or(1, |dim| dim.len) } else { 1 };
+            dims.iter_mut().for_each(|dim| dim.at *= size);
+            let pattern = self.id(Pattern { run, dims });
+            if let [dim] = across[..]
+                && dim.at % length == 0
+            {
+                // The common case, without a division for each row.
+                let (first, step, at) = (piece.at / length, dim.at / length, piece.at % length * size);
+                owners.extend((0..dim.len).map(|i| (first + i * step) as u32));
+                spans.extend((0..dim.len).map(|i| Span {
+                    row: (piece.row + i * dim.row) as RowId,
+                    pattern,
+                    byte: piece.byte + i * dim.byte,
+                    at,
+                }));
+            } else {
+                for_each_point(&across, [piece.at, piece.row, piece.byte], &mut |[at, row, byte]| {
+                    owners.push((at / length) as u32);
+                    spans.push(Span { row: row as RowId, pattern, byte, at: at % length * size });
+                });
+            }
+        }
+        if spans.len() > rows || !owners.is_sorted() {
+            let mut owned: Vec<_> = owners.into_iter().zip(spans).collect();
+            owned.sort_unstable_by_key(|(owner, span)| (*owner, span.at));
+            (owners, spans) = owned.into_iter().unzip();
+        }
+        let starts = (0..owners.len())
+            .filter(|&index| index == 0 || owners[index - 1] != owners[index])
+            .chain([owners.len()]);
+        Ok(Split {
+            starts: starts.map(|index| index as u32).collect(),
+            spans,
+            row_bytes: length * size,
+            total_bytes: elements * size,
+        })
+    }
+
+    /// The piece for a span of the row that starts at element `at`.
+    pub fn piece(&self, span: Span, at: usize, size: usize) -> Piece {
+        let Pattern { run, dims } = self.get(span);
+        let dims = dims.iter().map(|dim| Dim { at: dim.at / size, ..*dim }).chain([Dim {
+            len: run / size,
+            at: 1,
+            row: 0,
+            byte: size,
+        }]);
+        Piece { at: at + span.at / size, row: span.row as usize, byte: span.byte, dims: dims.collect() }
+            .normalised()
+    }
+}

@@ -1,0 +1,167 @@
+//! Values as lists of strided boxes over rows of memory. No view moves data, or keeps anything per element.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::piece::{Dim, Piece, for_each_point};
+use super::rows::RowId;
+use crate::error::ensure;
+use crate::{Result, limits};
+
+/// Where each element of a value is. The pieces cover the value exactly once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct View {
+    pub pieces: Vec<Piece>,
+}
+
+fn product(lengths: &[usize]) -> usize {
+    lengths.iter().product()
+}
+
+/// The distance in a flat C-order array from one index of each axis to the next.
+fn strides(shape: &[usize]) -> Vec<usize> {
+    (1..=shape.len()).map(|axis| product(&shape[axis..])).collect()
+}
+
+impl View {
+    /// A value whose rows, of `length` elements of `size` bytes, each lie whole at a row and byte.
+    pub fn of_rows(places: impl IntoIterator<Item = (RowId, usize)>, length: usize, size: usize) -> Self {
+        let mut view = Self::default();
+        if length > 0 {
+            places
+                .into_iter()
+                .enumerate()
+                .for_each(|(index, place)| view.push_row(index * length, place, length, size));
+        }
+        view
+    }
+
+    /// Adds one such row at position `at`, as a longer last piece if it continues that one.
+    pub fn push_row(&mut self, at: usize, (row, byte): (RowId, usize), length: usize, size: usize) {
+        let (row, elements) = (row as usize, Dim { len: length, at: 1, row: 0, byte: size });
+        if let Some(last) = self.pieces.last_mut().filter(|last| last.byte == byte && last.row <= row)
+            && let [rows, inner] = &mut last.dims[..]
+            && (*inner, rows.at, rows.byte) == (elements, length, 0)
+            && last.at + rows.len * length == at
+            && (rows.len == 1 || last.row + rows.len * rows.row == row)
+        {
+            (rows.row, rows.len) = ((row - last.row) / rows.len, rows.len + 1);
+            return;
+        }
+        self.pieces.push(Piece {
+            at,
+            row,
+            byte,
+            dims: smallvec![Dim { len: 1, at: length, row: 0, byte: 0 }, elements],
+        });
+    }
+
+    /// Visits each row that holds some of the value, once for each piece and place in it.
+    pub fn for_each_row(&self, mut visit: impl FnMut(RowId)) {
+        for piece in &self.pieces {
+            let across: SmallVec<[Dim; 2]> = piece.dims.iter().copied().filter(|dim| dim.row != 0).collect();
+            for_each_point(&across, piece.origin(), &mut |[_, row, _]| visit(row as RowId));
+        }
+    }
+
+    fn checked(pieces: Vec<Piece>) -> Result<Self> {
+        ensure!(
+            pieces.len() <= limits::VIEW_PIECES,
+            "the view has more than {} separate pieces",
+            limits::VIEW_PIECES
+        );
+        Ok(Self { pieces })
+    }
+
+    /// The same view, cut so that no piece wraps around a block of this many elements.
+    pub fn aligned(&self, block: usize) -> Result<Self> {
+        let mut pieces = Vec::with_capacity(self.pieces.len());
+        self.pieces
+            .iter()
+            .for_each(|piece| piece.clone().normalised().align(block, &mut pieces, limits::VIEW_PIECES));
+        Self::checked(pieces)
+    }
+
+    /// Takes `range` of each block of `block` elements, and puts it at `offset` in a block of `new_block`.
+    pub fn window(
+        &self,
+        block: usize,
+        range: (usize, usize),
+        new_block: usize,
+        offset: usize,
+    ) -> Result<Self> {
+        let mut kept = Vec::new();
+        for piece in self.aligned(block)?.pieces {
+            piece.clip(block, range, &mut kept);
+            if kept.len() > limits::VIEW_PIECES {
+                break;
+            }
+        }
+        let (place, shift) = (|at| at / block * new_block + at % block, offset as isize - range.0 as isize);
+        Self::checked(kept.into_iter().map(|piece| piece.moved(place, shift)).collect())
+    }
+
+    /// `start`, `limit` and `strides` must select at least one element.
+    pub fn slice(&self, shape: &[usize], start: &[usize], limit: &[usize], steps: &[usize]) -> Result<Self> {
+        let mut view = None;
+        // From the outside in, so that the axes within the current one still have their old lengths.
+        for (axis, inner) in strides(shape).into_iter().enumerate() {
+            let length = limit[axis] - start[axis];
+            let step = steps[axis].min(length);
+            if length < shape[axis] || step > 1 {
+                let range = (start[axis] * inner, limit[axis] * inner);
+                let padded = length.next_multiple_of(step) * inner;
+                let cut = view.as_ref().unwrap_or(self).window(shape[axis] * inner, range, padded, 0)?;
+                view = Some(if step > 1 { cut.window(step * inner, (0, inner), inner, 0)? } else { cut });
+            }
+        }
+        Ok(view.unwrap_or_else(|| self.clone()))
+    }
+
+    /// Makes axis `i` of a non-empty value axis `axes[i]` of a new shape, and repeats it along the rest.
+    pub fn rearrange(&self, shape: &[usize], new_shape: &[usize], axes: &[usize]) -> Result<Self> {
+        let (old_strides, new_strides) = (strides(shape), strides(new_shape));
+        let mut pieces: Vec<Piece> = self.pieces.iter().cloned().map(Piece::normalised).collect();
+        for &block in &old_strides {
+            let mut parts = Vec::new();
+            pieces.into_iter().for_each(|piece| piece.align(block, &mut parts, limits::VIEW_PIECES));
+            pieces = Self::checked(parts)?.pieces;
+        }
+        let place = |at| {
+            (0..shape.len()).map(|axis| at / old_strides[axis] % shape[axis] * new_strides[axes[axis]]).sum()
+        };
+        let is_repeated =
+            |new_axis: &usize| axes.iter().zip(shape).all(|(axis, &length)| axis != new_axis || length == 1);
+        let repeats = || {
+            (0..new_shape.len()).filter(is_repeated).map(|axis| Dim {
+                len: new_shape[axis],
+                at: new_strides[axis],
+                row: 0,
+                byte: 0,
+            })
+        };
+        let rearranged = |piece: Piece| {
+            let mut piece = piece.moved(place, 0);
+            piece.dims.extend(repeats());
+            piece.normalised()
+        };
+        Ok(Self { pieces: pieces.into_iter().map(rearranged).collect() })
+    }
+
+    /// Joins values, each with its shape, into a non-empty one of `shape`.
+    pub fn concatenate<'a>(
+        parts: impl Iterator<Item = (&'a Self, &'a [usize])>,
+        shape: &[usize],
+        axis: usize,
+    ) -> Result<Self> {
+        let (mut joined, mut offset) = (Self::default(), 0);
+        for (view, part_shape) in parts.filter(|(view, _)| !view.pieces.is_empty()) {
+            let block = product(&part_shape[axis..]);
+            joined
+                .pieces
+                .append(&mut view.window(block, (0, block), product(&shape[axis..]), offset)?.pieces);
+            joined = Self::checked(joined.pieces)?;
+            offset += block;
+        }
+        Ok(joined)
+    }
+}

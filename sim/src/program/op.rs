@@ -1,0 +1,166 @@
+//! The operations that a step can be.
+
+use std::sync::Arc;
+
+use quartile_core::DataType;
+use quartile_core::fp8::Overflow;
+
+use super::Block;
+use crate::vertex::{Bound, Equation, Registry};
+use crate::{Device, Error, HostTensor, Result};
+
+/// One tile for each row or instance. Tiles may repeat.
+pub(crate) type Tiles = Arc<[u16]>;
+
+/// Checks that each tile exists on at least one device.
+pub(crate) fn tile_list<T: Copy + TryInto<u16> + std::fmt::Display>(
+    tiles: impl IntoIterator<Item = T>,
+) -> Result<Tiles> {
+    let most = Device::ALL.iter().map(|device| device.tiles()).max().unwrap_or(0);
+    let check = |tile: T| {
+        let known = tile.try_into().ok().filter(|&tile| usize::from(tile) < most);
+        known.ok_or_else(|| {
+            Error::invalid(format!(
+                "tile {tile} does not exist: no device has tiles outside 0..={}",
+                most - 1
+            ))
+        })
+    };
+    tiles.into_iter().map(check).collect()
+}
+
+#[derive(Debug)]
+pub(crate) enum Op {
+    Put {
+        tiles: Tiles,
+        replicated: bool,
+    },
+    /// `previous_tiles` are −1 where a copy is forced.
+    Gather {
+        indices: Vec<i32>,
+        previous_tiles: Vec<i32>,
+        tiles: Tiles,
+    },
+    Barrier {
+        operand_tiles: Vec<Tiles>,
+        vertex: String,
+    },
+    TileConstant {
+        data: HostTensor<'static>,
+        tiles: Tiles,
+        replicated: bool,
+    },
+    Map(Map),
+    Constant(HostTensor<'static>),
+    Slice {
+        start: Vec<usize>,
+        limit: Vec<usize>,
+        strides: Vec<usize>,
+    },
+    Reshape {
+        shape: Vec<usize>,
+    },
+    Transpose {
+        permutation: Vec<usize>,
+    },
+    Concatenate {
+        axis: usize,
+    },
+    Broadcast {
+        shape: Vec<usize>,
+        axes: Vec<usize>,
+    },
+    Cast {
+        dtype: DataType,
+    },
+    ToFp8 {
+        dtype: DataType,
+        overflow: Overflow,
+    },
+    FromFp8 {
+        dtype: DataType,
+    },
+    Repeat {
+        count: u64,
+        body: Block,
+    },
+}
+
+/// An equation that its vertex has accepted, and where it runs.
+#[derive(Debug)]
+pub(crate) struct Map {
+    pub equation: Box<Equation>,
+    pub bound: Arc<Bound>,
+    pub tiles: Tiles,
+}
+
+impl Map {
+    pub fn new(equation: Equation, tiles: Tiles, registry: &Registry) -> Result<Self> {
+        super::equation::check(&equation)?;
+        Ok(Self { bound: Arc::new(registry.bind(&equation)?), equation: Box::new(equation), tiles })
+    }
+}
+
+impl Op {
+    /// The `op` of each kind of step in a program file.
+    pub const NAMES: [&str; 17] = [
+        "tile_put_sharded",
+        "tile_put_replicated",
+        "tile_gather",
+        "tile_data_barrier",
+        "tile_constant_sharded",
+        "tile_constant_replicated",
+        "tile_map",
+        "constant",
+        "slice",
+        "reshape",
+        "transpose",
+        "concatenate",
+        "broadcast",
+        "cast",
+        "pow2scale_cast_to_fp8",
+        "pow2scale_cast_from_fp8",
+        "repeat",
+    ];
+
+    pub fn name(&self) -> &'static str {
+        Self::NAMES[match self {
+            Self::Put { replicated, .. } => usize::from(*replicated),
+            Self::Gather { .. } => 2,
+            Self::Barrier { .. } => 3,
+            Self::TileConstant { replicated, .. } => 4 + usize::from(*replicated),
+            Self::Map(_) => 6,
+            Self::Constant(_) => 7,
+            Self::Slice { .. } => 8,
+            Self::Reshape { .. } => 9,
+            Self::Transpose { .. } => 10,
+            Self::Concatenate { .. } => 11,
+            Self::Broadcast { .. } => 12,
+            Self::Cast { .. } => 13,
+            Self::ToFp8 { .. } => 14,
+            Self::FromFp8 { .. } => 15,
+            Self::Repeat { .. } => 16,
+        }]
+    }
+
+    /// The most telling name: an equation's label, or else its vertex.
+    pub fn title(&self) -> &str {
+        match self {
+            Self::Map(Map { equation, .. }) if !equation.label.is_empty() => &equation.label,
+            Self::Map(Map { equation, .. }) if !equation.vertex.is_empty() => &equation.vertex,
+            _ => self.name(),
+        }
+    }
+
+    /// The tile lists that the step names itself.
+    pub fn tile_lists(&self) -> &[Tiles] {
+        match self {
+            Self::Put { tiles, .. }
+            | Self::Gather { tiles, .. }
+            | Self::TileConstant { tiles, .. }
+            | Self::Map(Map { tiles, .. }) => std::slice::from_ref(tiles),
+            Self::Barrier { operand_tiles, .. } => operand_tiles,
+            _ => &[],
+        }
+    }
+}

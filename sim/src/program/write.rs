@@ -1,0 +1,96 @@
+//! Writing program files, one step to a line.
+
+use quartile_core::fp8::Overflow;
+use quartile_core::wire::{Base64Data, Json, TileConstantParams, TileDataBarrierParams, TileGatherParams};
+use serde_json::json;
+
+use super::{Block, Op, Program, ValueId, equation};
+use crate::{Error, Result};
+
+fn wire<'a>(value: &impl Json<'a>) -> Result<String> {
+    value.write_json(&mut vec![0; value.json_len()]).map(str::to_owned).map_err(Error::invalid)
+}
+
+fn signed(tiles: &[u16]) -> Vec<i32> {
+    tiles.iter().map(|&tile| tile.into()).collect()
+}
+
+impl Program {
+    /// The program as a file in format 1. Equations are written as TessellateIPU writes them.
+    pub fn to_json(&self) -> Result<String> {
+        if let (true, [step]) = (self.is_bare, &self.main.steps[..]) {
+            return self.params(&step.op);
+        }
+        let inputs: Vec<_> = self
+            .inputs()
+            .map(|(name, ty)| json!({"name": name, "dtype": ty.dtype.numpy_name(), "shape": ty.shape}))
+            .collect();
+        Ok(format!("{{\"format\":1,\"inputs\":{},{}}}\n", json!(inputs), self.steps_and_outputs(&self.main)?))
+    }
+
+    fn names(&self, values: &[ValueId]) -> serde_json::Value {
+        values.iter().map(|&value| self.name(value)).collect()
+    }
+
+    fn steps_and_outputs(&self, block: &Block) -> Result<String> {
+        let steps = block.steps.iter().map(|step| {
+            let (op, operands, results) =
+                (step.op.name(), self.names(&step.inputs), self.names(&step.outputs));
+            Ok(format!(
+                "\n{{\"op\":\"{op}\",\"in\":{operands},\"out\":{results},\"params\":{}}}",
+                self.params(&step.op)?
+            ))
+        });
+        Ok(format!(
+            "\"steps\":[{}\n],\"outputs\":{}",
+            steps.collect::<Result<Vec<_>>>()?.join(","),
+            self.names(&block.outputs)
+        ))
+    }
+
+    fn params(&self, op: &Op) -> Result<String> {
+        let params = match op {
+            Op::Map(map) => {
+                return equation::borrowed(&map.equation, &signed(&map.tiles), |equation| wire(equation))?;
+            }
+            Op::Gather { indices, previous_tiles, tiles } => {
+                return wire(&TileGatherParams { indices, previous_tiles, tiles: &signed(tiles) });
+            }
+            Op::Barrier { operand_tiles, vertex } => {
+                let lists: Vec<_> = operand_tiles.iter().map(|tiles| signed(tiles)).collect();
+                let inputs_tiles = &lists.iter().map(Vec::as_slice).collect::<Vec<_>>();
+                let max_tile = lists.iter().flatten().copied().max().unwrap_or(0);
+                return wire(&TileDataBarrierParams { inputs_tiles, max_tile, vname: vertex });
+            }
+            Op::TileConstant { data, tiles, .. } => {
+                let (aval, encoded_data) =
+                    (equation::to_wire(data.tensor_type())?, &equation::encode(data.bytes()));
+                return wire(&TileConstantParams {
+                    aval,
+                    data: Base64Data { encoded_data },
+                    tiles: &signed(tiles),
+                });
+            }
+            Op::Repeat { count, body } => {
+                let (inputs, rest) = (self.names(&body.inputs), self.steps_and_outputs(body)?);
+                return Ok(format!("{{\"count\":{count},\"body\":{{\"inputs\":{inputs},{rest}}}}}"));
+            }
+            Op::Put { tiles, .. } => json!({"tiles": **tiles}),
+            Op::Constant(data) => {
+                json!({"dtype": data.dtype().numpy_name(), "shape": data.shape(), "data": equation::encode(data.bytes())})
+            }
+            Op::Slice { start, limit, strides } => {
+                json!({"start": start, "limit": limit, "strides": strides})
+            }
+            Op::Reshape { shape } => json!({"shape": shape}),
+            Op::Transpose { permutation } => json!({"permutation": permutation}),
+            Op::Concatenate { axis } => json!({"axis": axis}),
+            Op::Broadcast { shape, axes } => json!({"shape": shape, "axes": axes}),
+            Op::Cast { dtype } | Op::FromFp8 { dtype } => json!({"dtype": dtype.numpy_name()}),
+            Op::ToFp8 { dtype, overflow } => {
+                json!({"dtype": dtype.numpy_name(), "overflow": if *overflow == Overflow::Saturate { "saturate" } else { "nan" }})
+            }
+        };
+        Ok(params.to_string())
+    }
+}

@@ -1,0 +1,62 @@
+//! The report as one page that needs no other file.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::timeline::{self, ranges};
+use crate::Plan;
+use crate::plan::rows::Tick;
+
+const MOST_EVENTS: usize = 50_000;
+
+impl Plan {
+    /// A self-contained HTML page: heat maps of the chip, memory over time, a timeline and a table of steps.
+    pub fn html(&self) -> String {
+        let (report, timeline) = (self.report(), timeline::of(self, MOST_EVENTS));
+        // Rows that were made together and die together are one entry, with all their tiles.
+        let mut lifetimes = BTreeMap::new();
+        for (tile, memory) in (0..).zip(&self.tiles) {
+            for &row in &memory.rows {
+                let (_, layers): &mut (_, Vec<Vec<u16>>) = lifetimes
+                    .entry((self.rows[row].buffer, self.rows.lifetime(row)))
+                    .or_insert((row, Vec::new()));
+                // A tile that repeats goes in one more layer each time.
+                match layers.partition_point(|tiles| tiles.last() == Some(&tile)) {
+                    layer if layer < layers.len() => layers[layer].push(tile),
+                    _ => layers.push(vec![tile]),
+                }
+            }
+        }
+        let end = self.rows.ticks.len() as Tick;
+        let values = lifetimes.iter().flat_map(|(&(_, (birth, death)), (row, layers))| {
+            layers.iter().map(move |tiles| {
+                json!([
+                    self.row_name(*row),
+                    self.rows.buffer(*row).padded_bytes(),
+                    birth,
+                    death.min(end),
+                    ranges(tiles)
+                ])
+            })
+        });
+        let data = json!({
+            "summary": report.to_string(),
+            "chipTiles": self.device.tiles(),
+            "values": values.collect::<Vec<_>>(),
+            "ticks": self.rows.ticks,
+            "labels": (0..self.program.labels.len()).map(|step| self.program.describe(step)).collect::<Vec<_>>(),
+            "tracks": timeline.tracks,
+            "notes": timeline.notes,
+            "report": report,
+        });
+        // With no `<`, nothing in the data can end its element; the script puts it on the page only as text.
+        let data = data.to_string().replace('<', "\\u003c");
+        format!(
+            include_str!("page.html"),
+            style = include_str!("page.css"),
+            script = include_str!("page.js"),
+            data = data
+        )
+    }
+}

@@ -1,0 +1,191 @@
+//! What a plan says about memory, exchange and time. The types here are also the JSON of `--report`.
+
+mod html;
+mod summary;
+mod tally;
+mod timeline;
+mod trace;
+
+use serde::Serialize;
+
+use crate::Device;
+pub use crate::plan::actions::Cause;
+use crate::vertex::Origin;
+
+/// The figures of a [`Plan`](crate::Plan). `Display` gives a summary for people.
+///
+/// Counts cover the whole run, loops included, and stop at `u64::MAX`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this layout: 1.
+    pub format: u32,
+    /// The device.
+    pub device: Device,
+    /// Whether every tile can hold its data. Code, stack and exchange tables are not counted.
+    pub fits: bool,
+    /// Why it does not fit.
+    pub out_of_memory: Option<String>,
+    /// Tile memory.
+    pub memory: Memory,
+    /// Bytes between different tiles.
+    pub exchange: Exchange,
+    /// Bytes to and from the host, which take no cycles.
+    pub host: Host,
+    /// Time.
+    pub cycles: Cycles,
+    /// Each step that takes time or moves data, in program order.
+    pub steps: Vec<Step>,
+    /// Each copy and exchange that the program did not ask for.
+    pub implicit_moves: Vec<ImplicitMove>,
+    /// Unknown vertices, and sizes that a real vertex would refuse.
+    pub warnings: Vec<String>,
+    /// Each tile that holds data or works, in order of number.
+    pub tiles: Vec<Tile>,
+}
+
+/// The fullest tile.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Memory {
+    /// The most that any one tile holds at once, with each row padded to 8 bytes.
+    pub peak_bytes: u64,
+    /// The first tile that does.
+    pub peak_tile: u16,
+    /// The position of the step at which it does.
+    pub peak_step: String,
+    /// The size of a tile.
+    pub tile_bytes: u64,
+    /// What that tile holds then, largest first.
+    pub live_at_peak: Vec<Allocation>,
+}
+
+/// One row of a value in a tile's memory.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Allocation {
+    /// The value that it was made for. An update in place keeps the first name.
+    pub name: String,
+    /// Its offset in the tile.
+    pub address: u32,
+    /// Its size, without padding.
+    pub bytes: u64,
+    /// Whether it is loaded once and stays.
+    pub constant: bool,
+}
+
+/// Traffic between tiles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// A broadcast is sent once.
+    pub bytes_sent: u64,
+    /// A broadcast is received by each listener.
+    pub bytes_received: u64,
+    /// How many times the whole chip exchanges.
+    pub count: u64,
+}
+
+/// Traffic with the host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Host {
+    /// Bytes that tiles get from the host, other than constants.
+    pub bytes_to_tiles: u64,
+    /// Bytes that the host gets from tiles.
+    pub bytes_from_tiles: u64,
+    /// Bytes of constants, over all tiles.
+    pub constant_bytes: u64,
+}
+
+/// The length of the run, and how the busiest tile spends it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Cycles {
+    /// When the last tile finishes: `compute + exchange + waiting`.
+    pub total: u64,
+    /// The same at the device's clock.
+    pub seconds: f64,
+    /// The first tile with the most `compute`.
+    pub busiest_tile: u16,
+    /// Its vertices, copies and syncs.
+    pub compute: u64,
+    /// All exchanges.
+    pub exchange: u64,
+    /// The rest, in which it waits for other tiles.
+    pub waiting: u64,
+    /// `compute + exchange`, by the evidence for it.
+    pub origins: Vec<OriginShare>,
+}
+
+/// The cycles that rest on one kind of evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct OriginShare {
+    /// The evidence.
+    pub origin: Origin,
+    /// The cycles.
+    pub cycles: u64,
+    /// Their share, from 0 to 1.
+    pub share: f64,
+}
+
+/// What one step costs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// Its position, such as `16.0.8` inside two loops. Steps count from 0.
+    pub step: String,
+    /// Its operation and first result.
+    pub title: String,
+    /// How often it runs.
+    pub runs: u64,
+    /// On its busiest tile, with its share of exchanges. Steps on different tiles overlap.
+    pub cycles: u64,
+    /// The evidence for the largest part of those cycles.
+    pub origin: Origin,
+    /// Bytes sent to other tiles.
+    pub bytes_sent: u64,
+    /// Bytes received from other tiles.
+    pub bytes_received: u64,
+    /// Bytes copied within tiles.
+    pub bytes_copied: u64,
+}
+
+/// Data that moves although no step says so.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ImplicitMove {
+    /// The position of the step that needs it.
+    pub step: String,
+    /// The value. A loop's results move together, under the name of the first.
+    pub value: String,
+    /// Why it moves.
+    pub cause: Cause,
+    /// Whether it goes between tiles, and not within one or from the host.
+    pub exchanged: bool,
+    /// Bytes written.
+    pub bytes: u64,
+    /// On its busiest tile, or its share of an exchange.
+    pub cycles: u64,
+}
+
+/// One tile's totals.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Tile {
+    /// Its number.
+    pub tile: u16,
+    /// The most that it holds at once.
+    pub peak_bytes: u64,
+    /// Its vertices, copies and syncs.
+    pub compute_cycles: u64,
+}
+
+impl Report {
+    /// The report as indented JSON.
+    pub fn to_json(&self) -> String {
+        // Nothing here can fail to serialise: there are no maps and no custom serialisers.
+        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+    }
+}

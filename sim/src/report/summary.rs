@@ -1,0 +1,149 @@
+//! A report in words. `{}` is a few lines; `{:#}` adds the fullest tiles, costliest steps and implicit moves.
+
+use std::cmp::Reverse;
+use std::fmt::{self, Display, Formatter};
+
+use super::{Cause, Report};
+use crate::text::{counted, grouped, printable};
+
+impl Display for Cause {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Elsewhere => "is on the host or another tile",
+            Self::Strided => "is not contiguous",
+            Self::Misaligned => "is not aligned for the vertex",
+            Self::StillNeeded => "is updated in place but still needed",
+            Self::LoopEntry => "moves to its home in the loop",
+            Self::LoopCarry => "moves home after each pass",
+        })
+    }
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+fn duration(seconds: f64) -> String {
+    let (unit, size) = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
+        .into_iter()
+        .find(|&(_, size)| seconds >= size)
+        .unwrap_or(("ns", 1e-9));
+    format!("{:.2} {unit}", seconds / size)
+}
+
+/// The first few items by a key, from the largest down.
+fn largest<T>(items: &[T], count: usize, key: impl Fn(&T) -> u64) -> Vec<&T> {
+    let mut sorted: Vec<_> = items.iter().filter(|item| key(item) > 0).collect();
+    sorted.sort_by_key(|item| Reverse(key(item)));
+    sorted.truncate(count);
+    sorted
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { memory, exchange, cycles, device, .. } = self;
+        let verdict = if self.fits { "Fits" } else { "Does not fit" };
+        writeln!(
+            f,
+            "{verdict} on {device}, using {} (code, stack and exchange tables are not counted)",
+            counted(self.tiles.len(), "tile")
+        )?;
+        let (peak, size) = (memory.peak_bytes, memory.tile_bytes);
+        writeln!(
+            f,
+            "  memory    {} of {} bytes ({}) on the fullest tile, {}",
+            grouped(peak),
+            grouped(size),
+            percent(peak, size),
+            memory.peak_tile
+        )?;
+        let (sent, received) = (grouped(exchange.bytes_sent), grouped(exchange.bytes_received));
+        writeln!(
+            f,
+            "  exchange  {sent} bytes sent and {received} received, in {}",
+            counted(exchange.count as usize, "exchange")
+        )?;
+        writeln!(
+            f,
+            "  time      {} cycles, or {} at {} GHz",
+            grouped(cycles.total),
+            duration(cycles.seconds),
+            device.clock_hz() / 1e9
+        )?;
+        let [compute, exchanging, waiting] =
+            [cycles.compute, cycles.exchange, cycles.waiting].map(|part| percent(part, cycles.total));
+        writeln!(
+            f,
+            "            {compute} compute, {exchanging} exchange and {waiting} waiting on the busiest tile, {}",
+            cycles.busiest_tile
+        )?;
+        let origins = largest(&cycles.origins, usize::MAX, |share| share.cycles);
+        let origins: Vec<_> =
+            origins.iter().map(|share| format!("{:.0}% {}", 100.0 * share.share, share.origin)).collect();
+        if !origins.is_empty() {
+            writeln!(f, "  evidence  {}", origins.join(", "))?;
+        }
+        if f.alternate() { self.details(f) } else { Ok(()) }
+    }
+}
+
+impl Report {
+    fn details(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const LISTED: usize = 5;
+        const LISTED_MOVES: usize = 40;
+        let tiles = largest(&self.tiles, LISTED, |tile| tile.peak_bytes);
+        if !tiles.is_empty() {
+            writeln!(f, "\nFullest tiles, in bytes")?;
+            tiles
+                .iter()
+                .try_for_each(|tile| writeln!(f, "  {:>13}  tile {}", grouped(tile.peak_bytes), tile.tile))?;
+            writeln!(
+                f,
+                "\nLargest values on tile {} at step {}, in bytes",
+                self.memory.peak_tile, self.memory.peak_step
+            )?;
+        }
+        for row in self.memory.live_at_peak.iter().take(LISTED) {
+            writeln!(
+                f,
+                "  {:>13}  {}{}",
+                grouped(row.bytes),
+                printable(&row.name),
+                if row.constant { ", a constant" } else { "" }
+            )?;
+        }
+        let steps = largest(&self.steps, LISTED, |step| step.cycles);
+        if !steps.is_empty() {
+            writeln!(f, "\nCostliest steps, in cycles")?;
+        }
+        for step in steps {
+            let (cycles, runs) = (grouped(step.cycles), counted(step.runs as usize, "run"));
+            writeln!(
+                f,
+                "  {cycles:>13}  step {} ({}), {runs}, {}",
+                step.step,
+                printable(&step.title),
+                step.origin
+            )?;
+        }
+        writeln!(f, "\nMoves that the program did not ask for: {}", self.implicit_moves.len())?;
+        for moved in largest(&self.implicit_moves, LISTED_MOVES, |moved| moved.cycles.saturating_add(1)) {
+            let (kind, cycles, bytes) = (
+                if moved.exchanged { "exchange" } else { "copy" },
+                grouped(moved.cycles),
+                grouped(moved.bytes),
+            );
+            writeln!(
+                f,
+                "  step {}: {kind} of {bytes} bytes in {cycles} cycles, as `{}` {}",
+                moved.step,
+                printable(&moved.value),
+                moved.cause
+            )?;
+        }
+        match self.implicit_moves.len().saturating_sub(LISTED_MOVES) {
+            0 => Ok(()),
+            more => writeln!(f, "  and {more} cheaper ones, which the JSON report lists"),
+        }
+    }
+}

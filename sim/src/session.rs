@@ -1,0 +1,82 @@
+//! A graph that is planned once and run many times.
+
+use crate::error::ensure;
+use crate::text::suggestion;
+use crate::{
+    Conversion, Device, Error, Graph, HostTensor, IntoHost, Outputs, Plan, Report, Result, RunOptions,
+};
+
+/// A planned [`Graph`] and the current values of its variables.
+#[derive(Debug)]
+pub struct Session {
+    plan: Plan,
+    variables: Vec<(String, HostTensor<'static>)>,
+}
+
+impl Session {
+    /// Plans a graph for the default device. One that does not fit can be reported on, but not run.
+    pub fn new(graph: &Graph) -> Result<Self> {
+        Self::on(graph, Device::default())
+    }
+
+    /// Plans a graph for a device.
+    pub fn on(graph: &Graph, device: Device) -> Result<Self> {
+        Ok(Self { plan: Plan::new(&graph.program()?, device)?, variables: graph.initial_values() })
+    }
+
+    /// The plan.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Memory, exchange and cycles.
+    pub fn report(&self) -> Report {
+        self.plan.report()
+    }
+
+    /// Runs with a tensor for each incoming stream.
+    pub fn run<'a>(&self, streams: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>) -> Result<Outputs> {
+        self.run_with(streams, &RunOptions::default())
+    }
+
+    /// As [`Session::run`], with options.
+    pub fn run_with<'a>(
+        &self,
+        streams: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
+        options: &RunOptions,
+    ) -> Result<Outputs> {
+        let variables = self.variables.iter().map(|(name, value)| Ok((name.as_str(), value.into_host()?)));
+        let mut inputs = variables.collect::<Result<Vec<_>>>()?;
+        for stream in streams {
+            inputs.push(stream);
+        }
+        self.plan.run(&inputs, options)
+    }
+
+    /// A variable's current value.
+    pub fn variable(&self, name: &str) -> Result<&HostTensor<'static>> {
+        Ok(&self.variables[self.index(name)?].1)
+    }
+
+    /// Replaces a variable's value for later runs. The data is converted to the variable's type.
+    pub fn set_variable<'a>(&mut self, name: &str, data: impl IntoHost<'a>) -> Result<()> {
+        let index = self.index(name)?;
+        let current = &mut self.variables[index].1;
+        let value = HostTensor::convert(data, Conversion::default().dtype(current.dtype()))?;
+        ensure!(
+            value.shape() == current.shape(),
+            "variable `{name}` is {}, not {}",
+            current.tensor_type(),
+            value.tensor_type()
+        );
+        *current = value.into_owned();
+        Ok(())
+    }
+
+    fn index(&self, name: &str) -> Result<usize> {
+        let names = || self.variables.iter().map(|(name, _)| name.as_str());
+        names().position(|candidate| candidate == name).ok_or_else(|| {
+            Error::invalid(format!("there is no variable `{name}`{}", suggestion(name, names())))
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! `popops::BinaryOp1D`, and its in-place form.
+
+use super::prelude::*;
+
+const PREFIX: &str = "popops::expr::BinaryOpType::";
+
+pub(super) const FAMILIES: &[Family] = &[
+    Family { name: "popops::BinaryOp1D", about, bind: |signature| bind(signature, false) },
+    Family {
+        name: "popops::BinaryOp1DInPlace",
+        about: || "The same, in place".into(),
+        bind: |signature| bind(signature, true),
+    },
+];
+
+fn about() -> String {
+    format!(
+        "out = OP(in1, in2), for OP in {}",
+        BinaryOp::ALL.iter().map(|op| op.name()).collect::<Vec<_>>().join(", ")
+    )
+}
+
+/// The vendor's estimate for a loop: slots for each started vector, and the elements in a vector.
+type Loop = (usize, usize);
+
+const NONE: Loop = (0, 1);
+
+macro_rules! ops {
+    ($($(#[$doc:meta])* $op:ident $name:literal $label:literal $loops:expr;)*) => {
+        /// An elementwise operation on two operands of one type. Unless noted, it takes `f32`, `f16`, `i32` and
+        /// `u32`. Integers wrap. Comparisons and shifts have no in-place form.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum BinaryOp {
+            $($(#[$doc])* $op,)*
+        }
+
+        impl BinaryOp {
+            /// Every operation.
+            pub const ALL: &[Self] = &[$(Self::$op),*];
+
+            fn name(self) -> &'static str {
+                match self { $(Self::$op => $name,)* }
+            }
+
+            fn label(self) -> &'static str {
+                match self { $(Self::$op => $label,)* }
+            }
+
+            /// For `f32`, `f16`, `i32`, `u32` and bool.
+            fn loops(self) -> [Loop; 5] {
+                match self { $(Self::$op => $loops,)* }
+            }
+        }
+    };
+}
+
+ops! {
+    /// a + b.
+    Add "ADD" "add" [(3, 2), (3, 4), (7, 1), (7, 1), NONE];
+    /// a − b.
+    Sub "SUBTRACT" "sub" [(3, 2), (3, 4), (7, 1), (7, 1), NONE];
+    /// a · b.
+    Mul "MULTIPLY" "mul" [(3, 2), (3, 4), (7, 1), (7, 1), NONE];
+    /// a / b. Integers truncate, and division by zero sets every bit.
+    Div "DIVIDE" "div" [(10, 2), (21, 4), (277, 1), (265, 1), NONE];
+    /// The remainder, with the sign of a.
+    Rem "REMAINDER" "rem" [(133, 2), (300, 4), (292, 1), (282, 1), NONE];
+    /// The larger, passing over NaN.
+    Max "MAXIMUM" "max" [(3, 2), (4, 4), (7, 1), (8, 1), NONE];
+    /// The smaller, passing over NaN.
+    Min "MINIMUM" "min" [(3, 2), (4, 4), (7, 1), (8, 1), NONE];
+    /// a to the power b; floats only.
+    Pow "POWER" "pow" [(312, 1), (325, 1), NONE, NONE, NONE];
+    /// The angle of the point (b, a); floats only.
+    Atan2 "ATAN2" "atan2" [(272, 2), (578, 4), NONE, NONE, NONE];
+    /// a = b; also for bool and 16-bit integers.
+    Eq "EQUAL" "eq" [(14, 4), (9, 4), (22, 4), (22, 4), (6, 4)];
+    /// a ≠ b; also for bool and 16-bit integers.
+    Ne "NOT_EQUAL" "ne" [(20, 4), (11, 4), (22, 4), (22, 4), (5, 4)];
+    /// a < b; also for bool.
+    Lt "LESS_THAN" "lt" [(14, 4), (9, 4), (22, 4), (22, 4), (28, 4)];
+    /// a ≤ b; also for bool.
+    Le "LESS_THAN_EQUAL" "le" [(14, 4), (9, 4), (26, 4), (26, 4), (28, 4)];
+    /// a > b; also for bool.
+    Gt "GREATER_THAN" "gt" [(14, 4), (9, 4), (22, 4), (22, 4), (31, 4)];
+    /// a ≥ b; also for bool.
+    Ge "GREATER_THAN_EQUAL" "ge" [(14, 4), (9, 4), (26, 4), (26, 4), (28, 4)];
+    /// a << b; integers only.
+    ShiftLeft "SHIFT_LEFT" "shift_left" [NONE, NONE, (7, 1), (7, 1), NONE];
+    /// a >> b, filling with zeros; integers only.
+    ShiftRightLogical "SHIFT_RIGHT" "shift_right_logical" [NONE, NONE, (7, 1), (7, 1), NONE];
+    /// a >> b, filling with the sign; `i32` only.
+    ShiftRightArithmetic "SHIFT_RIGHT_SIGN_EXTEND" "shift_right_arithmetic" [NONE, NONE, (7, 1), NONE, NONE];
+}
+
+impl BinaryOp {
+    fn compares(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
+    }
+}
+
+pub(crate) fn equation(op: BinaryOp, a: TensorType, b: TensorType, in_place: bool) -> Checked<Equation> {
+    use BinaryOp::*;
+    require!(a == b, "the operands are {a} and {b} on each tile; the vertex neither converts nor broadcasts");
+    let arguments = format!("<{PREFIX}{},{}>", op.name(), c_name(a.dtype));
+    if in_place {
+        let shifts = matches!(op, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic);
+        require!(!op.compares() && !shifts, "{op:?} has no in-place form");
+        let equation = Equation::new(format!("popops::BinaryOp1DInPlace{arguments}"));
+        return Ok(equation.label(&format!("{}_inplace", op.label())).in_out("in1Out", a).input("in2", b));
+    }
+    let out = if op.compares() { a.with_dtype(DataType::Bool) } else { a.clone() };
+    let equation = Equation::new(format!("popops::BinaryOp1D{arguments}")).label(op.label());
+    Ok(equation.input("in1", a).input("in2", b).output("out", out))
+}
+
+fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
+    use BinaryOp::*;
+    let [op, dtype] = signature.template()?;
+    let (op, dtype) = (named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?, parse_type(dtype)?);
+    require!(!(in_place && op.compares()), "an in-place comparison is not modelled");
+    macro_rules! kernel {
+        ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
+        ($f:expr) => { kernel!([f32, f16, i32, u32], $f) };
+    }
+    macro_rules! comparison {
+        ($operator:tt $(, $more:ty)*) => {
+            for_type!(dtype, T in [f32, f16, i32, u32, Bool $(, $more)*] => {
+                into_output::<T, Bool>(signature, |a, b| (a $operator b).into())
+            })
+        };
+    }
+    let kernel = match op {
+        Add => kernel!(Arithmetic::plus),
+        Sub => kernel!(Arithmetic::minus),
+        Mul => kernel!(Arithmetic::times),
+        Div => kernel!(Arithmetic::over),
+        Rem => kernel!(Arithmetic::remainder),
+        Max => kernel!(Arithmetic::larger),
+        Min => kernel!(Arithmetic::smaller),
+        Pow => kernel!([f32, f16], libm::powf),
+        Atan2 => kernel!([f32, f16], libm::atan2f),
+        Eq => comparison!(==, i16, u16),
+        Ne => comparison!(!=, i16, u16),
+        Lt => comparison!(<),
+        Le => comparison!(<=),
+        Gt => comparison!(>),
+        Ge => comparison!(>=),
+        ShiftLeft => kernel!([i32, u32], |a, b| a.unbounded_shl(bits(b))),
+        ShiftRightLogical => kernel!([i32, u32], |a, b| bytemuck::cast(bits(a).unbounded_shr(bits(b)))),
+        ShiftRightArithmetic => kernel!([i32], |a, b| a.unbounded_shr(bits(b))),
+    }?;
+    signature.align(&["in1", "in2", "out", "in1Out"]);
+    let (kernel, cycles) =
+        (kernel.writing_everything(), cycles(op, dtype, signature.shape("in2")?.iter().product(), in_place));
+    Ok(match (op, dtype) {
+        (Add, DataType::Float32) if !in_place => kernel.with_cost(fitted(cycles)),
+        (_, DataType::Int16 | DataType::Uint16) => kernel.with_cost(assumed(cycles)),
+        _ => kernel.with_cost(vendor(cycles)),
+    })
+}
+
+#[inline(always)]
+fn bits(word: impl Element) -> u32 {
+    bytemuck::cast(word)
+}
+
+fn kernel<T: Stored>(
+    signature: &mut Signature,
+    in_place: bool,
+    f: impl Fn(T::Wide, T::Wide) -> T::Wide + Send + Sync + 'static,
+) -> Checked<Kernel> {
+    if !in_place {
+        return into_output::<T, T>(signature, f);
+    }
+    let a = signature.in_out::<T>("in1Out", None)?;
+    let b = signature.input::<T>("in2", a.len())?;
+    Ok(Kernel::new(
+        #[inline(always)]
+        move |fields| {
+            update(fields.mode, fields.write(a)?, [fields.read(b)?], |a, [b]| f(a, b));
+            Ok(())
+        },
+    ))
+}
+
+fn into_output<T: Stored, U: Stored>(
+    signature: &mut Signature,
+    f: impl Fn(T::Wide, T::Wide) -> U::Wide + Send + Sync + 'static,
+) -> Checked<Kernel> {
+    let a = signature.input::<T>("in1", None)?;
+    let b = signature.input::<T>("in2", a.len())?;
+    let out = signature.output::<U>("out", a.len())?;
+    Ok(Kernel::new(
+        #[inline(always)]
+        move |fields| {
+            zip(fields.mode, [fields.read(a)?, fields.read(b)?], fields.write(out)?, |[a, b]| f(a, b));
+            Ok(())
+        },
+    ))
+}
+
+fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
+    let [single, half, signed, unsigned, boolean] = op.loops();
+    let (slots, width) = match (op, dtype) {
+        (BinaryOp::Max | BinaryOp::Min, DataType::Float32) if in_place => (4, 2),
+        (BinaryOp::Div, DataType::Uint32) if in_place => (264, 1),
+        (_, DataType::Float32) => single,
+        (_, DataType::Float16) => half,
+        (_, DataType::Uint32) => unsigned,
+        (_, DataType::Bool) => boolean,
+        _ => signed,
+    };
+    let setup = match dtype {
+        _ if in_place => 58,
+        DataType::Float32 => 29,
+        _ => 26,
+    };
+    LAUNCH + 11 + SLOT * (setup + slots * per_worker(elements).div_ceil(width))
+}

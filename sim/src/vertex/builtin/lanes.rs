@@ -1,0 +1,244 @@
+//! Elementwise loops that vectorise for every element type. `f16` goes through `f32` a block at a time.
+
+#![allow(clippy::needless_range_loop, reason = "one index into slices of one length is what vectorises")]
+
+use std::array::from_fn;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use crate::vertex::Mode;
+use crate::{Bool, Element};
+
+/// A type that kernels compute in.
+pub(super) trait Wide: Element + PartialOrd {
+    /// Replaces any NaN by the same one. Which NaN an operation gives depends on the host and the compiler.
+    #[inline(always)]
+    fn tidy(self) -> Self {
+        self
+    }
+}
+
+impl Wide for f32 {
+    #[inline(always)]
+    fn tidy(self) -> Self {
+        if self.is_nan() { Self::NAN } else { self }
+    }
+}
+
+/// The chip's arithmetic: integers wrap, and a maximum or minimum passes over NaN.
+pub(super) trait Arithmetic: Wide {
+    const ZERO: Self;
+    const ONE: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn over(self, other: Self) -> Self;
+    fn remainder(self, other: Self) -> Self;
+
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        if other > self || self.partial_cmp(&self).is_none() { other } else { self }
+    }
+
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        if other < self || self.partial_cmp(&self).is_none() { other } else { self }
+    }
+}
+
+macro_rules! arithmetic {
+    ($type:ty, $zero:expr, $one:expr, |$a:ident, $b:ident| $($method:ident: $result:expr),*) => {
+        impl Arithmetic for $type {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            $(#[inline(always)]
+            fn $method(self, $b: Self) -> Self {
+                let $a = self;
+                $result
+            })*
+        }
+    };
+}
+
+arithmetic!(f32, 0.0, 1.0, |a, b| plus: a + b, minus: a - b, times: a * b, over: a / b, remainder: a % b);
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        // Division by zero is undefined on the chip; these are JAX's results.
+        arithmetic!($type, 0, 1, |a, b| plus: a.wrapping_add(b), minus: a.wrapping_sub(b), times: a.wrapping_mul(b),
+            over: if b == 0 { !0 } else { a.wrapping_div(b) }, remainder: if b == 0 { a } else { a.wrapping_rem(b) });
+    )*};
+}
+
+integers!(i32, u32);
+
+/// An element type as it lies in memory.
+pub(super) trait Stored: Element {
+    type Wide: Wide;
+    /// Room for one block of wide values, where they are not the stored ones.
+    type Buffer;
+    const EMPTY: Self::Buffer;
+    /// The most elements that `load`, `edit` and `store` take at once.
+    const BLOCK: usize;
+
+    fn widen(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide, mode: Mode) -> Self;
+    fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [Self::Wide];
+    /// Where to put the wide values that `store` then narrows into `block`.
+    fn edit<'a>(block: &'a mut [Self], buffer: &'a mut Self::Buffer) -> &'a mut [Self::Wide];
+    fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode);
+}
+
+macro_rules! stored_as_computed {
+    ($($type:ty),*) => {$(
+        impl Stored for $type {
+            type Wide = Self;
+            type Buffer = ();
+            const EMPTY: () = ();
+            const BLOCK: usize = usize::MAX;
+
+            #[inline(always)]
+            fn widen(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn narrow(wide: Self, _: Mode) -> Self {
+                wide.tidy()
+            }
+
+            #[inline(always)]
+            fn load<'a>(block: &'a [Self], (): &mut (), _: Mode) -> &'a [Self] {
+                block
+            }
+
+            #[inline(always)]
+            fn edit<'a>(block: &'a mut [Self], (): &mut ()) -> &'a mut [Self] {
+                block
+            }
+
+            #[inline(always)]
+            fn store(_: &mut [Self], (): &mut (), _: Mode) {}
+        }
+    )*};
+}
+
+stored_as_computed!(Bool, i8, u8, i16, u16, i32, u32, f32);
+
+impl Wide for Bool {}
+impl Wide for i8 {}
+impl Wide for u8 {}
+impl Wide for i16 {}
+impl Wide for u16 {}
+impl Wide for i32 {}
+impl Wide for u32 {}
+
+/// Deals with a finite value that would round to infinity in `f16`.
+#[inline(always)]
+fn within_f16(value: f32, mode: Mode) -> f32 {
+    let overflowed = if mode.f16_overflow_is_nan { f32::NAN } else { 65504_f32.copysign(value) };
+    if (65520.0..f32::INFINITY).contains(&value.abs()) { overflowed } else { value }
+}
+
+impl Stored for f16 {
+    type Wide = f32;
+    type Buffer = [f32; 256];
+    const EMPTY: Self::Buffer = [0.0; 256];
+    const BLOCK: usize = 256;
+
+    #[inline(always)]
+    fn widen(self) -> f32 {
+        self.to_f32_const()
+    }
+
+    #[inline(always)]
+    fn narrow(wide: f32, mode: Mode) -> Self {
+        Self::from_f32_const(within_f16(wide.tidy(), mode))
+    }
+
+    #[inline(always)]
+    fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [f32] {
+        let wide = &mut buffer[..block.len()];
+        if mode.portable {
+            wide.iter_mut().zip(block).for_each(|(wide, half)| *wide = half.widen());
+        } else {
+            block.convert_to_f32_slice(wide);
+        }
+        wide
+    }
+
+    #[inline(always)]
+    fn edit<'a>(block: &'a mut [Self], buffer: &'a mut Self::Buffer) -> &'a mut [f32] {
+        &mut buffer[..block.len()]
+    }
+
+    #[inline(always)]
+    fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode) {
+        let wide = &mut buffer[..block.len()];
+        if mode.portable {
+            block.iter_mut().zip(wide).for_each(|(half, wide)| *half = Self::narrow(*wide, mode));
+        } else {
+            for value in wide.iter_mut() {
+                *value = within_f16(*value, mode);
+            }
+            block.convert_from_f32_slice(wide);
+        }
+    }
+}
+
+/// The wide values of `length` elements from `start` in each input.
+#[inline(always)]
+fn load_all<'a, T: Stored, const N: usize>(
+    inputs: [&'a [T]; N],
+    buffers: &'a mut [T::Buffer; N],
+    (start, length): (usize, usize),
+    mode: Mode,
+) -> [&'a [T::Wide]; N] {
+    let mut wide = [&[][..]; N];
+    for (n, buffer) in buffers.iter_mut().enumerate() {
+        wide[n] = &T::load(&inputs[n][start..][..length], buffer, mode)[..length];
+    }
+    wide
+}
+
+/// `out[i] = f(inputs[..][i])`. No input may be shorter than `out`.
+#[inline(always)]
+pub(super) fn zip<T: Stored, U: Stored, const N: usize>(
+    mode: Mode,
+    inputs: [&[T]; N],
+    out: &mut [U],
+    f: impl Fn([T::Wide; N]) -> U::Wide,
+) {
+    let (mut buffers, mut out_buffer, block_size) = ([T::EMPTY; N], U::EMPTY, T::BLOCK.min(U::BLOCK));
+    for (index, block) in out.chunks_mut(block_size).enumerate() {
+        let results = U::edit(block, &mut out_buffer);
+        let operands = load_all(inputs, &mut buffers, (index * block_size, results.len()), mode);
+        for i in 0..results.len() {
+            results[i] = f(from_fn(|n| operands[n][i])).tidy();
+        }
+        U::store(block, &mut out_buffer, mode);
+    }
+}
+
+/// `target[i] = f(target[i], others[..][i])`. None of the others may be shorter than `target`.
+#[inline(always)]
+pub(super) fn update<T: Stored, const N: usize>(
+    mode: Mode,
+    target: &mut [T],
+    others: [&[T]; N],
+    f: impl Fn(T::Wide, [T::Wide; N]) -> T::Wide,
+) {
+    let (mut buffers, mut own_buffer) = ([T::EMPTY; N], T::EMPTY);
+    for (index, block) in target.chunks_mut(T::BLOCK).enumerate() {
+        T::load(block, &mut own_buffer, mode);
+        let values = T::edit(block, &mut own_buffer);
+        let operands = load_all(others, &mut buffers, (index * T::BLOCK, values.len()), mode);
+        for i in 0..values.len() {
+            values[i] = f(values[i], from_fn(|n| operands[n][i])).tidy();
+        }
+        T::store(block, &mut own_buffer, mode);
+    }
+}

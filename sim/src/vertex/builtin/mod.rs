@@ -1,0 +1,84 @@
+//! The vertices that TessellateIPU emits. Each file holds all there is to one family: how its equation is
+//! built, its checks, its kernel and its cost.
+
+pub(crate) mod binary;
+pub(crate) mod cast;
+pub(crate) mod copy;
+pub(crate) mod counter;
+pub(crate) mod cumulative;
+pub(crate) mod fill;
+pub(crate) mod fp8;
+pub(crate) mod gather;
+pub(crate) mod householder;
+pub(crate) mod jacobi;
+mod lanes;
+pub(crate) mod matmul;
+pub(crate) mod random;
+pub(crate) mod reduce;
+pub(crate) mod rotation;
+pub(crate) mod scaled_add;
+pub(crate) mod select;
+mod timing;
+mod types;
+pub(crate) mod unary;
+mod workers;
+
+pub use binary::BinaryOp;
+pub use gather::ScatterOp;
+pub use reduce::ReduceOp;
+pub use unary::UnaryOp;
+
+use super::{Checked, Kernel, Signature, Vertex};
+
+/// What every family's file needs.
+mod prelude {
+    pub(super) use half::f16;
+    pub(super) use quartile_core::DataType;
+
+    pub(super) use super::Family;
+    pub(super) use super::lanes::{Arithmetic, Stored, Wide, update, zip};
+    pub(super) use super::timing::{LAUNCH, SLOT, assumed, fitted, per_worker, vendor};
+    pub(super) use super::types::{attribute, c_name, for_type, named, parse_type};
+    pub(super) use crate::device::WORKERS;
+    pub(super) use crate::vertex::{Checked, Equation, Kernel, Signature, VertexError, require};
+    pub(super) use crate::{Bool, Element, TensorType};
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Family {
+    pub name: &'static str,
+    about: fn() -> String,
+    bind: fn(&mut Signature) -> Checked<Kernel>,
+}
+
+impl Vertex for Family {
+    fn bind(&self, signature: &mut Signature) -> Checked<Kernel> {
+        (self.bind)(signature)
+    }
+
+    fn description(&self) -> String {
+        (self.about)()
+    }
+}
+
+pub(crate) fn families() -> impl Iterator<Item = Family> {
+    let files = [
+        binary::FAMILIES,
+        cast::FAMILIES,
+        copy::FAMILIES,
+        counter::FAMILIES,
+        cumulative::FAMILIES,
+        fill::FAMILIES,
+        gather::FAMILIES,
+        householder::FAMILIES,
+        jacobi::FAMILIES,
+        matmul::FAMILIES,
+        random::FAMILIES,
+        reduce::FAMILIES,
+        rotation::FAMILIES,
+        scaled_add::FAMILIES,
+        select::FAMILIES,
+        unary::FAMILIES,
+    ];
+    files.into_iter().flatten().copied()
+}

@@ -1,0 +1,325 @@
+//! A vertex's view of an equation while it is being bound.
+
+use std::ops::Range;
+
+use quartile_core::DataType;
+use quartile_core::wire::IoType;
+
+use super::{Checked, Cost, Equation, Field, In, Kernel, Origin, Out, VertexError, require};
+use crate::host::element_size;
+use crate::text::suggestion;
+use crate::{Device, Element};
+
+/// What the machine does with a field's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    In,
+    InOut,
+    Out,
+    Scratch,
+}
+
+/// The memory that one field needs on a tile.
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    pub name: String,
+    pub role: Role,
+    pub dtype: DataType,
+    pub bytes: usize,
+    pub alignment: usize,
+}
+
+/// An equation's memory needs and, if its vertex is known, its kernel.
+#[derive(Debug)]
+pub(crate) struct Bound {
+    /// In the order of [`Equation::fields`], and then any scratch space.
+    pub slots: Vec<Slot>,
+    pub kernel: Option<Kernel>,
+    pub perf_estimate: u64,
+    pub warnings: Vec<String>,
+}
+
+impl Bound {
+    /// For an equation that has no vertex to check it.
+    pub fn without_kernel(equation: &Equation) -> Self {
+        let slot = |name: &str, role, ty: &crate::TensorType| Slot {
+            name: name.into(),
+            role,
+            dtype: ty.dtype,
+            bytes: ty.bytes(),
+            alignment: element_size(ty.dtype),
+        };
+        let role = |io| match io {
+            IoType::In => Role::In,
+            IoType::InOut => Role::InOut,
+            IoType::Out => Role::Out,
+        };
+        let mut slots: Vec<_> =
+            equation.fields().map(|field| slot(&field.name, role(field.io), &field.ty)).collect();
+        if equation.scratch.elements() > 0 {
+            slots.push(slot(&equation.scratch_name, Role::Scratch, &equation.scratch));
+        }
+        Self { slots, kernel: None, perf_estimate: equation.perf_estimate, warnings: Vec::new() }
+    }
+
+    /// Lets a vertex check the equation, and refuses whatever it did not ask for.
+    pub fn new(equation: &Equation, bind: impl FnOnce(&mut Signature) -> Checked<Kernel>) -> Checked<Self> {
+        let mut signature = Signature { equation, bound: Self::without_kernel(equation), used: Vec::new() };
+        let kernel = bind(&mut signature)?;
+        let is_used = |part, name: &str| signature.used.contains(&(part, name));
+        for slot in &signature.bound.slots {
+            require!(is_used(Part::Field, &slot.name), "the vertex has no field `{}`", slot.name);
+        }
+        for field in equation.fields().filter(|field| !field.is_scalar && field.slices().next().is_some()) {
+            require!(is_used(Part::Rows, &field.name), "field `{}` is flat, but has `slices2d`", field.name);
+        }
+        for name in signature.attribute_names() {
+            require!(is_used(Part::Attribute, name), "attribute `{name}` is not modelled");
+        }
+        Ok(Self { kernel: Some(kernel), ..signature.bound })
+    }
+
+    pub fn cost(&self, device: Device) -> Cost {
+        let modelled = self.kernel.as_ref().and_then(|kernel| kernel.cost(device));
+        modelled.unwrap_or(Cost::new(self.perf_estimate, Origin::PerfEstimate))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Part {
+    Field,
+    Rows,
+    Attribute,
+}
+
+/// An attribute, from either of the two lists.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Number {
+    Int(i32),
+    Float(f32),
+}
+
+/// The equation that a [`Vertex`](super::Vertex) is being bound to.
+///
+/// Each field is asked for by name and element type, with the length that it must have or `None` for any.
+/// The handle that comes back is the key to that field at run time.
+#[derive(Debug)]
+pub struct Signature<'a> {
+    equation: &'a Equation,
+    bound: Bound,
+    used: Vec<(Part, &'a str)>,
+}
+
+impl<'a> Signature<'a> {
+    /// The `N` arguments between the angle brackets of the vertex's name.
+    pub fn template<const N: usize>(&self) -> Result<[&'a str; N], VertexError> {
+        let name = &self.equation.vertex;
+        let arguments: Vec<&str> = match name.split_once('<') {
+            Some((_, rest)) => {
+                let inner =
+                    rest.strip_suffix('>').ok_or_else(|| VertexError::new("the name lacks its `>`"))?;
+                inner.split(',').map(str::trim).collect()
+            }
+            None => Vec::new(),
+        };
+        let found = arguments.len();
+        arguments
+            .try_into()
+            .map_err(|_| VertexError::new(format!("takes {N} template arguments, not {found}")))
+    }
+
+    /// A field to read: an operand, or a constant.
+    pub fn input<T: Element>(
+        &mut self,
+        name: &str,
+        len: impl Into<Option<usize>>,
+    ) -> Result<In<T>, VertexError> {
+        self.claim(name, Role::In, T::DTYPE, len.into()).map(In::new)
+    }
+
+    /// A field to write. It starts as zeros.
+    pub fn output<T: Element>(
+        &mut self,
+        name: &str,
+        len: impl Into<Option<usize>>,
+    ) -> Result<Out<T>, VertexError> {
+        self.claim(name, Role::Out, T::DTYPE, len.into()).map(Out::new)
+    }
+
+    /// A field to update.
+    pub fn in_out<T: Element>(
+        &mut self,
+        name: &str,
+        len: impl Into<Option<usize>>,
+    ) -> Result<Out<T>, VertexError> {
+        self.claim(name, Role::InOut, T::DTYPE, len.into()).map(Out::new)
+    }
+
+    /// The scratch space. It starts as zeros.
+    pub fn scratch<T: Element>(
+        &mut self,
+        name: &str,
+        len: impl Into<Option<usize>>,
+    ) -> Result<Out<T>, VertexError> {
+        self.claim(name, Role::Scratch, T::DTYPE, len.into()).map(Out::new)
+    }
+
+    /// The elements of a constant field, so that they can be checked before anything runs.
+    pub fn constant<T: Element>(
+        &mut self,
+        name: &str,
+        len: impl Into<Option<usize>>,
+    ) -> Result<Vec<T>, VertexError> {
+        self.input::<T>(name, len)?;
+        let bytes = self.field(name)?.constant.as_deref();
+        bytes
+            .map(bytemuck::pod_collect_to_vec)
+            .ok_or_else(|| VertexError::new(format!("field `{name}` must be a constant")))
+    }
+
+    /// A field's shape on one tile.
+    pub fn shape(&self, name: &str) -> Result<&'a [usize], VertexError> {
+        Ok(&self.field(name)?.ty.shape)
+    }
+
+    /// The elements in each row of a 2-D field. A flat field is one row.
+    pub fn rows(&mut self, name: &str) -> Result<Vec<Range<usize>>, VertexError> {
+        let field = self.field(name)?;
+        self.used.push((Part::Rows, &field.name));
+        let mut rows: Vec<_> = field.slices().map(|slice| slice.begin as usize..slice.end as usize).collect();
+        if rows.is_empty() || field.is_scalar {
+            rows = std::iter::once(0..field.ty.elements()).collect();
+        }
+        Ok(rows)
+    }
+
+    /// An integer attribute. It may be in the float list, if it is whole.
+    pub fn int(&mut self, name: &str) -> Result<i32, VertexError> {
+        match self.number(name)? {
+            Number::Int(value) => Ok(value),
+            Number::Float(value) if f64::from(value as i32) == f64::from(value) => Ok(value as i32),
+            Number::Float(value) => {
+                Err(VertexError::new(format!("attribute `{name}` is {value}, not an int32")))
+            }
+        }
+    }
+
+    /// A float attribute, from either list.
+    pub fn float(&mut self, name: &str) -> Result<f32, VertexError> {
+        Ok(match self.number(name)? {
+            Number::Int(value) => value as f32,
+            Number::Float(value) => value,
+        })
+    }
+
+    /// Asks for these fields to start on 8-byte boundaries. An operand that does not is copied first.
+    pub fn align(&mut self, names: &[&str]) {
+        self.align_to(8, names);
+    }
+
+    pub(crate) fn align_to(&mut self, bytes: usize, names: &[&str]) {
+        self.bound
+            .slots
+            .iter_mut()
+            .filter(|slot| names.contains(&&*slot.name))
+            .for_each(|slot| slot.alignment = bytes);
+    }
+
+    pub(crate) fn number(&mut self, name: &str) -> Checked<Number> {
+        let ints = self.equation.ints.iter().map(|(name, value)| (name, Number::Int(*value)));
+        let floats = self.equation.floats.iter().map(|(name, value)| (name, Number::Float(*value)));
+        let mut named = ints.chain(floats).filter(|(candidate, _)| *candidate == name);
+        let (stored_name, value) =
+            named.next().ok_or_else(|| VertexError::new(format!("attribute `{name}` is missing")))?;
+        require!(named.next().is_none(), "attribute `{name}` is given twice");
+        self.used.push((Part::Attribute, stored_name));
+        Ok(value)
+    }
+
+    /// An attribute that counts something.
+    pub(crate) fn count(&mut self, name: &str) -> Checked<usize> {
+        let value = self.int(name)?;
+        value.try_into().map_err(|_| VertexError::new(format!("attribute `{name}` is negative: {value}")))
+    }
+
+    /// A count that the chip keeps in 16 bits. A larger one runs here, with a warning.
+    pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
+        let value = self.count(name)?;
+        if value > usize::from(u16::MAX) {
+            self.bound.warnings.push(format!("`{name}` is {value}, but the real vertex takes at most 65535"));
+        }
+        Ok(value)
+    }
+
+    /// An attribute of which only one value is modelled.
+    pub(crate) fn fixed(&mut self, name: &str, modelled: i64) -> Checked<()> {
+        let value = self.int(name)?;
+        require!(
+            i64::from(value) == modelled,
+            "attribute `{name}` is {value}, but only {modelled} is modelled here"
+        );
+        Ok(())
+    }
+
+    /// A 2-D field that must be a single whole row.
+    pub(crate) fn one_row(&mut self, name: &str) -> Checked<()> {
+        let whole = 0..self.field(name)?.ty.elements();
+        require!(
+            self.rows(name)? == [whole],
+            "`slices2d` of `{name}` is not modelled: it must be one whole row"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn dtype(&self, name: &str) -> Checked<DataType> {
+        Ok(self.field(name)?.ty.dtype)
+    }
+
+    fn attribute_names(&self) -> impl Iterator<Item = &'a String> {
+        self.equation
+            .ints
+            .iter()
+            .map(|(name, _)| name)
+            .chain(self.equation.floats.iter().map(|(name, _)| name))
+    }
+
+    fn missing(&self, name: &str) -> VertexError {
+        let hint = suggestion(name, self.bound.slots.iter().map(|slot| &*slot.name));
+        VertexError::new(format!(
+            "field `{name}` is missing{}",
+            hint.replace("did you mean", "is it misspelt as")
+        ))
+    }
+
+    fn field(&self, name: &str) -> Checked<&'a Field> {
+        self.equation.fields().find(|field| field.name == name).ok_or_else(|| self.missing(name))
+    }
+
+    /// The index of a slot and its length in elements.
+    fn claim(
+        &mut self,
+        name: &str,
+        role: Role,
+        dtype: DataType,
+        len: Option<usize>,
+    ) -> Checked<(usize, usize)> {
+        let index =
+            self.bound.slots.iter().position(|slot| slot.name == name).ok_or_else(|| self.missing(name))?;
+        let slot = &self.bound.slots[index];
+        require!(slot.role == role, "field `{name}` should be {role:?}, not {:?}", slot.role);
+        require!(slot.dtype == dtype, "field `{name}` should be {dtype}, not {}", slot.dtype);
+        let (stored_name, ty) = match self.field(name) {
+            Ok(field) => (&field.name, &field.ty),
+            Err(_) => (&self.equation.scratch_name, &self.equation.scratch),
+        };
+        if let Some(len) = len {
+            require!(
+                len == ty.elements(),
+                "field `{name}` should have {len} elements, but its shape is {:?}",
+                ty.shape
+            );
+        }
+        self.used.push((Part::Field, stored_name));
+        Ok((index, ty.elements()))
+    }
+}
