@@ -121,7 +121,7 @@ pub fn check_decoding<F: Float>(decoder: Decoder, codes: &[u8]) {
         backend.decode(decoder, codes, &mut values).unwrap();
         assert_eq!(
             bytemuck::cast_slice::<F, u8>(&values),
-            bytemuck::cast_slice(&expected),
+            bytemuck::cast_slice::<F, u8>(&expected),
             "{backend}, {decoder:?}"
         );
     }

@@ -16,6 +16,11 @@ use quartile_sim::{Error, Plan, Program, Result, RunOptions};
 use args::{Cast, Check, Cli, Command, Run, Scale};
 use terminal::{print, warn, with_progress};
 
+/// Planning makes many small allocations and tile memory is one large one. This is quicker at the first, and
+/// asks for huge pages for the second.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     terminal::clean_up_on_signals();
@@ -47,7 +52,9 @@ fn main() -> ExitCode {
 
 fn run(args: &Run) -> Result<()> {
     let program = Program::load(&args.program, &Registry::default())?;
-    let plan = Plan::new(&program, args.model.device)?;
+    // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
+    let (plan, inputs) = both(|| Plan::new(&program, args.model.device), || inputs::read(&program, args));
+    let plan = plan?;
     if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
         return Err(error);
     }
@@ -55,8 +62,7 @@ fn run(args: &Run) -> Result<()> {
     let keep: Vec<&str> = args.keep.iter().map(String::as_str).collect();
     // The report is that of the program as it stands.
     let plan = if keep.is_empty() { plan } else { Plan::keeping(&program, args.model.device, &keep)? };
-    let (inputs, mut out) =
-        (inputs::read(&program, args)?, args.out.as_ref().map(OutputFile::create).transpose()?);
+    let (inputs, mut out) = (inputs?, args.out.as_ref().map(OutputFile::create).transpose()?);
 
     let options = RunOptions::default()
         .portable(args.portable)
@@ -68,7 +74,17 @@ fn run(args: &Run) -> Result<()> {
     out.iter_mut().try_for_each(|out| write_arrays(out, outputs.iter()))?;
     files.extend(out);
     files.into_iter().try_for_each(OutputFile::commit)?;
+    // The process is about to end, which is quicker than taking these apart.
+    std::mem::forget((inputs, plan));
     print(format!("{report}{}", terminal::outputs(&outputs, args.out.as_deref())))
+}
+
+/// Does two jobs at once, or one after the other if no thread can be started.
+fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
+        (first(), thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(&second))
+    })
 }
 
 fn check(args: &Check) -> Result<()> {

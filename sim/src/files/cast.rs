@@ -174,7 +174,8 @@ impl FileCast {
                 (Stored::Known(DataType::Uint16), Some(from @ DataType::Bfloat16)) if alone => {
                     *stored = Stored::Known(from)
                 }
-                (Stored::OtherNumpy(dtype), _) if matches!(dtype, npyz::DType::Plain(ty) if ty.type_char() == npyz::TypeChar::Float) =>
+                (Stored::OtherNumpy(npyz::DType::Plain(ty)), _)
+                    if ty.type_char() == npyz::TypeChar::Float =>
                 {
                     return Err(Error::invalid(format!(
                         "`{name}` is {stored}, whose format depends on the machine; save it as float64"

@@ -1,5 +1,6 @@
 //! What a graph holds, and how an operation is added to it.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,6 +39,8 @@ pub(super) struct State {
     pub nodes: Vec<Node>,
     pub bodies: Vec<OpenBody>,
     pub outputs: Vec<ValueId>,
+    /// Whether new equations get `sync`.
+    pub syncs: bool,
     pub variables: Vec<(String, HostTensor<'static>)>,
     pub tensors: Vec<String>,
     pub operations: Vec<Operation>,
@@ -104,12 +107,14 @@ impl State {
             self.name(value)
         );
         for (index, open) in self.bodies.iter_mut().enumerate().skip(depth) {
-            if !open.captured.contains_key(&value) {
-                let outer = self.builder.values[value].clone();
-                open.captured.insert(value, self.builder.input(index + 1, outer.name, outer.ty)?);
-                open.operands.push(value);
-            }
-            value = open.captured[&value];
+            value = match open.captured.entry(value) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => {
+                    let outer = self.builder.values[value].clone();
+                    open.operands.push(value);
+                    *unknown.insert(self.builder.input(index + 1, outer.name, outer.ty)?)
+                }
+            };
         }
         Ok(value)
     }

@@ -57,6 +57,8 @@ impl Graph {
             "tile_map: the equation has {}, not {N}",
             counted(equation.outputs.len(), "output")
         );
+        let sync = equation.sync || self.state.borrow().syncs;
+        let equation = equation.sync(sync);
         // A vertex's own code runs here, so the graph is not borrowed for writing yet.
         let (nodes, map) =
             (self.nodes(operands)?, Map::new(equation, tiles.clone(), &self.state.borrow().vertices)?);
@@ -66,11 +68,20 @@ impl Graph {
             map.bound.warnings.concat()
         );
         let (op, mut state) = (Op::Map(map), self.state.borrow_mut());
-        let results = state.push(None, &op.title().to_owned(), op, &nodes)?;
+        let stem = op.title().to_owned();
+        let results = state.push(None, &stem, op, &nodes)?;
         Ok(std::array::from_fn(|index| Tensor {
             graph: self,
             node: state.node(results[index], Some(tiles.clone())),
         }))
+    }
+
+    /// Calls `build`. The tiles of each vertex that it adds wait for each other before they start.
+    pub fn synced<T>(&self, build: impl FnOnce() -> T) -> T {
+        let before = std::mem::replace(&mut self.state.borrow_mut().syncs, true);
+        let built = build();
+        self.state.borrow_mut().syncs = before;
+        built
     }
 
     fn source(&self, equation: Equation, tiles: impl IntoIterator<Item = usize>) -> Result<Tensor<'_>> {
@@ -324,7 +335,7 @@ impl<'g> Tensor<'g> {
         let types = [self, v, scales[0], scales[1]].map(Self::row_type);
         self.map_one(
             householder::update_equation(types, IndexFrom::Operand(start.row_type()))?,
-            &[v, scales[0], scales[1]],
+            &[v, scales[0], scales[1], start],
         )
     }
 
@@ -358,9 +369,8 @@ impl<'g> Tensor<'g> {
         self.map_one(random::set_seeds_equation(self.row_type()), &[])
     }
 
-    /// This tensor, and the low and high words of the tile's clock once it is ready. With `sync`, the tiles
-    /// first wait for each other.
-    pub fn cycle_count(self, sync: bool) -> Result<[Self; 2]> {
-        self.map(counter::equation(self.row_type()).sync(sync), &[])
+    /// This tensor, and the low and high words of the tile's clock once it is ready.
+    pub fn cycle_count(self) -> Result<[Self; 2]> {
+        self.map(counter::equation(self.row_type()), &[])
     }
 }

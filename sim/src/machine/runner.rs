@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::schedule::{self, Parcel, Share, Stage, Task};
-use super::tile::{Ran, Stop, Surroundings, Tile, Worker};
+use super::tile::{Call, Ran, Stop, Surroundings, Tile, Worker};
 use super::{Outputs, RunOptions};
 use crate::plan::actions::Action;
 use crate::plan::rows::{Content, HOST, RowId};
@@ -16,9 +16,9 @@ use crate::vertex::{Bound, TileState};
 use crate::{Error, Fault, HostTensor, Plan, Result};
 
 /// Less effort than this is done faster on one thread than handed to another.
-const EFFORT_WORTH_A_THREAD: u64 = 1 << 19;
+const EFFORT_WORTH_A_THREAD: u64 = 1 << 18;
 /// A run with no phase as large as this does not start threads at all.
-const EFFORT_WORTH_A_POOL: u64 = 1 << 21;
+const EFFORT_WORTH_A_POOL: u64 = 1 << 20;
 
 /// Each tile's memory starts on a cache line of the host.
 const CACHE_LINE: usize = 64;
@@ -230,7 +230,7 @@ impl Machine<'_> {
             .iter()
             .zip(&addresses)
             .for_each(|(spans, &address)| self.gather(spans, &mut tile.memory[address as usize..]));
-        tile.vertex(step, bound, &addresses, self.options)?;
+        tile.call(&Call::free(step, bound, &addresses), self.options, &mut Worker::default())?;
         let result = self.host_row(row);
         let length = result.len();
         result.copy_from_slice(&tile.memory[addresses[inputs.len()] as usize..][..length]);

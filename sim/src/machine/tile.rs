@@ -1,18 +1,20 @@
 //! One tile, working through its list.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use half::f16;
 use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format};
+use smallvec::SmallVec;
 
 use super::RunOptions;
 use super::schedule::Task;
-use crate::plan::actions::Transfer;
+use crate::plan::actions::{Launch, Loop, Transfer};
 use crate::plan::rows::HOST;
 use crate::plan::span::gather;
 use crate::program::StepId;
-use crate::vertex::{Bound, Fields, Role, Slot, TileState};
+use crate::vertex::{Bound, Fields, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
 
 /// What every tile can read during a phase.
@@ -48,6 +50,37 @@ impl Stop {
 
 pub(super) type Ran = Result<(), Box<Stop>>;
 
+/// One vertex instance, ready to run.
+pub(super) struct Call<'a> {
+    step: StepId,
+    kernel: Option<&'a Kernel>,
+    slots: &'a [Slot],
+    addresses: &'a [u32],
+    cycles: u64,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    fn new(launch: &'a Launch, instance: u32) -> Self {
+        Self {
+            cycles: launch.cost.cycles,
+            ..Self::free(launch.step, &launch.bound, launch.addresses_of(instance as usize))
+        }
+    }
+
+    /// One that takes no cycles.
+    #[inline]
+    pub fn free(step: StepId, bound: &'a Bound, addresses: &'a [u32]) -> Self {
+        Self { step, kernel: bound.kernel.as_ref(), slots: &bound.slots, addresses, cycles: 0 }
+    }
+
+    /// The slots with these roles, and their bytes.
+    fn fields(&self, roles: &[Role]) -> impl Iterator<Item = (&Slot, Range<usize>)> {
+        let slots = self.slots.iter().zip(self.addresses).filter(|(slot, _)| roles.contains(&slot.role));
+        slots.map(|(slot, &address)| (slot, address as usize..address as usize + slot.bytes))
+    }
+}
+
 pub(super) struct Tile<'m> {
     pub number: Option<u16>,
     pub memory: &'m mut [u8],
@@ -71,14 +104,7 @@ impl Tile<'_> {
             tasks = rest;
             match *task {
                 Task::Run { launch, instance } => {
-                    self.vertex(
-                        launch.step,
-                        &launch.bound,
-                        launch.addresses_of(instance as usize),
-                        around.options,
-                    )?;
-                    self.state.clock = self.state.clock.saturating_add(launch.cost.cycles);
-                    worker.instances += 1;
+                    self.call(&Call::new(launch, instance), around.options, worker)?
                 }
                 Task::Receive { address, from, bytes } => {
                     self.write(address, &around.wire[from as usize..][..bytes as usize])
@@ -95,13 +121,33 @@ impl Tile<'_> {
                 Task::Loop { repeat, length } => {
                     let body;
                     (body, tasks) = rest.split_at(length as usize);
-                    for pass in 0..repeat.count {
-                        self.run(body, around, worker).map_err(|stop| stop.in_pass(repeat.step, pass))?;
-                        if worker.instances >= 1 << 14 {
-                            around.options.progress.advance(std::mem::take(&mut worker.instances));
-                        }
-                    }
+                    self.repeat(repeat, body, around, worker)?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    fn repeat<'a>(
+        &mut self,
+        repeat: &Loop,
+        body: &[Task<'a>],
+        around: &Surroundings,
+        worker: &mut Worker,
+    ) -> Ran {
+        // A body of nothing but vertices is looked up once, and not on every pass.
+        let call = |task: &Task<'a>| {
+            if let Task::Run { launch, instance } = *task { Some(Call::new(launch, instance)) } else { None }
+        };
+        let calls: Option<SmallVec<[Call; 8]>> = body.iter().map(call).collect();
+        for pass in 0..repeat.count {
+            let ran = match &calls {
+                Some(calls) => calls.iter().try_for_each(|call| self.call(call, around.options, worker)),
+                None => self.run(body, around, worker),
+            };
+            ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
+            if worker.instances >= 1 << 14 {
+                around.options.progress.advance(std::mem::take(&mut worker.instances));
             }
         }
         Ok(())
@@ -141,41 +187,42 @@ impl Tile<'_> {
         self.state.clock = self.state.clock.saturating_add(message.copy_cycles);
     }
 
-    #[inline]
-    pub fn vertex(&mut self, step: StepId, bound: &Bound, addresses: &[u32], options: &RunOptions) -> Ran {
-        let Some(kernel) = &bound.kernel else { return Ok(()) };
-        let slots = || {
-            bound
-                .slots
-                .iter()
-                .zip(addresses)
-                .map(|(slot, &address)| (slot, address as usize..address as usize + slot.bytes))
-        };
+    #[inline(always)]
+    pub fn call(&mut self, call: &Call, options: &RunOptions, worker: &mut Worker) -> Ran {
+        let Some(kernel) = call.kernel else { return Ok(()) };
         if !kernel.writes_everything {
-            slots()
-                .filter(|(slot, _)| matches!(slot.role, Role::Out | Role::Scratch))
-                .for_each(|(_, bytes)| self.memory[bytes].fill(0));
+            call.fields(&[Role::Out, Role::Scratch]).for_each(|(_, bytes)| self.memory[bytes].fill(0));
         }
-        let tile = self.number;
+        let ran = kernel.run(&mut Fields::new(
+            self.memory,
+            call.slots,
+            call.addresses,
+            options.mode,
+            &mut self.state,
+        ));
+        self.state.clock = self.state.clock.saturating_add(call.cycles);
+        worker.instances += 1;
+        if ran.is_ok() && self.state.skipped_rows == 0 && !options.stop_at_non_finite {
+            return Ok(());
+        }
+        self.inspect(call, ran, options)
+    }
+
+    /// Deals with whatever was unusual about a call.
+    #[cold]
+    fn inspect(&mut self, call: &Call, ran: Result<(), VertexError>, options: &RunOptions) -> Ran {
+        let (step, tile) = (call.step, self.number);
         let stop = |kind, message| Box::new(Stop { kind, step, tile, passes: Vec::new(), message });
-        let ran =
-            kernel.run(&mut Fields::new(self.memory, &bound.slots, addresses, options.mode, &mut self.state));
         ran.map_err(|error| stop(FaultKind::Vertex, error.to_string()))?;
         if self.state.skipped_rows > 0 {
             self.note_skipped(step);
         }
-        if options.stop_at_non_finite {
-            let mut written = slots().filter(|(slot, _)| matches!(slot.role, Role::Out | Role::InOut));
-            if let Some(message) =
-                written.find_map(|(slot, bytes)| first_non_finite(slot, &self.memory[bytes]))
-            {
-                return Err(stop(FaultKind::NotFinite, message));
-            }
-        }
-        Ok(())
+        let mut written = call.fields(&[Role::Out, Role::InOut]).filter(|_| options.stop_at_non_finite);
+        written
+            .find_map(|(slot, bytes)| first_non_finite(slot, &self.memory[bytes]))
+            .map_or(Ok(()), |message| Err(stop(FaultKind::NotFinite, message)))
     }
 
-    #[cold]
     fn note_skipped(&mut self, step: StepId) {
         let rows = std::mem::take(&mut self.state.skipped_rows);
         match self.skipped.binary_search_by_key(&step, |&(step, _)| step) {

@@ -1,7 +1,7 @@
 //! Gives each row an address on its tile, now that every lifetime is known.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::VecDeque;
 
 use super::rows::{ALIGNMENT, HOST, RowId, Rows, Tick};
 use crate::Device;
@@ -26,6 +26,8 @@ struct Request {
     death: Tick,
 }
 
+type Priority = fn(&Request) -> (u64, u64);
+
 #[derive(Default)]
 struct Layout {
     addresses: Vec<u64>,
@@ -37,25 +39,30 @@ struct Layout {
 pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
     let mut tiles = vec![TileMemory::default(); device.tiles()];
     // A row that shares a home is newer than it, so one pass back to front carries alignments home.
+    let (mut counts, mut sharing) = (vec![0; tiles.len()], Vec::new());
     for id in (0..rows.list.len() as RowId).rev() {
         let row = rows[id];
-        rows[row.home].needs_16_byte_alignment |= row.needs_16_byte_alignment;
-    }
-    for constants in [true, false] {
-        for (id, row) in (0..)
-            .zip(&rows.list)
-            .filter(|&(id, row)| row.tile != HOST && row.home == id && rows.is_constant(id) == constants)
-        {
-            tiles[usize::from(row.tile)].rows.push(id);
+        if row.home != id {
+            rows[row.home].needs_16_byte_alignment |= row.needs_16_byte_alignment;
+            sharing.push(id);
+        } else if row.tile != HOST {
+            counts[usize::from(row.tile)] += 1;
         }
     }
+    tiles.iter_mut().zip(counts).for_each(|(tile, count)| tile.rows.reserve_exact(count));
+    let others = (0..)
+        .zip(&rows.list)
+        .filter(|&(id, row)| row.tile != HOST && row.home == id && !rows.is_constant(id));
+    for id in rows.constants.iter().copied().chain(others.map(|(id, _)| id)) {
+        tiles[usize::from(rows[id].tile)].rows.push(id);
+    }
 
-    // Neighbouring tiles usually do the same work, and then have the same layout.
     let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Layout::default());
     let mut worth_searching = true;
     for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
         requests.clear();
         requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
+        // Neighbouring tiles usually do the same work, and then have the same layout.
         if requests != previous {
             layout = lay_out(&requests, device.tile_bytes(), worth_searching);
             worth_searching &= layout.extent <= device.tile_bytes();
@@ -67,16 +74,11 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
         (tile.peak, tile.peak_tick, tile.extent) = (layout.peak, layout.peak_tick, layout.extent);
         if layout.peak_tick == 0 {
             // Constants alone make the peak, so the step to blame is the one that brought the last of them.
-            tile.peak_tick = tile
-                .rows
-                .iter()
-                .filter(|&&row| rows.is_constant(row))
-                .map(|&row| rows.buffer(row).birth)
-                .max()
-                .unwrap_or(0);
+            let constants = tile.rows.iter().take_while(|&&row| rows.is_constant(row));
+            tile.peak_tick = constants.last().map_or(0, |&row| rows.buffer(row).birth);
         }
     }
-    for id in 0..rows.list.len() as RowId {
+    for id in sharing.into_iter().rev() {
         rows[id].address = rows[rows[id].home].address;
     }
     tiles
@@ -104,7 +106,7 @@ fn lay_out(requests: &[Request], capacity: u64, worth_searching: bool) -> Layout
     {
         return tight;
     }
-    let orders: [fn(&Request) -> (u64, u64); 3] = [
+    let orders: [Priority; 3] = [
         |request| (request.bytes, u64::from(request.death - request.birth)),
         |request| (u64::from(request.death - request.birth), request.bytes),
         |request| (u64::from(request.death), request.bytes),
@@ -125,12 +127,10 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
     let mut layout = Layout { addresses: Vec::with_capacity(requests.len()), ..Layout::default() };
     // In order of address. The last is all the space above the highest live row.
     let mut gaps = vec![(0, u64::MAX)];
-    let (mut deaths, mut live) = (BinaryHeap::new(), 0_u64);
+    // The soonest last. Most rows die soon or last, so they go in near an end.
+    let (mut deaths, mut live) = (VecDeque::<(Tick, u64, u64)>::new(), 0_u64);
     for request in requests {
-        while let Some(&Reverse((death, start, end))) = deaths.peek()
-            && death <= request.birth
-        {
-            deaths.pop();
+        while let Some((_, start, end)) = deaths.pop_back_if(|(death, ..)| *death <= request.birth) {
             live = live.saturating_sub(end - start);
             let next = gaps.partition_point(|&(gap, _)| gap < start);
             match (next > 0 && gaps[next - 1].1 == start, gaps[next].0 == end) {
@@ -159,7 +159,10 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
             (false, false) => drop(gaps.remove(index)),
         }
         if request.death != Tick::MAX && start < end {
-            deaths.push(Reverse((request.death, start, end)));
+            deaths.insert(
+                deaths.partition_point(|&(death, ..)| death >= request.death),
+                (request.death, start, end),
+            );
         }
         live = live.saturating_add(request.bytes);
         if live > layout.peak {
@@ -172,7 +175,7 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
 }
 
 /// Takes the rows from the highest priority down, and puts each as low as those it coexists with allow.
-fn by_priority(requests: &[Request], priority: fn(&Request) -> (u64, u64)) -> (Vec<u64>, u64) {
+fn by_priority(requests: &[Request], priority: Priority) -> (Vec<u64>, u64) {
     let mut order: Vec<usize> = (0..requests.len()).collect();
     order.sort_by_key(|&index| Reverse(priority(&requests[index])));
     let (mut addresses, mut extent) = (vec![0; requests.len()], 0);

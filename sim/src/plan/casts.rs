@@ -110,7 +110,14 @@ impl Planner<'_> {
                     self.program.ty(step.inputs[0]).with_shape(&[length]),
                     self.program.ty(result).dtype,
                 )?;
-                let mut places = self.launch(&bound, &group.tiles.into(), sources, &[], &[result], false)?;
+                let mut places = self.launch(
+                    (&bound, bound.cost(self.device)),
+                    &group.tiles.into(),
+                    sources,
+                    &[],
+                    &[result],
+                    false,
+                )?;
                 let mut written = places.pop().unwrap_or_default();
                 places.iter().for_each(|places| self.release(places));
                 let first_row = written[0].0;

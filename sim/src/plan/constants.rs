@@ -8,12 +8,15 @@ use super::planner::Planner;
 use super::rows::{Content, HOST, Owner, RowId};
 use super::span::{Span, gather};
 use crate::Result;
+use crate::program::Tiles;
 
 #[derive(Default)]
 pub(super) struct Constants {
     pub list: Vec<Arc<[u8]>>,
     ids: FxHashMap<Arc<[u8]>, usize>,
     rows: FxHashMap<(usize, u16), RowId>,
+    /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
+    lists: FxHashMap<(usize, Tiles), Arc<[RowId]>>,
 }
 
 impl Constants {
@@ -44,6 +47,16 @@ impl Planner<'_> {
         Ok(Some(self.constants.intern(&message)))
     }
 
+    /// The row of a constant on each of a list of tiles.
+    pub fn load_on_each(&mut self, constant: usize, tiles: &Tiles, owner: &Owner) -> Arc<[RowId]> {
+        let key = (constant, tiles.clone());
+        self.constants.lists.get(&key).cloned().unwrap_or_else(|| {
+            let rows: Arc<[RowId]> = tiles.iter().map(|&tile| self.load(constant, tile, owner)).collect();
+            self.constants.lists.insert(key, rows.clone());
+            rows
+        })
+    }
+
     /// The row of a constant on a tile.
     pub fn load(&mut self, constant: usize, tile: u16, owner: &Owner) -> RowId {
         *self.constants.rows.entry((constant, tile)).or_insert_with(|| {
@@ -58,6 +71,7 @@ impl Planner<'_> {
             let row = rows.new_row(buffer, tile);
             // This reference is never released.
             rows.retain(row);
+            rows.constants.push(row);
             row
         })
     }

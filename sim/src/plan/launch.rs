@@ -12,7 +12,7 @@ use super::view::View;
 use crate::Result;
 use crate::host::element_size;
 use crate::program::{Map, Step, Tiles, ValueId};
-use crate::vertex::{Bound, Role, Slot};
+use crate::vertex::{Bound, Cost, Role, Slot};
 
 /// A row and a byte in it. Whoever holds a list of these has retained each row once.
 pub(super) type Place = (RowId, usize);
@@ -58,7 +58,10 @@ impl Planner<'_> {
         if bound.kernel.is_none() && self.unknown_vertex.is_none() {
             self.unknown_vertex = Some((step.id, bound.warnings.concat()));
         }
-        let places = self.launch(bound, tiles, sources, &step.inputs, &step.outputs, equation.sync)?;
+        let cost = bound.cost(self.device);
+        let bound = &self.overwriting.remove(&step.id).unwrap_or_else(|| bound.clone());
+        let places =
+            self.launch((bound, cost), tiles, sources, &step.inputs, &step.outputs, equation.sync)?;
         let written =
             bound.slots.iter().zip(&places).filter(|(slot, _)| matches!(slot.role, Role::InOut | Role::Out));
         for ((slot, places), &result) in written.zip(&step.outputs) {
@@ -70,7 +73,7 @@ impl Planner<'_> {
     }
 
     /// Gives an operand's bytes a new type. They move only if they are not on the right tiles.
-    fn reinterpret(&mut self, source: Source, slot: &Slot, tiles: &[u16], result: ValueId) -> Result<()> {
+    fn reinterpret(&mut self, source: Source, slot: &Slot, tiles: &Tiles, result: ValueId) -> Result<()> {
         let ty = self.program.ty(result);
         let size = element_size(ty.dtype);
         match source {
@@ -99,7 +102,7 @@ impl Planner<'_> {
     /// Runs a vertex, uses up `operands`, and returns the places of each slot. `results` name the new rows.
     pub fn launch(
         &mut self,
-        bound: &Arc<Bound>,
+        (bound, cost): (&Arc<Bound>, Cost),
         tiles: &Tiles,
         sources: Vec<Source>,
         operands: &[ValueId],
@@ -114,7 +117,7 @@ impl Planner<'_> {
             .map(|(source, slot)| self.supply(source, slot, tiles))
             .collect::<Result<Vec<_>>>()?;
         operands.iter().for_each(|&operand| self.consume(operand));
-        if places.iter().flatten().any(|&(row, _)| self.rows[row].is_arriving) {
+        if self.waiting.any() && places.iter().flatten().any(|&(row, _)| self.rows[row].is_arriving) {
             self.exchange();
         }
         self.rows.tick(self.step);
@@ -159,7 +162,7 @@ impl Planner<'_> {
             self.sync(tiles.iter().copied(), SYNC);
         }
         self.reads_clock |= bound.kernel.as_ref().is_some_and(|kernel| kernel.reads_clock);
-        let (step, cost) = (self.step, bound.cost(self.device));
+        let step = self.step;
         self.actions.push(Action::Launch(Launch {
             step,
             bound: bound.clone(),
@@ -172,18 +175,25 @@ impl Planner<'_> {
     }
 
     /// The place of an input field on each tile; none if it has no bytes.
-    fn supply(&mut self, source: Source, slot: &Slot, tiles: &[u16]) -> Result<Vec<Place>> {
+    fn supply(&mut self, source: Source, slot: &Slot, tiles: &Tiles) -> Result<Vec<Place>> {
         match source {
             _ if slot.bytes == 0 || tiles.is_empty() => Ok(Vec::new()),
             Source::Constant(bytes) => {
                 let (constant, owner) =
                     (self.constants.intern(bytes), Owner::Field(slot.name.as_str().into()));
-                let places = tiles.iter().map(|&tile| (self.load(constant, tile, &owner), 0)).collect();
+                let places = self.load_on_each(constant, tiles, &owner).iter().map(|&row| (row, 0)).collect();
                 Ok(self.retained(places))
             }
             Source::View(view, operand) => {
                 let (size, alignment) = (element_size(slot.dtype), slot.alignment);
                 let length = slot.bytes / size;
+                if let Some(places) = view.even_rows(tiles.len(), length, size)
+                    && places.clone().zip(tiles.iter()).all(|((row, byte), &tile)| {
+                        self.rows[row].tile == tile && byte & (alignment - 1) == 0
+                    })
+                {
+                    return Ok(self.retained(places.collect()));
+                }
                 let split = self.patterns.split(&view, length * tiles.len(), length, size)?;
                 self.spend(split.span_count() - tiles.len())?;
                 self.fetch(

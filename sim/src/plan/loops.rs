@@ -1,6 +1,10 @@
 //! Planning `repeat`. Each carried value has a home, which every pass reads and leaves its result in.
 
 use std::rc::Rc;
+use std::sync::Arc;
+
+use quartile_core::wire::IoType;
+use rustc_hash::FxHashMap;
 
 use super::actions::{Action, Cause, Loop};
 use super::homes::{self, Home};
@@ -10,14 +14,42 @@ use super::rows::{Content, HOST, Owner, RowId};
 use super::view::View;
 use crate::Result;
 use crate::host::element_size;
-use crate::program::{Block, Step, ValueId};
-use crate::vertex::{Cost, Origin};
+use crate::program::{Block, Op, Step, StepId, ValueId};
+use crate::vertex::builtin::in_place_form;
+use crate::vertex::{Bound, Cost, Origin};
 
 /// A carried value's memory.
 enum Carried {
     /// Rows of this many elements; the last may be short.
     OnTiles(Vec<Place>, usize),
     OnHost(RowId),
+}
+
+/// Finds the elementwise steps that read a carried value and make its successor, perhaps by way of updates in
+/// place. Such a step can write each element over the one that it has just read.
+fn overwriting_steps(body: &Block) -> Vec<(StepId, Arc<Bound>)> {
+    let maps = body
+        .steps
+        .iter()
+        .filter_map(|step| if let Op::Map(map) = &*step.op { Some((step, map)) } else { None });
+    let makers: FxHashMap<_, _> = maps
+        .flat_map(|(step, map)| {
+            step.outputs.iter().enumerate().map(move |(index, &result)| (result, (step, map, index)))
+        })
+        .collect();
+    let overwriter = |(&input, &(mut value)): (&ValueId, &ValueId)| loop {
+        let &(step, map, index) = makers.get(&value)?;
+        if map.equation.vertex.is_empty() || map.equation.outputs[index].io != IoType::InOut {
+            let reads_it_once = step.inputs.iter().rposition(|&operand| operand == input) == Some(0);
+            let takes_no_constant = step.inputs.len() == map.equation.inputs.len();
+            return Some((
+                step.id,
+                Arc::new((reads_it_once && takes_no_constant).then(|| in_place_form(&map.equation))??),
+            ));
+        }
+        value = step.inputs[index];
+    };
+    body.inputs.iter().zip(&body.outputs).filter_map(overwriter).collect()
 }
 
 impl Planner<'_> {
@@ -40,6 +72,7 @@ impl Planner<'_> {
             .try_for_each(|(&input, view)| self.define(input, view.clone()))
             .map_err(at_step)?;
         self.for_each_home(&carried, Self::release);
+        self.overwriting.extend(overwriting_steps(body));
         self.block(body)?;
         self.begin(step.id);
         self.carry(body, &carried, &views, first_new_row).map_err(at_step)?;

@@ -1,6 +1,9 @@
 //! The walk over a program's steps. Its other parts are in `transfers`, `launch`, `casts` and `loops`.
 
 use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::Plan;
 use super::actions::{Action, Cause};
@@ -14,7 +17,7 @@ use crate::error::ensure;
 use crate::host::element_size;
 use crate::program::{Block, Op, Program, Step, StepId, Tiles, ValueId};
 use crate::text::suggestion;
-use crate::vertex::{Cost, Origin};
+use crate::vertex::{Bound, Cost, Origin};
 use crate::{Device, Error, HostTensor, Result, TensorType, limits};
 
 pub(super) struct Planner<'a> {
@@ -30,6 +33,8 @@ pub(super) struct Planner<'a> {
     pub warnings: Vec<(StepId, String)>,
     pub unknown_vertex: Option<(StepId, String)>,
     pub reads_clock: bool,
+    /// The steps that write a loop's result over its old value, each with the in-place form of its vertex.
+    pub overwriting: FxHashMap<StepId, Arc<Bound>>,
     views: Vec<Rc<View>>,
     /// How many more times each value is an operand or an output.
     uses: Vec<usize>,
@@ -41,14 +46,14 @@ pub(super) struct Planner<'a> {
 
 pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<Plan> {
     let mut uses = vec![0; program.values.len()];
-    survey(program, &program.main, device, &mut uses)?;
+    let rows = survey(program, &program.main, device, &mut uses)?;
     let kept = keep.iter().map(|name| Ok((find(program, name)?, None))).collect::<Result<_>>()?;
     let mut planner = Planner {
         program,
         device,
         step: 0,
         actions: Vec::new(),
-        rows: Rows::new(device),
+        rows: Rows::new(device, rows.min(1 << 20)),
         patterns: Patterns::default(),
         constants: Constants::default(),
         waiting: Waiting::default(),
@@ -56,6 +61,7 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
         warnings: Vec::new(),
         unknown_vertex: None,
         reads_clock: false,
+        overwriting: FxHashMap::default(),
         views: vec![Rc::default(); uses.len()],
         uses,
         kept,
@@ -80,8 +86,9 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
     })
 }
 
-/// Counts the uses of each value, and checks that the device has every tile.
-fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) -> Result<()> {
+/// Counts the uses of each value, checks that the device has every tile, and guesses the number of rows.
+fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) -> Result<usize> {
+    let mut rows = 0;
     block.outputs.iter().for_each(|&value| uses[value] += 1);
     for step in &block.steps {
         step.inputs.iter().for_each(|&value| uses[value] += 1);
@@ -89,9 +96,10 @@ fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) 
             .op
             .tile_lists()
             .iter()
-            .filter_map(|tiles| tiles.iter().max())
+            .filter_map(|tiles| tiles.iter().copied().max())
             .max()
-            .map_or(0, |&tile| usize::from(tile));
+            .map_or(0, usize::from);
+        rows += step.op.tile_lists().first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
         let last = device.tiles() - 1;
         ensure!(
             highest <= last,
@@ -99,10 +107,10 @@ fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) 
             program.describe(step.id)
         );
         if let Op::Repeat { body, .. } = &*step.op {
-            survey(program, body, device, uses)?;
+            rows += survey(program, body, device, uses)?;
         }
     }
-    Ok(())
+    Ok(rows)
 }
 
 /// The value with a name. One outside any loop hides those within.
@@ -261,6 +269,9 @@ impl Planner<'_> {
 
         let (size, mut view) = (element_size(ty.dtype), View::default());
         let length = split.row_bytes / size;
+        if moving.len() == tiles.len() {
+            return Ok(View::of_rows(new_rows.map(|row| (row, 0)), length, size));
+        }
         for (row, stays) in stays.into_iter().enumerate() {
             let spans = split.spans(source(row).0);
             match if stays { self.patterns.contiguous(spans) } else { new_rows.next().map(|row| (row, 0)) } {

@@ -87,6 +87,8 @@ pub(crate) struct Rows {
     /// The step that each tick belongs to.
     pub ticks: Vec<StepId>,
     pub host_rows: Vec<RowId>,
+    /// The constants that are on tiles.
+    pub constants: Vec<RowId>,
     pub(super) pressure: Vec<Pressure>,
 }
 
@@ -105,9 +107,17 @@ impl IndexMut<RowId> for Rows {
 }
 
 impl Rows {
-    pub(super) fn new(device: Device) -> Self {
+    /// `expected` is a guess at the number of rows.
+    pub(super) fn new(device: Device, expected: usize) -> Self {
         let pressure = vec![Pressure::default(); device.tiles()];
-        Self { list: Vec::new(), buffers: Vec::new(), ticks: vec![0], host_rows: Vec::new(), pressure }
+        Self {
+            list: Vec::with_capacity(expected),
+            buffers: Vec::new(),
+            ticks: vec![0],
+            host_rows: Vec::new(),
+            constants: Vec::new(),
+            pressure,
+        }
     }
 
     pub fn buffer(&self, row: RowId) -> &Buffer {
@@ -165,8 +175,7 @@ impl Rows {
         let (was_used, was_held) = (row.users > 0, row.is_held);
         change(row);
         let (is_used, is_held) = (row.users > 0, row.is_held);
-        let Some(pressure) = self.pressure.get_mut(usize::from(row.tile)).filter(|_| !(was_used && is_used))
-        else {
+        let Some(pressure) = self.pressure.get_mut(usize::from(row.tile)) else {
             return;
         };
         pressure.lingering =
@@ -185,12 +194,20 @@ impl Rows {
         }
     }
 
+    #[inline]
     pub(super) fn retain(&mut self, row: RowId) {
-        self.count(row, |row| row.users += 1);
+        match &mut self[row].users {
+            0 => self.count(row, |row| row.users = 1),
+            users => *users += 1,
+        }
     }
 
+    #[inline]
     pub(super) fn release(&mut self, row: RowId) {
-        self.count(row, |row| row.users -= 1);
+        match &mut self[row].users {
+            1 => self.count(row, |row| row.users = 0),
+            users => *users -= 1,
+        }
     }
 
     pub(super) fn hold(&mut self, row: RowId) {

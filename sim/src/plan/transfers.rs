@@ -19,6 +19,15 @@ pub(super) struct Waiting {
     held: Vec<RowId>,
 }
 
+impl Waiting {
+    pub fn any(&self) -> bool {
+        !self.held.is_empty()
+    }
+}
+
+/// A value, its rows, and for some of those the row that each is to overwrite.
+pub(super) type Overwrite = (ValueId, Split, Vec<(usize, RowId)>);
+
 /// A transfer being put together.
 pub(super) struct Draft<'a> {
     transfer: Transfer,
@@ -90,7 +99,7 @@ impl Planner<'_> {
     /// Makes sure that spans can be read.
     fn await_spans<'s>(&mut self, spans: impl Iterator<Item = &'s Span>) {
         let mut arriving = false;
-        for &span in spans.take_while(|_| !self.waiting.held.is_empty()) {
+        for &span in spans.take_while(|_| self.waiting.any()) {
             self.patterns.get(span).for_each_row(span, |row, _| arriving |= self.rows[row].is_arriving);
         }
         if arriving {
@@ -106,7 +115,7 @@ impl Planner<'_> {
             let room = if for_vertex { pressure.peak } else { self.device.tile_bytes() };
             pressure.lingering > 0 && pressure.live.saturating_add(bytes as u64) > room
         };
-        if !self.waiting.held.is_empty() && tiles.any(crowded) {
+        if self.waiting.any() && tiles.any(crowded) {
             self.exchange();
         }
     }
@@ -172,7 +181,7 @@ impl Planner<'_> {
     }
 
     /// Overwrites rows with rows of splits, as if all at once. Nothing may be waiting.
-    pub fn move_together(&mut self, moves: &[(ValueId, Split, Vec<(usize, RowId)>)]) {
+    pub fn move_together(&mut self, moves: &[Overwrite]) {
         let targets: rustc_hash::FxHashSet<RowId> =
             moves.iter().flat_map(|(_, _, rows)| rows).map(|&(_, row)| row).collect();
         let (mut overlaps, mut crosses) = (false, false);

@@ -25,17 +25,24 @@ fn strides(shape: &[usize]) -> Vec<usize> {
 impl View {
     /// A value whose rows, of `length` elements of `size` bytes, each lie whole at a row and byte.
     pub fn of_rows(places: impl IntoIterator<Item = (RowId, usize)>, length: usize, size: usize) -> Self {
-        let mut view = Self::default();
-        if length > 0 {
-            places
-                .into_iter()
-                .enumerate()
-                .for_each(|(index, place)| view.push_row(index * length, place, length, size));
+        let (mut view, mut places) =
+            (Self::default(), places.into_iter().enumerate().filter(|_| length > 0).peekable());
+        while let Some((first, (row, byte))) = places.next() {
+            view.push_row(first * length, (row, byte), length, size);
+            // Rows that were made together are consecutive, and join without further checks.
+            let follows =
+                |&(index, place): &(usize, (RowId, usize))| place == (row + (index - first) as RowId, byte);
+            if let Some([rows @ Dim { len: 1, .. }, _]) =
+                view.pieces.last_mut().map(|piece| &mut piece.dims[..])
+            {
+                (rows.row, rows.len) = (1, 1 + std::iter::from_fn(|| places.next_if(follows)).count());
+            }
         }
         view
     }
 
     /// Adds one such row at position `at`, as a longer last piece if it continues that one.
+    #[inline]
     pub fn push_row(&mut self, at: usize, (row, byte): (RowId, usize), length: usize, size: usize) {
         let (row, elements) = (row as usize, Dim { len: length, at: 1, row: 0, byte: size });
         if let Some(last) = self.pieces.last_mut().filter(|last| last.byte == byte && last.row <= row)
@@ -44,7 +51,10 @@ impl View {
             && last.at + rows.len * length == at
             && (rows.len == 1 || last.row + rows.len * rows.row == row)
         {
-            (rows.row, rows.len) = ((row - last.row) / rows.len, rows.len + 1);
+            if rows.len == 1 {
+                rows.row = row - last.row;
+            }
+            rows.len += 1;
             return;
         }
         self.pieces.push(Piece {
@@ -55,10 +65,34 @@ impl View {
         });
     }
 
+    /// The places of `count` rows of `length` elements, if one piece has them all whole and evenly spaced.
+    /// That is the usual case, and needs no cutting.
+    pub fn even_rows(
+        &self,
+        count: usize,
+        length: usize,
+        size: usize,
+    ) -> Option<impl Iterator<Item = (RowId, usize)> + Clone> {
+        let [piece] = &self.pieces[..] else { return None };
+        let mut dims = piece.dims.iter().filter(|dim| dim.len > 1);
+        let across = if count > 1 {
+            *dims.next().filter(|dim| (dim.len, dim.at) == (count, length))?
+        } else {
+            Dim { len: 1, at: 0, row: 0, byte: 0 }
+        };
+        let is_whole = length == 1 || dims.next() == Some(&Dim { len: length, at: 1, row: 0, byte: size });
+        is_whole.then(|| {
+            (0..count).map(move |index| {
+                ((piece.row + index * across.row) as RowId, piece.byte + index * across.byte)
+            })
+        })
+    }
+
     /// Visits each row that holds some of the value, once for each piece and place in it.
     pub fn for_each_row(&self, mut visit: impl FnMut(RowId)) {
         for piece in &self.pieces {
-            let across: SmallVec<[Dim; 2]> = piece.dims.iter().copied().filter(|dim| dim.row != 0).collect();
+            let across: SmallVec<[Dim; 2]> =
+                piece.dims.iter().copied().filter(|dim| dim.row != 0 && dim.len > 1).collect();
             for_each_point(&across, piece.origin(), &mut |[_, row, _]| visit(row as RowId));
         }
     }

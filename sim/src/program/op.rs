@@ -26,7 +26,7 @@ pub(crate) fn tile_list<T: Copy + TryInto<u16> + std::fmt::Display>(
             ))
         })
     };
-    tiles.into_iter().map(check).collect()
+    Ok(tiles.into_iter().map(check).collect::<Result<Vec<_>>>()?.into())
 }
 
 #[derive(Debug)]

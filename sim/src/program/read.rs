@@ -1,5 +1,6 @@
 //! Reading program files.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -46,23 +47,29 @@ impl Program {
             ops: FxHashMap::default(),
         };
         ensure!(!source.text().trim_start().starts_with('['), "a program is a JSON object, not a list");
-        let file: Top = source.parse(source.text())?;
-        if file.format.is_none() && file.vname.is_some() {
-            return reader.bare_equation();
+        // A well-formed file takes one pass. Any other is read again for its kind and format, which may explain it.
+        let parsed: Result<ProgramFile> = source.parse(source.text());
+        let kind = match &parsed {
+            Ok(file) => Kind { format: Some(file.format), vname: None },
+            Err(_) => source.parse(source.text())?,
+        };
+        match kind {
+            Kind { format: None, vname: Some(_) } => return reader.bare_equation(),
+            Kind { format: Some(Whole(format)), .. } => {
+                ensure!(format == 1, "the program is in format {format}, but this version reads format 1")
+            }
+            Kind { .. } => {}
         }
-        let format: Whole<i64> = source.parse(required(file.format, "format")?)?;
-        ensure!(format.0 == 1, "the program is in format {}, but this version reads format 1", format.0);
+        let ProgramFile { inputs, steps, outputs: names, .. } = parsed?;
 
         let mut scope = Scope::default();
-        for Input { name, dtype, shape } in source.parse::<Vec<Input>>(required(file.inputs, "inputs")?)? {
-            let ty = TensorType {
-                dtype: data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?,
-                shape: sizes(shape),
-            };
-            scope.define(&name, reader.builder.input(0, name.clone(), ty)?)?;
+        for Input { name: Name(name), dtype, shape } in inputs {
+            let dtype = data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
+            let value =
+                reader.builder.input(0, name.to_string(), TensorType { dtype, shape: sizes(shape) })?;
+            scope.define(name, value)?;
         }
-        reader.steps(source.parse(required(file.steps, "steps")?)?, &mut scope)?;
-        let names: Vec<String> = source.parse(required(file.outputs, "outputs")?)?;
+        reader.steps(steps, &mut scope)?;
         let mut outputs = scope.find_all(&names).map_err(|error| error.within("`outputs`"))?;
         let mut seen = vec![false; reader.builder.values.len()];
         outputs.retain(|&output| !std::mem::replace(&mut seen[output], true));
@@ -79,26 +86,33 @@ fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// The parts stay text until the format is known.
 #[derive(Deserialize)]
 #[serde(expecting = "a program")]
-struct Top<'a> {
-    #[serde(borrow)]
-    format: Option<&'a RawValue>,
-    inputs: Option<&'a RawValue>,
-    steps: Option<&'a RawValue>,
-    outputs: Option<&'a RawValue>,
-    vname: Option<&'a RawValue>,
+struct Kind {
+    format: Option<Whole<i64>>,
+    vname: Option<serde::de::IgnoredAny>,
 }
 
-fn required<'a>(part: Option<&'a RawValue>, key: &str) -> Result<&'a str> {
-    part.map(RawValue::get).ok_or_else(|| Error::invalid(format!("the program has no `{key}` key")))
+#[derive(Deserialize)]
+#[serde(expecting = "a program")]
+struct ProgramFile<'a> {
+    format: Whole<i64>,
+    #[serde(borrow)]
+    inputs: Vec<Input<'a>>,
+    steps: Vec<RawStep<'a>>,
+    outputs: Vec<Name<'a>>,
 }
+
+/// Borrowed from the text unless it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
 #[serde(expecting = "an input")]
-struct Input {
-    name: String,
+struct Input<'a> {
+    #[serde(borrow)]
+    name: Name<'a>,
     dtype: String,
     shape: Lengths,
 }
@@ -106,21 +120,21 @@ struct Input {
 #[derive(Deserialize)]
 #[serde(expecting = "a step")]
 struct RawStep<'a> {
-    op: String,
-    #[serde(rename = "in")]
-    operands: Vec<String>,
-    out: Vec<String>,
     #[serde(borrow)]
+    op: Cow<'a, str>,
+    #[serde(rename = "in")]
+    operands: Vec<Name<'a>>,
+    out: Vec<Name<'a>>,
     params: &'a RawValue,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a loop's body")]
 struct Body<'a> {
-    inputs: Vec<String>,
     #[serde(borrow)]
+    inputs: Vec<Name<'a>>,
     steps: Vec<RawStep<'a>>,
-    outputs: Vec<String>,
+    outputs: Vec<Name<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -144,22 +158,22 @@ fn data_type(name: &str) -> Result<DataType> {
 
 /// The names of one block. A loop's body sees no others.
 #[derive(Default)]
-struct Scope(FxHashMap<String, ValueId>);
+struct Scope<'a>(FxHashMap<Cow<'a, str>, ValueId>);
 
-impl Scope {
-    fn define(&mut self, name: &str, value: ValueId) -> Result<()> {
-        ensure!(self.0.insert(name.into(), value).is_none(), "`{name}` is assigned twice");
+impl<'a> Scope<'a> {
+    fn define(&mut self, name: Cow<'a, str>, value: ValueId) -> Result<()> {
+        ensure!(self.0.insert(name.clone(), value).is_none(), "`{name}` is assigned twice");
         Ok(())
     }
 
-    fn find_all(&self, names: &[String]) -> Result<Vec<ValueId>> {
-        let undefined = |name| {
+    fn find_all(&self, names: &[Name]) -> Result<Vec<ValueId>> {
+        let undefined = |name: &str| {
             Error::invalid(format!(
                 "`{name}` is not defined{}",
                 suggestion(name, self.0.keys().map(|key| &**key))
             ))
         };
-        names.iter().map(|name| self.0.get(name).copied().ok_or_else(|| undefined(name))).collect()
+        names.iter().map(|Name(name)| self.0.get(&**name).copied().ok_or_else(|| undefined(name))).collect()
     }
 }
 
@@ -169,7 +183,7 @@ struct Reader<'a> {
     builder: Builder,
     sizes: Sizes,
     /// Operations by name and parameters, as traced programs repeat them.
-    ops: FxHashMap<(String, &'a str), Arc<Op>>,
+    ops: FxHashMap<(Cow<'a, str>, &'a str), Arc<Op>>,
 }
 
 impl<'a> Reader<'a> {
@@ -181,30 +195,31 @@ impl<'a> Reader<'a> {
             .operands()
             .map(|field| input(&field.name, field.ty.stacked(map.tiles.len())))
             .collect::<Result<_>>()?;
-        let names: Vec<String> = map.equation.outputs.iter().map(|field| field.name.clone()).collect();
+        let names: Vec<_> =
+            map.equation.outputs.iter().map(|field| Name(field.name.clone().into())).collect();
         let outputs = self.builder.push(Arc::new(Op::Map(map)), inputs)?;
         self.name(&outputs, &names, &mut Scope::default())?;
         Ok(Program { is_bare: true, ..self.builder.finish(outputs) })
     }
 
-    fn name(&mut self, results: &[ValueId], names: &[String], scope: &mut Scope) -> Result<()> {
+    fn name(&mut self, results: &[ValueId], names: &[Name<'a>], scope: &mut Scope<'a>) -> Result<()> {
         ensure!(
             results.len() == names.len(),
             "gives {}, but `out` has {}",
             counted(results.len(), "result"),
             counted(names.len(), "name")
         );
-        results.iter().zip(names).try_for_each(|(&result, name)| {
-            self.builder.values[result].name.clone_from(name);
-            scope.define(name, result)
+        results.iter().zip(names).try_for_each(|(&result, Name(name))| {
+            self.builder.values[result].name = name.to_string();
+            scope.define(name.clone(), result)
         })
     }
 
-    fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope) -> Result<()> {
+    fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
         for step in steps {
             let position = self.builder.position();
             let at_step = |error: Error| {
-                let result = step.out.first().map_or(String::new(), |name| format!(" -> {name}"));
+                let result = step.out.first().map_or(String::new(), |Name(name)| format!(" -> {name}"));
                 error.within(format!("step {position} ({}{result})", step.op))
             };
             let operands = scope.find_all(&step.operands).map_err(at_step)?;
@@ -223,7 +238,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn open_body(&mut self, names: &[String], operands: &[ValueId]) -> Result<Scope> {
+    fn open_body(&mut self, names: &[Name<'a>], operands: &[ValueId]) -> Result<Scope<'a>> {
         ensure!(
             names.len() == operands.len(),
             "has {}, but its body has {}",
@@ -232,9 +247,9 @@ impl<'a> Reader<'a> {
         );
         self.builder.begin_loop()?;
         let mut scope = Scope::default();
-        for (name, &operand) in names.iter().zip(operands) {
+        for (Name(name), &operand) in names.iter().zip(operands) {
             let ty = self.builder.values[operand].ty.clone();
-            scope.define(name, self.builder.input(self.builder.depth(), name.clone(), ty)?)?;
+            scope.define(name.clone(), self.builder.input(self.builder.depth(), name.to_string(), ty)?)?;
         }
         Ok(scope)
     }

@@ -23,7 +23,11 @@ impl Registry {
     /// Adds a vertex. A name without template arguments stands for that name with any.
     pub fn register(&mut self, name: &str, vertex: impl Vertex + 'static) -> Result<()> {
         ensure!(!name.is_empty(), "a vertex needs a name");
-        ensure!(!self.0.contains_key(name), "there is already a vertex `{name}`");
+        let family = name.split('<').next().unwrap_or_default();
+        ensure!(
+            !self.0.contains_key(name) && !self.0.contains_key(family),
+            "there is already a vertex `{name}`"
+        );
         self.0.insert(name.into(), Arc::new(vertex));
         Ok(())
     }

@@ -228,7 +228,7 @@ fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
         },
     );
     // Two slots for each pair, and a fixed cost fitted to the QR vertex's hardware count.
-    let cycles = 374 + offsets.cycles(2);
+    let (kernel, cycles) = (kernel.writing_everything(), 374 + offsets.cycles(2));
     Ok(if matches!(start.source, Source::Known(_)) {
         kernel.with_cost(fitted(cycles))
     } else {

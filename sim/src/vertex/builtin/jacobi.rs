@@ -142,6 +142,14 @@ struct Column<'a> {
     new: &'a mut [f32],
 }
 
+impl<'a> Column<'a> {
+    #[inline(always)]
+    fn new(old: &'a [f32], new: &'a mut [f32]) -> Self {
+        new[..HEADER].copy_from_slice(&[old[0], 0.0]);
+        Self { index: old[0].to_bits(), old: &old[HEADER..], new: &mut new[HEADER..] }
+    }
+}
+
 /// Two input columns and their outputs.
 #[derive(Clone, Copy)]
 struct Columns {
@@ -171,12 +179,11 @@ impl Columns {
     /// Copies the headers, and puts the column with the smaller index first.
     #[inline(always)]
     fn open<'a>(self, fields: &mut Fields<'a>) -> Checked<[Column<'a>; 2]> {
-        let mut open = |(old, new)| {
-            let (old, new): (&[f32], &mut [f32]) = (fields.read(old)?, fields.write(new)?);
-            new[..HEADER].copy_from_slice(&[old[0], 0.0]);
-            Checked::Ok(Column { index: old[0].to_bits(), old: &old[HEADER..], new: &mut new[HEADER..] })
-        };
-        let (p, q) = (open(self.fields[0])?, open(self.fields[1])?);
+        let [(old_p, new_p), (old_q, new_q)] = self.fields;
+        let (p, q) = (
+            Column::new(fields.read(old_p)?, fields.write(new_p)?),
+            Column::new(fields.read(old_q)?, fields.write(new_q)?),
+        );
         Ok(if p.index <= q.index { [p, q] } else { [q, p] })
     }
 }

@@ -22,7 +22,8 @@ pub(super) trait Wide: Element + PartialOrd {
 impl Wide for f32 {
     #[inline(always)]
     fn tidy(self) -> Self {
-        if self.is_nan() { Self::NAN } else { self }
+        // On the bits, as the compiler may drop a choice between one NaN and another.
+        Self::from_bits(self.to_bits() | u32::from(self.is_nan()).wrapping_neg())
     }
 }
 

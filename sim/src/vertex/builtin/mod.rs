@@ -28,7 +28,7 @@ pub use gather::ScatterOp;
 pub use reduce::ReduceOp;
 pub use unary::UnaryOp;
 
-use super::{Checked, Kernel, Signature, Vertex};
+use super::{Bound, Checked, Equation, Kernel, Signature, Vertex};
 
 /// What every family's file needs.
 mod prelude {
@@ -81,4 +81,17 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
         unary::FAMILIES,
     ];
     files.into_iter().flatten().copied()
+}
+
+/// An elementwise equation bound so as to leave its result in its first operand, if its vertex has that form.
+pub(crate) fn in_place_form(equation: &Equation) -> Option<Bound> {
+    let (family, arguments) = equation.vertex.split_once('<')?;
+    let twin = families().find(|twin| twin.name.strip_suffix("InPlace") == Some(family))?;
+    let in_place = Equation::new(format!("{}<{arguments}", twin.name));
+    let in_place = match &equation.inputs[..] {
+        [x] => in_place.in_out("inOut", x.ty.clone()),
+        [a, b] if a.name == "in1" => in_place.in_out("in1Out", a.ty.clone()).input("in2", b.ty.clone()),
+        _ => return None,
+    };
+    Bound::new(&in_place, twin.bind).ok()
 }

@@ -1,0 +1,164 @@
+"""Times quartile in turns with its peers, and prints Markdown tables. Start it with `sim/benches/run`."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+QUARTILE = "target/release/quartile"
+Call = Callable[[], object]
+
+
+def run(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def rust_bench(name: str, argument: str) -> str:
+    return run("cargo", "bench", "--quiet", "-p", "quartile-sim", "--bench", name, "--", argument)
+
+
+def seconds(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best(call: Call) -> float:
+    """The same rule as fp8.rs: the best of at least three calls and a tenth of a second."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.1:
+        times.append(seconds(call))
+    return min(times)
+
+
+def medians(ours: Call, peer: Call, turns: int) -> tuple[float, float]:
+    times = [(seconds(ours), seconds(peer)) for _ in range(turns + 1)][1:]
+    return statistics.median(t for t, _ in times), statistics.median(t for _, t in times)
+
+
+def python_casts(count: int) -> dict[tuple[str, str], Call]:
+    """Each peer writes into an existing array where it can, as quartile does."""
+    import jax
+    import torch
+
+    torch.set_num_threads(1)
+    fp8 = ml_dtypes.float8_e4m3fnuz
+    values = np.random.default_rng(1).standard_normal(count, np.float32)
+    codes, decoded = values.astype(fp8), np.empty_like(values)
+    torch_values, torch_decoded = torch.from_numpy(values), torch.from_numpy(decoded)
+    torch_codes = torch_values.to(torch.float8_e4m3fnuz)
+    jax_values, jax_codes = jax.numpy.asarray(values), jax.numpy.asarray(codes)
+    encode, decode = jax.jit(lambda x: x.astype(fp8)), jax.jit(lambda x: x.astype(np.float32))
+    torch_name, jax_name = f"PyTorch {torch.__version__.split('+')[0]}", f"XLA (JAX {jax.__version__})"
+    numpy_name = f"ml_dtypes {ml_dtypes.__version__}"
+    return {
+        ("encode", torch_name): lambda: torch_codes.copy_(torch_values),
+        ("decode", torch_name): lambda: torch_decoded.copy_(torch_codes),
+        ("encode", jax_name): lambda: encode(jax_values).block_until_ready(),
+        ("decode", jax_name): lambda: decode(jax_codes).block_until_ready(),
+        ("encode", numpy_name): lambda: np.copyto(codes, values, casting="unsafe"),
+        ("decode", numpy_name): lambda: np.copyto(decoded, codes, casting="unsafe"),
+    }
+
+
+def fp8_casts() -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    sizes = {"64K": 1 << 16, "64M": 1 << 26}
+    rates: dict[str, dict[tuple[str, str], float]] = {}
+    for size, count in sizes.items():
+        peers = python_casts(count)
+        for _ in range(5 if size == "64K" else 1):
+            lines = [line.split("\t") for line in rust_bench("fp8", str(count)).splitlines()]
+            found = [(way, name, float(rate)) for way, name, rate in lines]
+            found += [(way, name, count / best(call) / 1e9) for (way, name), call in peers.items()]
+            for way, name, rate in found:
+                row = rates.setdefault(name, {})
+                row[way, size] = max(rate, row.get((way, size), 0))
+
+    columns = [(way, size) for way in ("encode", "decode") for size in sizes]
+    print("| 10⁹ values a second |", " | ".join(f"{way} {size}" for way, size in columns), "|")
+    print("|---|--:|--:|--:|--:|")
+    for name, row in rates.items():
+        print(f"| {name} |", " | ".join(f"{row[c]:.2f}" if c in row else "" for c in columns), "|")
+    ours, moving = rates["quartile, f32"], rates["moving the bytes only"]
+    others = [row for name, row in rates.items() if not name.startswith(("quartile", "moving"))]
+    over_peers = (f"{ours[c] / max(row[c] for row in others):.1f}×" for c in columns)
+    print("| **f32, against the fastest peer** |", " | ".join(over_peers), "|")
+    print("| **f32, against moving the bytes** |", " | ".join(f"{ours[c] / moving[c]:.0%}" for c in columns), "|")
+
+
+def file_cast(folder: Path) -> None:
+    source, output = folder / "values.npy", folder / "codes.npy"
+    np.save(source, np.random.default_rng(1).standard_normal(1 << 26, np.float32))
+
+    def with_quartile() -> None:
+        run(QUARTILE, "cast", source, output, "--to", "float8_143")
+
+    def with_numpy() -> None:
+        np.save(folder / "peer.npy", np.load(source).astype(ml_dtypes.float8_e4m3fnuz))
+
+    ours, peer = medians(with_quartile, with_numpy, 9)
+    assert np.load(output).tobytes() == np.load(folder / "peer.npy").tobytes()
+    print(f"256 MiB .npy: quartile {ours:.3f} s, NumPy with ml_dtypes {peer:.3f} s: {peer / ours:.1f}×")
+
+
+def compiled_loop(inputs: Path) -> Call:
+    import jax
+
+    @jax.jit
+    def loop(x: Any) -> Any:
+        def body(_: int, carried: tuple[Any, Any]) -> tuple[Any, Any]:
+            y = carried[0] * x + x
+            return y, carried[1] + abs(y).sum(1)
+
+        return jax.lax.fori_loop(0, 200, body, (x, x.sum(1)))
+
+    x = jax.numpy.asarray(np.load(inputs)["x"])
+    return lambda: jax.block_until_ready(loop(x))
+
+
+def programs(folder: Path) -> None:
+    """The NumPy interpreter and the traced programs are in the folder that QUARTILE_CORPUS names, if any."""
+    rust_bench("programs", str(folder))
+    corpus = Path(os.environ["QUARTILE_CORPUS"], "conformance") if "QUARTILE_CORPUS" in os.environ else None
+    sources = {"graph": folder} | ({"traced": corpus / "large"} if corpus else {})
+    print("| Program | quartile | Peer | Peer's time | Ratio |\n|---|--:|---|--:|--:|")
+    for source, root in sources.items():
+        for name in ("elementwise_reduce_1472", "jacobi_eigh_512", "qr_128"):
+            program, inputs = root / name / "program.json", root / name / "inputs.npz"
+            peers = {"XLA, compiled": compiled_loop(inputs)} if name.startswith("elementwise") else {}
+            if corpus:
+                interpreter = (sys.executable, corpus / "reference.py", program, inputs, folder / "peer.npz")
+                peers["NumPy interpreter"] = partial(run, *interpreter)
+            simulate = partial(run, QUARTILE, "run", program, "--inputs", inputs, "--out", folder / "out.npz")
+            if not peers:
+                print(f"| {name}, {source} | {medians(simulate, int, 9)[0]:.3f} s | | | |")
+            for peer_name, call in peers.items():
+                ours, peer = medians(simulate, call, 3 if seconds(call) > 1 else 15)
+                print(f"| {name}, {source} | {ours:.3f} s | {peer_name} | {peer:.3f} s | {peer / ours:.2f}× |")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        match sys.argv[1:]:
+            case ["fp8"]:
+                fp8_casts()
+            case ["cast"]:
+                file_cast(Path(folder))
+            case ["programs"]:
+                programs(Path(folder))
+            case _:
+                sys.exit("usage: sim/benches/run fp8 | cast | programs")
+
+
+if __name__ == "__main__":
+    main()

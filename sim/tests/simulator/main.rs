@@ -1,0 +1,41 @@
+//! The simulator as its users see it. One binary, as each would have to link the whole library.
+
+mod cast_files;
+mod command;
+mod corpus;
+mod custom_vertices;
+mod determinism;
+mod graph;
+mod host_data;
+mod linalg;
+mod memory;
+mod program_files;
+mod reports;
+mod time;
+mod vertices;
+
+use quartile_sim::{Graph, HostTensor, IntoHost, Result, Scalar, Session, Tensor};
+
+type Test = Result<()>;
+
+/// Runs a tensor's graph and returns that tensor.
+fn value(tensor: Tensor) -> Result<HostTensor<'static>> {
+    let name = format!("result of {}", tensor.id());
+    tensor.store(&name)?;
+    Session::new(tensor.graph())?.run([])?.get(&name).cloned()
+}
+
+fn elements<T: Scalar>(tensor: Tensor) -> Result<Vec<T>> {
+    value(tensor)?.to_vec()
+}
+
+/// A variable that is one row on tile 0.
+fn row<'a>(graph: &Graph, data: impl IntoHost<'a>) -> Result<Tensor<'_>> {
+    graph.variable(&format!("input {}", graph.variables().len()), data)?.put_replicated([0])
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: Result<T>, words: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "`{message}` lacks one of {words:?}");
+}
