@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use quartile_core::float8::F8E4M3;
-use quartile_core::fp8::{Backend, Decoder, Encoder, Float, Format, Overflow};
+use quartile_core::fp8::{Backend, Decoder, Encoder, Float, Format, Log2Scale, Overflow};
 use quartile_core::half::{bf16, f16};
 
 /// The best of as many calls as fit in a short time, and at least three.
@@ -69,6 +69,12 @@ fn main() {
     let saturating = Encoder::new(Format::F143).with_overflow(Overflow::Saturate);
     time("encode\tquartile, f32, saturating", count, || {
         saturating.encode_slice(black_box(&singles), black_box(&mut codes)).unwrap()
+    });
+
+    let halves: Vec<_> = singles.iter().map(|&x| f16::from_f32(x / 50.0)).collect();
+    let scaled = Encoder::new(Format::F143).with_scale(Log2Scale::new(10).unwrap());
+    time("encode\tquartile, small f16 at scale 10", count, || {
+        scaled.encode_slice(black_box(&halves), black_box(&mut codes)).unwrap()
     });
 
     // The crate has no float8_143, so it gets the nearest format.

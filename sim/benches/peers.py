@@ -40,8 +40,13 @@ def best(call: Call) -> float:
     return min(times)
 
 
-def medians(ours: Call, peer: Call, turns: int) -> tuple[float, float]:
-    times = [(seconds(ours), seconds(peer)) for _ in range(turns + 1)][1:]
+def medians(ours: Call, peer: Call, turns: int, folder: Path) -> tuple[float, float]:
+    """Each turn writes new files, as replacing one makes some file systems wait for the disk."""
+    times = []
+    for _ in range(turns):
+        for old in [*folder.glob("out.*"), *folder.glob("peer.*")]:
+            old.unlink()
+        times.append((seconds(ours), seconds(peer)))
     return statistics.median(t for t, _ in times), statistics.median(t for _, t in times)
 
 
@@ -97,7 +102,7 @@ def fp8_casts() -> None:
 
 
 def file_cast(folder: Path) -> None:
-    source, output = folder / "values.npy", folder / "codes.npy"
+    source, output = folder / "values.npy", folder / "out.npy"
     np.save(source, np.random.default_rng(1).standard_normal(1 << 26, np.float32))
 
     def with_quartile() -> None:
@@ -106,7 +111,7 @@ def file_cast(folder: Path) -> None:
     def with_numpy() -> None:
         np.save(folder / "peer.npy", np.load(source).astype(ml_dtypes.float8_e4m3fnuz))
 
-    ours, peer = medians(with_quartile, with_numpy, 9)
+    ours, peer = medians(with_quartile, with_numpy, 15, folder)
     assert np.load(output).tobytes() == np.load(folder / "peer.npy").tobytes()
     print(f"256 MiB .npy: quartile {ours:.3f} s, NumPy with ml_dtypes {peer:.3f} s: {peer / ours:.1f}×")
 
@@ -141,9 +146,9 @@ def programs(folder: Path) -> None:
                 peers["NumPy interpreter"] = partial(run, *interpreter)
             simulate = partial(run, QUARTILE, "run", program, "--inputs", inputs, "--out", folder / "out.npz")
             if not peers:
-                print(f"| {name}, {source} | {medians(simulate, int, 9)[0]:.3f} s | | | |")
+                print(f"| {name}, {source} | {medians(simulate, int, 9, folder)[0]:.3f} s | | | |")
             for peer_name, call in peers.items():
-                ours, peer = medians(simulate, call, 3 if seconds(call) > 1 else 15)
+                ours, peer = medians(simulate, call, 5 if seconds(call) > 1 else 21, folder)
                 print(f"| {name}, {source} | {ours:.3f} s | {peer_name} | {peer:.3f} s | {peer / ours:.2f}× |")
 
 

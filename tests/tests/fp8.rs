@@ -167,10 +167,23 @@ fn automatic_scale_equals_a_brute_force_search() {
     for _ in 0..100 {
         let (centre, spread) = (random.f32() * 100.0 - 50.0, random.f32() * 40.0);
         let values: Vec<f32> =
-            (0..random.usize(1..60)).map(|_| (centre + spread * (random.f32() - 0.5)).exp2()).collect();
+            (0..random.usize(1..300)).map(|_| (centre + spread * (random.f32() - 0.5)).exp2()).collect();
         Format::ALL
             .iter()
             .for_each(|&format| MODES.iter().for_each(|&mode| check_auto_scale(format, mode, &values)));
+    }
+}
+
+#[test]
+fn automatic_scale_does_not_depend_on_the_order_of_the_values() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for _ in 0..300 {
+        let (centre, spread) = (random.f32() * 100.0 - 50.0, random.f32() * 12.0);
+        let mut values: Vec<f32> = (0..500).map(|_| (centre + spread * random.f32()).exp2()).collect();
+        let shuffled = Encoder::new(Format::F143).with_auto_scale(&values);
+        // In rising order each value is the largest so far, so the search can pass over none.
+        values.sort_by(f32::total_cmp);
+        assert_eq!(shuffled, Encoder::new(Format::F143).with_auto_scale(&values));
     }
 }
 

@@ -21,6 +21,9 @@ pub struct ScaleSearch {
     format: Format,
     overflow: Overflow,
     scales: [AtScale; SCALES],
+    /// The largest magnitude so far, and a bit for each scale at which some value's error changes.
+    largest_seen: f64,
+    changed: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +52,8 @@ impl ScaleSearch {
             format,
             overflow,
             scales: [AtScale { change: 0.0, overflows: 0.0, overflow_sum: 0.0 }; SCALES],
+            largest_seen: 0.0,
+            changed: 0,
         }
     }
 
@@ -64,6 +69,14 @@ impl ScaleSearch {
             }
             let magnitude = magnitude.min(1e100);
             let exponent = (magnitude.to_bits() >> 52) as i32 - 1023;
+            let first_normal = self.format.min_exponent() - exponent;
+            if self.overflow == Overflow::Nan
+                && magnitude <= self.largest_seen
+                && self.all_changed(first_normal)
+            {
+                continue;
+            }
+            self.largest_seen = self.largest_seen.max(magnitude);
             let rounded_without = |lost_bits: i32| {
                 let anchor = power_of_two(exponent - fraction_bits + lost_bits + 52);
                 (magnitude + anchor) - anchor
@@ -71,12 +84,13 @@ impl ScaleSearch {
             let rounded = rounded_without(0);
             let least_error = square(magnitude - rounded);
 
-            let first_normal = self.format.min_exponent() - exponent;
             let mut error = least_error;
             for lost_bits in 0..fraction_bits + 2 {
                 let error_below = square(magnitude - rounded_without(lost_bits + 1));
-                if let Some(scale) = self.scales.get_mut((first_normal - lost_bits - LOWEST) as usize) {
+                let index = (first_normal - lost_bits - LOWEST) as usize;
+                if let Some(scale) = self.scales.get_mut(index) {
                     scale.change += error - error_below;
+                    self.changed |= u64::from(error != error_below) << index;
                 }
                 error = error_below;
             }
@@ -91,6 +105,16 @@ impl ScaleSearch {
                 scale.overflow_sum += magnitude;
             }
         }
+    }
+
+    /// Whether the error is known to change at every scale where a value that is normal from this one gains a
+    /// bit. Where overflow is ruled out, errors only fall with the scale, so such a value can decide nothing.
+    #[inline]
+    fn all_changed(&self, first_normal: i32) -> bool {
+        let gains = self.format.fraction_bits() + 2;
+        let lowest = (first_normal - LOWEST + 1 - gains as i32).max(0) as u32;
+        let unchanged = !self.changed & ((1 << SCALES) - 1);
+        unchanged.unbounded_shr(lowest).trailing_zeros() >= gains
     }
 
     /// The input magnitude that gets the largest code at this scale.

@@ -8,6 +8,7 @@ use core::array::from_fn;
 
 use bytemuck::{Pod, bytes_of, cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
+use super::avx2_f16::HalfEncoder;
 use super::float::sealed::Kind;
 use super::float::{INFINITY, SIGN};
 use super::portable::{self, Thresholds};
@@ -46,7 +47,7 @@ impl Avx2 {
 }
 
 #[inline(always)]
-fn load<V: Pod, F: Pod>(block: &[F; 32], index: usize) -> V {
+pub(super) fn load<V: Pod, F: Pod>(block: &[F; 32], index: usize) -> V {
     pod_read_unaligned(&cast_slice(block)[index * size_of::<V>()..][..size_of::<V>()])
 }
 
@@ -74,14 +75,14 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
     let bias = (limits.smallest_normal + (dropped_bits << 23)) >> dropped_bits;
     let anchor_per_binade: __m256 = cast(splat((127 + dropped_bits) << 23 | (0x1_0000 - bias)));
     let half_weights = splat(1 << 16 | 1 << (dropped_bits - 16));
-    let unweight = splat16(1 << (32 - dropped_bits));
+    let weight_bits = splat(dropped_bits - 16);
     let round = |clamped: __m256i| {
         let binade =
             _mm256_and_si256(_mm256_max_epi32(clamped, splat(limits.smallest_normal)), splat(INFINITY));
         _mm256_madd_epi16(cast(_mm256_fmadd_ps(cast(binade), anchor_per_binade, cast(clamped))), half_weights)
     };
     let to_bytes = |clamped: [__m256i; 4]| {
-        let pair = |a, b| _mm256_mulhi_epu16(_mm256_packus_epi32(round(a), round(b)), unweight);
+        let pair = |a, b| _mm256_srlv_epi32(_mm256_packus_epi32(round(a), round(b)), weight_bits);
         _mm256_packus_epi16(pair(clamped[0], clamped[1]), pair(clamped[2], clamped[3]))
     };
     // Saturating packs keep each lane's sign.
@@ -104,7 +105,13 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
 
     let (blocks, rest) = values.as_chunks::<32>();
     let (code_blocks, rest_codes) = codes.as_chunks_mut::<32>();
-    for (block, codes) in blocks.iter().zip(code_blocks) {
+    let halves = matches!(F::KIND, Kind::F16).then(|| HalfEncoder::new(encoder)).flatten();
+    let mut blocks = blocks.iter().zip(code_blocks);
+    // `f16` has a quicker method of its own, and comes this way only for the blocks which that hands back.
+    while let Some((block, codes)) = match &halves {
+        Some(halves) => halves.encode::<F, FIND_NAN>(&mut blocks),
+        None => blocks.next(),
+    } {
         *codes = cast(match F::KIND {
             Kind::F32 | Kind::F64 => {
                 let bits: [u32; 32] = from_fn(|i| block[i].stand_in());
@@ -124,12 +131,11 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
             }
             Kind::F16 => {
                 let bits: [__m256i; 2] = from_fn(|i| load(block, i));
-                let widened =
-                    from_fn(|i| _mm256_cvtph_ps(_mm_and_si128(load(block, i), _mm_set1_epi16(0x7fff))));
-                let rounded = order_quads(to_bytes(widened.map(|v| clamp(cast(v)))));
                 let magnitudes = bits.map(|v| _mm256_and_si256(v, splat16(0x7fff)));
+                let widened = cast::<_, [__m128i; 4]>(magnitudes).map(|v| clamp(cast(_mm256_cvtph_ps(v))));
+                let rounded = order_octets(order_quads(to_bytes(widened)));
                 let is_nan = above16(magnitudes, 0x7c00 - u32::from(format.is_graphcore()));
-                finish(rounded, order_octets(_mm256_packs_epi16(bits[0], bits[1])), order_octets(is_nan))
+                order_octets(finish(rounded, _mm256_packs_epi16(bits[0], bits[1]), is_nan))
             }
         });
     }

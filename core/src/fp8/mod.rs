@@ -21,6 +21,8 @@
 mod auto_scale;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx2_f16;
 mod backend;
 mod decoder;
 mod encoder;

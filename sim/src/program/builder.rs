@@ -6,6 +6,11 @@ use super::{Block, Label, Op, Program, Step, StepId, Value, ValueId, check, posi
 use crate::error::ensure;
 use crate::{Error, Result, TensorType, limits};
 
+pub(super) fn check_steps(count: usize) -> Result<()> {
+    ensure!(count <= limits::STEPS, "the program passes the limit of {} steps", limits::STEPS);
+    Ok(())
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Builder {
     pub values: Vec<Value>,
@@ -45,7 +50,7 @@ impl Builder {
     }
 
     fn label(&mut self) -> Result<StepId> {
-        ensure!(self.labels.len() < limits::STEPS, "the program has more than {} steps", limits::STEPS);
+        check_steps(self.labels.len() + 1)?;
         let (parent, index) = (self.loops.last().map(|(id, _)| *id), self.block(self.depth()).steps.len());
         self.labels.push(Label { parent, index, op: None, result: None });
         Ok(self.labels.len() - 1)

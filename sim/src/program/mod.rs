@@ -97,7 +97,12 @@ impl Program {
     pub(crate) fn title(&self, step: StepId) -> String {
         let Some(label) = self.labels.get(step) else { return "no step".into() };
         let op = label.op.as_ref().map_or("repeat", |op| op.title());
-        label.result.map_or(op.to_owned(), |result| format!("{op} -> {}", self.name(result)))
+        match label.result.map(|result| self.name(result)) {
+            // A graph names results after their operation.
+            Some(name) if name.split('.').next() == Some(op) => name.to_owned(),
+            Some(name) => format!("{op} -> {name}"),
+            None => op.to_owned(),
+        }
     }
 
     /// Such as `step 2.1 (add -> v3)`.

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::builder::check_steps;
 use super::source::{Sizes, Source, Whole};
 use super::{Builder, Map, Op, Program, ValueId, equation, tile_list};
 use crate::error::ensure;
@@ -47,6 +48,12 @@ impl Program {
             ops: FxHashMap::default(),
         };
         ensure!(!source.text().trim_start().starts_with('['), "a program is a JSON object, not a list");
+        // A step takes far more memory than text, so in a file that could hold too many they are counted first.
+        if source.text().len() > limits::STEPS * r#"{"op":"","in":[],"out":[],"params":{}}"#.len() {
+            source
+                .parse::<StepCount>(source.text())
+                .map_or(Ok(()), |count| check_steps(count.steps.len()))?;
+        }
         // A well-formed file takes one pass. Any other is read again for its kind and format, which may explain it.
         let parsed: Result<ProgramFile> = source.parse(source.text());
         let kind = match &parsed {
@@ -84,6 +91,11 @@ fn check_size(bytes: u64) -> Result<()> {
         limits::PROGRAM_BYTES
     );
     Ok(())
+}
+
+#[derive(Deserialize)]
+struct StepCount {
+    steps: Vec<serde::de::IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -216,6 +228,7 @@ impl<'a> Reader<'a> {
     }
 
     fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
+        check_steps(steps.len())?;
         for step in steps {
             let position = self.builder.position();
             let at_step = |error: Error| {

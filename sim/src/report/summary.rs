@@ -51,7 +51,7 @@ impl Display for Report {
         let (peak, size) = (memory.peak_bytes, memory.tile_bytes);
         writeln!(
             f,
-            "  memory    {} of {} bytes ({}) on the fullest tile, {}",
+            "  memory    {} of {} bytes ({}) on tile {}, the fullest",
             grouped(peak),
             grouped(size),
             percent(peak, size),
@@ -74,10 +74,10 @@ impl Display for Report {
             [cycles.compute, cycles.exchange, cycles.waiting].map(|part| percent(part, cycles.total));
         writeln!(
             f,
-            "            {compute} compute, {exchanging} exchange and {waiting} waiting on the busiest tile, {}",
+            "            {compute} compute, {exchanging} exchange and {waiting} waiting on tile {}, the busiest",
             cycles.busiest_tile
         )?;
-        let origins = largest(&cycles.origins, usize::MAX, |share| share.cycles);
+        let origins = largest(&cycles.origins, usize::MAX, |share| (100.0 * share.share).round() as u64);
         let origins: Vec<_> =
             origins.iter().map(|share| format!("{:.0}% {}", 100.0 * share.share, share.origin)).collect();
         if !origins.is_empty() {

@@ -81,10 +81,7 @@ fn the_first_nan_is_the_first_in_program_order() -> Test {
     session.run([])?;
     for options in settings() {
         let message = session.run_with([], &options.stop_at_non_finite(true)).unwrap_err().to_string();
-        assert_eq!(
-            message,
-            "step 2.1 (sqrt -> sqrt) on tile 700, pass 2 of loop 2: element 9 of `out` is NaN"
-        );
+        assert_eq!(message, "step 2.1 (sqrt) on tile 700, pass 2 of loop 2: element 9 of `out` is NaN");
     }
     Ok(())
 }

@@ -167,6 +167,11 @@ fn huge_and_deep_programs_are_refused_without_being_built() {
         plan(&"[".repeat(1 << 20)).is_err() && plan(&format!("{{\"x\":{}", "[".repeat(1 << 20))).is_err()
     );
 
+    assert_fails(
+        plan(&program(&("{\"padding to a step's usual length\":1234},".repeat(1_000_000) + "{}"))),
+        &["limit of 1000000 steps"],
+    );
+
     let doubling = (0..39).map(|n| {
         format!(r#"{{"op":"concatenate","in":["v{n}","v{n}"],"out":["v{}"],"params":{{"axis":0}}}}"#, n + 1)
     });

@@ -318,6 +318,22 @@ fn jacobi_vertices() -> Test {
 }
 
 #[test]
+fn the_second_jacobi_step_has_a_valid_worker_table_at_every_size() -> Test {
+    for size in (4..300).step_by(2) {
+        let graph = Graph::new();
+        let (column, pairs) =
+            (row(&graph, vec![0.0; size + 2])?, row(&graph, vec![[0_u32; 2]; size / 2 + 1])?);
+        let results = row(&graph, vec![[0.0; 2]; size / 2])?.jacobi_second_step(
+            pairs,
+            row(&graph, 0_u32)?,
+            [column; 2],
+        )?;
+        assert_eq!(results[1].shape(), [1, size + 2]);
+    }
+    Ok(())
+}
+
+#[test]
 fn random_numbers_have_their_distributions() -> Test {
     let graph = Graph::new();
     let moments = |tensor: quartile_sim::Tensor| -> quartile_sim::Result<[f64; 5]> {

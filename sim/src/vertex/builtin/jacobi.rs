@@ -271,18 +271,23 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             let rotations = fields.write(rotations)?.as_chunks_mut().0;
             rotations[below(size / 2, fields.read(own)?[0], "`rotset_idx_ignored`")?] = [1.0, 0.0];
             let [p, q] = columns.open(fields)?;
-            let (old_p, old_q, new_p, new_q) =
-                (&p.old[..size], &q.old[..size], &mut p.new[..size], &mut q.new[..size]);
+            // With the two columns' entries side by side, one load or store serves both.
+            let old: Vec<[f32; 2]> = p.old.iter().zip(q.old).map(|(&p, &q)| [p, q]).collect();
+            let mut new = vec![[0.0; 2]; old.len()];
             for (&cs, &[k, l]) in rotations.iter().zip(fields.read(pairs)?.as_chunks().0) {
-                let (k, l) = (below(size, k, "`rotset_sorted_arr`")?, below(size, l, "`rotset_sorted_arr`")?);
-                (new_p[k], new_p[l]) = rotate(cs, old_p[k], old_p[l]);
-                (new_q[k], new_q[l]) = rotate(cs, old_q[k], old_q[l]);
+                let (k, l) = (
+                    below(old.len(), k, "`rotset_sorted_arr`")?,
+                    below(old.len(), l, "`rotset_sorted_arr`")?,
+                );
+                let (p, q) = (rotate(cs, old[k][0], old[l][0]), rotate(cs, old[k][1], old[l][1]));
+                (new[k], new[l]) = ([p.0, q.0], [p.1, q.1]);
             }
-            update(fields.mode, new_p, [], |x, []| x);
-            update(fields.mode, new_q, [], |x, []| x);
+            for ((p, q), new) in p.new.iter_mut().zip(q.new).zip(new) {
+                (*p, *q) = (new[0].tidy(), new[1].tidy());
+            }
             Ok(())
         },
     );
     // Each rotation loads its angle and two indices, and loads and stores four entries one at a time.
-    Ok(kernel.with_cost(assumed(359 + SLOT * (HEADER_SLOTS + 11 * busiest))))
+    Ok(kernel.writing_everything().with_cost(assumed(359 + SLOT * (HEADER_SLOTS + 11 * busiest))))
 }

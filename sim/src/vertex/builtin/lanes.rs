@@ -22,7 +22,7 @@ pub(super) trait Wide: Element + PartialOrd {
 impl Wide for f32 {
     #[inline(always)]
     fn tidy(self) -> Self {
-        // On the bits, as the compiler may drop a choice between one NaN and another.
+        // Setting every bit takes one instruction fewer than choosing `f32::NAN`.
         Self::from_bits(self.to_bits() | u32::from(self.is_nan()).wrapping_neg())
     }
 }

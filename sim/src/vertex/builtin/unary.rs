@@ -142,7 +142,8 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Ceil => kernel!(f32::ceil),
         Floor => kernel!(f32::floor),
         Round => kernel!(f32::round),
-        Sqrt => kernel!(f32::sqrt),
+        // LLVM drops the replacement of a NaN that comes straight from a square root.
+        Sqrt => kernel!(|x| if x < 0.0 { f32::NAN } else { x.abs().sqrt().copysign(x) }),
         Rsqrt => kernel!(|x| (1.0 / f64::from(x).sqrt()) as f32),
         Cbrt => kernel!(libm::cbrtf),
         Exp => kernel!(libm::expf),
