@@ -89,7 +89,7 @@ pub struct Run {
     /// What a finite result that is too large for float16 becomes
     #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Saturate)]
     pub f16_overflow: Mode,
-    /// Use at most this many threads [default: one for each core]
+    /// Run the tiles on at most this many threads [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Use only the processor's baseline instructions; results are the same

@@ -2,9 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::rows::{ALIGNMENT, HOST, RowId, Rows, Tick};
-use crate::Device;
+use crate::{Device, halves};
+
+const ROWS_WORTH_A_THREAD: usize = 1 << 15;
 
 /// One tile's use of memory.
 #[derive(Clone, Debug, Default)]
@@ -57,17 +60,10 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
         tiles[usize::from(rows[id].tile)].rows.push(id);
     }
 
-    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Layout::default());
-    let mut worth_searching = true;
-    for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
-        requests.clear();
-        requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
-        // Neighbouring tiles usually do the same work, and then have the same layout.
-        if requests != previous {
-            layout = lay_out(&requests, device.tile_bytes(), worth_searching);
-            worth_searching &= layout.extent <= device.tile_bytes();
-            std::mem::swap(&mut requests, &mut previous);
-        }
+    let busy: Vec<&TileMemory> = tiles.iter().filter(|tile| !tile.rows.is_empty()).collect();
+    let layouts =
+        halves::map(&busy, rows.list.len() > ROWS_WORTH_A_THREAD, |tiles| lay_out_each(tiles, rows, device));
+    for (tile, layout) in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()).zip(layouts) {
         for (&row, &address) in tile.rows.iter().zip(&layout.addresses) {
             rows[row].address = address.try_into().unwrap_or(u32::MAX);
         }
@@ -82,6 +78,23 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
         rows[id].address = rows[rows[id].home].address;
     }
     tiles
+}
+
+fn lay_out_each(tiles: &[&TileMemory], rows: &Rows, device: Device) -> Vec<Arc<Layout>> {
+    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Arc::default());
+    let mut worth_searching = true;
+    let lay_out_tile = |tile: &&TileMemory| {
+        requests.clear();
+        requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
+        // Neighbouring tiles usually do the same work, and then have the same layout.
+        if requests != previous {
+            layout = Arc::new(lay_out(&requests, device.tile_bytes(), worth_searching));
+            worth_searching &= layout.extent <= device.tile_bytes();
+            std::mem::swap(&mut requests, &mut previous);
+        }
+        layout.clone()
+    };
+    tiles.iter().map(lay_out_tile).collect()
 }
 
 fn request(rows: &Rows, row: RowId) -> Request {

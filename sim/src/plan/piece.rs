@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use super::rows::RowId;
+
 /// One axis of a [`Piece`]: its length, and how far each of the three coordinates moves along it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Dim {
@@ -33,6 +35,20 @@ pub(super) fn for_each_point(dims: &[Dim], [at, row, byte]: [usize; 3], visit: &
         [] => visit([at, row, byte]),
         [last] => (0..last.len).for_each(|i| visit(step(last, i))),
         [first, rest @ ..] => (0..first.len).for_each(|i| for_each_point(rest, step(first, i), visit)),
+    }
+}
+
+/// Calls `visit` for each row that a box touches, starting from row `first`.
+#[inline]
+pub(super) fn for_each_row(dims: &[Dim], first: usize, mut visit: impl FnMut(RowId)) {
+    let mut across = dims.iter().filter(|dim| dim.row != 0 && dim.len > 1);
+    match (across.next(), across.next()) {
+        (None, _) => visit(first as RowId),
+        (Some(dim), None) => (0..dim.len).for_each(|index| visit((first + index * dim.row) as RowId)),
+        _ => {
+            let across: SmallVec<[Dim; 2]> = dims.iter().copied().filter(|dim| dim.row != 0).collect();
+            for_each_point(&across, [0, first, 0], &mut |[_, row, _]| visit(row as RowId));
+        }
     }
 }
 

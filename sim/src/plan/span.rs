@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::piece::{Dim, Piece, for_each_point};
+use super::piece::{Dim, Piece, for_each_point, for_each_row};
 use super::rows::RowId;
 use super::view::View;
 use crate::error::ensure;
@@ -32,12 +32,8 @@ impl Pattern {
 
     /// Visits each row that a span reads, with the number of runs that it reads there.
     pub fn for_each_row(&self, span: Span, mut visit: impl FnMut(RowId, usize)) {
-        if self.dims.is_empty() {
-            return visit(span.row, 1);
-        }
-        let across: SmallVec<[Dim; 2]> = self.dims.iter().copied().filter(|dim| dim.row != 0).collect();
         let runs = self.dims.iter().filter(|dim| dim.row == 0).map(|dim| dim.len).product();
-        for_each_point(&across, [0, span.row as usize, 0], &mut |[_, row, _]| visit(row as RowId, runs));
+        for_each_row(&self.dims, span.row as usize, |row| visit(row, runs));
     }
 }
 

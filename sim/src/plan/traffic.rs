@@ -119,16 +119,18 @@ impl Meter {
                 });
             }
             let first = rows[listeners[0].row].tile;
-            let mut only_listener = Some(first);
+            let (mut only_listener, mut copied) = (Some(first), 0_u64);
             for tile in listeners.iter().map(|listener| rows[listener.row].tile) {
                 only_listener = only_listener.filter(|&only| only == tile);
                 let [own_bytes, own_words] = self.sources.sums[usize::from(tile)];
-                traffic
-                    .add(Traffic { sent: 0, received: bytes - own_bytes, copied: own_bytes, from_host }, 1);
+                copied = copied.saturating_add(own_bytes);
                 if bytes > 0 {
                     self.transfer.add(tile, [0, words - own_words + own_bytes.div_ceil(8)]);
                 }
             }
+            let [delivered, from_host] =
+                [bytes, from_host].map(|each: u64| each.saturating_mul(listeners.len() as u64));
+            traffic.add(Traffic { sent: 0, received: delivered - copied, copied, from_host }, 1);
             for (tile, [bytes, words]) in
                 self.sources.drain().filter(|&(tile, _)| Some(tile) != only_listener)
             {

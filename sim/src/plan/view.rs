@@ -1,8 +1,8 @@
 //! Values as lists of strided boxes over rows of memory. No view moves data, or keeps anything per element.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
-use super::piece::{Dim, Piece, for_each_point};
+use super::piece::{Dim, Piece, for_each_row};
 use super::rows::RowId;
 use crate::error::ensure;
 use crate::{Result, limits};
@@ -90,11 +90,7 @@ impl View {
 
     /// Visits each row that holds some of the value, once for each piece and place in it.
     pub fn for_each_row(&self, mut visit: impl FnMut(RowId)) {
-        for piece in &self.pieces {
-            let across: SmallVec<[Dim; 2]> =
-                piece.dims.iter().copied().filter(|dim| dim.row != 0 && dim.len > 1).collect();
-            for_each_point(&across, piece.origin(), &mut |[_, row, _]| visit(row as RowId));
-        }
+        self.pieces.iter().for_each(|piece| for_each_row(&piece.dims, piece.row, &mut visit));
     }
 
     fn checked(pieces: Vec<Piece>) -> Result<Self> {

@@ -6,21 +6,18 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use quartile_core::DataType;
-use quartile_core::fp8::Overflow;
-use quartile_core::wire::{TileConstantParams, TileDataBarrierParams, TileGatherParams, TileMapEquation};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::builder::check_steps;
-use super::source::{Sizes, Source, Whole};
-use super::{Builder, Map, Op, Program, ValueId, equation, tile_list};
+use super::params::{Lengths, OpReader, data_type, sizes};
+use super::source::{Source, Whole};
+use super::{Builder, Op, Program, ValueId};
 use crate::error::ensure;
-use crate::host::on_device;
 use crate::text::{counted, suggestion};
 use crate::vertex::Registry;
-use crate::{Error, Result, TensorType, limits};
+use crate::{Error, Result, TensorType, halves, limits};
 
 impl Program {
     /// Reads and checks a program file, or a file that holds one bare equation.
@@ -40,13 +37,7 @@ impl Program {
     pub fn from_json(json: impl AsRef<[u8]>, vertices: &Registry) -> Result<Self> {
         check_size(json.as_ref().len() as u64)?;
         let source = Source::new(json.as_ref())?;
-        let mut reader = Reader {
-            source,
-            vertices,
-            builder: Builder::default(),
-            sizes: Sizes::default(),
-            ops: FxHashMap::default(),
-        };
+        let mut reader = Reader { source, vertices, builder: Builder::default() };
         ensure!(!source.text().trim_start().starts_with('['), "a program is a JSON object, not a list");
         // A step takes far more memory than text, so in a file that could hold too many they are counted first.
         if source.text().len() > limits::STEPS * r#"{"op":"","in":[],"out":[],"params":{}}"#.len() {
@@ -157,17 +148,6 @@ struct Loop<'a> {
     body: Body<'a>,
 }
 
-type Lengths = Vec<Whole<usize>>;
-
-fn sizes(lengths: Lengths) -> Vec<usize> {
-    lengths.into_iter().map(|length| length.0).collect()
-}
-
-fn data_type(name: &str) -> Result<DataType> {
-    let known = DataType::ALL.iter().filter(|&&dtype| on_device(dtype)).map(|dtype| dtype.numpy_name());
-    name.parse().map_err(|_| Error::invalid(format!("unknown dtype `{name}`{}", suggestion(name, known))))
-}
-
 /// The names of one block. A loop's body sees no others.
 #[derive(Default)]
 struct Scope<'a>(FxHashMap<Cow<'a, str>, ValueId>);
@@ -193,14 +173,11 @@ struct Reader<'a> {
     source: Source<'a>,
     vertices: &'a Registry,
     builder: Builder,
-    sizes: Sizes,
-    /// Operations by name and parameters, as traced programs repeat them.
-    ops: FxHashMap<(Cow<'a, str>, &'a str), Arc<Op>>,
 }
 
 impl<'a> Reader<'a> {
     fn bare_equation(mut self) -> Result<Program> {
-        let map = self.map(self.source.text())?;
+        let map = OpReader::new(self.source, self.vertices).map(self.source.text())?;
         let mut input = |name: &String, ty| self.builder.input(0, name.clone(), ty);
         let inputs = map
             .equation
@@ -229,7 +206,7 @@ impl<'a> Reader<'a> {
 
     fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
         check_steps(steps.len())?;
-        for step in steps {
+        for (op, step) in self.read_ops(&steps).into_iter().zip(steps) {
             let position = self.builder.position();
             let at_step = |error: Error| {
                 let result = step.out.first().map_or(String::new(), |Name(name)| format!(" -> {name}"));
@@ -244,7 +221,10 @@ impl<'a> Reader<'a> {
                     .find_all(&body.outputs)
                     .and_then(|results| self.builder.end_loop(count.0, operands, results))
             } else {
-                self.cached_op(&step).and_then(|op| self.builder.push(op, operands))
+                let read = || {
+                    OpReader::new(self.source, self.vertices).op(&step.op, step.params.get()).map(Arc::new)
+                };
+                op.map_or_else(read, Ok).and_then(|op| self.builder.push(op, operands))
             };
             results.and_then(|results| self.name(&results, &step.out, scope)).map_err(at_step)?;
         }
@@ -267,110 +247,31 @@ impl<'a> Reader<'a> {
         Ok(scope)
     }
 
-    fn cached_op(&mut self, step: &RawStep<'a>) -> Result<Arc<Op>> {
-        let key = (step.op.clone(), step.params.get());
-        if let Some(op) = self.ops.get(&key) {
-            return Ok(op.clone());
-        }
-        let op = Arc::new(self.op(&step.op, step.params.get())?);
-        self.ops.insert(key, op.clone());
-        Ok(op)
-    }
-
-    fn map(&mut self, params: &'a str) -> Result<Map> {
-        self.source.read::<TileMapEquation, _>(params, &mut self.sizes, |wire| {
-            Map::new(equation::owned(&wire)?, tile_list(wire.tiles.iter().copied())?, self.vertices)
-        })
-    }
-
-    fn op(&mut self, name: &str, params: &'a str) -> Result<Op> {
-        let (source, replicated) = (self.source, name.ends_with("_replicated"));
-        macro_rules! params {
-            ($($key:ident: $type:ty),*) => {
-                #[derive(Deserialize)]
-                #[serde(expecting = "an object of parameters")]
-                struct Params { $($key: $type),* }
-                ensure!(params.starts_with('{'), "`params` must be an object");
-                let Params { $($key),* } = source.parse(params)?;
-            };
-        }
-        Ok(match name {
-            "tile_map" => Op::Map(self.map(params)?),
-            "tile_put_sharded" | "tile_put_replicated" => {
-                params!(tiles: Vec<Whole<i64>>);
-                Op::Put { tiles: tile_list(tiles.iter().map(|tile| tile.0))?, replicated }
-            }
-            "tile_gather" => source.read::<TileGatherParams, _>(params, &mut self.sizes, |wire| {
-                tile_list(wire.previous_tiles.iter().copied().filter(|&tile| tile != -1))?;
-                let tiles = tile_list(wire.tiles.iter().copied())?;
-                Ok(Op::Gather {
-                    indices: wire.indices.to_vec(),
-                    previous_tiles: wire.previous_tiles.to_vec(),
-                    tiles,
-                })
-            })?,
-            "tile_data_barrier" => {
-                source.read::<TileDataBarrierParams, _>(params, &mut self.sizes, |wire| {
-                    let operand_tiles = wire
-                        .inputs_tiles
-                        .iter()
-                        .map(|tiles| tile_list(tiles.iter().copied()))
-                        .collect::<Result<_>>()?;
-                    Ok(Op::Barrier { operand_tiles, vertex: wire.vname.into() })
-                })?
-            }
-            "tile_constant_sharded" | "tile_constant_replicated" => {
-                source.read::<TileConstantParams, _>(params, &mut self.sizes, |wire| {
-                    let data = equation::decode(equation::from_wire(&wire.aval)?, wire.data.encoded_data)?;
-                    Ok(Op::TileConstant { data, tiles: tile_list(wire.tiles.iter().copied())?, replicated })
-                })?
-            }
-            "constant" => {
-                params!(dtype: String, shape: Lengths, data: String);
-                Op::Constant(equation::decode(
-                    TensorType { dtype: data_type(&dtype)?, shape: sizes(shape) },
-                    &data,
-                )?)
-            }
-            "slice" => {
-                params!(start: Lengths, limit: Lengths, strides: Lengths);
-                Op::Slice { start: sizes(start), limit: sizes(limit), strides: sizes(strides) }
-            }
-            "reshape" => {
-                params!(shape: Lengths);
-                Op::Reshape { shape: sizes(shape) }
-            }
-            "transpose" => {
-                params!(permutation: Lengths);
-                Op::Transpose { permutation: sizes(permutation) }
-            }
-            "concatenate" => {
-                params!(axis: Whole<usize>);
-                Op::Concatenate { axis: axis.0 }
-            }
-            "broadcast" => {
-                params!(shape: Lengths, axes: Lengths);
-                Op::Broadcast { shape: sizes(shape), axes: sizes(axes) }
-            }
-            "cast" | "pow2scale_cast_from_fp8" => {
-                params!(dtype: String);
-                let dtype = data_type(&dtype)?;
-                if name == "cast" { Op::Cast { dtype } } else { Op::FromFp8 { dtype } }
-            }
-            "pow2scale_cast_to_fp8" => {
-                params!(dtype: String, overflow: Option<String>);
-                let overflow = match overflow.as_deref() {
-                    None | Some("nan") => Overflow::Nan,
-                    Some("saturate") => Overflow::Saturate,
-                    Some(other) => {
-                        return Err(Error::invalid(format!(
-                            "`overflow` is `{other}`, not `nan` or `saturate`"
-                        )));
-                    }
-                };
-                Op::ToFp8 { dtype: data_type(&dtype)?, overflow }
-            }
-            _ => return Err(Error::invalid(format!("unknown op `{name}`{}", suggestion(name, Op::NAMES)))),
-        })
+    /// Reads the parameters of many steps, each distinct text once. One that fails is left for its step to report.
+    fn read_ops(&self, steps: &[RawStep<'a>]) -> Vec<Option<Arc<Op>>> {
+        const BYTES_WORTH_A_THREAD: usize = 1 << 17;
+        let (mut indices, mut distinct) = (FxHashMap::default(), Vec::new());
+        let mut index_of = |key| {
+            *indices.entry(key).or_insert_with(|| {
+                distinct.push(key);
+                distinct.len() - 1
+            })
+        };
+        let keys =
+            steps.iter().map(|step| (step.op != "repeat").then(|| index_of((&*step.op, step.params.get()))));
+        let keys: Vec<_> = keys.collect();
+        let (source, vertices) = (self.source, self.vertices);
+        let bytes: usize = distinct.iter().map(|(_, params)| params.len()).sum();
+        let ops = halves::map(&distinct, bytes > BYTES_WORTH_A_THREAD, |keys| {
+            let mut reader = OpReader::new(source, vertices);
+            let mut ops: Vec<_> = keys
+                .iter()
+                .map_while(|&(name, params)| reader.op(name, params).ok())
+                .map(|op| Some(Arc::new(op)))
+                .collect();
+            ops.resize(keys.len(), None);
+            ops
+        });
+        keys.into_iter().map(|key| ops[key?].clone()).collect()
     }
 }

@@ -162,12 +162,12 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         #[inline(always)]
         move |fields| {
             let (x, y) = (fields.read(x)?.as_chunks::<2>().0, fields.read(y)?.as_chunks::<2>().0);
-            for (sums, ends) in fields.write(partials)?.as_chunks_mut().0.iter_mut().zip(offsets.0.windows(2))
-            {
+            let mut sums = [[0.0; 2]; WORKERS];
+            for (sums, ends) in sums.iter_mut().zip(offsets.0.windows(2)) {
                 let pairs = x[ends[0]..ends[1]].iter().zip(&y[ends[0]..ends[1]]);
-                *sums =
-                    pairs.fold([0.0; 2], |[a, b], (x, y)| [a + x[0] * y[0], b + x[1] * y[1]]).map(f32::tidy);
+                *sums = pairs.fold([0.0; 2], |[a, b], (x, y)| [a + x[0] * y[0], b + x[1] * y[1]]);
             }
+            zip(fields.mode, [sums.as_flattened()], fields.write(partials)?, |[sum]| sum);
             Ok(())
         },
     );

@@ -1,0 +1,134 @@
+//! Reading the `params` of each kind of step.
+
+use quartile_core::DataType;
+use quartile_core::fp8::Overflow;
+use quartile_core::wire::{TileConstantParams, TileDataBarrierParams, TileGatherParams, TileMapEquation};
+use serde::Deserialize;
+
+use super::source::{Sizes, Source, Whole};
+use super::{Map, Op, equation, tile_list};
+use crate::error::ensure;
+use crate::host::on_device;
+use crate::text::suggestion;
+use crate::vertex::Registry;
+use crate::{Error, Result, TensorType};
+
+pub(super) type Lengths = Vec<Whole<usize>>;
+
+pub(super) fn sizes(lengths: Lengths) -> Vec<usize> {
+    lengths.into_iter().map(|length| length.0).collect()
+}
+
+pub(super) fn data_type(name: &str) -> Result<DataType> {
+    let known = DataType::ALL.iter().filter(|&&dtype| on_device(dtype)).map(|dtype| dtype.numpy_name());
+    name.parse().map_err(|_| Error::invalid(format!("unknown dtype `{name}`{}", suggestion(name, known))))
+}
+
+pub(super) struct OpReader<'a> {
+    source: Source<'a>,
+    vertices: &'a Registry,
+    sizes: Sizes,
+}
+
+impl<'a> OpReader<'a> {
+    pub fn new(source: Source<'a>, vertices: &'a Registry) -> Self {
+        Self { source, vertices, sizes: Sizes::default() }
+    }
+
+    pub fn map(&mut self, params: &'a str) -> Result<Map> {
+        self.source.read::<TileMapEquation, _>(params, &mut self.sizes, |wire| {
+            Map::new(equation::owned(&wire)?, tile_list(wire.tiles.iter().copied())?, self.vertices)
+        })
+    }
+
+    pub fn op(&mut self, name: &str, params: &'a str) -> Result<Op> {
+        let (source, replicated) = (self.source, name.ends_with("_replicated"));
+        macro_rules! params {
+            ($($key:ident: $type:ty),*) => {
+                #[derive(Deserialize)]
+                #[serde(expecting = "an object of parameters")]
+                struct Params { $($key: $type),* }
+                ensure!(params.starts_with('{'), "`params` must be an object");
+                let Params { $($key),* } = source.parse(params)?;
+            };
+        }
+        Ok(match name {
+            "tile_map" => Op::Map(self.map(params)?),
+            "tile_put_sharded" | "tile_put_replicated" => {
+                params!(tiles: Vec<Whole<i64>>);
+                Op::Put { tiles: tile_list(tiles.iter().map(|tile| tile.0))?, replicated }
+            }
+            "tile_gather" => source.read::<TileGatherParams, _>(params, &mut self.sizes, |wire| {
+                tile_list(wire.previous_tiles.iter().copied().filter(|&tile| tile != -1))?;
+                let tiles = tile_list(wire.tiles.iter().copied())?;
+                Ok(Op::Gather {
+                    indices: wire.indices.to_vec(),
+                    previous_tiles: wire.previous_tiles.to_vec(),
+                    tiles,
+                })
+            })?,
+            "tile_data_barrier" => {
+                source.read::<TileDataBarrierParams, _>(params, &mut self.sizes, |wire| {
+                    let operand_tiles = wire
+                        .inputs_tiles
+                        .iter()
+                        .map(|tiles| tile_list(tiles.iter().copied()))
+                        .collect::<Result<_>>()?;
+                    Ok(Op::Barrier { operand_tiles, vertex: wire.vname.into() })
+                })?
+            }
+            "tile_constant_sharded" | "tile_constant_replicated" => {
+                source.read::<TileConstantParams, _>(params, &mut self.sizes, |wire| {
+                    let data = equation::decode(equation::from_wire(&wire.aval)?, wire.data.encoded_data)?;
+                    Ok(Op::TileConstant { data, tiles: tile_list(wire.tiles.iter().copied())?, replicated })
+                })?
+            }
+            "constant" => {
+                params!(dtype: String, shape: Lengths, data: String);
+                Op::Constant(equation::decode(
+                    TensorType { dtype: data_type(&dtype)?, shape: sizes(shape) },
+                    &data,
+                )?)
+            }
+            "slice" => {
+                params!(start: Lengths, limit: Lengths, strides: Lengths);
+                Op::Slice { start: sizes(start), limit: sizes(limit), strides: sizes(strides) }
+            }
+            "reshape" => {
+                params!(shape: Lengths);
+                Op::Reshape { shape: sizes(shape) }
+            }
+            "transpose" => {
+                params!(permutation: Lengths);
+                Op::Transpose { permutation: sizes(permutation) }
+            }
+            "concatenate" => {
+                params!(axis: Whole<usize>);
+                Op::Concatenate { axis: axis.0 }
+            }
+            "broadcast" => {
+                params!(shape: Lengths, axes: Lengths);
+                Op::Broadcast { shape: sizes(shape), axes: sizes(axes) }
+            }
+            "cast" | "pow2scale_cast_from_fp8" => {
+                params!(dtype: String);
+                let dtype = data_type(&dtype)?;
+                if name == "cast" { Op::Cast { dtype } } else { Op::FromFp8 { dtype } }
+            }
+            "pow2scale_cast_to_fp8" => {
+                params!(dtype: String, overflow: Option<String>);
+                let overflow = match overflow.as_deref() {
+                    None | Some("nan") => Overflow::Nan,
+                    Some("saturate") => Overflow::Saturate,
+                    Some(other) => {
+                        return Err(Error::invalid(format!(
+                            "`overflow` is `{other}`, not `nan` or `saturate`"
+                        )));
+                    }
+                };
+                Op::ToFp8 { dtype: data_type(&dtype)?, overflow }
+            }
+            _ => return Err(Error::invalid(format!("unknown op `{name}`{}", suggestion(name, Op::NAMES)))),
+        })
+    }
+}
