@@ -85,7 +85,7 @@ pub(super) trait Stored: Element {
     /// The most elements that `load`, `edit` and `store` take at once.
     const BLOCK: usize;
 
-    fn widen(self) -> Self::Wide;
+    fn to_wide(self) -> Self::Wide;
     fn narrow(wide: Self::Wide, mode: Mode) -> Self;
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [Self::Wide];
     /// Where to put the wide values that `store` then narrows into `block`.
@@ -102,7 +102,7 @@ macro_rules! stored_as_computed {
             const BLOCK: usize = usize::MAX;
 
             #[inline(always)]
-            fn widen(self) -> Self {
+            fn to_wide(self) -> Self {
                 self
             }
 
@@ -151,7 +151,7 @@ impl Stored for f16 {
     const BLOCK: usize = 256;
 
     #[inline(always)]
-    fn widen(self) -> f32 {
+    fn to_wide(self) -> f32 {
         self.to_f32_const()
     }
 
@@ -164,7 +164,7 @@ impl Stored for f16 {
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [f32] {
         let wide = &mut buffer[..block.len()];
         if mode.portable {
-            wide.iter_mut().zip(block).for_each(|(wide, half)| *wide = half.widen());
+            wide.iter_mut().zip(block).for_each(|(wide, half)| *wide = half.to_wide());
         } else {
             block.convert_to_f32_slice(wide);
         }

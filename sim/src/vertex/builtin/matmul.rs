@@ -273,8 +273,8 @@ fn dot<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
             .read(x)?
             .iter()
             .zip(fields.read(weights)?)
-            .map(|(x, weight)| held(x.widen() * weight.widen()));
-        let sum = products.fold(held(0.0), |sum, product| held(sum.widen() + product.widen()));
+            .map(|(x, weight)| held(x.to_wide() * weight.to_wide()));
+        let sum = products.fold(held(0.0), |sum, product| held(sum.to_wide() + product.to_wide()));
         fields.write(out)?[0] = sum;
         Ok(())
     }))

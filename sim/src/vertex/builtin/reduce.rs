@@ -82,15 +82,20 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
         ReduceOp::Min => kernel!([f32, f16, i32, u32], |run, mode| in_lanes(
             run,
             mode,
-            T::MAX.widen(),
+            T::MAX.to_wide(),
             Arithmetic::smaller
         )),
         ReduceOp::Max => {
-            kernel!([f32, f16, i32, u32], |run, mode| in_lanes(run, mode, T::MIN.widen(), Arithmetic::larger))
+            kernel!([f32, f16, i32, u32], |run, mode| in_lanes(
+                run,
+                mode,
+                T::MIN.to_wide(),
+                Arithmetic::larger
+            ))
         }
         ReduceOp::Product => kernel!([f32, f16, i32], |run: &[T], mode| {
             run.iter().fold(T::narrow(Arithmetic::ONE, mode), |product, x| {
-                T::narrow(product.widen().times(x.widen()), mode)
+                T::narrow(product.to_wide().times(x.to_wide()), mode)
             })
         }),
         ReduceOp::And => {
@@ -156,5 +161,5 @@ fn in_lanes<T: Stored>(run: &[T], mode: Mode, start: T::Wide, f: impl Fn(T::Wide
         }
         total = lanes[0];
     }
-    T::narrow(rest.iter().fold(total, |total, x| f(total, x.widen())), mode)
+    T::narrow(rest.iter().fold(total, |total, x| f(total, x.to_wide())), mode)
 }

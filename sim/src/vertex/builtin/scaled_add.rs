@@ -34,7 +34,7 @@ fn bind<const SUBTRACT: bool>(signature: &mut Signature) -> Checked<Kernel> {
         let (b, scale) = (signature.input::<T>("B", a.len())?, signature.input::<T>("scaleB", 1)?);
         require!(size <= a.len(), "attribute `size` is {size}, but `A` has {} elements", a.len());
         Ok(Kernel::new(#[inline(always)] move |fields| {
-            let scale = fields.read(scale)?[0].widen();
+            let scale = fields.read(scale)?[0].to_wide();
             update(fields.mode, &mut fields.write(a)?[..size], [fields.read(b)?], |a, [b]| {
                 if SUBTRACT { a.minus(scale.times(b)) } else { a.plus(scale.times(b)) }
             });
