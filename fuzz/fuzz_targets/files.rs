@@ -1,5 +1,5 @@
 //! Any bytes, as a program or as each kind of array file, give a result or an error within a cap on memory.
-//! What is accepted can be written out and read back the same.
+//! A program that is accepted is valid JSON. What is accepted can be written out and read back the same.
 
 #![no_main]
 
@@ -10,6 +10,7 @@ use quartile_sim::files::{ArrayFile, FileCast, OutputFile, write_arrays};
 use quartile_sim::vertex::Registry;
 use quartile_sim::{DataType, Device, HostTensor, Plan, Program, RunOptions};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// An allocation past the cap aborts, which the fuzzer counts as a finding.
 #[global_allocator]
@@ -28,6 +29,7 @@ fn passes(value: &Value) -> f64 {
 
 fn program(json: &[u8]) {
     let Ok(program) = Program::from_json(json, &Registry::default()) else { return };
+    serde_json::from_slice::<&RawValue>(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)).unwrap();
     let written = program.to_json().unwrap();
     assert_eq!(Program::from_json(&written, &Registry::default()).unwrap().to_json().unwrap(), written);
     let Ok(plan) = Plan::new(&program, Device::Gc200) else { return };

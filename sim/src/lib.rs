@@ -25,7 +25,7 @@ mod device;
 mod error;
 pub mod files;
 mod graph;
-mod halves;
+
 mod host;
 pub mod limits;
 pub mod linalg;

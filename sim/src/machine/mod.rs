@@ -1,13 +1,18 @@
 //! The machine: tiles that own their bytes, and run a plan.
 //!
-//! The plan is first turned into a [`schedule`] of phases, in each of which every tile works through a list
-//! of its own while its bytes are in cache. Bytes reach another tile only over the wire between two phases.
+//! The [`schedule`] turns the plan into phases, in each of which every [`tile`] works through a list of its own
+//! while its bytes are in cache. Bytes reach another tile only in the exchange between two phases.
 
+mod memory;
 mod options;
 mod outputs;
+mod phase;
 mod runner;
 mod schedule;
+mod stage;
+mod stop;
 mod tile;
+mod worker;
 
 pub use options::RunOptions;
 pub use outputs::Outputs;

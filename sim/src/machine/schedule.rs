@@ -1,147 +1,132 @@
-//! Sorts a plan's actions into phases, with one list of tasks for each tile.
+//! Sorts a plan's actions into stages. Each is made only when it is wanted, and so is still in cache when it runs.
 
-use std::ops::Range;
+use std::collections::VecDeque;
 
+use super::stage::{Effort, Handover, List, Parcel, Phase, Stage, Task, group_of};
 use crate::Plan;
-use crate::plan::actions::{Action, Launch, Loop, Message, Transfer};
-use crate::program::StepId;
+use crate::plan::actions::{Action, Delivery, Launch, Loop, Message, Transfer};
+use crate::plan::places::Stretch;
+use crate::plan::rows::HOST;
 
 /// The most bytes that are on the wire at once. A larger exchange goes in batches, to spare host memory.
 const WIRE_BYTES: usize = 4 << 20;
+/// Outside loops, a phase ends once it has this many addresses, for the same reason.
+const PHASE_ADDRESSES: usize = 1 << 18;
+/// The effort of starting a task.
+const TASK_EFFORT: Effort = 512;
 
-/// The effort of a task is measured in bytes touched, and this is that of starting one.
-const TASK_EFFORT: u64 = 512;
-
-/// Something that one tile does on its own.
-#[derive(Clone, Copy)]
-pub(super) enum Task<'p> {
-    Run {
-        launch: &'p Launch,
-        instance: u32,
-    },
-    Copy {
-        transfer: &'p Transfer,
-        delivery: u32,
-    },
-    /// The two halves of a copy that is one of several at once.
-    Lift {
-        transfer: &'p Transfer,
-        delivery: u32,
-    },
-    Drop {
-        address: u32,
-        from: u32,
-        bytes: u32,
-    },
-    Receive {
-        address: u32,
-        from: u32,
-        bytes: u32,
-    },
-    /// Repeats the next `length` tasks.
-    Loop {
-        repeat: &'p Loop,
-        length: u32,
-    },
-}
-
-/// One item of work that can be shared out between threads.
-pub(super) struct Share<T> {
-    pub item: T,
-    /// The effort of the items before it, and with it.
-    pub effort: Range<u64>,
-}
-
-fn push_share<T>(shares: &mut Vec<Share<T>>, item: T, effort: u64) {
-    let start = shares.last().map_or(0, |last| last.effort.end);
-    shares.push(Share { item, effort: start..start.saturating_add(effort) });
-}
-
-pub(super) struct Parcel<'p> {
-    pub transfer: &'p Transfer,
-    pub message: &'p Message,
-    /// Where it goes on the wire.
-    pub at: usize,
-}
-
-pub(super) enum Stage<'p> {
-    /// Each tile, in order of number, with its range of the tasks.
-    Phase {
-        tasks: Vec<Task<'p>>,
-        lists: Vec<Share<(u16, Range<usize>)>>,
-    },
-    /// Gathers messages onto the wire, for the next phase to receive.
-    Send(Vec<Share<Parcel<'p>>>),
-    /// An action of the host, or one that sets the clocks.
-    Global(&'p Action),
-    Loop {
-        step: StepId,
-        count: u64,
-        stages: Vec<Stage<'p>>,
-    },
-}
-
-pub(super) struct Schedule<'p> {
-    pub stages: Vec<Stage<'p>>,
-    pub wire_bytes: usize,
-    /// The most effort in any one phase or send, and the vertex instances of the whole run.
-    pub largest_effort: u64,
-    pub instances: u64,
-}
-
-pub(super) fn of(plan: &Plan) -> Schedule<'_> {
-    let schedule = Schedule { stages: Vec::new(), wire_bytes: 0, largest_effort: 0, instances: 0 };
-    let mut builder = Builder {
-        plan,
-        schedule,
-        lists: vec![(Vec::new(), 0); plan.device.tiles()],
-        busy: Vec::new(),
-        local_times: 1,
+/// The vertex instances that these actions run.
+pub(super) fn instances(actions: &[Action]) -> u64 {
+    let count = |action: &Action| match action {
+        Action::Launch(launch) => launch.tiles.len() as u64,
+        Action::Loop(repeat) => instances(&repeat.body).saturating_mul(repeat.count),
+        _ => 0,
     };
-    builder.actions(&plan.actions, 1);
-    builder.end_phase();
-    builder.schedule
+    actions.iter().map(count).fold(0, u64::saturating_add)
 }
 
-struct Builder<'p> {
+/// A size of wire that is enough for these actions.
+pub(super) fn wire_bytes(actions: &[Action]) -> usize {
+    let needed = |action: &Action| match action {
+        Action::Exchange { transfers, .. } => {
+            let bytes: usize =
+                transfers.iter().flat_map(|transfer| &transfer.messages).map(|message| message.bytes).sum();
+            if transfers.iter().any(|transfer| transfer.is_simultaneous) {
+                bytes
+            } else {
+                bytes.min(WIRE_BYTES)
+            }
+        }
+        Action::Loop(repeat) => wire_bytes(&repeat.body),
+        _ => 0,
+    };
+    actions.iter().map(needed).max().unwrap_or(0)
+}
+
+/// The stages of a plan, in order.
+pub(super) struct Schedule<'p> {
     plan: &'p Plan,
-    schedule: Schedule<'p>,
-    /// Each tile's tasks and effort in the current phase, and the tiles that have any.
-    lists: Vec<(Vec<Task<'p>>, u64)>,
+    remaining: &'p [Action],
+    ready: VecDeque<Stage<'p>>,
+    /// Each tile's tasks and effort in the current phase, and the tiles that have any effort.
+    lists: Vec<(Vec<Task<'p>>, Effort)>,
     busy: Vec<u16>,
+    addresses: Vec<u32>,
+    handovers: Vec<Handover>,
     /// How often the current tasks repeat within the phase.
-    local_times: u64,
+    times: u64,
 }
 
-impl<'p> Builder<'p> {
+impl<'p> Iterator for Schedule<'p> {
+    type Item = Stage<'p>;
+
+    fn next(&mut self) -> Option<Stage<'p>> {
+        while self.ready.is_empty() {
+            self.remaining.split_off_first().map(|action| self.action(action))?;
+            if self.remaining.is_empty() || self.addresses.len() >= PHASE_ADDRESSES {
+                self.end_phase();
+            }
+        }
+        self.ready.pop_front()
+    }
+}
+
+impl<'p> Schedule<'p> {
+    pub fn of(plan: &'p Plan) -> Self {
+        Self {
+            plan,
+            remaining: &plan.actions,
+            ready: VecDeque::new(),
+            lists: vec![(Vec::new(), 0); plan.device.tiles()],
+            busy: Vec::new(),
+            addresses: Vec::new(),
+            handovers: Vec::new(),
+            times: 1,
+        }
+    }
+
+    /// That of a task which touches this many bytes.
+    fn effort(&self, bytes: usize) -> Effort {
+        (TASK_EFFORT + bytes as Effort).saturating_mul(self.times)
+    }
+
+    /// Adds to a tile's effort, and returns its tasks.
     #[inline]
-    fn push(&mut self, tile: u16, task: Task<'p>, bytes: usize) {
+    fn charge(&mut self, tile: u16, more: Effort) -> &mut Vec<Task<'p>> {
         let (tasks, effort) = &mut self.lists[usize::from(tile)];
-        if tasks.is_empty() {
+        if *effort == 0 {
             self.busy.push(tile);
         }
-        tasks.push(task);
-        *effort = effort.saturating_add((TASK_EFFORT + bytes as u64).saturating_mul(self.local_times));
+        *effort = effort.saturating_add(more);
+        tasks
     }
 
     fn end_phase(&mut self) {
-        self.busy.sort_unstable();
+        if self.busy.is_empty() {
+            return;
+        }
+        self.busy.sort();
+        self.handovers.sort_by_key(|handover| group_of(handover.tiles[1]));
         let total = self.busy.iter().map(|&tile| self.lists[usize::from(tile)].0.len()).sum();
-        let (mut tasks, mut lists) = (Vec::with_capacity(total), Vec::with_capacity(self.busy.len()));
-        for tile in self.busy.drain(..) {
-            let (own, effort) = &mut self.lists[usize::from(tile)];
-            push_share(&mut lists, (tile, tasks.len()..tasks.len() + own.len()), std::mem::take(effort));
+        let mut tasks = Vec::with_capacity(total);
+        let list = |tile| {
+            let ((own, effort), first) = (&mut self.lists[usize::from(tile)], tasks.len());
             tasks.append(own);
-        }
-        if let Some(last) = lists.last() {
-            self.schedule.largest_effort = self.schedule.largest_effort.max(last.effort.end);
-            self.schedule.stages.push(Stage::Phase { tasks, lists });
-        }
+            List { tile, tasks: first..tasks.len(), effort: std::mem::take(effort) }
+        };
+        let lists: Vec<_> = self.busy.drain(..).map(list).collect();
+        self.ready.push_back(Stage::Phase(Phase {
+            effort: lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add),
+            lists,
+            tasks,
+            addresses: std::mem::take(&mut self.addresses),
+            handovers: std::mem::take(&mut self.handovers),
+        }));
     }
 
     fn global(&mut self, stage: Stage<'p>) {
         self.end_phase();
-        self.schedule.stages.push(stage);
+        self.ready.push_back(stage);
     }
 
     /// Whether each tile can do an action without regard to any other.
@@ -154,119 +139,134 @@ impl<'p> Builder<'p> {
         }
     }
 
-    fn actions(&mut self, actions: &'p [Action], times: u64) {
-        for action in actions {
-            match action {
-                Action::Launch(launch) => {
-                    let bytes = launch.bound.slots.iter().map(|slot| slot.bytes).sum();
-                    (0..)
-                        .zip(launch.tiles.iter())
-                        .for_each(|(instance, &tile)| self.push(tile, Task::Run { launch, instance }, bytes));
-                    self.schedule.instances = self
-                        .schedule
-                        .instances
-                        .saturating_add(times.saturating_mul(launch.tiles.len() as u64));
+    fn action(&mut self, action: &'p Action) {
+        match action {
+            Action::Launch(launch) => self.launch(launch),
+            Action::Copy(transfer) => self.copy(transfer),
+            Action::Exchange { transfers, .. } => {
+                if self.plan.reads_clock {
+                    self.global(Stage::Global(action));
                 }
-                Action::Copy(transfer) => self.copy(transfer),
-                Action::Exchange { transfers, .. } => {
-                    if self.plan.reads_clock {
-                        self.global(Stage::Global(action));
-                    }
-                    self.exchange(transfers);
-                }
-                Action::Sync { .. } if self.is_local(action) => {}
-                Action::Sync { .. } | Action::Store { .. } | Action::HostCast { .. } => {
-                    self.global(Stage::Global(action))
-                }
-                Action::Loop(repeat) if self.is_local(action) => {
-                    self.local_loop(repeat, times.saturating_mul(repeat.count))
-                }
-                Action::Loop(repeat) => {
-                    self.end_phase();
-                    let first = self.schedule.stages.len();
-                    self.actions(&repeat.body, times.saturating_mul(repeat.count));
-                    self.end_phase();
-                    let stages = self.schedule.stages.split_off(first);
-                    self.global(Stage::Loop { step: repeat.step, count: repeat.count, stages });
-                }
+                self.exchange(transfers);
+            }
+            Action::Sync { .. } if self.is_local(action) => {}
+            Action::Sync { .. } | Action::Store { .. } | Action::HostCast { .. } => {
+                self.global(Stage::Global(action));
+            }
+            Action::Loop(repeat) if self.is_local(action) => self.local_loop(repeat),
+            Action::Loop(repeat) => {
+                self.end_phase();
+                let first = self.ready.len();
+                repeat.body.iter().for_each(|action| self.action(action));
+                self.end_phase();
+                let stages = self.ready.split_off(first).into();
+                self.global(Stage::Loop { step: repeat.step, count: repeat.count, stages });
             }
         }
     }
 
-    fn local_loop(&mut self, repeat: &'p Loop, times: u64) {
+    fn launch(&mut self, launch: &'p Launch) {
+        let (slots, first) = (launch.places.len(), self.addresses.len());
+        self.addresses.resize(first + launch.tiles.len() * slots, 0);
+        for (slot, places) in launch.places.iter().enumerate() {
+            let (addresses, mut at) = (&mut self.addresses[first..], slot);
+            for Stretch { rows, byte } in places.stretches() {
+                for row in self.plan.rows.slice(rows.clone()) {
+                    addresses[at] = row.address + *byte as u32;
+                    at += slots;
+                }
+            }
+        }
+        let effort = self.effort(launch.bound.slots.iter().map(|slot| slot.bytes).sum());
+        for (instance, &tile) in launch.tiles.iter().enumerate() {
+            self.charge(tile, effort)
+                .push(Task::Run { launch, addresses: (first + instance * slots) as u32 });
+        }
+    }
+
+    fn local_loop(&mut self, repeat: &'p Loop) {
         let starts: Vec<usize> = self.lists.iter().map(|(tasks, _)| tasks.len()).collect();
-        let outer_times = self.local_times;
-        self.local_times = outer_times.saturating_mul(repeat.count);
-        self.actions(&repeat.body, times);
-        self.local_times = outer_times;
-        for ((tasks, _), start) in
-            self.lists.iter_mut().zip(starts).filter(|((tasks, _), start)| tasks.len() > *start)
-        {
-            tasks.insert(start, Task::Loop { repeat, length: (tasks.len() - start) as u32 });
+        let outer_times = self.times;
+        self.times = outer_times.saturating_mul(repeat.count);
+        repeat.body.iter().for_each(|action| self.action(action));
+        self.times = outer_times;
+        for ((tasks, _), start) in self.lists.iter_mut().zip(starts) {
+            if tasks.len() > start {
+                tasks.insert(start, Task::Loop { repeat, length: (tasks.len() - start) as u32 });
+            }
         }
     }
 
     fn copy(&mut self, transfer: &'p Transfer) {
         let plan = self.plan;
-        let deliveries = || {
-            transfer
-                .deliveries
-                .iter()
-                .map(|delivery| (plan.rows[delivery.row], transfer.messages[delivery.message as usize].bytes))
-        };
-        for (delivery, (row, bytes)) in (0..).zip(deliveries()) {
-            let task = if transfer.is_simultaneous {
-                Task::Lift { transfer, delivery }
-            } else {
-                Task::Copy { transfer, delivery }
-            };
-            self.push(row.tile, task, bytes);
+        for &Delivery { message, ref rows } in &transfer.deliveries {
+            let effort = self.effort(transfer.messages[message as usize].bytes);
+            for row in plan.rows.slice(rows.clone()) {
+                self.charge(row.tile, effort).push(if transfer.is_simultaneous {
+                    Task::Lift { transfer, message }
+                } else {
+                    Task::Copy { transfer, message, address: row.address }
+                });
+            }
         }
         if transfer.is_simultaneous {
             let mut lifted = vec![0; self.lists.len()];
-            for (row, bytes) in deliveries() {
+            for (message, row) in transfer.targets() {
+                let (row, bytes) = (plan.rows[row], message.bytes as u32);
                 let from = &mut lifted[usize::from(row.tile)];
-                self.push(
-                    row.tile,
-                    Task::Drop { address: row.address, from: *from, bytes: bytes as u32 },
+                self.charge(row.tile, self.effort(message.bytes)).push(Task::Drop {
+                    address: row.address,
+                    from: *from,
                     bytes,
-                );
-                *from += bytes as u32;
+                });
+                *from += bytes;
             }
         }
     }
 
     fn exchange(&mut self, transfers: &'p [Transfer]) {
         self.end_phase();
-        let (mut parcels, mut used) = (Vec::new(), 0);
+        let (plan, mut parcels, mut used) = (self.plan, Vec::new(), 0);
         for transfer in transfers {
-            for listeners in transfer.deliveries.chunk_by(|a, b| a.message == b.message) {
-                let message = &transfer.messages[listeners[0].message as usize];
+            for (message, deliveries) in transfer.by_message() {
+                let effort = self.effort(message.bytes);
+                if let Some(handover) = self.handover(transfer, message, deliveries) {
+                    self.charge(handover.tiles[1], effort);
+                    self.handovers.push(handover);
+                    continue;
+                }
                 if used + message.bytes > WIRE_BYTES && !transfer.is_simultaneous {
-                    self.schedule.stages.push(Stage::Send(std::mem::take(&mut parcels)));
+                    self.ready.push_back(Stage::Send(std::mem::take(&mut parcels)));
                     self.end_phase();
                     used = 0;
                 }
-                push_share(
-                    &mut parcels,
-                    Parcel { transfer, message, at: used },
-                    TASK_EFFORT + message.bytes as u64,
-                );
-                for row in listeners.iter().map(|listener| self.plan.rows[listener.row]) {
-                    self.push(
-                        row.tile,
-                        Task::Receive {
+                parcels.push(Parcel { transfer, message, at: used });
+                let (from, bytes) = (used as u32, message.bytes as u32);
+                for delivery in deliveries {
+                    for row in plan.rows.slice(delivery.rows.clone()) {
+                        self.charge(row.tile, effort).push(Task::Receive {
                             address: row.address,
-                            from: used as u32,
-                            bytes: message.bytes as u32,
-                        },
-                        message.bytes,
-                    );
+                            from,
+                            bytes,
+                        });
+                    }
                 }
                 used += message.bytes;
-                self.schedule.wire_bytes = self.schedule.wire_bytes.max(used);
             }
         }
-        self.schedule.stages.push(Stage::Send(parcels));
+        self.ready.push_back(Stage::Send(parcels));
+    }
+
+    /// A message as a handover, if it can be one.
+    fn handover(&self, transfer: &Transfer, message: &Message, deliveries: &[Delivery]) -> Option<Handover> {
+        let ([span], [Delivery { rows, .. }]) = (transfer.spans_of(message), deliveries) else { return None };
+        let (from, to) = (self.plan.rows[span.row], self.plan.rows[rows.start]);
+        let is_one_run = rows.len() == 1 && self.plan.patterns[span.pattern as usize].dims.is_empty();
+        let is_near = from.tile != HOST && group_of(from.tile) == group_of(to.tile);
+        (is_one_run && is_near && !transfer.is_simultaneous).then(|| Handover {
+            tiles: [from.tile, to.tile],
+            addresses: [from.address + span.byte as u32, to.address],
+            bytes: message.bytes as u32,
+        })
     }
 }

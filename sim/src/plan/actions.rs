@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::rows::{RowId, Rows};
+use super::places::Places;
+use super::rows::RowId;
 use super::span::Span;
 use crate::program::{StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost};
@@ -65,19 +66,8 @@ pub(crate) struct Launch {
     pub bound: Arc<Bound>,
     pub tiles: Tiles,
     pub cost: Cost,
-    /// For each instance, the address of each slot. Until rows have addresses, it is the offset in the row.
-    pub addresses: Vec<u32>,
-    /// Those rows, until then. A slot of no bytes has none.
-    pub(super) rows: Vec<RowId>,
-}
-
-pub(super) const NO_ROW: RowId = RowId::MAX;
-
-impl Launch {
-    pub fn addresses_of(&self, instance: usize) -> &[u32] {
-        let slots = self.bound.slots.len();
-        &self.addresses[instance * slots..][..slots]
-    }
+    /// Where each slot is for each instance. A slot of no bytes is nowhere.
+    pub places: Vec<Places>,
 }
 
 /// Why data moves when the program did not ask for it.
@@ -107,7 +97,7 @@ pub(crate) struct Transfer {
     pub implicit: Option<(Cause, ValueId)>,
     pub spans: Vec<Span>,
     pub messages: Vec<Message>,
-    /// In order of message.
+    /// For an exchange, in order of message.
     pub deliveries: Vec<Delivery>,
     /// Whether some destination is also a source, so that all must be read before any is written.
     pub is_simultaneous: bool,
@@ -125,14 +115,27 @@ pub(crate) struct Message {
     pub copy_cycles: u64,
 }
 
-/// A message goes to the start of a row.
-#[derive(Clone, Copy, Debug)]
+/// A message goes to the start of each of these rows.
+#[derive(Clone, Debug)]
 pub(crate) struct Delivery {
     pub message: u32,
-    pub row: RowId,
+    pub rows: Range<RowId>,
 }
 
 impl Transfer {
+    /// Each message, with its deliveries.
+    pub fn by_message(&self) -> impl Iterator<Item = (&Message, &[Delivery])> {
+        let groups = self.deliveries.chunk_by(|a, b| a.message == b.message);
+        groups.map(|deliveries| (&self.messages[deliveries[0].message as usize], deliveries))
+    }
+
+    /// Each row that is written, after its message.
+    pub fn targets(&self) -> impl Iterator<Item = (&Message, RowId)> {
+        self.deliveries.iter().flat_map(|Delivery { message, rows }| {
+            rows.clone().map(|row| (&self.messages[*message as usize], row))
+        })
+    }
+
     pub fn spans_of(&self, message: &Message) -> &[Span] {
         &self.spans[message.spans.start as usize..message.spans.end as usize]
     }
@@ -154,20 +157,5 @@ impl Traffic {
         add(&mut self.received, more.received);
         add(&mut self.copied, more.copied);
         add(&mut self.from_host, more.from_host);
-    }
-}
-
-/// Turns each field's offset in its row into an address on its tile.
-pub(super) fn resolve_addresses(actions: &mut [Action], rows: &Rows) {
-    for action in actions {
-        match action {
-            Action::Launch(launch) => {
-                for (address, row) in launch.addresses.iter_mut().zip(std::mem::take(&mut launch.rows)) {
-                    *address = if row == NO_ROW { 0 } else { address.saturating_add(rows[row].address) };
-                }
-            }
-            Action::Loop(repeat) => resolve_addresses(&mut repeat.body, rows),
-            _ => {}
-        }
     }
 }

@@ -1,13 +1,10 @@
 //! Gives each row an address on its tile, now that every lifetime is known.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::BinaryHeap;
 
-use super::rows::{ALIGNMENT, HOST, RowId, Rows, Tick};
-use crate::{Device, halves};
-
-const ROWS_WORTH_A_THREAD: usize = 1 << 15;
+use super::rows::{ALIGNMENT, HOST, Row, RowId, Rows, Siting, Tick};
+use crate::Device;
 
 /// One tile's use of memory.
 #[derive(Clone, Debug, Default)]
@@ -40,30 +37,18 @@ struct Layout {
 }
 
 pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
-    let mut tiles = vec![TileMemory::default(); device.tiles()];
-    // A row that shares a home is newer than it, so one pass back to front carries alignments home.
-    let (mut counts, mut sharing) = (vec![0; tiles.len()], Vec::new());
-    for id in (0..rows.list.len() as RowId).rev() {
-        let row = rows[id];
-        if row.home != id {
-            rows[row.home].needs_16_byte_alignment |= row.needs_16_byte_alignment;
-            sharing.push(id);
-        } else if row.tile != HOST {
-            counts[usize::from(row.tile)] += 1;
+    let mut tiles = rows_by_tile(rows, device);
+    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Layout::default());
+    let mut worth_searching = true;
+    for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
+        requests.clear();
+        requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
+        // Neighbouring tiles usually do the same work, and then have the same layout.
+        if requests != previous {
+            layout = lay_out(&requests, device.tile_bytes(), worth_searching);
+            worth_searching &= layout.extent <= device.tile_bytes();
+            std::mem::swap(&mut requests, &mut previous);
         }
-    }
-    tiles.iter_mut().zip(counts).for_each(|(tile, count)| tile.rows.reserve_exact(count));
-    let others = (0..)
-        .zip(&rows.list)
-        .filter(|&(id, row)| row.tile != HOST && row.home == id && !rows.is_constant(id));
-    for id in rows.constants.iter().copied().chain(others.map(|(id, _)| id)) {
-        tiles[usize::from(rows[id].tile)].rows.push(id);
-    }
-
-    let busy: Vec<&TileMemory> = tiles.iter().filter(|tile| !tile.rows.is_empty()).collect();
-    let layouts =
-        halves::map(&busy, rows.list.len() > ROWS_WORTH_A_THREAD, |tiles| lay_out_each(tiles, rows, device));
-    for (tile, layout) in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()).zip(layouts) {
         for (&row, &address) in tile.rows.iter().zip(&layout.addresses) {
             rows[row].address = address.try_into().unwrap_or(u32::MAX);
         }
@@ -74,32 +59,28 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
             tile.peak_tick = constants.last().map_or(0, |&row| rows.buffer(row).birth);
         }
     }
-    for id in sharing.into_iter().rev() {
-        rows[id].address = rows[rows[id].home].address;
+    // An inner loop's home may itself be at the home of an outer one, which comes later.
+    for (row, home) in std::mem::take(&mut rows.homes).into_iter().rev() {
+        rows[row].address = rows[home].address;
     }
     tiles
 }
 
-fn lay_out_each(tiles: &[&TileMemory], rows: &Rows, device: Device) -> Vec<Arc<Layout>> {
-    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Arc::default());
-    let mut worth_searching = true;
-    let lay_out_tile = |tile: &&TileMemory| {
-        requests.clear();
-        requests.extend(tile.rows.iter().map(|&row| request(rows, row)));
-        // Neighbouring tiles usually do the same work, and then have the same layout.
-        if requests != previous {
-            layout = Arc::new(lay_out(&requests, device.tile_bytes(), worth_searching));
-            worth_searching &= layout.extent <= device.tile_bytes();
-            std::mem::swap(&mut requests, &mut previous);
-        }
-        layout.clone()
-    };
-    tiles.iter().map(lay_out_tile).collect()
+fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {
+    let needs_memory = |row: &Row| row.tile != HOST && row.siting != Siting::AtHome;
+    let mut counts = vec![0; device.tiles()];
+    rows.list.iter().filter(|row| needs_memory(row)).for_each(|row| counts[usize::from(row.tile)] += 1);
+    let with_room = |count| TileMemory { rows: Vec::with_capacity(count), ..TileMemory::default() };
+    let mut tiles: Vec<_> = counts.into_iter().map(with_room).collect();
+    let others = (0..).zip(&rows.list).filter(|&(id, row)| needs_memory(row) && !rows.is_constant(id));
+    let in_order = rows.constants.iter().map(|&id| (id, &rows[id])).chain(others);
+    in_order.for_each(|(id, row)| tiles[usize::from(row.tile)].rows.push(id));
+    tiles
 }
 
 fn request(rows: &Rows, row: RowId) -> Request {
     let (birth, death) = rows.lifetime(row);
-    let alignment = if rows[row].needs_16_byte_alignment { 16 } else { ALIGNMENT };
+    let alignment = if rows[row].siting == Siting::On16Bytes { 16 } else { ALIGNMENT };
     Request { bytes: rows.buffer(row).padded_bytes(), alignment, birth, death }
 }
 
@@ -140,10 +121,17 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
     let mut layout = Layout { addresses: Vec::with_capacity(requests.len()), ..Layout::default() };
     // In order of address. The last is all the space above the highest live row.
     let mut gaps = vec![(0, u64::MAX)];
-    // The soonest last. Most rows die soon or last, so they go in near an end.
-    let (mut deaths, mut live) = (VecDeque::<(Tick, u64, u64)>::new(), 0_u64);
-    for request in requests {
-        while let Some((_, start, end)) = deaths.pop_back_if(|(death, ..)| *death <= request.birth) {
+    // The tick of each death to come, above the index of its request.
+    let (mut deaths, mut live) = (BinaryHeap::<Reverse<u64>>::new(), 0_u64);
+    // Far beyond any tile, addresses stop growing so that they cannot overflow.
+    let end_of = |start: u64, request: &Request| (start + request.bytes).min(1 << 62).max(start);
+    for (number, request) in (0..).zip(requests) {
+        while let Some(&Reverse(death)) =
+            deaths.peek().filter(|death| (death.0 >> 32) as Tick <= request.birth)
+        {
+            deaths.pop();
+            let dead = death as u32 as usize;
+            let (start, end) = (layout.addresses[dead], end_of(layout.addresses[dead], &requests[dead]));
             live = live.saturating_sub(end - start);
             let next = gaps.partition_point(|&(gap, _)| gap < start);
             match (next > 0 && gaps[next - 1].1 == start, gaps[next].0 == end) {
@@ -160,8 +148,7 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
             .unwrap_or(gaps.len() - 1);
         let (gap_start, gap_end) = gaps[index];
         let start = (gap_start + mask) & !mask;
-        // Far beyond any tile, addresses stop growing so that they cannot overflow.
-        let end = (start + request.bytes).min(1 << 62).max(start);
+        let end = end_of(start, request);
         match (gap_start < start, end < gap_end) {
             (true, true) => {
                 gaps[index].0 = end;
@@ -172,10 +159,7 @@ fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layou
             (false, false) => drop(gaps.remove(index)),
         }
         if request.death != Tick::MAX && start < end {
-            deaths.insert(
-                deaths.partition_point(|&(death, ..)| death >= request.death),
-                (request.death, start, end),
-            );
+            deaths.push(Reverse(u64::from(request.death) << 32 | number));
         }
         live = live.saturating_add(request.bytes);
         if live > layout.peak {

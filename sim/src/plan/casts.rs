@@ -118,10 +118,10 @@ impl Planner<'_> {
                     &[result],
                     false,
                 )?;
-                let mut written = places.pop().unwrap_or_default();
+                let written = places.pop().unwrap_or_default();
                 places.iter().for_each(|places| self.release(places));
-                let first_row = written[0].0;
-                outputs.append(&mut written);
+                let first_row = written.stretches()[0].rows.start;
+                outputs.push(written);
                 first_row
             };
             view.pieces.extend(group.results.into_iter().map(|piece| {
@@ -131,7 +131,7 @@ impl Planner<'_> {
             }));
         }
         // The caller defines the result at this same tick, so the rows do not die.
-        self.release(&outputs);
+        outputs.iter().for_each(|places| self.release(places));
         Ok(view)
     }
 

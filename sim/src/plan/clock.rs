@@ -4,7 +4,7 @@
 //! clocks are equal after it, so the time from that exchange to the same one in the next pass is constant.
 
 use super::Plan;
-use super::actions::{Action, Launch, Loop, Transfer};
+use super::actions::{Action, Launch, Loop};
 use super::traffic::copy_origin;
 use crate::program::StepId;
 use crate::vertex::Cost;
@@ -47,11 +47,10 @@ fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, obse
             Action::Launch(Launch { step, tiles, cost, .. }) => {
                 tiles.iter().for_each(|&tile| work(clocks, *step, tile, *cost))
             }
-            Action::Copy(Transfer { step, messages, deliveries, .. }) => {
+            Action::Copy(transfer) => {
                 let origin = copy_origin(plan.device);
-                for delivery in deliveries {
-                    let cost = Cost::new(messages[delivery.message as usize].copy_cycles, origin);
-                    work(clocks, *step, plan.rows[delivery.row].tile, cost);
+                for (message, row) in transfer.targets() {
+                    work(clocks, transfer.step, plan.rows[row].tile, Cost::new(message.copy_cycles, origin));
                 }
             }
             Action::Sync { step, tiles, cost } => {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::places::Places;
 use super::planner::Planner;
 use super::rows::{Content, HOST, Owner, RowId};
 use super::span::{Span, gather};
@@ -16,7 +17,7 @@ pub(super) struct Constants {
     ids: FxHashMap<Arc<[u8]>, usize>,
     rows: FxHashMap<(usize, u16), RowId>,
     /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
-    lists: FxHashMap<(usize, Tiles), Arc<[RowId]>>,
+    lists: FxHashMap<(usize, Tiles), Places>,
 }
 
 impl Constants {
@@ -47,13 +48,13 @@ impl Planner<'_> {
         Ok(Some(self.constants.intern(&message)))
     }
 
-    /// The row of a constant on each of a list of tiles.
-    pub fn load_on_each(&mut self, constant: usize, tiles: &Tiles, owner: &Owner) -> Arc<[RowId]> {
+    /// The place of a constant on each of a list of tiles.
+    pub fn load_on_each(&mut self, constant: usize, tiles: &Tiles, owner: &Owner) -> Places {
         let key = (constant, tiles.clone());
         self.constants.lists.get(&key).cloned().unwrap_or_else(|| {
-            let rows: Arc<[RowId]> = tiles.iter().map(|&tile| self.load(constant, tile, owner)).collect();
-            self.constants.lists.insert(key, rows.clone());
-            rows
+            let places: Places = tiles.iter().map(|&tile| (self.load(constant, tile, owner), 0)).collect();
+            self.constants.lists.insert(key, places.clone());
+            places
         })
     }
 
@@ -68,9 +69,9 @@ impl Planner<'_> {
                 }
                 _ => rows.new_buffer(owner.clone(), content, self.constants.list[constant].len()),
             };
-            let row = rows.new_row(buffer, tile);
+            let row = rows.new_rows(buffer, [tile]).start;
             // This reference is never released.
-            rows.retain(row);
+            rows.retain(row..row + 1);
             rows.constants.push(row);
             row
         })

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::actions::{Action, Cause, Launch, NO_ROW};
+use super::actions::{Action, Cause, Launch};
+use super::places::{Place, Places, Stretch};
 use super::planner::Planner;
-use super::rows::{Content, Owner, RowId};
+use super::rows::{Content, Hold, Owner, Siting};
 use super::span::Split;
 use super::traffic::SYNC;
 use super::view::View;
@@ -13,9 +14,6 @@ use crate::Result;
 use crate::host::element_size;
 use crate::program::{Map, Step, Tiles, ValueId};
 use crate::vertex::{Bound, Cost, Role, Slot};
-
-/// A row and a byte in it. Whoever holds a list of these has retained each row once.
-pub(super) type Place = (RowId, usize);
 
 /// What an input field gets.
 pub(super) enum Source<'a> {
@@ -66,7 +64,7 @@ impl Planner<'_> {
             bound.slots.iter().zip(&places).filter(|(slot, _)| matches!(slot.role, Role::InOut | Role::Out));
         for ((slot, places), &result) in written.zip(&step.outputs) {
             let size = element_size(slot.dtype);
-            self.define(result, View::of_rows(places.iter().copied(), slot.bytes / size, size))?;
+            self.define(result, View::of_rows(places, slot.bytes / size, size))?;
         }
         places.iter().for_each(|places| self.release(places));
         Ok(())
@@ -92,14 +90,14 @@ impl Planner<'_> {
             source => {
                 let places =
                     self.supply(source, &Slot { alignment: size, role: Role::In, ..slot.clone() }, tiles)?;
-                self.define(result, View::of_rows(places.iter().copied(), slot.bytes / size, size))?;
+                self.define(result, View::of_rows(&places, slot.bytes / size, size))?;
                 self.release(&places);
                 Ok(())
             }
         }
     }
 
-    /// Runs a vertex, uses up `operands`, and returns the places of each slot. `results` name the new rows.
+    /// Runs a vertex, uses up `operands`, and returns the places of each slot, retained. `results` name the new rows.
     pub fn launch(
         &mut self,
         (bound, cost): (&Arc<Bound>, Cost),
@@ -108,7 +106,7 @@ impl Planner<'_> {
         operands: &[ValueId],
         results: &[ValueId],
         sync: bool,
-    ) -> Result<Vec<Vec<Place>>> {
+    ) -> Result<Vec<Places>> {
         let slots = &bound.slots;
         self.spend(tiles.len().saturating_mul(slots.len().max(1)))?;
         let mut places = sources
@@ -117,7 +115,9 @@ impl Planner<'_> {
             .map(|(source, slot)| self.supply(source, slot, tiles))
             .collect::<Result<Vec<_>>>()?;
         operands.iter().for_each(|&operand| self.consume(operand));
-        if self.waiting.any() && places.iter().flatten().any(|&(row, _)| self.rows[row].is_arriving) {
+        if !self.waiting.is_empty()
+            && places.iter().flat_map(Places::row_ranges).any(|rows| self.rows.any_arriving(rows))
+        {
             self.exchange();
         }
         self.rows.tick(self.step);
@@ -140,23 +140,12 @@ impl Planner<'_> {
                 .get(updated + index)
                 .map_or_else(|| Owner::Field(slot.name.as_str().into()), |&result| Owner::Value(result));
             let buffer = self.rows.new_buffer(owner, Content::Blank, slot.bytes);
-            let new_rows: Vec<_> = tiles
-                .iter()
-                .filter(|_| slot.bytes > 0)
-                .map(|&tile| (self.rows.new_row(buffer, tile), 0))
-                .collect();
-            places.push(self.retained(new_rows));
+            let rows =
+                self.rows.new_rows(buffer, if slot.bytes > 0 { &**tiles } else { &[] }.iter().copied());
+            places.push(self.retained(Places::starts(rows)));
         }
-
-        let (mut rows, mut addresses) =
-            (vec![NO_ROW; tiles.len() * slots.len()], vec![0; tiles.len() * slots.len()]);
-        for (index, (slot, places)) in slots.iter().zip(&places).enumerate() {
-            for (at, &(row, byte)) in (index..).step_by(slots.len()).zip(places) {
-                (rows[at], addresses[at]) = (row, byte.try_into().unwrap_or(u32::MAX));
-            }
-            if slot.alignment == 16 {
-                places.iter().for_each(|&(row, _)| self.rows[row].needs_16_byte_alignment = true);
-            }
+        for (_, places) in slots.iter().zip(&places).filter(|(slot, _)| slot.alignment == 16) {
+            places.iter().for_each(|(row, _)| self.rows[row].siting = Siting::On16Bytes);
         }
         if sync {
             self.sync(tiles.iter().copied(), SYNC);
@@ -168,31 +157,28 @@ impl Planner<'_> {
             bound: bound.clone(),
             tiles: tiles.clone(),
             cost,
-            addresses,
-            rows,
+            places: places.clone(),
         }));
         Ok(places)
     }
 
-    /// The place of an input field on each tile; none if it has no bytes.
-    fn supply(&mut self, source: Source, slot: &Slot, tiles: &Tiles) -> Result<Vec<Place>> {
+    /// The place of an input field on each tile, retained; none if it has no bytes.
+    fn supply(&mut self, source: Source, slot: &Slot, tiles: &Tiles) -> Result<Places> {
         match source {
-            _ if slot.bytes == 0 || tiles.is_empty() => Ok(Vec::new()),
+            _ if slot.bytes == 0 || tiles.is_empty() => Ok(Places::default()),
             Source::Constant(bytes) => {
                 let (constant, owner) =
                     (self.constants.intern(bytes), Owner::Field(slot.name.as_str().into()));
-                let places = self.load_on_each(constant, tiles, &owner).iter().map(|&row| (row, 0)).collect();
+                let places = self.load_on_each(constant, tiles, &owner);
                 Ok(self.retained(places))
             }
             Source::View(view, operand) => {
                 let (size, alignment) = (element_size(slot.dtype), slot.alignment);
                 let length = slot.bytes / size;
-                if let Some(places) = view.even_rows(tiles.len(), length, size)
-                    && places.clone().zip(tiles.iter()).all(|((row, byte), &tile)| {
-                        self.rows[row].tile == tile && byte & (alignment - 1) == 0
-                    })
+                if let Some(places) =
+                    view.whole_rows(length, size).filter(|places| self.are_on(places, tiles, alignment))
                 {
-                    return Ok(self.retained(places.collect()));
+                    return Ok(self.retained(places));
                 }
                 let split = self.patterns.split(&view, length * tiles.len(), length, size)?;
                 self.spend(split.span_count() - tiles.len())?;
@@ -210,8 +196,16 @@ impl Planner<'_> {
         }
     }
 
-    /// The place of each row of `split` on its tile. Those that do not meet the need are copied.
-    pub fn fetch(&mut self, split: &Split, tiles: &[u16], need: Need, value: ValueId) -> Result<Vec<Place>> {
+    fn are_on(&self, places: &Places, mut tiles: &[u16], alignment: usize) -> bool {
+        places.stretches().iter().all(|Stretch { rows, byte }| {
+            let (rows, wanted) =
+                (self.rows.slice(rows.clone()), tiles.split_off(..rows.len()).unwrap_or_default());
+            byte & (alignment - 1) == 0 && rows.iter().map(|row| &row.tile).eq(wanted)
+        })
+    }
+
+    /// The place of each row of `split` on its tile, retained. Those that do not meet the need are copied.
+    pub fn fetch(&mut self, split: &Split, tiles: &[u16], need: Need, value: ValueId) -> Result<Places> {
         let mut places = Vec::with_capacity(tiles.len());
         let mut wanted = Vec::new();
         for (index, &tile) in tiles.iter().enumerate() {
@@ -227,7 +221,7 @@ impl Planner<'_> {
                 _ => Some(Cause::Elsewhere),
             };
             let place = run.filter(|_| cause.is_none());
-            place.inspect(|&(row, _)| self.rows.retain(row));
+            place.inspect(|&(row, _)| self.rows.retain(row..row + 1));
             places.push(place.unwrap_or_default());
             wanted.extend(cause.map(|cause| (cause, index)));
         }
@@ -235,55 +229,60 @@ impl Planner<'_> {
         for same in wanted.chunk_by(|a, b| a.0 == b.0) {
             let requests: Vec<_> = same.iter().map(|&(_, index)| (index, tiles[index])).collect();
             let copy = if matches!(need, Need::Readable { .. }) { Self::copy_or_load } else { Self::copy };
-            for (&(index, _), row) in requests.iter().zip(copy(
-                self,
-                split,
-                &requests,
-                Owner::CopyOf(value),
-                Some((same[0].0, value)),
-            )?) {
-                self.rows.retain(row);
-                places[index] = (row, 0);
-            }
+            let copies = copy(self, split, &requests, Owner::CopyOf(value), Some((same[0].0, value)))?;
+            self.retain(&copies);
+            requests.iter().zip(copies.iter()).for_each(|(&(index, _), copy)| places[index] = copy);
         }
-        Ok(places)
+        Ok(places.into_iter().collect())
     }
 
     /// Replaces each place that anything else can see by a copy, so that all can be overwritten.
     pub fn make_private(
         &mut self,
-        places: &mut [Place],
+        places: &mut Places,
         bytes: usize,
         owner: Owner,
         why: (Cause, ValueId),
     ) -> Result<()> {
         // A constant always has another user.
-        let is_shared = |&(_, (row, _)): &(usize, Place)| self.rows[row].users > 1;
-        let shared: Vec<_> = places.iter().copied().enumerate().filter(is_shared).collect();
-        if places.iter().any(|&(row, _)| self.rows[row].users == 1 && self.rows[row].is_held) {
-            self.exchange();
-        }
-        if !shared.is_empty() {
-            let split = self.patterns.whole_rows(shared.iter().map(|&(_, place)| place), bytes);
-            let requests: Vec<_> =
-                shared.iter().map(|&(_, (row, _))| self.rows[row].tile).enumerate().collect();
-            for ((index, (old, _)), new) in
-                shared.into_iter().zip(self.copy(&split, &requests, owner, Some(why))?)
-            {
-                self.rows.retain(new);
-                self.rows.release(old);
-                places[index] = (new, 0);
+        let (mut any_shared, mut must_wait) = (false, false);
+        for rows in places.row_ranges() {
+            for (row, &users) in self.rows.slice(rows.clone()).iter().zip(self.rows.users(rows)) {
+                any_shared |= users > 1;
+                must_wait |= users == 1 && row.hold != Hold::None;
             }
         }
+        if must_wait {
+            self.exchange();
+        }
+        if !any_shared {
+            return Ok(());
+        }
+        let is_shared: Vec<_> =
+            places.row_ranges().flat_map(|rows| self.rows.users(rows)).map(|&users| users > 1).collect();
+        let shared: Places =
+            places.iter().zip(&is_shared).filter_map(|(place, is)| is.then_some(place)).collect();
+        let split = self.patterns.whole_rows(&shared, bytes);
+        let requests: Vec<_> = shared.iter().map(|(row, _)| self.rows[row].tile).enumerate().collect();
+        let copies = self.copy(&split, &requests, owner, Some(why))?;
+        self.retain(&copies);
+        self.release(&shared);
+        let mut copies = copies.iter();
+        let replace = |(place, is_shared): (Place, bool)| if is_shared { copies.next() } else { Some(place) };
+        *places = places.iter().zip(is_shared).filter_map(replace).collect();
         Ok(())
     }
 
-    fn retained(&mut self, places: Vec<Place>) -> Vec<Place> {
-        places.iter().for_each(|&(row, _)| self.rows.retain(row));
+    fn retained(&mut self, places: Places) -> Places {
+        self.retain(&places);
         places
     }
 
-    pub fn release(&mut self, places: &[Place]) {
-        places.iter().for_each(|&(row, _)| self.rows.release(row));
+    pub fn retain(&mut self, places: &Places) {
+        places.row_ranges().for_each(|rows| self.rows.retain(rows));
+    }
+
+    pub fn release(&mut self, places: &Places) {
+        places.row_ranges().for_each(|rows| self.rows.release(rows));
     }
 }

@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::actions::{Action, Cause, Loop};
 use super::homes::{self, Home};
-use super::launch::{Need, Place};
+use super::launch::Need;
+use super::places::Places;
 use super::planner::Planner;
-use super::rows::{Content, HOST, Owner, RowId};
+use super::rows::{Content, HOST, Owner, RowId, Siting};
 use super::view::View;
 use crate::Result;
 use crate::host::element_size;
@@ -21,7 +22,7 @@ use crate::vertex::{Bound, Cost, Origin};
 /// A carried value's memory.
 enum Carried {
     /// Rows of this many elements; the last may be short.
-    OnTiles(Vec<Place>, usize),
+    OnTiles(Places, usize),
     OnHost(RowId),
 }
 
@@ -61,7 +62,7 @@ impl Planner<'_> {
             return self.finish(step, operands).map_err(at_step);
         }
         let fixed = &operands[body.outputs.len()..];
-        fixed.iter().for_each(|view| view.for_each_row(|row| self.rows.retain(row)));
+        fixed.iter().for_each(|view| view.for_each_range(|rows| self.rows.retain(rows)));
         let (carried, views) = self.enter(step, body).map_err(at_step)?;
 
         let (outer_actions, first_new_row) =
@@ -85,11 +86,11 @@ impl Planner<'_> {
             .try_for_each(|(&result, view)| self.define(result, view))
             .map_err(at_step)?;
         self.for_each_home(&carried, Self::release);
-        fixed.iter().for_each(|view| view.for_each_row(|row| self.rows.release(row)));
+        fixed.iter().for_each(|view| view.for_each_range(|rows| self.rows.release(rows)));
         Ok(())
     }
 
-    fn for_each_home(&mut self, carried: &[Carried], visit: impl Fn(&mut Self, &[Place])) {
+    fn for_each_home(&mut self, carried: &[Carried], visit: impl Fn(&mut Self, &Places)) {
         for carried in carried {
             if let Carried::OnTiles(places, _) = carried {
                 visit(self, places);
@@ -101,7 +102,9 @@ impl Planner<'_> {
     fn current_home(&mut self, value: ValueId) -> Result<Home> {
         let (view, ty) = (self.view(value), self.program.ty(value));
         let mut tiles = Vec::new();
-        view.for_each_row(|row| tiles.extend(Some(self.rows[row].tile).filter(|&tile| tile != HOST)));
+        view.for_each_range(|rows| {
+            tiles.extend(self.rows.slice(rows).iter().map(|row| row.tile).filter(|&tile| tile != HOST))
+        });
         if !tiles.is_empty()
             && ty.shape.first().is_some_and(|&rows| rows <= tiles.len().max(self.device.tiles()))
         {
@@ -124,7 +127,7 @@ impl Planner<'_> {
         {
             let (view, ty) = (self.view(initial), program.ty(initial));
             let (home, view) = match home {
-                _ if ty.elements() == 0 => (Carried::OnTiles(Vec::new(), 0), View::default()),
+                _ if ty.elements() == 0 => (Carried::OnTiles(Places::default(), 0), View::default()),
                 Some(tiles) => {
                     let length = ty.elements().div_ceil(tiles.len());
                     let split = self.split(&view, ty, length)?;
@@ -146,7 +149,7 @@ impl Planner<'_> {
         for (index, (carried, view)) in carried.iter_mut().zip(&mut views).enumerate() {
             let (ty, initial) = (program.ty(body.inputs[index]), step.inputs[index]);
             if let Carried::OnTiles(places, length @ 1..) = carried {
-                let (size, whole) = (element_size(ty.dtype), places.len() * *length);
+                let (size, whole) = (element_size(ty.dtype), ty.elements().next_multiple_of(*length));
                 self.rows.tick(step.id);
                 self.make_private(
                     places,
@@ -154,12 +157,7 @@ impl Planner<'_> {
                     Owner::Value(body.inputs[index]),
                     (Cause::LoopEntry, initial),
                 )?;
-                *view = View::of_rows(places.iter().copied(), *length, size).window(
-                    whole,
-                    (0, ty.elements()),
-                    whole,
-                    0,
-                )?;
+                *view = View::of_rows(places, *length, size).window(whole, (0, ty.elements()), whole, 0)?;
             }
         }
         Ok((carried, views.into_iter().map(Rc::new).collect()))
@@ -188,11 +186,11 @@ impl Planner<'_> {
                 Carried::OnTiles(places, length) => {
                     let split = self.split(&view, ty, *length)?;
                     let mut rows = Vec::new();
-                    for (index, &(home, _)) in places.iter().enumerate() {
+                    for (index, (home, _)) in places.iter().enumerate() {
                         match self.patterns.contiguous(split.spans(index)) {
                             Some((row, 0)) if row == home => {}
                             Some((row, 0)) if row >= first_new_row && self.can_share(row, home) => {
-                                self.rows[row].home = home
+                                self.rows.site_at_home(row, home)
                             }
                             _ => rows.push((index, home)),
                         }
@@ -201,9 +199,7 @@ impl Planner<'_> {
                 }
             }
         }
-        self.for_each_home(carried, |planner, places| {
-            places.iter().for_each(|&(row, _)| planner.rows.retain(row))
-        });
+        self.for_each_home(carried, Self::retain);
         self.move_together(&moves);
         staged.into_iter().try_for_each(|(copy, ty, home)| self.store(&copy, ty, home))?;
         body.outputs.iter().for_each(|&result| self.consume(result));
@@ -214,9 +210,9 @@ impl Planner<'_> {
     /// dead before the row is born.
     fn can_share(&self, row: RowId, home: RowId) -> bool {
         let (rows, buffer) = (&self.rows, self.rows.buffer(row));
-        let is_free = rows[home].users == 0 && rows[home].death <= buffer.birth;
+        let is_free = rows.users(home..home + 1) == [0] && rows[home].death <= buffer.birth;
         let matches = rows[row].tile == rows[home].tile && buffer.bytes == rows.buffer(home).bytes;
-        is_free && matches && rows[row].home == row && buffer.content == Content::Blank
+        is_free && matches && rows[row].siting != Siting::AtHome && buffer.content == Content::Blank
     }
 
     fn close(&mut self, count: u64, outer_actions: Vec<Action>) {

@@ -14,6 +14,7 @@ mod launch;
 mod loops;
 mod overflow;
 mod piece;
+pub(crate) mod places;
 mod planner;
 pub(crate) mod rows;
 pub(crate) mod span;
@@ -61,7 +62,7 @@ impl Plan {
     pub fn keeping(program: &Program, device: Device, names: &[&str]) -> Result<Self> {
         let mut plan = planner::plan(program, device, names)?;
         plan.tiles = allocate::assign_addresses(&mut plan.rows, device);
-        actions::resolve_addresses(&mut plan.actions, &plan.rows);
+
         Ok(plan)
     }
 

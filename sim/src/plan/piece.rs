@@ -1,5 +1,7 @@
 //! Strided boxes, and the arithmetic that cuts them.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::rows::RowId;
@@ -38,16 +40,17 @@ pub(super) fn for_each_point(dims: &[Dim], [at, row, byte]: [usize; 3], visit: &
     }
 }
 
-/// Calls `visit` for each row that a box touches, starting from row `first`.
+/// Visits the rows that a box touches, starting from row `first`, in ranges as long as its strides allow.
 #[inline]
-pub(super) fn for_each_row(dims: &[Dim], first: usize, mut visit: impl FnMut(RowId)) {
+pub(super) fn for_each_range(dims: &[Dim], first: usize, mut visit: impl FnMut(Range<RowId>)) {
+    let mut visit = |row: usize, count: usize| visit(row as RowId..(row + count) as RowId);
     let mut across = dims.iter().filter(|dim| dim.row != 0 && dim.len > 1);
     match (across.next(), across.next()) {
-        (None, _) => visit(first as RowId),
-        (Some(dim), None) => (0..dim.len).for_each(|index| visit((first + index * dim.row) as RowId)),
+        (None, _) => visit(first, 1),
+        (Some(&Dim { len, row: 1, .. }), None) => visit(first, len),
         _ => {
             let across: SmallVec<[Dim; 2]> = dims.iter().copied().filter(|dim| dim.row != 0).collect();
-            for_each_point(&across, [0, first, 0], &mut |[_, row, _]| visit(row as RowId));
+            for_each_point(&across, [0, first, 0], &mut |[_, row, _]| visit(row, 1));
         }
     }
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Plan;
-use super::actions::{Action, Cause};
+use super::actions::{Action, Cause, Transfer};
 use super::constants::Constants;
+use super::places::Places;
 use super::rows::{Content, HOST, Owner, RowId, Rows};
 use super::span::{Patterns, Span, Split};
 use super::traffic::Meter;
-use super::transfers::Waiting;
+
 use super::view::View;
 use crate::error::ensure;
 use crate::host::element_size;
@@ -28,7 +29,8 @@ pub(super) struct Planner<'a> {
     pub rows: Rows,
     pub patterns: Patterns,
     pub constants: Constants,
-    pub waiting: Waiting,
+    /// The transfers that will share the next exchange.
+    pub waiting: Vec<Transfer>,
     pub meter: Meter,
     pub warnings: Vec<(StepId, String)>,
     pub unknown_vertex: Option<(StepId, String)>,
@@ -56,7 +58,7 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
         rows: Rows::new(device, rows.min(1 << 20)),
         patterns: Patterns::default(),
         constants: Constants::default(),
-        waiting: Waiting::default(),
+        waiting: Vec::new(),
         meter: Meter::new(device),
         warnings: Vec::new(),
         unknown_vertex: None,
@@ -238,15 +240,12 @@ impl Planner<'_> {
         replicated: bool,
         result: ValueId,
     ) -> Result<View> {
-        let split = self.split(view, ty, if replicated { ty.elements() } else { ty.row().elements() })?;
-        self.place(
-            &split,
-            ty,
-            tiles,
-            |row| (if replicated { 0 } else { row }, false),
-            Owner::Value(result),
-            None,
-        )
+        let length = if replicated { ty.elements() } else { ty.row().elements() };
+        let split = self.split(view, ty, length)?;
+        let source = |row| if replicated { 0 } else { row };
+        let requests: Vec<_> = tiles.iter().enumerate().map(|(row, &tile)| (source(row), tile)).collect();
+        let places = self.copy_or_load(&split, &requests, Owner::Value(result), None)?;
+        Ok(View::of_rows(&places, length, element_size(ty.dtype)))
     }
 
     /// A value with one row on each of `tiles`. `source` gives the row of `split` for each, and whether it may
@@ -265,16 +264,17 @@ impl Planner<'_> {
         let stays: Vec<bool> = (0..tiles.len()).map(stays).collect();
         let moving: Vec<_> =
             (0..tiles.len()).filter(|&row| !stays[row]).map(|row| (source(row).0, tiles[row])).collect();
-        let mut new_rows = self.copy_or_load(split, &moving, owner, implicit)?.into_iter();
+        let moved = self.copy_or_load(split, &moving, owner, implicit)?;
 
         let (size, mut view) = (element_size(ty.dtype), View::default());
         let length = split.row_bytes / size;
         if moving.len() == tiles.len() {
-            return Ok(View::of_rows(new_rows.map(|row| (row, 0)), length, size));
+            return Ok(View::of_rows(&moved, length, size));
         }
+        let mut moved = moved.iter();
         for (row, stays) in stays.into_iter().enumerate() {
             let spans = split.spans(source(row).0);
-            match if stays { self.patterns.contiguous(spans) } else { new_rows.next().map(|row| (row, 0)) } {
+            match if stays { self.patterns.contiguous(spans) } else { moved.next() } {
                 Some(place) => view.push_row(row * length, place, length, size),
                 None => {
                     self.spend(spans.len())?;
@@ -313,8 +313,8 @@ impl Planner<'_> {
         self.spend_host(ty.bytes())
             .map_err(|error| error.within(format!("`{}`, {ty}", self.program.name(value))))?;
         let buffer = self.rows.new_buffer(Owner::Value(value), content, ty.bytes());
-        let row = self.rows.new_row(buffer, HOST);
-        Ok((row, View::of_rows([(row, 0)], ty.elements(), element_size(ty.dtype))))
+        let row = self.rows.new_host_row(buffer);
+        Ok((row, View::of_rows(&Places::starts(row..row + 1), ty.elements(), element_size(ty.dtype))))
     }
 
     /// The spans of a whole value once it is ready to read, and how many of its bytes are on tiles.
@@ -357,7 +357,7 @@ impl Planner<'_> {
     pub fn define(&mut self, value: ValueId, view: impl Into<Rc<View>>) -> Result<()> {
         self.views[value] = view.into();
         self.spend(self.views[value].pieces.len())?;
-        self.views[value].for_each_row(|row| self.rows.retain(row));
+        self.views[value].for_each_range(|rows| self.rows.retain(rows));
         if let Some(index) = self.kept.iter().position(|&(kept, _)| kept == value) {
             self.kept[index].1 = Some(self.save(value)?);
         }
@@ -370,7 +370,7 @@ impl Planner<'_> {
     pub fn consume(&mut self, value: ValueId) {
         self.uses[value] -= 1;
         if self.uses[value] == 0 {
-            std::mem::take(&mut self.views[value]).for_each_row(|row| self.rows.release(row));
+            std::mem::take(&mut self.views[value]).for_each_range(|rows| self.rows.release(rows));
         }
     }
 

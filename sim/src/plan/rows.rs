@@ -3,7 +3,7 @@
 //! A row is one allocation on one tile, or on the host. It lives while a value, a vertex's field or a waiting
 //! transfer refers to it. Time is counted in ticks of the planner, of which a step takes a few.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use crate::Device;
@@ -52,24 +52,37 @@ impl Buffer {
     }
 }
 
+/// What a waiting transfer will do with a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hold {
+    None,
+    Leaving,
+    Arriving,
+}
+
+/// How a row gets its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Siting {
+    Ordinary,
+    On16Bytes,
+    /// It is a loop's result, and uses the memory of its home.
+    AtHome,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row {
     pub buffer: u32,
     pub tile: u16,
-    pub needs_16_byte_alignment: bool,
-    /// Whether a waiting transfer will write it.
-    pub is_arriving: bool,
-    /// References from values and fields.
-    pub users: u32,
-    /// Whether a waiting transfer will read or write it.
-    pub is_held: bool,
+    pub(super) hold: Hold,
+    pub(super) siting: Siting,
     /// The first tick at which it is free.
     pub death: Tick,
-    /// The row whose memory it uses: itself, or the home of a loop's result.
-    pub home: RowId,
     /// The byte offset on its tile, or the index of its buffer on the host.
     pub address: u32,
 }
+
+// A plan can have a hundred million.
+const _: () = assert!(size_of::<Row>() == 16);
 
 /// A running count, which the planner uses only to choose when to exchange.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,9 +93,24 @@ pub(super) struct Pressure {
     pub lingering: u32,
 }
 
+impl Pressure {
+    fn gain(&mut self, bytes: u64) {
+        self.live = self.live.wrapping_add(bytes);
+        self.peak = self.peak.max(self.live);
+    }
+
+    fn lose(&mut self, bytes: u64) {
+        self.live = self.live.wrapping_sub(bytes);
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Rows {
     pub list: Vec<Row>,
+    /// References to each row from values and fields. They are apart so that a range of them changes in lanes.
+    users: Vec<u32>,
+    /// Each row that is sited at its home, and that home.
+    pub(super) homes: Vec<(RowId, RowId)>,
     pub buffers: Vec<Buffer>,
     /// The step that each tick belongs to.
     pub ticks: Vec<StepId>,
@@ -106,12 +134,18 @@ impl IndexMut<RowId> for Rows {
     }
 }
 
+fn indices(rows: Range<RowId>) -> Range<usize> {
+    rows.start as usize..rows.end as usize
+}
+
 impl Rows {
     /// `expected` is a guess at the number of rows.
     pub(super) fn new(device: Device, expected: usize) -> Self {
         let pressure = vec![Pressure::default(); device.tiles()];
         Self {
             list: Vec::with_capacity(expected),
+            users: Vec::with_capacity(expected),
+            homes: Vec::new(),
             buffers: Vec::new(),
             ticks: vec![0],
             host_rows: Vec::new(),
@@ -148,73 +182,117 @@ impl Rows {
         self.buffers.len() as u32 - 1
     }
 
-    /// A row with no references yet.
-    pub(super) fn new_row(&mut self, buffer: u32, tile: u16) -> RowId {
-        let (id, address) = (self.list.len() as RowId, self.host_rows.len() as u32);
-        self.list.push(Row {
+    pub fn slice(&self, rows: Range<RowId>) -> &[Row] {
+        &self.list[indices(rows)]
+    }
+
+    pub(super) fn users(&self, rows: Range<RowId>) -> &[u32] {
+        &self.users[indices(rows)]
+    }
+
+    pub(super) fn any_arriving(&self, rows: Range<RowId>) -> bool {
+        self.slice(rows).iter().any(|row| row.hold == Hold::Arriving)
+    }
+
+    /// A row on each of `tiles`, with no references yet.
+    pub(super) fn new_rows(&mut self, buffer: u32, tiles: impl IntoIterator<Item = u16>) -> Range<RowId> {
+        let first = self.list.len() as RowId;
+        let (hold, siting) = (Hold::None, Siting::Ordinary);
+        self.list.extend(tiles.into_iter().map(|tile| Row {
             buffer,
             tile,
-            needs_16_byte_alignment: false,
-            is_arriving: false,
-            users: 0,
-            is_held: false,
+            hold,
+            siting,
             death: Tick::MAX,
-            home: id,
-            address,
-        });
-        if tile == HOST {
-            self.host_rows.push(id);
-        }
-        id
+            address: 0,
+        }));
+        self.users.resize(self.list.len(), 0);
+        first..self.list.len() as RowId
     }
 
-    /// Changes a row's references, and notes when that brings it to life or ends it.
+    pub(super) fn new_host_row(&mut self, buffer: u32) -> RowId {
+        let row = self.new_rows(buffer, [HOST]).start;
+        self[row].address = self.host_rows.len() as u32;
+        self.host_rows.push(row);
+        row
+    }
+
+    /// Makes a row that will not be used again share the memory of an older one.
+    pub(super) fn site_at_home(&mut self, row: RowId, home: RowId) {
+        if std::mem::replace(&mut self[row].siting, Siting::AtHome) == Siting::On16Bytes {
+            self[home].siting = Siting::On16Bytes;
+        }
+        self.homes.push((row, home));
+    }
+
+    /// Visits each of these rows that is on a tile, with its users, its size and that tile's pressure.
     #[inline]
-    fn count(&mut self, id: RowId, change: impl FnOnce(&mut Row)) {
-        let row = &mut self.list[id as usize];
-        let (was_used, was_held) = (row.users > 0, row.is_held);
-        change(row);
-        let (is_used, is_held) = (row.users > 0, row.is_held);
-        let Some(pressure) = self.pressure.get_mut(usize::from(row.tile)) else {
-            return;
-        };
-        pressure.lingering =
-            pressure.lingering + u32::from(is_held && !is_used) - u32::from(was_held && !was_used);
-        let bytes = self.buffers[row.buffer as usize].bytes;
-        match (was_used || was_held, is_used || is_held) {
-            (false, true) => {
+    fn for_each_on_tile(&mut self, rows: Range<RowId>, visit: impl Fn(&mut Row, u32, u64, &mut Pressure)) {
+        let (buffers, pressure) = (&self.buffers[..], &mut self.pressure[..]);
+        for (row, &users) in self.list[indices(rows.clone())].iter_mut().zip(&self.users[indices(rows)]) {
+            if let Some(pressure) = pressure.get_mut(usize::from(row.tile)) {
+                visit(row, users, buffers[row.buffer as usize].bytes, pressure);
+            }
+        }
+    }
+
+    pub(super) fn retain(&mut self, rows: Range<RowId>) {
+        let mut any_first = false;
+        for users in &mut self.users[indices(rows.clone())] {
+            *users += 1;
+            any_first |= *users == 1;
+        }
+        if any_first {
+            self.for_each_on_tile(rows, |row, users, bytes, pressure| match (users, row.hold) {
+                (1, Hold::None) => {
+                    row.death = Tick::MAX;
+                    pressure.gain(bytes);
+                }
+                (1, _) => pressure.lingering -= 1,
+                _ => {}
+            });
+        }
+    }
+
+    pub(super) fn release(&mut self, rows: Range<RowId>) {
+        let (mut any_last, now) = (false, self.ticks.len() as Tick);
+        for users in &mut self.users[indices(rows.clone())] {
+            *users -= 1;
+            any_last |= *users == 0;
+        }
+        if any_last {
+            self.for_each_on_tile(rows, |row, users, bytes, pressure| match (users, row.hold) {
+                (0, Hold::None) => {
+                    row.death = now;
+                    pressure.lose(bytes);
+                }
+                (0, _) => pressure.lingering += 1,
+                _ => {}
+            });
+        }
+    }
+
+    /// Keeps rows alive for a waiting transfer. The host's never die, so they are not held.
+    pub(super) fn hold(&mut self, rows: Range<RowId>, hold: Hold) {
+        self.for_each_on_tile(rows, |row, users, bytes, pressure| {
+            if (users, row.hold) == (0, Hold::None) {
                 row.death = Tick::MAX;
-                pressure.live = pressure.live.wrapping_add(bytes);
-                pressure.peak = pressure.peak.max(pressure.live);
+                pressure.gain(bytes);
+                pressure.lingering += 1;
             }
-            (true, false) => {
-                (pressure.live, row.death) = (pressure.live.wrapping_sub(bytes), self.ticks.len() as Tick)
+            row.hold = row.hold.max(hold);
+        });
+    }
+
+    /// Ends whatever hold these rows are under.
+    pub(super) fn let_go(&mut self, rows: Range<RowId>) {
+        let now = self.ticks.len() as Tick;
+        self.for_each_on_tile(rows, |row, users, bytes, pressure| {
+            if std::mem::replace(&mut row.hold, Hold::None) != Hold::None && users == 0 {
+                row.death = now;
+                pressure.lose(bytes);
+                pressure.lingering -= 1;
             }
-            _ => {}
-        }
-    }
-
-    #[inline]
-    pub(super) fn retain(&mut self, row: RowId) {
-        match &mut self[row].users {
-            0 => self.count(row, |row| row.users = 1),
-            users => *users += 1,
-        }
-    }
-
-    #[inline]
-    pub(super) fn release(&mut self, row: RowId) {
-        match &mut self[row].users {
-            1 => self.count(row, |row| row.users = 0),
-            users => *users -= 1,
-        }
-    }
-
-    pub(super) fn hold(&mut self, row: RowId) {
-        self.count(row, |row| row.is_held = true);
-    }
-
-    pub(super) fn let_go(&mut self, row: RowId) {
-        self.count(row, |row| (row.is_held, row.is_arriving) = (false, false));
+        });
     }
 }

@@ -1,9 +1,12 @@
 //! A view cut into its rows, in the form that copies are made from.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::piece::{Dim, Piece, for_each_point, for_each_row};
+use super::piece::{Dim, Piece, for_each_point, for_each_range};
+use super::places::{Place, Places};
 use super::rows::RowId;
 use super::view::View;
 use crate::error::ensure;
@@ -30,10 +33,17 @@ impl Pattern {
         self.dims.iter().map(|dim| dim.len).product()
     }
 
-    /// Visits each row that a span reads, with the number of runs that it reads there.
-    pub fn for_each_row(&self, span: Span, mut visit: impl FnMut(RowId, usize)) {
-        let runs = self.dims.iter().filter(|dim| dim.row == 0).map(|dim| dim.len).product();
-        for_each_row(&self.dims, span.row as usize, |row| visit(row, runs));
+    /// The bytes that a span reads in each row that it visits.
+    pub fn bytes_per_row(&self) -> usize {
+        self.run * self.dims.iter().filter(|dim| dim.row == 0).map(|dim| dim.len).product::<usize>()
+    }
+}
+
+impl Span {
+    /// Visits the rows that it reads.
+    #[inline]
+    pub fn for_each_range(self, patterns: &[Pattern], visit: impl FnMut(Range<RowId>)) {
+        for_each_range(&patterns[self.pattern as usize].dims, self.row as usize, visit);
     }
 }
 
@@ -110,7 +120,7 @@ impl Patterns {
 
     /// The row and byte at which spans lie, if they are one unbroken run.
     #[inline]
-    pub fn contiguous(&self, spans: &[Span]) -> Option<(RowId, usize)> {
+    pub fn contiguous(&self, spans: &[Span]) -> Option<Place> {
         let first = spans.first()?;
         let in_line = |span: &Span| {
             span.row == first.row && span.byte == first.byte + span.at && self.get(*span).dims.is_empty()
@@ -119,9 +129,9 @@ impl Patterns {
     }
 
     /// Rows that lie whole at these places.
-    pub fn whole_rows(&mut self, places: impl Iterator<Item = (RowId, usize)>, row_bytes: usize) -> Split {
+    pub fn whole_rows(&mut self, places: &Places, row_bytes: usize) -> Split {
         let pattern = self.id(Pattern { run: row_bytes, dims: SmallVec::new() });
-        let spans: Vec<_> = places.map(|(row, byte)| Span { row, pattern, byte, at: 0 }).collect();
+        let spans: Vec<_> = places.iter().map(|(row, byte)| Span { row, pattern, byte, at: 0 }).collect();
         Split {
             starts: (0..=spans.len() as u32).collect(),
             row_bytes,

@@ -104,32 +104,36 @@ impl Meter {
     /// Takes time in proportion to senders plus listeners, not to their pairs.
     fn traffic(&mut self, transfer: &Transfer, rows: &Rows, patterns: &[Pattern]) -> Traffic {
         let mut traffic = Traffic::default();
-        for listeners in transfer.deliveries.chunk_by(|a, b| a.message == b.message) {
+        for (message, deliveries) in transfer.by_message() {
             let (mut from_host, mut bytes, mut words) = (0, 0, 0);
-            for &span in transfer.spans_of(&transfer.messages[listeners[0].message as usize]) {
-                let pattern = &patterns[span.pattern as usize];
-                pattern.for_each_row(span, |row, runs| {
-                    let amount = (runs * pattern.run) as u64;
-                    if rows[row].tile == HOST {
-                        from_host += amount;
-                    } else {
-                        self.sources.add(rows[row].tile, [amount, amount.div_ceil(WORD)]);
-                        (bytes, words) = (bytes + amount, words + amount.div_ceil(WORD));
+            for &span in transfer.spans_of(message) {
+                let amount = patterns[span.pattern as usize].bytes_per_row() as u64;
+                span.for_each_range(patterns, |sources| {
+                    for source in rows.slice(sources) {
+                        if source.tile == HOST {
+                            from_host += amount;
+                        } else {
+                            self.sources.add(source.tile, [amount, amount.div_ceil(WORD)]);
+                            (bytes, words) = (bytes + amount, words + amount.div_ceil(WORD));
+                        }
                     }
                 });
             }
-            let first = rows[listeners[0].row].tile;
-            let (mut only_listener, mut copied) = (Some(first), 0_u64);
-            for tile in listeners.iter().map(|listener| rows[listener.row].tile) {
-                only_listener = only_listener.filter(|&only| only == tile);
-                let [own_bytes, own_words] = self.sources.sums[usize::from(tile)];
-                copied = copied.saturating_add(own_bytes);
-                if bytes > 0 {
-                    self.transfer.add(tile, [0, words - own_words + own_bytes.div_ceil(8)]);
+            let first = rows[deliveries[0].rows.start].tile;
+            let (mut has_one_listener, mut copied, mut count) = (true, 0_u64, 0);
+            for listeners in deliveries.iter().map(|delivery| rows.slice(delivery.rows.clone())) {
+                count += listeners.len() as u64;
+                for tile in listeners.iter().map(|listener| listener.tile) {
+                    has_one_listener &= tile == first;
+                    let [own_bytes, own_words] = self.sources.sums[usize::from(tile)];
+                    copied = copied.saturating_add(own_bytes);
+                    if bytes > 0 {
+                        self.transfer.add(tile, [0, words - own_words + own_bytes.div_ceil(8)]);
+                    }
                 }
             }
-            let [delivered, from_host] =
-                [bytes, from_host].map(|each: u64| each.saturating_mul(listeners.len() as u64));
+            let only_listener = has_one_listener.then_some(first);
+            let [delivered, from_host] = [bytes, from_host].map(|each: u64| each.saturating_mul(count));
             traffic.add(Traffic { sent: 0, received: delivered - copied, copied, from_host }, 1);
             for (tile, [bytes, words]) in
                 self.sources.drain().filter(|&(tile, _)| Some(tile) != only_listener)

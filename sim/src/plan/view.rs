@@ -1,8 +1,11 @@
 //! Values as lists of strided boxes over rows of memory. No view moves data, or keeps anything per element.
 
+use std::ops::Range;
+
 use smallvec::smallvec;
 
-use super::piece::{Dim, Piece, for_each_row};
+use super::piece::{Dim, Piece, for_each_range};
+use super::places::{Place, Places, Stretch};
 use super::rows::RowId;
 use crate::error::ensure;
 use crate::{Result, limits};
@@ -23,27 +26,25 @@ fn strides(shape: &[usize]) -> Vec<usize> {
 }
 
 impl View {
-    /// A value whose rows, of `length` elements of `size` bytes, each lie whole at a row and byte.
-    pub fn of_rows(places: impl IntoIterator<Item = (RowId, usize)>, length: usize, size: usize) -> Self {
-        let (mut view, mut places) =
-            (Self::default(), places.into_iter().enumerate().filter(|_| length > 0).peekable());
-        while let Some((first, (row, byte))) = places.next() {
-            view.push_row(first * length, (row, byte), length, size);
-            // Rows that were made together are consecutive, and join without further checks.
-            let follows =
-                |&(index, place): &(usize, (RowId, usize))| place == (row + (index - first) as RowId, byte);
-            if let Some([rows @ Dim { len: 1, .. }, _]) =
-                view.pieces.last_mut().map(|piece| &mut piece.dims[..])
-            {
-                (rows.row, rows.len) = (1, 1 + std::iter::from_fn(|| places.next_if(follows)).count());
+    /// A value whose rows, of `length` elements of `size` bytes, each lie whole at a place.
+    pub fn of_rows(places: &Places, length: usize, size: usize) -> Self {
+        let (mut view, mut at) = (Self::default(), 0);
+        for &Stretch { ref rows, byte } in places.stretches().iter().filter(|_| length > 0) {
+            if rows.len() == 1 {
+                view.push_row(at, (rows.start, byte), length, size);
+            } else {
+                let across = Dim { len: rows.len(), at: length, row: 1, byte: 0 };
+                let dims = smallvec![across, Dim { len: length, at: 1, row: 0, byte: size }];
+                view.pieces.push(Piece { at, row: rows.start as usize, byte, dims });
             }
+            at += rows.len() * length;
         }
         view
     }
 
     /// Adds one such row at position `at`, as a longer last piece if it continues that one.
     #[inline]
-    pub fn push_row(&mut self, at: usize, (row, byte): (RowId, usize), length: usize, size: usize) {
+    pub fn push_row(&mut self, at: usize, (row, byte): Place, length: usize, size: usize) {
         let (row, elements) = (row as usize, Dim { len: length, at: 1, row: 0, byte: size });
         if let Some(last) = self.pieces.last_mut().filter(|last| last.byte == byte && last.row <= row)
             && let [rows, inner] = &mut last.dims[..]
@@ -65,32 +66,34 @@ impl View {
         });
     }
 
-    /// The places of `count` rows of `length` elements, if one piece has them all whole and evenly spaced.
-    /// That is the usual case, and needs no cutting.
-    pub fn even_rows(
-        &self,
-        count: usize,
-        length: usize,
-        size: usize,
-    ) -> Option<impl Iterator<Item = (RowId, usize)> + Clone> {
-        let [piece] = &self.pieces[..] else { return None };
-        let mut dims = piece.dims.iter().filter(|dim| dim.len > 1);
-        let across = if count > 1 {
-            *dims.next().filter(|dim| (dim.len, dim.at) == (count, length))?
-        } else {
-            Dim { len: 1, at: 0, row: 0, byte: 0 }
-        };
-        let is_whole = length == 1 || dims.next() == Some(&Dim { len: length, at: 1, row: 0, byte: size });
-        is_whole.then(|| {
-            (0..count).map(move |index| {
-                ((piece.row + index * across.row) as RowId, piece.byte + index * across.byte)
-            })
-        })
+    /// The place of each row of `length` elements, if the pieces have them all whole and in order. That is the
+    /// usual case, and needs no cutting.
+    pub fn whole_rows(&self, length: usize, size: usize) -> Option<Places> {
+        let (mut places, mut at) = (Places::default(), 0);
+        for piece in &self.pieces {
+            let mut dims = piece.dims.iter().copied().filter(|dim| dim.len > 1).peekable();
+            let across =
+                dims.next_if(|dim| dim.at == length).unwrap_or(Dim { len: 1, at: length, row: 1, byte: 0 });
+            let within = (length > 1).then_some(Dim { len: length, at: 1, row: 0, byte: size });
+            if piece.at != at || !dims.eq(within) {
+                return None;
+            }
+            let Piece { row, byte, .. } = *piece;
+            if (across.row, across.byte) == (1, 0) {
+                places.push(Stretch { rows: row as RowId..(row + across.len) as RowId, byte });
+            } else {
+                places.extend(
+                    (0..across.len).map(|i| ((row + i * across.row) as RowId, byte + i * across.byte)),
+                );
+            }
+            at += across.len * length;
+        }
+        Some(places)
     }
 
     /// Visits each row that holds some of the value, once for each piece and place in it.
-    pub fn for_each_row(&self, mut visit: impl FnMut(RowId)) {
-        self.pieces.iter().for_each(|piece| for_each_row(&piece.dims, piece.row, &mut visit));
+    pub fn for_each_range(&self, mut visit: impl FnMut(Range<RowId>)) {
+        self.pieces.iter().for_each(|piece| for_each_range(&piece.dims, piece.row, &mut visit));
     }
 
     fn checked(pieces: Vec<Piece>) -> Result<Self> {

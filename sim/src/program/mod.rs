@@ -4,6 +4,7 @@ mod builder;
 mod check;
 mod equation;
 mod op;
+mod outline;
 mod params;
 mod read;
 mod source;

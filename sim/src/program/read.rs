@@ -1,6 +1,7 @@
 //! Reading program files.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -8,16 +9,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::builder::check_steps;
+use super::outline::Unread;
 use super::params::{Lengths, OpReader, data_type, sizes};
 use super::source::{Source, Whole};
 use super::{Builder, Op, Program, ValueId};
 use crate::error::ensure;
 use crate::text::{counted, suggestion};
 use crate::vertex::Registry;
-use crate::{Error, Result, TensorType, halves, limits};
+use crate::{Error, Result, TensorType, limits};
 
 impl Program {
     /// Reads and checks a program file, or a file that holds one bare equation.
@@ -37,7 +38,6 @@ impl Program {
     pub fn from_json(json: impl AsRef<[u8]>, vertices: &Registry) -> Result<Self> {
         check_size(json.as_ref().len() as u64)?;
         let source = Source::new(json.as_ref())?;
-        let mut reader = Reader { source, vertices, builder: Builder::default() };
         ensure!(!source.text().trim_start().starts_with('['), "a program is a JSON object, not a list");
         // A step takes far more memory than text, so in a file that could hold too many they are counted first.
         if source.text().len() > limits::STEPS * r#"{"op":"","in":[],"out":[],"params":{}}"#.len() {
@@ -45,34 +45,17 @@ impl Program {
                 .parse::<StepCount>(source.text())
                 .map_or(Ok(()), |count| check_steps(count.steps.len()))?;
         }
-        // A well-formed file takes one pass. Any other is read again for its kind and format, which may explain it.
-        let parsed: Result<ProgramFile> = source.parse(source.text());
-        let kind = match &parsed {
-            Ok(file) => Kind { format: Some(file.format), vname: None },
-            Err(_) => source.parse(source.text())?,
-        };
-        match kind {
-            Kind { format: None, vname: Some(_) } => return reader.bare_equation(),
-            Kind { format: Some(Whole(format)), .. } => {
-                ensure!(format == 1, "the program is in format {format}, but this version reads format 1")
-            }
-            Kind { .. } => {}
-        }
-        let ProgramFile { inputs, steps, outputs: names, .. } = parsed?;
-
-        let mut scope = Scope::default();
-        for Input { name: Name(name), dtype, shape } in inputs {
-            let dtype = data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
-            let value =
-                reader.builder.input(0, name.to_string(), TensorType { dtype, shape: sizes(shape) })?;
-            scope.define(name, value)?;
-        }
-        reader.steps(steps, &mut scope)?;
-        let mut outputs = scope.find_all(&names).map_err(|error| error.within("`outputs`"))?;
-        let mut seen = vec![false; reader.builder.values.len()];
-        outputs.retain(|&output| !std::mem::replace(&mut seen[output], true));
-        Ok(reader.builder.finish(outputs))
+        // A good program takes one pass. Any other file is read again, as its syntax, kind or format may be the cause.
+        Reader::new(source, vertices).program().or_else(|error| match source.parse(source.text())? {
+            Kind { format: None, vname: Some(_) } => Reader::new(source, vertices).bare_equation(),
+            Kind { format, .. } => format.map_or(Ok(()), check_format).and(Err(error)),
+        })
     }
+}
+
+fn check_format(Whole(format): Whole<i64>) -> Result<()> {
+    ensure!(format == 1, "the program is in format {format}, but this version reads format 1");
+    Ok(())
 }
 
 fn check_size(bytes: u64) -> Result<()> {
@@ -128,7 +111,7 @@ struct RawStep<'a> {
     #[serde(rename = "in")]
     operands: Vec<Name<'a>>,
     out: Vec<Name<'a>>,
-    params: &'a RawValue,
+    params: Unread<'a>,
 }
 
 #[derive(Deserialize)]
@@ -171,13 +154,36 @@ impl<'a> Scope<'a> {
 
 struct Reader<'a> {
     source: Source<'a>,
-    vertices: &'a Registry,
+    ops: OpReader<'a>,
+    /// By `op` and `params`, as an unrolled program repeats many of its steps word for word.
+    known_ops: FxHashMap<(Cow<'a, str>, &'a str), Arc<Op>>,
     builder: Builder,
 }
 
 impl<'a> Reader<'a> {
+    fn new(source: Source<'a>, vertices: &'a Registry) -> Self {
+        let ops = OpReader::new(source, vertices);
+        Self { source, ops, known_ops: FxHashMap::default(), builder: Builder::default() }
+    }
+
+    fn program(mut self) -> Result<Program> {
+        let ProgramFile { format, inputs, steps, outputs } = self.source.outline(self.source.text())?;
+        check_format(format)?;
+        let mut scope = Scope::default();
+        for Input { name: Name(name), dtype, shape } in inputs {
+            let dtype = data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
+            let value = self.builder.input(0, name.to_string(), TensorType { dtype, shape: sizes(shape) })?;
+            scope.define(name, value)?;
+        }
+        self.steps(steps, &mut scope)?;
+        let mut outputs = scope.find_all(&outputs).map_err(|error| error.within("`outputs`"))?;
+        let mut seen = vec![false; self.builder.values.len()];
+        outputs.retain(|&output| !std::mem::replace(&mut seen[output], true));
+        Ok(self.builder.finish(outputs))
+    }
+
     fn bare_equation(mut self) -> Result<Program> {
-        let map = OpReader::new(self.source, self.vertices).map(self.source.text())?;
+        let map = self.ops.map(self.source.text())?;
         let mut input = |name: &String, ty| self.builder.input(0, name.clone(), ty);
         let inputs = map
             .equation
@@ -206,7 +212,9 @@ impl<'a> Reader<'a> {
 
     fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
         check_steps(steps.len())?;
-        for (op, step) in self.read_ops(&steps).into_iter().zip(steps) {
+        self.known_ops.reserve(steps.len());
+        scope.0.reserve(steps.len());
+        for step in steps {
             let position = self.builder.position();
             let at_step = |error: Error| {
                 let result = step.out.first().map_or(String::new(), |Name(name)| format!(" -> {name}"));
@@ -214,17 +222,14 @@ impl<'a> Reader<'a> {
             };
             let operands = scope.find_all(&step.operands).map_err(at_step)?;
             let results = if step.op == "repeat" {
-                let Loop { count, body } = self.source.parse(step.params.get()).map_err(at_step)?;
+                let Loop { count, body } = self.source.outline(step.params.0).map_err(at_step)?;
                 let mut inner = self.open_body(&body.inputs, &operands).map_err(at_step)?;
                 self.steps(body.steps, &mut inner)?;
                 inner
                     .find_all(&body.outputs)
                     .and_then(|results| self.builder.end_loop(count.0, operands, results))
             } else {
-                let read = || {
-                    OpReader::new(self.source, self.vertices).op(&step.op, step.params.get()).map(Arc::new)
-                };
-                op.map_or_else(read, Ok).and_then(|op| self.builder.push(op, operands))
+                self.op(&step).and_then(|op| self.builder.push(op, operands))
             };
             results.and_then(|results| self.name(&results, &step.out, scope)).map_err(at_step)?;
         }
@@ -247,31 +252,10 @@ impl<'a> Reader<'a> {
         Ok(scope)
     }
 
-    /// Reads the parameters of many steps, each distinct text once. One that fails is left for its step to report.
-    fn read_ops(&self, steps: &[RawStep<'a>]) -> Vec<Option<Arc<Op>>> {
-        const BYTES_WORTH_A_THREAD: usize = 1 << 17;
-        let (mut indices, mut distinct) = (FxHashMap::default(), Vec::new());
-        let mut index_of = |key| {
-            *indices.entry(key).or_insert_with(|| {
-                distinct.push(key);
-                distinct.len() - 1
-            })
-        };
-        let keys =
-            steps.iter().map(|step| (step.op != "repeat").then(|| index_of((&*step.op, step.params.get()))));
-        let keys: Vec<_> = keys.collect();
-        let (source, vertices) = (self.source, self.vertices);
-        let bytes: usize = distinct.iter().map(|(_, params)| params.len()).sum();
-        let ops = halves::map(&distinct, bytes > BYTES_WORTH_A_THREAD, |keys| {
-            let mut reader = OpReader::new(source, vertices);
-            let mut ops: Vec<_> = keys
-                .iter()
-                .map_while(|&(name, params)| reader.op(name, params).ok())
-                .map(|op| Some(Arc::new(op)))
-                .collect();
-            ops.resize(keys.len(), None);
-            ops
-        });
-        keys.into_iter().map(|key| ops[key?].clone()).collect()
+    fn op(&mut self, step: &RawStep<'a>) -> Result<Arc<Op>> {
+        Ok(match self.known_ops.entry((step.op.clone(), step.params.0)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(self.ops.op(&step.op, step.params.0)?)).clone(),
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use quartile_core::wire::{Buffer, Buffers, Json, ParseError, ParseErrorKind, TensorSlice};
 use serde::de::{self, Deserialize, Deserializer};
 
+use super::outline;
 use crate::{Error, Result};
 
 /// The whole text, less any byte order mark.
@@ -44,16 +45,14 @@ impl<'a> Source<'a> {
         serde_json::from_str(part).map_err(|error| {
             let line_start: usize =
                 part.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            let (text, suffix) =
-                (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
-            let message = text.strip_suffix(&suffix).unwrap_or(&text);
-            let message = &message[..message.floor_char_boundary(200)];
-            self.error_at(
-                part,
-                (line_start + error.column()).saturating_sub(usize::from(!error.is_eof())),
-                message,
-            )
+            let offset = (line_start + error.column()).saturating_sub(usize::from(!error.is_eof()));
+            self.error_at(part, offset, without_position(&error))
         })
+    }
+
+    /// Parses a part of the text that holds steps, and leaves their `params` unread.
+    pub fn outline<T: Deserialize<'a>>(self, part: &'a str) -> Result<T> {
+        outline::read(part).map_err(|(offset, error)| self.error_at(part, offset, without_position(&error)))
     }
 
     /// Reads a part of the text with the core's reader, growing its buffers until they are enough.
@@ -84,6 +83,14 @@ impl<'a> Source<'a> {
             sizes.grow(error).ok_or_else(|| self.error_at(part, error.offset, error))?;
         }
     }
+}
+
+/// serde_json counts lines from the start of the part that it was given, which would mislead.
+fn without_position(error: &serde_json::Error) -> String {
+    const LONGEST: usize = 200;
+    let (text, suffix) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    let message = text.strip_suffix(&suffix).unwrap_or(&text);
+    message[..message.floor_char_boundary(LONGEST)].to_owned()
 }
 
 fn filled<T: Default>(length: usize) -> Vec<T> {

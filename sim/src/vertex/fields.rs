@@ -66,14 +66,55 @@ pub(crate) struct TileState {
     pub skipped_rows: u64,
 }
 
+/// Where each slot of one vertex instance is in its tile.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame<'a> {
+    slots: &'a [Slot],
+    addresses: &'a [u32],
+    /// Whether every slot that can be written is known to be clear of the others.
+    is_apart: bool,
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn new(slots: &'a [Slot], addresses: &'a [u32]) -> Self {
+        Self { slots, addresses, is_apart: false }
+    }
+
+    /// Looks for overlaps now, so that no run has to.
+    pub fn checked(self) -> Self {
+        let mut slots = self.places().enumerate();
+        let is_apart =
+            slots.all(|(index, (slot, bytes))| slot.role == Role::In || self.is_alone(index, &bytes));
+        Self { is_apart, ..self }
+    }
+
+    /// The slots with these roles, and their bytes.
+    pub fn fields(&self, roles: &[Role]) -> impl Iterator<Item = (&'a Slot, Range<usize>)> {
+        self.places().filter(|(slot, _)| roles.contains(&slot.role))
+    }
+
+    #[inline(always)]
+    fn places(&self) -> impl Iterator<Item = (&'a Slot, Range<usize>)> + use<'a> {
+        let starts = self.addresses.iter().map(|&address| address as usize);
+        self.slots.iter().zip(starts).map(|(slot, start)| (slot, start..start.saturating_add(slot.bytes)))
+    }
+
+    /// Whether no slot but this one covers any of `bytes`.
+    #[inline(always)]
+    fn is_alone(&self, index: usize, bytes: &Range<usize>) -> bool {
+        let is_clear = |other: Range<usize>| bytes.start.max(other.start) >= bytes.end.min(other.end);
+        self.places().enumerate().all(|(number, (_, other))| number == index || is_clear(other))
+    }
+}
+
 /// The fields of one vertex instance, and nothing else of the tile's memory.
 #[derive(Debug)]
 pub struct Fields<'a> {
     start: *mut u8,
     size: usize,
     memory: PhantomData<&'a mut [u8]>,
-    slots: &'a [Slot],
-    addresses: &'a [u32],
+    frame: &'a Frame<'a>,
     /// One bit for each slot that has been handed out for writing.
     written: u64,
     pub(crate) mode: Mode,
@@ -84,13 +125,12 @@ impl<'a> Fields<'a> {
     #[inline]
     pub(crate) fn new(
         memory: &'a mut [u8],
-        slots: &'a [Slot],
-        addresses: &'a [u32],
+        frame: &'a Frame<'a>,
         mode: Mode,
         tile: &'a mut TileState,
     ) -> Self {
         let (start, size) = (memory.as_mut_ptr(), memory.len());
-        Self { start, size, memory: PhantomData, slots, addresses, written: 0, mode, tile }
+        Self { start, size, memory: PhantomData, frame, written: 0, mode, tile }
     }
 
     /// The elements of an input.
@@ -118,7 +158,7 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn locate(&self, index: usize, writable: bool) -> Option<Range<usize>> {
-        let (slot, start) = (self.slots.get(index)?, *self.addresses.get(index)? as usize);
+        let (slot, start) = (self.frame.slots.get(index)?, *self.frame.addresses.get(index)? as usize);
         let end = start.checked_add(slot.bytes)?;
         (end <= self.size && writable == (slot.role != Role::In)).then_some(start..end)
     }
@@ -128,11 +168,7 @@ impl<'a> Fields<'a> {
         let bytes = self.locate(index, true)?;
         let bit = 1_u64.checked_shl(index as u32).filter(|bit| self.written & bit == 0)?;
         self.written |= bit;
-        let clear_of = |(other, (slot, &start)): (usize, (&Slot, &u32))| {
-            let end = (start as usize).saturating_add(slot.bytes);
-            other == index || bytes.start.max(start as usize) >= bytes.end.min(end)
-        };
-        self.slots.iter().zip(self.addresses).enumerate().all(clear_of).then_some(bytes)
+        (self.frame.is_apart || self.frame.is_alone(index, &bytes)).then_some(bytes)
     }
 }
 
@@ -152,10 +188,15 @@ mod tests {
     #[test]
     fn bytes_that_are_shared_taken_or_outside_the_tile_are_never_handed_out() {
         let slots = [Role::In, Role::Out, Role::Out, Role::Out].map(slot);
-        let (mut memory, mut tile) = ([0; 16], TileState::default());
-        let mut fields = Fields::new(&mut memory, &slots, &[0, 3, 8, 13], Mode::default(), &mut tile);
-        let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
-        assert_eq!([0, 1, 2, 2, 3, 4].map(&mut can_write), [false, false, true, false, false, false]);
-        assert!(fields.read(In::<u8>::new((0, 4))).is_ok() && fields.read(In::<u8>::new((2, 4))).is_err());
+        let (mut memory, mut tile, frame) =
+            ([0; 16], TileState::default(), Frame::new(&slots, &[0, 3, 8, 13]));
+        for frame in [frame, frame.checked()] {
+            let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &mut tile);
+            let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
+            assert_eq!([0, 1, 2, 2, 3, 4].map(&mut can_write), [false, false, true, false, false, false]);
+            assert!(
+                fields.read(In::<u8>::new((0, 4))).is_ok() && fields.read(In::<u8>::new((2, 4))).is_err()
+            );
+        }
     }
 }

@@ -45,7 +45,7 @@ pub use cost::{Cost, Origin};
 pub use equation::Equation;
 pub(crate) use equation::{Field, Rows};
 pub use fields::{Fields, In, Out};
-pub(crate) use fields::{Mode, TileState};
+pub(crate) use fields::{Frame, Mode, TileState};
 pub use kernel::Kernel;
 pub use registry::Registry;
 pub use signature::Signature;

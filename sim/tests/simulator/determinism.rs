@@ -99,3 +99,41 @@ fn an_exchange_larger_than_the_wire_arrives_whole() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn rows_that_go_round_a_ring_arrive_whether_their_neighbour_is_near_or_far() -> Test {
+    const TILES: usize = 300;
+    const PASSES: usize = 9;
+    let element = |tile: usize, index: usize| (tile * 1000 + index) as u32;
+    for hop in [1, 15, 16, 161] {
+        let (graph, data) =
+            (Graph::new(), Array2::from_shape_fn((TILES, 700), |(tile, index)| element(tile, index)));
+        let x = graph.variable("x", data)?.put_sharded(0..TILES)?;
+        let shift = || (0..TILES).map(|tile| (tile + hop) % TILES);
+        let [y] = graph.repeat(PASSES as u64, [x], |[y]| Ok([y.gather(shift(), 0..TILES)?.add(x)?]))?;
+        y.store("y")?;
+        let expected = Array2::from_shape_fn((TILES, 700), |(tile, index)| {
+            (0..=PASSES).map(|hops| element((tile + hops * hop) % TILES, index)).sum::<u32>()
+        });
+        let session = Session::new(&graph)?;
+        for options in settings() {
+            assert!(
+                session.run_with([], &options)?.array::<u32>("y")? == expected.view().into_dyn(),
+                "{hop}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_long_stretch_with_no_exchange_loses_no_step() -> Test {
+    let graph = Graph::new();
+    let x = graph
+        .variable("x", Array2::from_shape_fn((1472, 1), |(tile, _)| tile as u32))?
+        .put_sharded(0..1472)?;
+    (1..130).try_fold(x, |sum, _| sum.add(x))?.store("sum")?;
+    let sums = Session::new(&graph)?.run([])?.get("sum")?.to_vec::<u32>()?;
+    assert!(sums.into_iter().eq((0..1472).map(|tile| 130 * tile)));
+    Ok(())
+}

@@ -78,6 +78,44 @@ fn files_as_editors_save_them_mean_the_same() -> Test {
 }
 
 #[test]
+fn quotes_and_brackets_in_a_string_are_only_text() -> Test {
+    for text in [r"}", r"{[", r#"\"}"#, r"\\", r#"\\\"]"#, r"\u0022}"] {
+        let noted =
+            EVERY_STEP.replace("{\"", &format!("{{\"{text}\":[\"{text}\"],\"{text}2\":\"{text}\",\""));
+        assert_eq!(plan(&noted)?.program().to_json()?, EVERY_STEP, "{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_damaged_program_is_refused_where_serde_json_refuses_it_or_read_as_it_reads_it() {
+    let read =
+        |json: &str| Program::from_json(json, &Registry::default()).and_then(|program| program.to_json());
+    let clean = EVERY_STEP.replace('é', "e");
+    let (mut random, mut accepted, mut refused) = (fastrand::Rng::with_seed(5), 0, 0);
+    for _ in 0..4000 {
+        let (mut json, at) = (clean.clone(), random.usize(1..clean.len()));
+        let insertion =
+            random.choice(["", " ", ",", ":", "\"", "\\", "[", "]", "{", "}", "0", "\"x\":{},"]).unwrap();
+        json.replace_range(at..at + random.usize(..2), insertion);
+        match (serde_json::from_str::<serde_json::Value>(&json), read(&json)) {
+            (Ok(value), Ok(program)) => {
+                assert_eq!(read(&value.to_string()).unwrap(), program, "{json}");
+                accepted += 1;
+            }
+            (Ok(value), Err(error)) => assert!(read(&value.to_string()).is_err(), "{error}: {json}"),
+            (Err(syntax), result) => {
+                // A line break that ends up in a string is counted on the line that it ends.
+                let line = syntax.line() - usize::from(syntax.column() == 0 && !syntax.is_eof());
+                assert_fails(result, &[&format!("at line {line},")]);
+                refused += 1;
+            }
+        }
+    }
+    assert!(accepted > 100 && refused > 100, "{accepted} were accepted and {refused} refused");
+}
+
+#[test]
 fn an_invalid_program_is_refused_with_its_step_and_the_offending_thing() {
     for (from, to, words) in [
         (r#""format":1"#, r#""format":7"#, &["format 7"][..]),

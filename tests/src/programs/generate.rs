@@ -53,7 +53,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         Ok(count - 1 - self.below(reach)?)
     }
 
-    /// Usually the same list for the same length, so that operands are often in place already.
+    /// Usually the same list for the same length, so that operands are often in place already. They are seven
+    /// apart, as the machine has one route between near tiles and another between far ones.
     fn tiles(&mut self, rows: usize) -> Result<Vec<i32>> {
         let style = self.below(8)?;
         let tile = |row| match style {
@@ -62,7 +63,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             7 => self.below(5),
             _ => Ok(row % 5),
         };
-        (0..rows).map(tile).map(|tile| tile.map(|tile| tile as i32)).collect()
+        (0..rows).map(tile).map(|tile| tile.map(|tile| 7 * tile as i32)).collect()
     }
 
     fn push(&mut self, op: Op, operands: &[usize], types: Vec<Type>) -> usize {
