@@ -15,7 +15,7 @@ use crate::program::Tiles;
 pub(super) struct Constants {
     pub list: Vec<Arc<[u8]>>,
     ids: FxHashMap<Arc<[u8]>, usize>,
-    rows: FxHashMap<(usize, u16), RowId>,
+    rows: FxHashMap<(u32, u16), RowId>,
     /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
     lists: FxHashMap<(usize, Tiles), Places>,
 }
@@ -60,7 +60,7 @@ impl Planner<'_> {
 
     /// The row of a constant on a tile.
     pub fn load(&mut self, constant: usize, tile: u16, owner: &Owner) -> RowId {
-        *self.constants.rows.entry((constant, tile)).or_insert_with(|| {
+        *self.constants.rows.entry((constant as u32, tile)).or_insert_with(|| {
             let (rows, content) = (&mut self.rows, Content::Constant(constant));
             let now = rows.ticks.len() as u32 - 1;
             let buffer = match rows.buffers.last() {

@@ -87,9 +87,9 @@ pub(crate) enum Op {
 }
 
 /// An equation that its vertex has accepted, and where it runs.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Map {
-    pub equation: Box<Equation>,
+    pub equation: Arc<Equation>,
     pub bound: Arc<Bound>,
     pub tiles: Tiles,
 }
@@ -97,7 +97,7 @@ pub(crate) struct Map {
 impl Map {
     pub fn new(equation: Equation, tiles: Tiles, registry: &Registry) -> Result<Self> {
         super::equation::check(&equation)?;
-        Ok(Self { bound: Arc::new(registry.bind(&equation)?), equation: Box::new(equation), tiles })
+        Ok(Self { bound: Arc::new(registry.bind(&equation)?), equation: Arc::new(equation), tiles })
     }
 }
 

@@ -2,11 +2,15 @@
 
 use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
-use quartile_core::wire::{TileConstantParams, TileDataBarrierParams, TileGatherParams, TileMapEquation};
+use quartile_core::wire::{
+    TileConstantParams, TileDataBarrierParams, TileGatherParams, TileList, TileMapEquation,
+};
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::outline::{self, Unread};
 use super::source::{Sizes, Source, Whole};
-use super::{Map, Op, equation, tile_list};
+use super::{Map, Op, Tiles, equation, tile_list};
 use crate::error::ensure;
 use crate::host::on_device;
 use crate::text::suggestion;
@@ -28,17 +32,51 @@ pub(super) struct OpReader<'a> {
     source: Source<'a>,
     vertices: &'a Registry,
     sizes: Sizes,
+    /// By their text before and after the tiles, as unrolled programs run one equation in many places.
+    equations: FxHashMap<[&'a str; 2], Map>,
+    tile_lists: FxHashMap<&'a str, Tiles>,
 }
 
 impl<'a> OpReader<'a> {
     pub fn new(source: Source<'a>, vertices: &'a Registry) -> Self {
-        Self { source, vertices, sizes: Sizes::default() }
+        Self {
+            source,
+            vertices,
+            sizes: Sizes::default(),
+            equations: FxHashMap::default(),
+            tile_lists: FxHashMap::default(),
+        }
     }
 
+    /// An equation that cannot be read in parts is read whole, which says where it is wrong.
     pub fn map(&mut self, params: &'a str) -> Result<Map> {
-        self.source.read::<TileMapEquation, _>(params, &mut self.sizes, |wire| {
+        self.map_in_parts(params).map_or_else(|| self.whole_map(self.source, params), Ok)
+    }
+
+    fn whole_map<'t>(&mut self, source: Source<'t>, params: &'t str) -> Result<Map> {
+        source.read::<TileMapEquation, _>(params, &mut self.sizes, |wire| {
             Map::new(equation::owned(&wire)?, tile_list(wire.tiles.iter().copied())?, self.vertices)
         })
+    }
+
+    /// Reads the tiles and the rest of an equation apart, each only if its text is new.
+    fn map_in_parts(&mut self, params: &'a str) -> Option<Map> {
+        let members: FxHashMap<&str, Unread> = outline::read(params).ok()?;
+        let Unread(list) = *members.get("tiles")?;
+        let (before, rest) = params.split_at(list.as_ptr().addr() - params.as_ptr().addr());
+        let around = [before, &rest[list.len()..]];
+        if !self.tile_lists.contains_key(list) {
+            let tiles = self
+                .source
+                .read::<TileList, _>(list, &mut self.sizes, |wire| tile_list(wire.0.iter().copied()));
+            self.tile_lists.insert(list, tiles.ok()?);
+        }
+        if !self.equations.contains_key(&around) {
+            let text = around.join("[]");
+            let on_no_tiles = self.whole_map(Source::new(text.as_bytes()).ok()?, &text).ok()?;
+            self.equations.insert(around, on_no_tiles);
+        }
+        Some(Map { tiles: self.tile_lists[list].clone(), ..self.equations[&around].clone() })
     }
 
     pub fn op(&mut self, name: &str, params: &'a str) -> Result<Op> {

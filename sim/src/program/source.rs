@@ -110,7 +110,7 @@ macro_rules! wire {
     )*};
 }
 
-wire!(TileMapEquation, TileGatherParams, TileDataBarrierParams, TileConstantParams);
+wire!(TileMapEquation, TileGatherParams, TileDataBarrierParams, TileConstantParams, TileList);
 
 /// The buffers that can be kept from one reading to the next, and the lengths of the others.
 #[derive(Default)]

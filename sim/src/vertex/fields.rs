@@ -4,6 +4,9 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::ptr::{NonNull, slice_from_raw_parts_mut};
+
+use bytemuck::Pod;
 
 use super::{Role, Slot, VertexError};
 use crate::Element;
@@ -83,40 +86,41 @@ impl<'a> Frame<'a> {
 
     /// Looks for overlaps now, so that no run has to.
     pub fn checked(self) -> Self {
-        let mut slots = self.places().enumerate();
         let is_apart =
-            slots.all(|(index, (slot, bytes))| slot.role == Role::In || self.is_alone(index, &bytes));
+            self.slots.iter().enumerate().all(|(index, slot)| slot.role == Role::In || self.is_alone(index));
         Self { is_apart, ..self }
     }
 
     /// The slots with these roles, and their bytes.
     pub fn fields(&self, roles: &[Role]) -> impl Iterator<Item = (&'a Slot, Range<usize>)> {
-        self.places().filter(|(slot, _)| roles.contains(&slot.role))
+        let slots = self.slots.iter().zip(self.addresses).filter(|(slot, _)| roles.contains(&slot.role));
+        slots.map(|(slot, &address)| (slot, address as usize..address as usize + slot.bytes))
     }
 
+    /// Whether no other slot covers any of this one's bytes.
     #[inline(always)]
-    fn places(&self) -> impl Iterator<Item = (&'a Slot, Range<usize>)> + use<'a> {
-        let starts = self.addresses.iter().map(|&address| address as usize);
-        self.slots.iter().zip(starts).map(|(slot, start)| (slot, start..start.saturating_add(slot.bytes)))
-    }
-
-    /// Whether no slot but this one covers any of `bytes`.
-    #[inline(always)]
-    fn is_alone(&self, index: usize, bytes: &Range<usize>) -> bool {
-        let is_clear = |other: Range<usize>| bytes.start.max(other.start) >= bytes.end.min(other.end);
-        self.places().enumerate().all(|(number, (_, other))| number == index || is_clear(other))
+    fn is_alone(&self, index: usize) -> bool {
+        let (start, bytes) = (self.addresses[index] as usize, self.slots[index].bytes);
+        let mut covering = 0;
+        for (other, &address) in self.slots.iter().zip(self.addresses) {
+            // Two ranges overlap if either starts in the other.
+            let offset = start.wrapping_sub(address as usize);
+            covering +=
+                usize::from(offset < other.bytes || (offset.wrapping_neg() < bytes && other.bytes > 0));
+        }
+        covering == 1 || bytes == 0
     }
 }
 
 /// The fields of one vertex instance, and nothing else of the tile's memory.
 #[derive(Debug)]
 pub struct Fields<'a> {
-    start: *mut u8,
+    start: NonNull<u8>,
     size: usize,
     memory: PhantomData<&'a mut [u8]>,
     frame: &'a Frame<'a>,
-    /// One bit for each slot that has been handed out for writing.
-    written: u64,
+    /// One bit for each slot that has not been handed out for writing.
+    untaken: u64,
     pub(crate) mode: Mode,
     pub(crate) tile: &'a mut TileState,
 }
@@ -129,46 +133,41 @@ impl<'a> Fields<'a> {
         mode: Mode,
         tile: &'a mut TileState,
     ) -> Self {
-        let (start, size) = (memory.as_mut_ptr(), memory.len());
-        Self { start, size, memory: PhantomData, frame, written: 0, mode, tile }
+        let (size, start) = (memory.len(), NonNull::from(memory).cast());
+        Self { start, size, memory: PhantomData, frame, untaken: u64::MAX, mode, tile }
     }
 
     /// The elements of an input.
     #[inline(always)]
     pub fn read<T: Element>(&self, field: In<T>) -> Result<&'a [T], VertexError> {
-        let bytes = self.locate(field.slot, false).ok_or_else(misuse)?;
-        // SAFETY: the range is within memory that is borrowed for 'a. It is an `In` slot, and `write` hands
-        // out no bytes that any other slot covers.
-        let bytes = unsafe { std::slice::from_raw_parts(self.start.add(bytes.start), bytes.len()) };
-        bytemuck::try_cast_slice(bytes).ok().filter(|elements| elements.len() == field.len).ok_or_else(misuse)
+        let elements = self.locate(field.slot, field.len, false).ok_or_else(misuse)?;
+        // SAFETY: they are aligned and within memory that is borrowed for 'a, and any bytes are a valid `T`. It
+        // is an `In` slot, and `write` hands out no bytes that any other slot covers.
+        Ok(unsafe { &*elements })
     }
 
     /// The elements of an output, an in-out field or the scratch space. Each can be taken once.
     #[inline(always)]
     pub fn write<T: Element>(&mut self, field: Out<T>) -> Result<&'a mut [T], VertexError> {
-        let bytes = self.take(field.slot).ok_or_else(misuse)?;
-        // SAFETY: the range is within memory that is borrowed exclusively for 'a. `take` found that no other
-        // slot covers any of it, and will not give this slot out again.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(self.start.add(bytes.start), bytes.len()) };
-        bytemuck::try_cast_slice_mut(bytes)
-            .ok()
-            .filter(|elements| elements.len() == field.len)
-            .ok_or_else(misuse)
+        let elements = self.locate(field.slot, field.len, true).ok_or_else(misuse)?;
+        let bit = 1_u64.unbounded_shl(field.slot as u32) & self.untaken;
+        if bit == 0 || !(self.frame.is_apart || self.frame.is_alone(field.slot)) {
+            return Err(misuse());
+        }
+        self.untaken ^= bit;
+        // SAFETY: they are aligned and within memory that is borrowed exclusively for 'a, and `T` is plain data.
+        // No other slot covers any of them, and this one will not be given out again.
+        Ok(unsafe { &mut *elements })
     }
 
+    /// A slot's elements, if it is of this length and kind, is aligned, and is within the memory.
     #[inline(always)]
-    fn locate(&self, index: usize, writable: bool) -> Option<Range<usize>> {
-        let (slot, start) = (self.frame.slots.get(index)?, *self.frame.addresses.get(index)? as usize);
-        let end = start.checked_add(slot.bytes)?;
-        (end <= self.size && writable == (slot.role != Role::In)).then_some(start..end)
-    }
-
-    #[inline(always)]
-    fn take(&mut self, index: usize) -> Option<Range<usize>> {
-        let bytes = self.locate(index, true)?;
-        let bit = 1_u64.checked_shl(index as u32).filter(|bit| self.written & bit == 0)?;
-        self.written |= bit;
-        (self.frame.is_apart || self.frame.is_alone(index, &bytes)).then_some(bytes)
+    fn locate<T: Pod>(&self, index: usize, len: usize, writable: bool) -> Option<*mut [T]> {
+        let (slot, address) = (self.frame.slots.get(index)?, *self.frame.addresses.get(index)? as usize);
+        let first = self.start.as_ptr().wrapping_add(address).cast::<T>();
+        let is_within = slot.bytes <= self.size.checked_sub(address)? && slot.bytes / size_of::<T>() == len;
+        (is_within && first.is_aligned() && writable == (slot.role != Role::In))
+            .then(|| slice_from_raw_parts_mut(first, len))
     }
 }
 

@@ -8,28 +8,26 @@ use super::{Checked, Cost, Fields, VertexError};
 use crate::Device;
 
 trait Code: Send + Sync {
-    fn run(&self, fields: &mut Fields) -> Checked<()>;
-}
+    fn baseline(&self, fields: &mut Fields) -> Checked<()>;
 
-struct Compiled<F> {
-    body: F,
+    /// Rust never fuses or reorders float operations, so wider vectors give the same bits.
+    ///
+    /// # Safety
+    ///
+    /// The processor must have AVX2.
     #[cfg(target_arch = "x86_64")]
-    has_avx2: bool,
+    unsafe fn with_avx2(&self, fields: &mut Fields) -> Checked<()>;
 }
 
-impl<F: Fn(&mut Fields) -> Checked<()> + Send + Sync> Code for Compiled<F> {
-    fn run(&self, fields: &mut Fields) -> Checked<()> {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 && !fields.mode.portable {
-            /// Rust never fuses or reorders float operations, so wider vectors give the same bits.
-            #[target_feature(enable = "avx2")]
-            fn with_avx2(body: &impl Fn(&mut Fields) -> Checked<()>, fields: &mut Fields) -> Checked<()> {
-                body(fields)
-            }
-            // SAFETY: `has_avx2` is set only where the processor was found to have it.
-            return unsafe { with_avx2(&self.body, fields) };
-        }
-        (self.body)(fields)
+impl<F: Fn(&mut Fields) -> Checked<()> + Send + Sync> Code for F {
+    fn baseline(&self, fields: &mut Fields) -> Checked<()> {
+        self(fields)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    unsafe fn with_avx2(&self, fields: &mut Fields) -> Checked<()> {
+        self(fields)
     }
 }
 
@@ -47,12 +45,7 @@ impl Kernel {
     ///
     /// Mark the closure `#[inline(always)]` to be sure that it is also compiled for AVX2.
     pub fn new(body: impl Fn(&mut Fields) -> Result<(), VertexError> + Send + Sync + 'static) -> Self {
-        let code = Compiled {
-            body,
-            #[cfg(target_arch = "x86_64")]
-            has_avx2: is_x86_feature_detected!("avx2"),
-        };
-        Self { code: Box::new(code), cost: None, writes_everything: false, reads_clock: false }
+        Self { code: Box::new(body), cost: None, writes_everything: false, reads_clock: false }
     }
 
     /// Sets the cycles for one instance on each device. Without it, the equation's `perf_estimate` is used.
@@ -72,7 +65,12 @@ impl Kernel {
 
     #[inline]
     pub(crate) fn run(&self, fields: &mut Fields) -> Checked<()> {
-        self.code.run(fields)
+        #[cfg(target_arch = "x86_64")]
+        if !fields.mode.portable && is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor was just found to have it.
+            return unsafe { self.code.with_avx2(fields) };
+        }
+        self.code.baseline(fields)
     }
 }
 

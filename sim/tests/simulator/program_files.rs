@@ -219,3 +219,19 @@ fn huge_and_deep_programs_are_refused_without_being_built() {
     );
     assert_fails(plan(&vast.replace(r#""outputs":[]"#, r#""outputs":["v1"]"#)), &["`v1`", "host memory"]);
 }
+
+#[test]
+fn an_equation_runs_on_its_own_last_list_of_tiles() -> Test {
+    let (before, after) = EQUATION.split_once(r#""tiles":"#).unwrap();
+    let after = after.split_once(']').unwrap().1;
+    for members in [
+        r#""tiles":[9,8],"tiles":[5,6]"#,
+        r#""tiles":[5,6],"note":{"tiles":[9,8]}"#,
+        r#""tiles":[9,8],"til\u0065s":[5,6]"#,
+    ] {
+        let tiles = plan(&format!("{before}{members}{after}"))?.report().tiles;
+        assert!(tiles.iter().map(|tile| tile.tile).eq([5, 6]), "{members}");
+    }
+    assert_fails(plan(&format!("{before}\"tiles\":[5,6.5]{after}")), &["`tiles`", "[5,<HERE>6.5]"]);
+    Ok(())
+}

@@ -124,14 +124,15 @@ impl Index {
     /// Checks that `value` is below `limit` and a multiple of `step`.
     #[inline(always)]
     fn check(self, value: i32, limit: usize, step: usize) -> Checked<usize> {
-        let index = usize::try_from(value).ok().filter(|&index| index < limit && index % step == 0);
-        let kind = if step == 2 { "an even index" } else { "an index" };
-        index.ok_or_else(|| {
+        #[cold]
+        fn out_of_range(name: &str, value: i32, limit: usize, step: usize) -> VertexError {
+            let kind = if step == 2 { "an even index" } else { "an index" };
             VertexError::new(format!(
-                "`{}` is {value}, which is out of range: it must be {kind} in 0..{limit}",
-                self.name
+                "`{name}` is {value}, which is out of range: it must be {kind} in 0..{limit}"
             ))
-        })
+        }
+        let index = usize::try_from(value).ok().filter(|&index| index < limit && index % step == 0);
+        index.ok_or_else(|| out_of_range(self.name, value, limit, step))
     }
 
     /// Refuses a bad attribute before anything runs.
@@ -158,14 +159,21 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         (signature.input::<f32>("y", x.len())?, signature.output::<f32>("partials", 2 * WORKERS)?);
     let offsets = Offsets::bind(signature, x.len())?;
     signature.align(&["x", "y"]);
+    let turns = offsets.most_pairs();
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
             let (x, y) = (fields.read(x)?.as_chunks::<2>().0, fields.read(y)?.as_chunks::<2>().0);
+            let y = &y[..x.len()];
+            // The workers take turns, as on the chip, so that no sum waits for the one before it.
             let mut sums = [[0.0; 2]; WORKERS];
-            for (sums, ends) in sums.iter_mut().zip(offsets.0.windows(2)) {
-                let pairs = x[ends[0]..ends[1]].iter().zip(&y[ends[0]..ends[1]]);
-                *sums = pairs.fold([0.0; 2], |[a, b], (x, y)| [a + x[0] * y[0], b + x[1] * y[1]]);
+            for turn in 0..turns {
+                for (worker, [a, b]) in sums.iter_mut().enumerate() {
+                    let pair = offsets.0[worker] + turn;
+                    if pair < offsets.0[worker + 1] {
+                        (*a, *b) = (*a + x[pair][0] * y[pair][0], *b + x[pair][1] * y[pair][1]);
+                    }
+                }
             }
             zip(fields.mode, [sums.as_flattened()], fields.write(partials)?, |[sum]| sum);
             Ok(())

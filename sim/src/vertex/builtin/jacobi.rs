@@ -272,13 +272,14 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             rotations[below(size / 2, fields.read(own)?[0], "`rotset_idx_ignored`")?] = [1.0, 0.0];
             let [p, q] = columns.open(fields)?;
             // With the two columns' entries side by side, one load or store serves both.
-            let old: Vec<[f32; 2]> = p.old.iter().zip(q.old).map(|(&p, &q)| [p, q]).collect();
-            let mut new = vec![[0.0; 2]; old.len()];
+            let mut entries = vec![[0.0; 2]; 2 * size];
+            let (old, new) = entries.split_at_mut(size);
+            for (old, (&p, &q)) in old.iter_mut().zip(p.old.iter().zip(q.old)) {
+                *old = [p, q];
+            }
+            let new = &mut new[..size];
             for (&cs, &[k, l]) in rotations.iter().zip(fields.read(pairs)?.as_chunks().0) {
-                let (k, l) = (
-                    below(old.len(), k, "`rotset_sorted_arr`")?,
-                    below(old.len(), l, "`rotset_sorted_arr`")?,
-                );
+                let (k, l) = (below(size, k, "`rotset_sorted_arr`")?, below(size, l, "`rotset_sorted_arr`")?);
                 let (p, q) = (rotate(cs, old[k][0], old[l][0]), rotate(cs, old[k][1], old[l][1]));
                 (new[k], new[l]) = ([p.0, q.0], [p.1, q.1]);
             }

@@ -136,8 +136,10 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Abs if integer => kernel!([i32], i32::wrapping_abs),
         Neg if integer => kernel!([i32], i32::wrapping_neg),
         Sign if integer => kernel!([i32], i32::signum),
-        Abs => kernel!(f32::abs),
-        Neg => kernel!(|x| -x),
+        Abs => {
+            for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| x.copysign(T::default())))
+        }
+        Neg => for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| -x)),
         Sign => kernel!(|x| f32::from(x > 0.0) - f32::from(x < 0.0)),
         Ceil => kernel!(f32::ceil),
         Floor => kernel!(f32::floor),
@@ -186,6 +188,37 @@ fn kernel<T: Stored>(
         #[inline(always)]
         move |fields| {
             update(fields.mode, fields.write(values)?, [], |x, []| f(x));
+            Ok(())
+        },
+    ))
+}
+
+/// As [`kernel`], for an operation that keeps every bit but the sign, in a NaN too.
+fn sign_only<T: Element>(
+    signature: &mut Signature,
+    in_place: bool,
+    f: impl Fn(T) -> T + Send + Sync + 'static,
+) -> Checked<Kernel> {
+    if in_place {
+        let values = signature.in_out::<T>("inOut", None)?;
+        return Ok(Kernel::new(
+            #[inline(always)]
+            move |fields| {
+                for x in fields.write(values)? {
+                    *x = f(*x);
+                }
+                Ok(())
+            },
+        ));
+    }
+    let x = signature.input::<T>("in", None)?;
+    let out = signature.output::<T>("out", x.len())?;
+    Ok(Kernel::new(
+        #[inline(always)]
+        move |fields| {
+            for (out, &x) in fields.write(out)?.iter_mut().zip(fields.read(x)?) {
+                *out = f(x);
+            }
             Ok(())
         },
     ))

@@ -30,8 +30,13 @@ impl Offsets {
         Ok(Self(std::array::from_fn(|worker| table[worker].into())))
     }
 
-    /// The cycles that the busiest worker takes at this many slots for each pair.
+    /// The pairs of the busiest worker.
+    pub fn most_pairs(self) -> usize {
+        self.0.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
+    }
+
+    /// The cycles that it takes at this many slots for each pair.
     pub fn cycles(self, slots_per_pair: usize) -> usize {
-        SLOT * slots_per_pair * self.0.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
+        SLOT * slots_per_pair * self.most_pairs()
     }
 }
