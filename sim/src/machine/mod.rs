@@ -3,6 +3,7 @@
 //! The [`schedule`] turns the plan into phases, in each of which every [`tile`] works through a list of its own
 //! while its bytes are in cache. Bytes reach another tile only in the exchange between two phases.
 
+mod grain;
 mod memory;
 mod options;
 mod outputs;

@@ -42,4 +42,10 @@ impl RunOptions {
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
     }
+
+    pub(super) fn thread_count(&self) -> usize {
+        const MOST_THREADS: usize = 256;
+        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
+        threads.map_or(1, usize::from).min(MOST_THREADS)
+    }
 }

@@ -6,19 +6,20 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::stage::{Effort, GROUP_TILES, Handover, List, group_of};
+use super::stage::{Effort, Handover, List};
 use super::stop::{Ran, earlier};
 use super::tile::{Surroundings, Tile};
 use super::worker::Worker;
 
 /// Less effort than this is done faster on one thread than handed to another.
 pub(super) const EFFORT_WORTH_A_THREAD: Effort = 1 << 18;
-/// A group with this much is worth sharing out tile by tile.
+/// A group with this much is worth sharing out list by list.
 const EFFORT_WORTH_SPLITTING: Effort = 1 << 22;
 
 /// Neighbouring tiles, and their part in a phase.
 struct Group<'a, 'm> {
     number: usize,
+    first_tile: usize,
     tiles: &'a mut [Tile<'m>],
     lists: &'a [List],
     handovers: &'a [Handover],
@@ -26,12 +27,20 @@ struct Group<'a, 'm> {
 
 /// More than one thread means those of the pool that this is called in.
 pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> Ran {
-    let phase = around.phase;
-    let (mut all_tiles, mut handovers) = (tiles.chunks_mut(GROUP_TILES).enumerate(), &phase.handovers[..]);
-    let groups = phase.lists.chunk_by(|a, b| group_of(a.tile) == group_of(b.tile)).filter_map(|lists| {
-        let (number, tiles) = all_tiles.find(|&(number, _)| number == group_of(lists[0].tile))?;
-        let own = handovers.partition_point(|handover| group_of(handover.tiles[1]) == number);
-        Some(Group { number, tiles, lists, handovers: handovers.split_off(..own)? })
+    let Surroundings { phase, grain, .. } = *around;
+    let (mut all_tiles, mut handovers) =
+        (tiles.chunks_mut(grain.group_tiles).enumerate(), &phase.handovers[..]);
+    let lists = phase.lists.chunk_by(|a, b| grain.group_of(a.first_tile) == grain.group_of(b.first_tile));
+    let groups = lists.filter_map(|lists| {
+        let (number, tiles) = all_tiles.find(|&(number, _)| number == grain.group_of(lists[0].first_tile))?;
+        let own = handovers.partition_point(|handover| grain.group_of(handover.first_tile()) == number);
+        Some(Group {
+            number,
+            first_tile: number * grain.group_tiles,
+            tiles,
+            lists,
+            handovers: handovers.split_off(..own)?,
+        })
     });
     let helpful = threads.min((phase.effort / EFFORT_WORTH_A_THREAD) as usize);
     if helpful < 2 {
@@ -51,27 +60,40 @@ pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> 
 
 impl Group<'_, '_> {
     fn run(mut self, around: &Surroundings, in_pool: bool) -> Ran {
-        self.handovers.iter().for_each(|handover| self.hand_over(handover));
+        let list_tiles = around.grain.list_tiles;
         let effort = self.lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add);
         if in_pool && effort >= EFFORT_WORTH_SPLITTING {
-            let run_tile = |tile: &mut Tile| {
-                let list = self.lists.iter().find(|list| Some(list.tile) == tile.number);
-                list.map_or(Ok(()), |list| Worker::new(around.options).run(tile, list, around))
+            self.hand_over_below(usize::MAX);
+            let run_list = |tiles: &mut [Tile]| {
+                let list = self.lists.iter().find(|list| Some(list.first_tile) == tiles[0].number);
+                list.map_or(Ok(()), |list| Worker::new(around).run(tiles, list))
             };
-            return self.tiles.par_iter_mut().map(run_tile).reduce(|| Ok(()), earlier);
+            return self.tiles.par_chunks_mut(list_tiles).map(run_list).reduce(|| Ok(()), earlier);
         }
-        let mut worker = Worker::new(around.options);
-        let run_list =
-            |list: &List| worker.run(&mut self.tiles[usize::from(list.tile) % GROUP_TILES], list, around);
-        self.lists.iter().map(run_list).fold(Ok(()), earlier)
+        let (mut worker, lists) = (Worker::new(around), self.lists);
+        let run_list = |list: &List| {
+            let first = usize::from(list.first_tile);
+            self.hand_over_below(first + list_tiles);
+            worker.run(&mut self.tiles[first - self.first_tile..], list)
+        };
+        lists.iter().map(run_list).fold(Ok(()), earlier)
     }
 
-    fn hand_over(&mut self, &Handover { tiles, addresses: [from, to], bytes }: &Handover) {
-        let (tiles, source) =
-            (tiles.map(|tile| usize::from(tile) % GROUP_TILES), from as usize..(from + bytes) as usize);
-        match self.tiles.get_disjoint_mut(tiles) {
-            Ok([sender, listener]) => listener.write(to, &sender.memory[source]),
-            Err(_) => self.tiles[tiles[0]].memory.copy_within(source, to as usize),
+    /// Does the handovers that a tile below `end` takes part in. Leaving the rest until later keeps them in cache.
+    fn hand_over_below(&mut self, end: usize) {
+        while let [handover, later @ ..] = self.handovers
+            && usize::from(handover.first_tile()) < end
+        {
+            let Handover { tiles, addresses: [from, to], bytes } = *handover;
+            let (tiles, source) = (
+                tiles.map(|tile| usize::from(tile) - self.first_tile),
+                from as usize..(from + bytes) as usize,
+            );
+            match self.tiles.get_disjoint_mut(tiles) {
+                Ok([sender, listener]) => listener.write(to, &sender.memory[source]),
+                Err(_) => self.tiles[tiles[0]].memory.copy_within(source, to as usize),
+            }
+            self.handovers = later;
         }
     }
 }

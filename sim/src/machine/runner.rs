@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::grain::Grain;
 use super::memory::{self, Arena};
 use super::phase::{self, EFFORT_WORTH_A_THREAD};
 use super::schedule::{self, Schedule};
@@ -18,22 +19,24 @@ use crate::vertex::Bound;
 use crate::{HostTensor, Plan, Result};
 
 /// No thread is started until there is a phase as large as this.
-const EFFORT_WORTH_A_POOL: Effort = 1 << 20;
-const MOST_THREADS: usize = 256;
+const EFFORT_WORTH_A_POOL: Effort = 1 << 21;
 
 pub(super) fn run(plan: &Plan, inputs: &[&[u8]], options: &RunOptions) -> Result<Outputs> {
     options.progress.start(schedule::instances(&plan.actions));
     let mut arena = Arena::new(plan)?;
     let (host, wire) =
         (memory::host_rows(plan, inputs)?, memory::zeroed(schedule::wire_bytes(&plan.actions))?);
-    let mut machine = Machine { plan, options, tiles: arena.tiles(), host, wire, threads: 1 };
-    machine.run().map_err(|stop| stop.fault(&plan.program))?;
+    let allowed_threads = options.thread_count();
+    let grain = Grain::new(plan, allowed_threads);
+    let mut machine = Machine { plan, options, grain, tiles: arena.tiles(), host, wire, threads: 1 };
+    machine.run(allowed_threads).map_err(|stop| stop.fault(&plan.program))?;
     machine.outputs()
 }
 
 struct Machine<'a> {
     plan: &'a Plan,
     options: &'a RunOptions,
+    grain: Grain,
     tiles: Vec<Tile<'a>>,
     host: Vec<Cow<'a, [u8]>>,
     wire: Vec<u8>,
@@ -41,12 +44,15 @@ struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    fn run(&mut self) -> Ran {
-        let mut stages = Schedule::of(self.plan).peekable();
+    fn run(&mut self, threads: usize) -> Ran {
+        let mut stages = Schedule::of(self.plan, self.grain).peekable();
         while let Some(stage) = stages.next_if(|stage| stage.largest_effort() < EFFORT_WORTH_A_POOL) {
             self.stage(&stage)?;
         }
-        let pool = stages.peek().and_then(|_| self.pool());
+        // If threads cannot be started, one gives the same result.
+        let is_wanted = threads > 1 && stages.peek().is_some();
+        let pool =
+            is_wanted.then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten();
         self.threads = pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads);
         let mut the_rest = || stages.try_for_each(|stage| self.stage(&stage));
         match pool {
@@ -55,18 +61,15 @@ impl Machine<'_> {
         }
     }
 
-    /// If threads cannot be started, one gives the same result.
-    fn pool(&self) -> Option<rayon::ThreadPool> {
-        let threads = self.options.threads.or_else(|| std::thread::available_parallelism().ok())?.get();
-        (threads > 1)
-            .then(|| rayon::ThreadPoolBuilder::new().num_threads(threads.min(MOST_THREADS)).build().ok())?
-    }
-
     fn stage(&mut self, stage: &Stage) -> Ran {
         match stage {
             Stage::Phase(phase) => {
-                let Self { plan, options, host, wire, .. } = self;
-                phase::run(&mut self.tiles, &Surroundings { plan, options, phase, host, wire }, self.threads)
+                let Self { plan, options, grain, ref host, ref wire, .. } = *self;
+                phase::run(
+                    &mut self.tiles,
+                    &Surroundings { plan, options, grain, phase, host, wire },
+                    self.threads,
+                )
             }
             Stage::Send(parcels) => {
                 let mut wire = std::mem::take(&mut self.wire);

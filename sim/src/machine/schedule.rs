@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::stage::{Effort, Handover, List, Parcel, Phase, Stage, Task, group_of};
+use super::grain::Grain;
+use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task};
 use crate::Plan;
 use crate::plan::actions::{Action, Delivery, Launch, Loop, Message, Transfer};
 use crate::plan::places::Stretch;
-use crate::plan::rows::HOST;
+use crate::plan::rows::{HOST, RowId};
 
 /// The most bytes that are on the wire at once. A larger exchange goes in batches, to spare host memory.
 const WIRE_BYTES: usize = 4 << 20;
@@ -46,11 +47,12 @@ pub(super) fn wire_bytes(actions: &[Action]) -> usize {
 /// The stages of a plan, in order.
 pub(super) struct Schedule<'p> {
     plan: &'p Plan,
+    grain: Grain,
     remaining: &'p [Action],
     ready: VecDeque<Stage<'p>>,
-    /// Each tile's tasks and effort in the current phase, and the tiles that have any effort.
+    /// Each list's tasks and effort in the current phase, and the lists that have any effort.
     lists: Vec<(Vec<Task<'p>>, Effort)>,
-    busy: Vec<u16>,
+    busy: Vec<usize>,
     addresses: Vec<u32>,
     handovers: Vec<Handover>,
     /// How often the current tasks repeat within the phase.
@@ -72,12 +74,13 @@ impl<'p> Iterator for Schedule<'p> {
 }
 
 impl<'p> Schedule<'p> {
-    pub fn of(plan: &'p Plan) -> Self {
+    pub fn of(plan: &'p Plan, grain: Grain) -> Self {
         Self {
             plan,
+            grain,
             remaining: &plan.actions,
             ready: VecDeque::new(),
-            lists: vec![(Vec::new(), 0); plan.device.tiles()],
+            lists: vec![(Vec::new(), 0); plan.device.tiles().div_ceil(grain.list_tiles)],
             busy: Vec::new(),
             addresses: Vec::new(),
             handovers: Vec::new(),
@@ -90,12 +93,13 @@ impl<'p> Schedule<'p> {
         (TASK_EFFORT + bytes as Effort).saturating_mul(self.times)
     }
 
-    /// Adds to a tile's effort, and returns its tasks.
+    /// Adds to the effort of a tile's list, and returns its tasks.
     #[inline]
     fn charge(&mut self, tile: u16, more: Effort) -> &mut Vec<Task<'p>> {
-        let (tasks, effort) = &mut self.lists[usize::from(tile)];
+        let list = self.grain.list_of(tile);
+        let (tasks, effort) = &mut self.lists[list];
         if *effort == 0 {
-            self.busy.push(tile);
+            self.busy.push(list);
         }
         *effort = effort.saturating_add(more);
         tasks
@@ -106,13 +110,16 @@ impl<'p> Schedule<'p> {
             return;
         }
         self.busy.sort();
-        self.handovers.sort_by_key(|handover| group_of(handover.tiles[1]));
-        let total = self.busy.iter().map(|&tile| self.lists[usize::from(tile)].0.len()).sum();
-        let mut tasks = Vec::with_capacity(total);
-        let list = |tile| {
-            let ((own, effort), first) = (&mut self.lists[usize::from(tile)], tasks.len());
+        self.handovers.sort_by_key(Handover::first_tile);
+        let mut tasks = Vec::with_capacity(self.busy.iter().map(|&list| self.lists[list].0.len()).sum());
+        let list = |list: usize| {
+            let ((own, effort), first) = (&mut self.lists[list], tasks.len());
             tasks.append(own);
-            List { tile, tasks: first..tasks.len(), effort: std::mem::take(effort) }
+            List {
+                first_tile: (list * self.grain.list_tiles) as u16,
+                tasks: first..tasks.len(),
+                effort: std::mem::take(effort),
+            }
         };
         let lists: Vec<_> = self.busy.drain(..).map(list).collect();
         self.ready.push_back(Stage::Phase(Phase {
@@ -178,9 +185,11 @@ impl<'p> Schedule<'p> {
             }
         }
         let effort = self.effort(launch.bound.slots.iter().map(|slot| slot.bytes).sum());
-        for (instance, &tile) in launch.tiles.iter().enumerate() {
-            self.charge(tile, effort)
-                .push(Task::Run { launch, addresses: (first + instance * slots) as u32 });
+        let (grain, mut addresses) = (self.grain, first as u32);
+        for tiles in launch.tiles.chunk_by(|&a, &b| grain.list_of(a) == grain.list_of(b)) {
+            let tasks = self.charge(tiles[0], effort.saturating_mul(tiles.len() as u64));
+            tasks.push(Task::Run(Instances { launch, tiles, addresses }));
+            addresses += (tiles.len() * slots) as u32;
         }
     }
 
@@ -201,24 +210,20 @@ impl<'p> Schedule<'p> {
         let plan = self.plan;
         for &Delivery { message, ref rows } in &transfer.deliveries {
             let effort = self.effort(transfer.messages[message as usize].bytes);
-            for row in plan.rows.slice(rows.clone()) {
-                self.charge(row.tile, effort).push(if transfer.is_simultaneous {
-                    Task::Lift { transfer, message }
+            for (row, tile) in rows.clone().map(|row| (row, plan.rows[row].tile)) {
+                self.charge(tile, effort).push(if transfer.is_simultaneous {
+                    Task::Lift { transfer, message, tile }
                 } else {
-                    Task::Copy { transfer, message, address: row.address }
+                    Task::Copy { transfer, message, row }
                 });
             }
         }
         if transfer.is_simultaneous {
             let mut lifted = vec![0; self.lists.len()];
             for (message, row) in transfer.targets() {
-                let (row, bytes) = (plan.rows[row], message.bytes as u32);
-                let from = &mut lifted[usize::from(row.tile)];
-                self.charge(row.tile, self.effort(message.bytes)).push(Task::Drop {
-                    address: row.address,
-                    from: *from,
-                    bytes,
-                });
+                let (tile, bytes) = (plan.rows[row].tile, message.bytes as u32);
+                let from = &mut lifted[self.grain.list_of(tile)];
+                self.charge(tile, self.effort(message.bytes)).push(Task::Drop { row, from: *from, bytes });
                 *from += bytes;
             }
         }
@@ -226,12 +231,11 @@ impl<'p> Schedule<'p> {
 
     fn exchange(&mut self, transfers: &'p [Transfer]) {
         self.end_phase();
-        let (plan, mut parcels, mut used) = (self.plan, Vec::new(), 0);
+        let (mut parcels, mut used) = (Vec::new(), 0);
         for transfer in transfers {
             for (message, deliveries) in transfer.by_message() {
-                let effort = self.effort(message.bytes);
                 if let Some(handover) = self.handover(transfer, message, deliveries) {
-                    self.charge(handover.tiles[1], effort);
+                    self.charge(handover.tiles[1], self.effort(message.bytes));
                     self.handovers.push(handover);
                     continue;
                 }
@@ -241,20 +245,26 @@ impl<'p> Schedule<'p> {
                     used = 0;
                 }
                 parcels.push(Parcel { transfer, message, at: used });
-                let (from, bytes) = (used as u32, message.bytes as u32);
-                for delivery in deliveries {
-                    for row in plan.rows.slice(delivery.rows.clone()) {
-                        self.charge(row.tile, effort).push(Task::Receive {
-                            address: row.address,
-                            from,
-                            bytes,
-                        });
-                    }
-                }
+                deliveries.iter().for_each(|delivery| self.receive(delivery, used, message.bytes));
                 used += message.bytes;
             }
         }
         self.ready.push_back(Stage::Send(parcels));
+    }
+
+    fn receive(&mut self, delivery: &Delivery, from: usize, bytes: usize) {
+        let (rows, grain, mut next) =
+            (self.plan.rows.slice(delivery.rows.clone()), self.grain, delivery.rows.start);
+        for listeners in rows.chunk_by(|a, b| grain.list_of(a.tile) == grain.list_of(b.tile)) {
+            let (end, effort) =
+                (next + listeners.len() as RowId, self.effort(bytes) * listeners.len() as u64);
+            self.charge(listeners[0].tile, effort).push(Task::Receive {
+                rows: next..end,
+                from: from as u32,
+                bytes: bytes as u32,
+            });
+            next = end;
+        }
     }
 
     /// A message as a handover, if it can be one.
@@ -262,7 +272,7 @@ impl<'p> Schedule<'p> {
         let ([span], [Delivery { rows, .. }]) = (transfer.spans_of(message), deliveries) else { return None };
         let (from, to) = (self.plan.rows[span.row], self.plan.rows[rows.start]);
         let is_one_run = rows.len() == 1 && self.plan.patterns[span.pattern as usize].dims.is_empty();
-        let is_near = from.tile != HOST && group_of(from.tile) == group_of(to.tile);
+        let is_near = from.tile != HOST && self.grain.group_of(from.tile) == self.grain.group_of(to.tile);
         (is_one_run && is_near && !transfer.is_simultaneous).then(|| Handover {
             tiles: [from.tile, to.tile],
             addresses: [from.address + span.byte as u32, to.address],

@@ -3,14 +3,8 @@
 use std::ops::Range;
 
 use crate::plan::actions::{Action, Launch, Loop, Message, Transfer};
+use crate::plan::rows::RowId;
 use crate::program::StepId;
-
-/// Neighbouring tiles that one thread takes together. They are few enough to stay in its cache.
-pub(super) const GROUP_TILES: usize = 16;
-
-pub(super) fn group_of(tile: u16) -> usize {
-    usize::from(tile) / GROUP_TILES
-}
 
 /// A guess at how long work takes, in bytes touched.
 pub(super) type Effort = u64;
@@ -46,43 +40,40 @@ pub(super) struct Phase<'p> {
     pub tasks: Vec<Task<'p>>,
     /// The address of each slot of each vertex instance.
     pub addresses: Vec<u32>,
-    /// In order of group. A group does its own before any of its lists.
+    /// In order of [`Handover::first_tile`]. Each is done before the list of either of its tiles.
     pub handovers: Vec<Handover>,
     pub effort: Effort,
 }
 
-/// One tile's part in a phase.
+/// The part in a phase of one tile, or of a few small neighbours.
 pub(super) struct List {
-    pub tile: u16,
+    pub first_tile: u16,
     pub tasks: Range<usize>,
     pub effort: Effort,
 }
 
-/// Something that one tile does on its own.
-#[derive(Clone, Copy)]
+/// Something that the tiles of a list do on their own.
+#[derive(Clone)]
 pub(super) enum Task<'p> {
-    /// `addresses` is where this instance's start among those of the phase.
-    Run {
-        launch: &'p Launch,
-        addresses: u32,
-    },
+    Run(Instances<'p>),
     Copy {
         transfer: &'p Transfer,
         message: u32,
-        address: u32,
+        row: RowId,
     },
     /// The two halves of a copy that is one of several at once.
     Lift {
         transfer: &'p Transfer,
         message: u32,
+        tile: u16,
     },
     Drop {
-        address: u32,
+        row: RowId,
         from: u32,
         bytes: u32,
     },
     Receive {
-        address: u32,
+        rows: Range<RowId>,
         from: u32,
         bytes: u32,
     },
@@ -93,12 +84,27 @@ pub(super) enum Task<'p> {
     },
 }
 
+/// Consecutive instances of a launch.
+#[derive(Clone)]
+pub(super) struct Instances<'p> {
+    pub launch: &'p Launch,
+    pub tiles: &'p [u16],
+    /// Where their addresses start among those of the phase.
+    pub addresses: u32,
+}
+
 /// A message of one run from a tile to another in its group. One thread has both, so it needs no wire.
 pub(super) struct Handover {
     /// The sender, and then the listener.
     pub tiles: [u16; 2],
     pub addresses: [u32; 2],
     pub bytes: u32,
+}
+
+impl Handover {
+    pub fn first_tile(&self) -> u16 {
+        self.tiles[0].min(self.tiles[1])
+    }
 }
 
 pub(super) struct Parcel<'p> {

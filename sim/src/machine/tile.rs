@@ -7,6 +7,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format};
 
 use super::RunOptions;
+use super::grain::Grain;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
 use crate::plan::actions::{Launch, Message, Transfer};
@@ -22,12 +23,14 @@ use crate::{FaultKind, Plan};
 pub(super) struct Surroundings<'a> {
     pub plan: &'a Plan,
     pub options: &'a RunOptions,
+    pub grain: Grain,
     pub phase: &'a Phase<'a>,
     pub host: &'a [Cow<'a, [u8]>],
     pub wire: &'a [u8],
 }
 
 /// One vertex instance, ready to run.
+#[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
     step: StepId,
     kernel: Option<&'a Kernel>,
@@ -36,16 +39,21 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    #[inline]
-    pub fn new(launch: &'a Launch, addresses: u32, phase: &'a Phase) -> Self {
-        let addresses = &phase.addresses[addresses as usize..][..launch.bound.slots.len()];
-        Self { cycles: launch.cost.cycles, ..Self::free(launch.step, &launch.bound, addresses) }
-    }
-
     /// One that takes no cycles.
     #[inline]
     pub fn free(step: StepId, bound: &'a Bound, addresses: &'a [u32]) -> Self {
         Self { step, kernel: bound.kernel.as_ref(), frame: Frame::new(&bound.slots, addresses), cycles: 0 }
+    }
+
+    /// What the instances of a launch share: all but their addresses.
+    #[inline]
+    pub fn of(launch: &'a Launch) -> Self {
+        Self { cycles: launch.cost.cycles, ..Self::free(launch.step, &launch.bound, &[]) }
+    }
+
+    #[inline]
+    pub fn at(self, addresses: &'a [u32]) -> Self {
+        Self { frame: Frame::new(self.frame.slots(), addresses), ..self }
     }
 
     /// The same, made quicker to run many times.

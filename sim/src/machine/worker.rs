@@ -1,57 +1,67 @@
-//! Taking tiles through their lists.
+//! Taking tiles through their list.
 
 use smallvec::SmallVec;
 
-use super::RunOptions;
-use super::stage::{List, Task};
-use super::stop::Ran;
+use super::stage::{Instances, List, Task};
+use super::stop::{Ran, earlier};
 use super::tile::{Call, Surroundings, Tile};
-use crate::Progress;
 use crate::plan::actions::Loop;
 
-/// What a thread reuses from one tile to the next.
+const INSTANCES_WORTH_REPORTING: u64 = 1 << 14;
+
+/// What a thread reuses from one list to the next.
 pub(super) struct Worker<'a> {
+    around: &'a Surroundings<'a>,
     /// The sources of copies that happen all at once.
     lifted: Vec<u8>,
-    progress: &'a Progress,
     /// Vertex instances that have not yet been reported as progress.
     instances: u64,
 }
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        self.progress.advance(self.instances);
+        self.around.options.progress.advance(self.instances);
     }
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(options: &'a RunOptions) -> Self {
-        Self { lifted: Vec::new(), progress: &options.progress, instances: 0 }
+    pub fn new(around: &'a Surroundings<'a>) -> Self {
+        Self { around, lifted: Vec::new(), instances: 0 }
     }
 
-    pub fn run(&mut self, tile: &mut Tile, list: &List, around: &Surroundings) -> Ran {
-        self.tasks(tile, &around.phase.tasks[list.tasks.clone()], around)
+    /// `tiles` starts with the list's first.
+    pub fn run(&mut self, tiles: &mut [Tile], list: &List) -> Ran {
+        self.tasks(tiles, &self.around.phase.tasks[list.tasks.clone()])
     }
 
-    fn tasks(&mut self, tile: &mut Tile, mut tasks: &[Task], around: &Surroundings) -> Ran {
-        while let Some(&task) = tasks.split_off_first() {
-            match task {
-                Task::Run { launch, addresses } => {
-                    self.instances += 1;
-                    tile.call(&Call::new(launch, addresses, around.phase), around.options)?;
+    /// A tile's place among those of its list.
+    #[inline]
+    fn index(&self, tile: u16) -> usize {
+        usize::from(tile) & (self.around.grain.list_tiles - 1)
+    }
+
+    fn tasks(&mut self, tiles: &mut [Tile], mut tasks: &[Task<'a>]) -> Ran {
+        let around = self.around;
+        while let Some(task) = tasks.split_off_first() {
+            match *task {
+                Task::Run(ref instances) => self.launch(tiles, instances)?,
+                Task::Receive { ref rows, from, bytes } => {
+                    let message = &around.wire[from as usize..][..bytes as usize];
+                    for row in around.plan.rows.slice(rows.clone()) {
+                        tiles[self.index(row.tile)].write(row.address, message);
+                    }
                 }
-                Task::Receive { address, from, bytes } => {
-                    tile.write(address, &around.wire[from as usize..][..bytes as usize]);
+                Task::Copy { transfer, message, row } => {
+                    let (message, row) = (&transfer.messages[message as usize], around.plan.rows[row]);
+                    tiles[self.index(row.tile)].copy(transfer, message, row.address as usize, around);
                 }
-                Task::Copy { transfer, message, address } => {
-                    tile.copy(transfer, &transfer.messages[message as usize], address as usize, around);
+                Task::Lift { transfer, message, tile } => {
+                    let message = &transfer.messages[message as usize];
+                    tiles[self.index(tile)].lift(transfer, message, &mut self.lifted, around);
                 }
-                Task::Lift { transfer, message } => {
-                    tile.lift(transfer, &transfer.messages[message as usize], &mut self.lifted, around);
-                }
-                Task::Drop { address, from, bytes } => {
-                    let end = (from + bytes) as usize;
-                    tile.write(address, &self.lifted[from as usize..end]);
+                Task::Drop { row, from, bytes } => {
+                    let (row, end) = (around.plan.rows[row], (from + bytes) as usize);
+                    tiles[self.index(row.tile)].write(row.address, &self.lifted[from as usize..end]);
                     if end == self.lifted.len() {
                         self.lifted.clear();
                     }
@@ -59,39 +69,59 @@ impl<'a> Worker<'a> {
                 Task::Loop { repeat, length } => {
                     let body;
                     (body, tasks) = tasks.split_at(length as usize);
-                    self.repeat(tile, repeat, body, around)?;
+                    self.repeat(tiles, repeat, body)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn repeat<'t>(
-        &mut self,
-        tile: &mut Tile,
-        repeat: &Loop,
-        body: &[Task<'t>],
-        around: &Surroundings<'t>,
-    ) -> Ran {
-        const INSTANCES_WORTH_REPORTING: u64 = 1 << 14;
-        // A body of nothing but vertices is looked up and checked once, and not on every pass.
-        let call = |task: &Task<'t>| {
-            let Task::Run { launch, addresses } = *task else { return None };
-            Some(Call::new(launch, addresses, around.phase).checked())
+    /// The place of each instance's tile, and its call.
+    #[inline]
+    fn calls(&self, instances: &Instances<'a>) -> impl Iterator<Item = (usize, Call<'a>)> {
+        let (launch, slots) = (instances.launch, instances.launch.bound.slots.len());
+        let (call, mut addresses) =
+            (Call::of(launch), &self.around.phase.addresses[instances.addresses as usize..]);
+        instances
+            .tiles
+            .iter()
+            .map(move |&tile| (self.index(tile), call.at(addresses.split_off(..slots).unwrap_or_default())))
+    }
+
+    /// All run even if one stops, as a later one may be on an earlier tile.
+    fn launch(&mut self, tiles: &mut [Tile], instances: &Instances<'a>) -> Ran {
+        self.instances += instances.tiles.len() as u64;
+        let mut ran = Ok(());
+        for (index, call) in self.calls(instances) {
+            if let stop @ Err(_) = tiles[index].call(&call, self.around.options) {
+                ran = earlier(ran, stop);
+            }
+        }
+        ran
+    }
+
+    fn repeat(&mut self, tiles: &mut [Tile], repeat: &Loop, body: &[Task<'a>]) -> Ran {
+        let options = self.around.options;
+        // One tile's body of nothing but vertices is looked up and checked once, and not on every pass.
+        let prepared = |task: &Task<'a>| match task {
+            Task::Run(instances) if self.around.grain.list_tiles == 1 && instances.tiles.len() == 1 => {
+                self.calls(instances).next().map(|(_, call)| call.checked())
+            }
+            _ => None,
         };
-        let calls: Option<SmallVec<[Call; 8]>> = body.iter().map(call).collect();
+        let calls: Option<SmallVec<[Call; 8]>> = body.iter().map(prepared).collect();
         let calls = calls.as_deref();
         for pass in 0..repeat.count {
-            let ran = match calls {
-                Some(calls) => {
+            let ran = match (calls, &mut *tiles) {
+                (Some(calls), [tile, ..]) => {
                     self.instances += calls.len() as u64;
-                    calls.iter().try_for_each(|call| tile.call(call, around.options))
+                    calls.iter().try_for_each(|call| tile.call(call, options))
                 }
-                None => self.tasks(tile, body, around),
+                _ => self.tasks(tiles, body),
             };
             ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {
-                self.progress.advance(std::mem::take(&mut self.instances));
+                options.progress.advance(std::mem::take(&mut self.instances));
             }
         }
         Ok(())

@@ -12,8 +12,8 @@ use crate::vertex::Cost;
 /// Sees the first pass of each loop. `times` is how often an action runs in all.
 #[allow(unused_variables, reason = "the default methods do nothing")]
 pub(crate) trait Observer {
-    /// One tile works from `start` on a vertex, a copy or a sync.
-    fn work(&mut self, step: StepId, tile: u16, start: u64, cost: Cost, times: u64) {}
+    /// Each of these tiles, once for each time that it is listed, is about to work on a vertex, a copy or a sync.
+    fn work(&mut self, step: StepId, tiles: &[u16], clocks: &[u64], cost: Cost, times: u64) {}
 
     /// An action other than a loop is complete. `start` is when an exchange began.
     fn action(&mut self, action: &Action, start: u64, times: u64) {}
@@ -37,28 +37,30 @@ fn latest(clocks: &[u64]) -> u64 {
 
 fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, observer: &mut impl Observer) {
     for action in actions {
-        let mut work = |clocks: &mut [u64], step, tile: u16, cost: Cost| {
-            let clock = &mut clocks[usize::from(tile)];
-            observer.work(step, tile, *clock, cost, times);
-            *clock = clock.saturating_add(cost.cycles);
+        let mut work = |clocks: &mut [u64], step, tiles: &[u16], cost: Cost| {
+            observer.work(step, tiles, clocks, cost, times);
+            for &tile in tiles {
+                clocks[usize::from(tile)] = clocks[usize::from(tile)].saturating_add(cost.cycles);
+            }
         };
         let mut start = 0;
         match action {
-            Action::Launch(Launch { step, tiles, cost, .. }) => {
-                tiles.iter().for_each(|&tile| work(clocks, *step, tile, *cost))
-            }
+            Action::Launch(Launch { step, tiles, cost, .. }) => work(clocks, *step, tiles, *cost),
             Action::Copy(transfer) => {
                 let origin = copy_origin(plan.device);
                 for (message, row) in transfer.targets() {
-                    work(clocks, transfer.step, plan.rows[row].tile, Cost::new(message.copy_cycles, origin));
+                    work(
+                        clocks,
+                        transfer.step,
+                        &[plan.rows[row].tile],
+                        Cost::new(message.copy_cycles, origin),
+                    );
                 }
             }
             Action::Sync { step, tiles, cost } => {
                 let ready = tiles.iter().map(|&tile| clocks[usize::from(tile)]).max().unwrap_or(0);
-                for &tile in tiles.iter() {
-                    clocks[usize::from(tile)] = ready;
-                    work(clocks, *step, tile, *cost);
-                }
+                tiles.iter().for_each(|&tile| clocks[usize::from(tile)] = ready);
+                work(clocks, *step, tiles, *cost);
             }
             Action::Exchange { cost, .. } => {
                 start = latest(clocks);

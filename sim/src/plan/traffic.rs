@@ -28,64 +28,95 @@ pub(super) fn copy_origin(device: Device) -> Origin {
     if device == Device::C600 { Origin::Fitted } else { Origin::Assumed }
 }
 
-/// A sum for each tile that is quick to clear when few tiles were used.
-struct PerTile {
-    sums: Vec<[u64; 2]>,
-    used: Vec<u16>,
+/// The bytes and words of one message that each tile sends. It is quick to clear when few tiles do.
+struct Sources {
+    amounts: Vec<[u64; 2]>,
+    tiles: Vec<u16>,
 }
 
-impl PerTile {
-    fn new(device: Device) -> Self {
-        Self { sums: vec![[0; 2]; device.tiles()], used: Vec::new() }
-    }
-
-    /// At least one of the amounts must be positive.
-    #[inline]
-    fn add(&mut self, tile: u16, amounts: [u64; 2]) {
-        let sums = &mut self.sums[usize::from(tile)];
-        if *sums == [0; 2] {
-            self.used.push(tile);
+impl Sources {
+    fn add(&mut self, tile: u16, bytes: u64, words: u64) {
+        let amounts = &mut self.amounts[usize::from(tile)];
+        if *amounts == [0; 2] {
+            self.tiles.push(tile);
         }
-        *sums = [sums[0].saturating_add(amounts[0]), sums[1].saturating_add(amounts[1])];
+        *amounts = [amounts[0].saturating_add(bytes), amounts[1].saturating_add(words)];
     }
 
     fn drain(&mut self) -> impl Iterator<Item = (u16, [u64; 2])> {
-        self.used.drain(..).map(|tile| (tile, std::mem::take(&mut self.sums[usize::from(tile)])))
+        self.tiles.drain(..).map(|tile| (tile, std::mem::take(&mut self.amounts[usize::from(tile)])))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Sending,
+    Receiving,
+}
+
+/// One tile's cycles in each [`Direction`], as of the latest transfer that it took part in.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    transfer: u64,
+    in_transfer: [u64; 2],
+    in_exchange: [u64; 2],
+}
+
+/// The busiest tiles of the current transfer and exchange. Transfers are numbered, so nothing needs clearing.
+#[derive(Clone, Copy, Default)]
+struct Busiest {
+    transfer: u64,
+    first_of_exchange: u64,
+    in_transfer: u64,
+    in_exchange: u64,
+    tiles_in_exchange: u64,
+}
+
+impl Busiest {
+    #[inline]
+    fn add(&mut self, load: &mut Load, direction: Direction, cycles: u64) {
+        if load.transfer < self.first_of_exchange {
+            load.in_exchange = [0; 2];
+            self.tiles_in_exchange += 1;
+        }
+        if load.transfer < self.transfer {
+            (load.transfer, load.in_transfer) = (self.transfer, [0; 2]);
+        }
+        for (sums, most) in
+            [(&mut load.in_transfer, &mut self.in_transfer), (&mut load.in_exchange, &mut self.in_exchange)]
+        {
+            let sum = &mut sums[direction as usize];
+            *sum = sum.saturating_add(cycles);
+            *most = (*sum).max(*most);
+        }
     }
 }
 
 pub(super) struct Meter {
     device: Device,
-    /// Bytes and words of one message, by source.
-    sources: PerTile,
-    /// Cycles of sending and of receiving, in one transfer and in the whole exchange.
-    transfer: PerTile,
-    exchange: PerTile,
+    sources: Sources,
+    loads: Vec<Load>,
+    /// How many transfers have been metered.
+    transfers: u64,
 }
 
 impl Meter {
     pub fn new(device: Device) -> Self {
-        Self {
-            device,
-            sources: PerTile::new(device),
-            transfer: PerTile::new(device),
-            exchange: PerTile::new(device),
-        }
+        let sources = Sources { amounts: vec![[0; 2]; device.tiles()], tiles: Vec::new() };
+        Self { device, sources, loads: vec![Load::default(); device.tiles()], transfers: 0 }
     }
 
     /// Fills in the traffic of each transfer and its share of the time, and returns the time of them all.
     pub fn exchange(&mut self, transfers: &mut [Transfer], rows: &Rows, patterns: &[Pattern]) -> Cost {
+        let mut busiest = Busiest { first_of_exchange: self.transfers + 1, ..Busiest::default() };
         for transfer in transfers.iter_mut() {
-            transfer.traffic = self.traffic(transfer, rows, patterns);
-            for (tile, cycles) in self.transfer.drain() {
-                transfer.exchange_cycles = transfer.exchange_cycles.max(cycles[0].max(cycles[1]));
-                self.exchange.add(tile, cycles);
-            }
+            self.transfers += 1;
+            (busiest.transfer, busiest.in_transfer) = (self.transfers, 0);
+            transfer.traffic = self.traffic(transfer, rows, patterns, &mut busiest);
+            transfer.exchange_cycles = busiest.in_transfer;
         }
-        let tiles = self.exchange.used.len() as u64;
-        let busiest =
-            self.exchange.drain().map(|(_, [sending, receiving])| sending.max(receiving)).max().unwrap_or(0);
-        let cycles = busiest.saturating_add(LATENCY + tiles / TILES_PER_CYCLE);
+        let cycles =
+            busiest.in_exchange.saturating_add(LATENCY + busiest.tiles_in_exchange / TILES_PER_CYCLE);
 
         // Shares go by how long each transfer would take alone, and add up exactly.
         let (mut cycles_left, mut weight_left) = (
@@ -102,7 +133,13 @@ impl Meter {
     }
 
     /// Takes time in proportion to senders plus listeners, not to their pairs.
-    fn traffic(&mut self, transfer: &Transfer, rows: &Rows, patterns: &[Pattern]) -> Traffic {
+    fn traffic(
+        &mut self,
+        transfer: &Transfer,
+        rows: &Rows,
+        patterns: &[Pattern],
+        busiest: &mut Busiest,
+    ) -> Traffic {
         let mut traffic = Traffic::default();
         for (message, deliveries) in transfer.by_message() {
             let (mut from_host, mut bytes, mut words) = (0, 0, 0);
@@ -113,7 +150,7 @@ impl Meter {
                         if source.tile == HOST {
                             from_host += amount;
                         } else {
-                            self.sources.add(source.tile, [amount, amount.div_ceil(WORD)]);
+                            self.sources.add(source.tile, amount, amount.div_ceil(WORD));
                             (bytes, words) = (bytes + amount, words + amount.div_ceil(WORD));
                         }
                     }
@@ -125,10 +162,11 @@ impl Meter {
                 count += listeners.len() as u64;
                 for tile in listeners.iter().map(|listener| listener.tile) {
                     has_one_listener &= tile == first;
-                    let [own_bytes, own_words] = self.sources.sums[usize::from(tile)];
+                    let [own_bytes, own_words] = self.sources.amounts[usize::from(tile)];
                     copied = copied.saturating_add(own_bytes);
                     if bytes > 0 {
-                        self.transfer.add(tile, [0, words - own_words + own_bytes.div_ceil(8)]);
+                        let cycles = words - own_words + own_bytes.div_ceil(8);
+                        busiest.add(&mut self.loads[usize::from(tile)], Direction::Receiving, cycles);
                     }
                 }
             }
@@ -139,7 +177,7 @@ impl Meter {
                 self.sources.drain().filter(|&(tile, _)| Some(tile) != only_listener)
             {
                 traffic.sent = traffic.sent.saturating_add(bytes);
-                self.transfer.add(tile, [words, 0]);
+                busiest.add(&mut self.loads[usize::from(tile)], Direction::Sending, words);
             }
         }
         traffic

@@ -51,15 +51,16 @@ struct Tally<'a> {
 }
 
 impl Observer for Tally<'_> {
-    #[inline]
-    fn work(&mut self, _: StepId, tile: u16, _: u64, cost: Cost, times: u64) {
-        self.compute[usize::from(tile)].add(cost, times);
-        let current = &mut self.current[usize::from(tile)];
-        *current = (
-            self.action_number,
-            cost.cycles.saturating_add(if current.0 == self.action_number { current.1 } else { 0 }),
-        );
-        self.busiest = Cost::new(self.busiest.cycles.max(current.1), cost.origin);
+    fn work(&mut self, _: StepId, tiles: &[u16], _: &[u64], cost: Cost, times: u64) {
+        let (action, mut most) = (self.action_number, self.busiest.cycles);
+        let (compute, current) = (&mut self.compute[..], &mut self.current[..]);
+        for tile in tiles.iter().map(|&tile| usize::from(tile)) {
+            compute[tile].add(cost, times);
+            let so_far = if current[tile].0 == action { current[tile].1 } else { 0 };
+            current[tile] = (action, so_far.saturating_add(cost.cycles));
+            most = most.max(current[tile].1);
+        }
+        self.busiest = Cost::new(most, cost.origin);
     }
 
     fn action(&mut self, action: &Action, _: u64, times: u64) {

@@ -48,6 +48,8 @@ struct Recorder<'a> {
     plan: &'a Plan,
     /// Each tile's events; `None` for one that the program does not use.
     events: Vec<Option<Vec<Event>>>,
+    /// When each tile's latest work ends.
+    busy_until: Vec<u64>,
     most_per_tile: usize,
     notes: Vec<String>,
 }
@@ -67,9 +69,13 @@ impl Recorder<'_> {
 }
 
 impl Observer for Recorder<'_> {
-    fn work(&mut self, step: StepId, tile: u16, start: u64, cost: Cost, _: u64) {
-        self.events[usize::from(tile)].get_or_insert_default();
-        self.record(tile.into(), Event(Activity::Compute, step, start, start.saturating_add(cost.cycles)));
+    fn work(&mut self, step: StepId, tiles: &[u16], clocks: &[u64], cost: Cost, _: u64) {
+        for tile in tiles.iter().map(|&tile| usize::from(tile)) {
+            let start = clocks[tile].max(self.busy_until[tile]);
+            self.busy_until[tile] = start.saturating_add(cost.cycles);
+            self.events[tile].get_or_insert_default();
+            self.record(tile, Event(Activity::Compute, step, start, self.busy_until[tile]));
+        }
     }
 
     fn action(&mut self, action: &Action, start: u64, _: u64) {
@@ -94,7 +100,13 @@ impl Observer for Recorder<'_> {
 /// The timeline, with at most `most_events` over all its tracks.
 pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
     let events = plan.tiles.iter().map(|tile| (tile.peak > 0).then(Vec::new)).collect();
-    let mut recorder = Recorder { plan, events, most_per_tile: most_events.min(8192), notes: Vec::new() };
+    let mut recorder = Recorder {
+        plan,
+        events,
+        busy_until: vec![0; plan.tiles.len()],
+        most_per_tile: most_events.min(8192),
+        notes: Vec::new(),
+    };
     clock::run(plan, &mut recorder);
     let Recorder { events, mut notes, most_per_tile, .. } = recorder;
     if events.iter().flatten().any(|events| events.len() == most_per_tile) {

@@ -84,6 +84,10 @@ impl<'a> Frame<'a> {
         Self { slots, addresses, is_apart: false }
     }
 
+    pub fn slots(&self) -> &'a [Slot] {
+        self.slots
+    }
+
     /// Looks for overlaps now, so that no run has to.
     pub fn checked(self) -> Self {
         let is_apart =

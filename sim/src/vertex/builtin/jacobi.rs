@@ -3,6 +3,8 @@
 //! A column here is a header of two words and then its entries. The first word holds the column's index as
 //! the bits of a `u32`, and the second is padding.
 
+use std::cell::Cell;
+
 use super::prelude::*;
 use super::rotation::{self, rotate, rotate_rows};
 use super::workers::{Offsets, with_offsets};
@@ -258,6 +260,11 @@ fn busiest_worker(signature: &mut Signature, rotations: usize) -> Checked<usize>
     Ok(ranges.iter().map(|(first, end)| end - first).max().unwrap_or(0))
 }
 
+thread_local! {
+    /// Room for the old and new entries of two columns side by side, where one load or store serves both.
+    static ENTRIES: Cell<Vec<[f32; 2]>> = const { Cell::new(Vec::new()) };
+}
+
 fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
     let columns = Columns::bind(signature, MATRIX_FIELDS)?;
     let size = columns.size;
@@ -271,13 +278,14 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             let rotations = fields.write(rotations)?.as_chunks_mut().0;
             rotations[below(size / 2, fields.read(own)?[0], "`rotset_idx_ignored`")?] = [1.0, 0.0];
             let [p, q] = columns.open(fields)?;
-            // With the two columns' entries side by side, one load or store serves both.
-            let mut entries = vec![[0.0; 2]; 2 * size];
+            let mut entries = ENTRIES.take();
+            entries.resize(2 * size, [0.0; 2]);
             let (old, new) = entries.split_at_mut(size);
             for (old, (&p, &q)) in old.iter_mut().zip(p.old.iter().zip(q.old)) {
                 *old = [p, q];
             }
             let new = &mut new[..size];
+            new.fill([0.0; 2]);
             for (&cs, &[k, l]) in rotations.iter().zip(fields.read(pairs)?.as_chunks().0) {
                 let (k, l) = (below(size, k, "`rotset_sorted_arr`")?, below(size, l, "`rotset_sorted_arr`")?);
                 let (p, q) = (rotate(cs, old[k][0], old[l][0]), rotate(cs, old[k][1], old[l][1]));
@@ -286,6 +294,7 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             for ((p, q), new) in p.new.iter_mut().zip(q.new).zip(new) {
                 (*p, *q) = (new[0].tidy(), new[1].tidy());
             }
+            ENTRIES.set(entries);
             Ok(())
         },
     );
