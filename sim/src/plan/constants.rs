@@ -1,5 +1,6 @@
 //! Constants are loaded once and stay. Equal bytes on one tile are one row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -11,11 +12,15 @@ use super::span::{Span, gather};
 use crate::Result;
 use crate::program::Tiles;
 
+/// The rows of one constant, in order of tile.
+type Copies = Vec<(u16, RowId)>;
+
 #[derive(Default)]
 pub(super) struct Constants {
     pub list: Vec<Arc<[u8]>>,
     ids: FxHashMap<Arc<[u8]>, usize>,
-    rows: FxHashMap<(u32, u16), RowId>,
+    /// Where each is loaded.
+    copies: Vec<Copies>,
     /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
     lists: FxHashMap<(usize, Tiles), Places>,
 }
@@ -26,6 +31,7 @@ impl Constants {
             let bytes = Arc::<[u8]>::from(bytes);
             self.ids.insert(bytes.clone(), self.list.len());
             self.list.push(bytes);
+            self.copies.push(Copies::new());
             self.list.len() - 1
         })
     }
@@ -52,28 +58,50 @@ impl Planner<'_> {
     pub fn load_on_each(&mut self, constant: usize, tiles: &Tiles, owner: &Owner) -> Places {
         let key = (constant, tiles.clone());
         self.constants.lists.get(&key).cloned().unwrap_or_else(|| {
-            let places: Places = tiles.iter().map(|&tile| (self.load(constant, tile, owner), 0)).collect();
+            let places = self.load_on_new_tiles(constant, tiles, owner).map_or_else(
+                || tiles.iter().map(|&tile| (self.load(constant, tile, owner), 0)).collect(),
+                Places::starts,
+            );
             self.constants.lists.insert(key, places.clone());
             places
         })
     }
 
+    /// Loads a constant on all these tiles at once, if they ascend from above any that has it.
+    fn load_on_new_tiles(&mut self, constant: usize, tiles: &[u16], owner: &Owner) -> Option<Range<RowId>> {
+        let highest = self.constants.copies[constant].last().map(|(tile, _)| tile);
+        (highest < tiles.first() && tiles.is_sorted_by(|a, b| a < b)).then(|| {
+            let rows = self.new_constant_rows(constant, tiles, owner);
+            self.constants.copies[constant].extend(tiles.iter().copied().zip(rows.clone()));
+            rows
+        })
+    }
+
     /// The row of a constant on a tile.
     pub fn load(&mut self, constant: usize, tile: u16, owner: &Owner) -> RowId {
-        *self.constants.rows.entry((constant as u32, tile)).or_insert_with(|| {
-            let (rows, content) = (&mut self.rows, Content::Constant(constant));
-            let now = rows.ticks.len() as u32 - 1;
-            let buffer = match rows.buffers.last() {
-                Some(last) if (last.content, &last.owner, last.birth) == (content, owner, now) => {
-                    rows.buffers.len() as u32 - 1
-                }
-                _ => rows.new_buffer(owner.clone(), content, self.constants.list[constant].len()),
-            };
-            let row = rows.new_rows(buffer, [tile]).start;
-            // This reference is never released.
-            rows.retain(row..row + 1);
-            rows.constants.push(row);
-            row
-        })
+        match self.constants.copies[constant].binary_search_by_key(&tile, |&(tile, _)| tile) {
+            Ok(index) => self.constants.copies[constant][index].1,
+            Err(index) => {
+                let row = self.new_constant_rows(constant, &[tile], owner).start;
+                self.constants.copies[constant].insert(index, (tile, row));
+                row
+            }
+        }
+    }
+
+    fn new_constant_rows(&mut self, constant: usize, tiles: &[u16], owner: &Owner) -> Range<RowId> {
+        let (rows, content) = (&mut self.rows, Content::Constant(constant));
+        let now = rows.ticks.len() as u32 - 1;
+        let buffer = match rows.buffers.last() {
+            Some(last) if (last.content, &last.owner, last.birth) == (content, owner, now) => {
+                rows.buffers.len() as u32 - 1
+            }
+            _ => rows.new_buffer(owner.clone(), content, self.constants.list[constant].len()),
+        };
+        let new = rows.new_rows(buffer, tiles.iter().copied());
+        // These references are never released.
+        rows.retain(new.clone());
+        rows.constants.extend(new.clone());
+        new
     }
 }

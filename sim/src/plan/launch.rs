@@ -140,8 +140,8 @@ impl Planner<'_> {
                 .get(updated + index)
                 .map_or_else(|| Owner::Field(slot.name.as_str().into()), |&result| Owner::Value(result));
             let buffer = self.rows.new_buffer(owner, Content::Blank, slot.bytes);
-            let rows =
-                self.rows.new_rows(buffer, if slot.bytes > 0 { &**tiles } else { &[] }.iter().copied());
+            let holders = if slot.bytes > 0 { &tiles[..] } else { &[] };
+            let rows = self.rows.new_rows(buffer, holders.iter().copied());
             places.push(self.retained(Places::starts(rows)));
         }
         for (_, places) in slots.iter().zip(&places).filter(|(slot, _)| slot.alignment == 16) {

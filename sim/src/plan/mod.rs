@@ -11,6 +11,7 @@ pub(crate) mod clock;
 mod constants;
 mod homes;
 mod launch;
+mod layout;
 mod loops;
 mod overflow;
 mod piece;

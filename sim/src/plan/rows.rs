@@ -47,6 +47,11 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    /// The tick from which its rows take memory. A constant is there from the start.
+    pub fn first_tick(&self) -> Tick {
+        if matches!(self.content, Content::Constant(_)) { 0 } else { self.birth }
+    }
+
     pub fn padded_bytes(&self) -> u64 {
         self.bytes.next_multiple_of(ALIGNMENT)
     }
@@ -164,7 +169,7 @@ impl Rows {
 
     /// The ticks from which a row takes memory, and from which it no longer does.
     pub fn lifetime(&self, row: RowId) -> (Tick, Tick) {
-        if self.is_constant(row) { (0, Tick::MAX) } else { (self.buffer(row).birth, self[row].death) }
+        (self.buffer(row).first_tick(), self[row].death)
     }
 
     /// What was released before this call can be reused after it.

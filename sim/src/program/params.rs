@@ -8,7 +8,6 @@ use quartile_core::wire::{
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::outline::{self, Unread};
 use super::source::{Sizes, Source, Whole};
 use super::{Map, Op, Tiles, equation, tile_list};
 use crate::error::ensure;
@@ -61,10 +60,11 @@ impl<'a> OpReader<'a> {
 
     /// Reads the tiles and the rest of an equation apart, each only if its text is new.
     fn map_in_parts(&mut self, params: &'a str) -> Option<Map> {
-        let members: FxHashMap<&str, Unread> = outline::read(params).ok()?;
-        let Unread(list) = *members.get("tiles")?;
-        let (before, rest) = params.split_at(list.as_ptr().addr() - params.as_ptr().addr());
-        let around = [before, &rest[list.len()..]];
+        const KEY: &str = r#""tiles""#;
+        let key = params.rfind(KEY)?;
+        let (before, rest) = params.split_at(key + params[key..].find('[')?);
+        let (list, after) = rest.split_at(rest.find(']')? + 1);
+        let around = [before, after];
         if !self.tile_lists.contains_key(list) {
             let tiles = self
                 .source
@@ -72,7 +72,9 @@ impl<'a> OpReader<'a> {
             self.tile_lists.insert(list, tiles.ok()?);
         }
         if !self.equations.contains_key(&around) {
-            let text = around.join("[]");
+            // The key must be there, so this is it unless it comes twice or can be spelt with escapes.
+            let text =
+                Some(around.join("[]")).filter(|text| !text[..key].contains(KEY) && !text.contains('\\'))?;
             let on_no_tiles = self.whole_map(Source::new(text.as_bytes()).ok()?, &text).ok()?;
             self.equations.insert(around, on_no_tiles);
         }

@@ -164,18 +164,18 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         #[inline(always)]
         move |fields| {
             let (x, y) = (fields.read(x)?.as_chunks::<2>().0, fields.read(y)?.as_chunks::<2>().0);
-            let y = &y[..x.len()];
+            let (y, ends) = (&y[..x.len()], offsets.0.map(|end| end.min(x.len())));
             // The workers take turns, as on the chip, so that no sum waits for the one before it.
             let mut sums = [[0.0; 2]; WORKERS];
             for turn in 0..turns {
                 for (worker, [a, b]) in sums.iter_mut().enumerate() {
-                    let pair = offsets.0[worker] + turn;
-                    if pair < offsets.0[worker + 1] {
+                    let pair = ends[worker] + turn;
+                    if pair < ends[worker + 1] {
                         (*a, *b) = (*a + x[pair][0] * y[pair][0], *b + x[pair][1] * y[pair][1]);
                     }
                 }
             }
-            zip(fields.mode, [sums.as_flattened()], fields.write(partials)?, |[sum]| sum);
+            fields.write(partials)?.copy_from_slice(sums.map(|sums| sums.map(f32::tidy)).as_flattened());
             Ok(())
         },
     );
