@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, text::suggestion};
+use crate::Error;
+use crate::suggestion::suggestion;
 
 /// Hardware threads on each tile.
 pub(crate) const WORKERS: usize = 6;

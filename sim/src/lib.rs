@@ -35,6 +35,7 @@ mod program;
 mod progress;
 pub mod report;
 mod session;
+mod suggestion;
 mod text;
 pub mod vertex;
 
@@ -49,5 +50,5 @@ pub use progress::Progress;
 pub use quartile_core::{DataType, fp8};
 pub use report::Report;
 pub use session::Session;
-pub use text::{printable, suggestion};
+pub use text::printable;
 pub use {half, ndarray};

@@ -1,7 +1,7 @@
 //! A graph that is planned once and run many times.
 
 use crate::error::ensure;
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 use crate::{
     Conversion, Device, Error, Graph, HostTensor, IntoHost, Outputs, Plan, Report, Result, RunOptions,
 };

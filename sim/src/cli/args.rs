@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use quartile_sim::fp8::{Log2Scale, Overflow};
-use quartile_sim::{DataType, Device, printable, suggestion};
+use quartile_sim::{DataType, Device, printable};
+
+use crate::suggestion::suggestion;
 
 /// Write, run and understand IPU tile programs without Graphcore's SDK.
 #[derive(Parser)]

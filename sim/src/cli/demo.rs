@@ -39,11 +39,8 @@ pub fn run(args: &Demo) -> Result<()> {
 
 /// Values in [−1, 1) that look random, and are the same on every machine.
 fn noise(shape: (usize, usize), seed: u64) -> Array2<f64> {
-    let mut state = seed;
-    Array2::from_shape_simple_fn(shape, || {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 40) as f64 / f64::from(1 << 23) - 1.0
-    })
+    let mut random = fastrand::Rng::with_seed(seed);
+    Array2::from_shape_simple_fn(shape, || 2.0 * f64::from(random.f32()) - 1.0)
 }
 
 fn matrix(array: ArrayD<f32>) -> Result<Array2<f64>> {

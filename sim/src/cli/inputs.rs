@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use quartile_sim::files::ArrayFile;
-use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType, suggestion};
+use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType};
 
 use crate::args::Run;
+use crate::suggestion::suggestion;
 use crate::terminal::warn;
 
 pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTensor<'static>)>> {

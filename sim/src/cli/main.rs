@@ -3,7 +3,13 @@
 mod args;
 mod demo;
 mod inputs;
+mod listing;
 mod model;
+mod progress;
+mod signals;
+// The library keeps this out of its interface.
+#[path = "../suggestion.rs"]
+mod suggestion;
 mod terminal;
 
 use std::process::ExitCode;
@@ -14,7 +20,8 @@ use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, Program, Result, RunOptions};
 
 use args::{Cast, Check, Cli, Command, Run, Scale};
-use terminal::{print, warn, with_progress};
+use progress::with_progress;
+use terminal::{print, warn};
 
 /// Planning makes many small allocations and tile memory is one large one. This is quicker at the first, and
 /// asks for huge pages for the second.
@@ -23,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    terminal::clean_up_on_signals();
+    signals::watch();
     let done = match command {
         Command::Run(args) => run(&args),
         Command::Check(args) => check(&args),
@@ -76,7 +83,7 @@ fn run(args: &Run) -> Result<()> {
     files.into_iter().try_for_each(OutputFile::commit)?;
     // The process is about to end, which is quicker than taking these apart.
     std::mem::forget((inputs, plan));
-    print(format!("{report}{}", terminal::outputs(&outputs, args.out.as_deref())))
+    print(format!("{report}{}", listing::outputs(&outputs, args.out.as_deref())))
 }
 
 /// Does two jobs at once, or one after the other if no thread can be started.

@@ -3,9 +3,11 @@
 mod cast;
 mod cast_stream;
 mod cast_summary;
+mod data;
 mod entry;
 mod npy;
 mod output;
+mod power;
 mod reader;
 mod safetensors;
 mod writer;

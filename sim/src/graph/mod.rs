@@ -5,6 +5,7 @@ mod placement;
 mod repeat;
 mod state;
 mod tensor;
+mod tile_map;
 mod vertices;
 mod views;
 

@@ -19,7 +19,7 @@ pub use options::RunOptions;
 pub use outputs::Outputs;
 
 use crate::error::ensure;
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 use crate::{Error, HostTensor, Plan, Result};
 
 impl Plan {

@@ -2,7 +2,7 @@
 
 use ndarray::ArrayD;
 
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 use crate::{Error, HostTensor, Result, Scalar};
 
 /// The outputs of a run, in the program's order, and its warnings.

@@ -32,7 +32,7 @@ pub(super) struct Surroundings<'a> {
 /// One vertex instance, ready to run.
 #[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
-    step: StepId,
+    pub step: StepId,
     kernel: Option<&'a Kernel>,
     frame: Frame<'a>,
     cycles: u64,

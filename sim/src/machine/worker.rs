@@ -1,7 +1,5 @@
 //! Taking tiles through their list.
 
-use smallvec::SmallVec;
-
 use super::stage::{Instances, List, Task};
 use super::stop::{Ran, earlier};
 use super::tile::{Call, Surroundings, Tile};
@@ -41,10 +39,23 @@ impl<'a> Worker<'a> {
     }
 
     fn tasks(&mut self, tiles: &mut [Tile], mut tasks: &[Task<'a>]) -> Ran {
-        let around = self.around;
+        let (around, mut ran) = (self.around, Ran::Ok(()));
         while let Some(task) = tasks.split_off_first() {
+            // A step that stops still runs to its end, as a later instance may be on an earlier tile.
+            let stopped_at = ran.as_ref().err().map(|stop| stop.step);
             match *task {
-                Task::Run(ref instances) => self.launch(tiles, instances)?,
+                Task::Run(ref instances) if stopped_at.is_some_and(|step| step != instances.launch.step) => {
+                    break;
+                }
+                Task::Loop { .. } if stopped_at.is_some() => break,
+                Task::Run(ref instances) => {
+                    self.instances += instances.tiles.len() as u64;
+                    for (index, call) in self.calls(instances) {
+                        if let stop @ Err(_) = tiles[index].call(&call, around.options) {
+                            ran = earlier(ran, stop);
+                        }
+                    }
+                }
                 Task::Receive { ref rows, from, bytes } => {
                     let message = &around.wire[from as usize..][..bytes as usize];
                     for row in around.plan.rows.slice(rows.clone()) {
@@ -73,7 +84,7 @@ impl<'a> Worker<'a> {
                 }
             }
         }
-        Ok(())
+        ran
     }
 
     /// The place of each instance's tile, and its call.
@@ -88,36 +99,27 @@ impl<'a> Worker<'a> {
             .map(move |&tile| (self.index(tile), call.at(addresses.split_off(..slots).unwrap_or_default())))
     }
 
-    /// All run even if one stops, as a later one may be on an earlier tile.
-    fn launch(&mut self, tiles: &mut [Tile], instances: &Instances<'a>) -> Ran {
-        self.instances += instances.tiles.len() as u64;
-        let mut ran = Ok(());
-        for (index, call) in self.calls(instances) {
-            if let stop @ Err(_) = tiles[index].call(&call, self.around.options) {
-                ran = earlier(ran, stop);
-            }
+    /// The calls of a loop's body that has nothing but vertices, looked up and checked once for all its passes.
+    /// They are in order of step and tile, so the first to stop is the earliest.
+    fn prepare(&self, body: &[Task<'a>]) -> Option<Vec<(usize, Call<'a>)>> {
+        let mut calls = Vec::new();
+        for task in body {
+            let Task::Run(instances) = task else { return None };
+            calls.extend(self.calls(instances).map(|(index, call)| (index, call.checked())));
         }
-        ran
+        calls.sort_by_key(|&(index, call)| (call.step, index));
+        Some(calls)
     }
 
     fn repeat(&mut self, tiles: &mut [Tile], repeat: &Loop, body: &[Task<'a>]) -> Ran {
-        let options = self.around.options;
-        // One tile's body of nothing but vertices is looked up and checked once, and not on every pass.
-        let prepared = |task: &Task<'a>| match task {
-            Task::Run(instances) if self.around.grain.list_tiles == 1 && instances.tiles.len() == 1 => {
-                self.calls(instances).next().map(|(_, call)| call.checked())
-            }
-            _ => None,
-        };
-        let calls: Option<SmallVec<[Call; 8]>> = body.iter().map(prepared).collect();
-        let calls = calls.as_deref();
+        let (options, calls) = (self.around.options, self.prepare(body));
         for pass in 0..repeat.count {
-            let ran = match (calls, &mut *tiles) {
-                (Some(calls), [tile, ..]) => {
+            let ran = match &calls {
+                Some(calls) => {
                     self.instances += calls.len() as u64;
-                    calls.iter().try_for_each(|call| tile.call(call, options))
+                    calls.iter().try_for_each(|(index, call)| tiles[*index].call(call, options))
                 }
-                _ => self.tasks(tiles, body),
+                None => self.tasks(tiles, body),
             };
             ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {

@@ -1,4 +1,4 @@
-//! The walk over a program's steps. Its other parts are in `transfers`, `launch`, `casts` and `loops`.
+//! The walk over a program's steps. Each kind of step is planned in a file of its own.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -6,20 +6,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Plan;
-use super::actions::{Action, Cause, Transfer};
+use super::actions::{Action, Transfer};
 use super::constants::Constants;
-use super::places::Places;
-use super::rows::{Content, HOST, Owner, RowId, Rows};
-use super::span::{Patterns, Span, Split};
+use super::rows::{Content, Owner, RowId, Rows};
+use super::span::{Patterns, Split};
 use super::traffic::Meter;
-
 use super::view::View;
 use crate::error::ensure;
 use crate::host::element_size;
-use crate::program::{Block, Op, Program, Step, StepId, Tiles, ValueId};
-use crate::text::suggestion;
-use crate::vertex::{Bound, Cost, Origin};
-use crate::{Device, Error, HostTensor, Result, TensorType, limits};
+use crate::program::{Block, Op, Program, Step, StepId, ValueId};
+use crate::suggestion::suggestion;
+use crate::vertex::{Bound, Cost};
+use crate::{Device, Error, Result, TensorType, limits};
 
 pub(super) struct Planner<'a> {
     pub program: &'a Program,
@@ -232,116 +230,11 @@ impl Planner<'_> {
         Ok(Rc::new(view))
     }
 
-    fn put(
-        &mut self,
-        view: &View,
-        ty: &TensorType,
-        tiles: &[u16],
-        replicated: bool,
-        result: ValueId,
-    ) -> Result<View> {
-        let length = if replicated { ty.elements() } else { ty.row().elements() };
-        let split = self.split(view, ty, length)?;
-        let source = |row| if replicated { 0 } else { row };
-        let requests: Vec<_> = tiles.iter().enumerate().map(|(row, &tile)| (source(row), tile)).collect();
-        let places = self.copy_or_load(&split, &requests, Owner::Value(result), None)?;
-        Ok(View::of_rows(&places, length, element_size(ty.dtype)))
-    }
-
-    /// A value with one row on each of `tiles`. `source` gives the row of `split` for each, and whether it may
-    /// stay where it is if that is the right tile.
-    pub fn place(
-        &mut self,
-        split: &Split,
-        ty: &TensorType,
-        tiles: &[u16],
-        source: impl Fn(usize) -> (usize, bool),
-        owner: Owner,
-        implicit: Option<(Cause, ValueId)>,
-    ) -> Result<View> {
-        let stays =
-            |row: usize| source(row).1 && self.location(split.spans(source(row).0)) == Some(tiles[row]);
-        let stays: Vec<bool> = (0..tiles.len()).map(stays).collect();
-        let moving: Vec<_> =
-            (0..tiles.len()).filter(|&row| !stays[row]).map(|row| (source(row).0, tiles[row])).collect();
-        let moved = self.copy_or_load(split, &moving, owner, implicit)?;
-
-        let (size, mut view) = (element_size(ty.dtype), View::default());
-        let length = split.row_bytes / size;
-        if moving.len() == tiles.len() {
-            return Ok(View::of_rows(&moved, length, size));
-        }
-        let mut moved = moved.iter();
-        for (row, stays) in stays.into_iter().enumerate() {
-            let spans = split.spans(source(row).0);
-            match if stays { self.patterns.contiguous(spans) } else { moved.next() } {
-                Some(place) => view.push_row(row * length, place, length, size),
-                None => {
-                    self.spend(spans.len())?;
-                    view.pieces
-                        .extend(spans.iter().map(|&span| self.patterns.piece(span, row * length, size)));
-                }
-            }
-        }
-        Ok(view)
-    }
-
-    fn barrier(&mut self, step: &Step, operand_tiles: &[Tiles]) -> Vec<Rc<View>> {
-        let views: Vec<_> = step.inputs.iter().map(|&operand| self.view(operand)).collect();
-        views.iter().for_each(|view| self.await_view(view));
-        self.sync(
-            operand_tiles.iter().flat_map(|tiles| tiles.iter().copied()),
-            Cost::new(0, Origin::Assumed),
-        );
-        views
-    }
-
     pub fn sync(&mut self, tiles: impl Iterator<Item = u16>, cost: Cost) {
         let mut tiles: Vec<u16> = tiles.collect();
         tiles.sort_unstable();
         tiles.dedup();
         self.actions.push(Action::Sync { step: self.step, tiles: tiles.into(), cost });
-    }
-
-    fn constant(&mut self, value: ValueId, data: &HostTensor) -> Result<View> {
-        let content = Content::Constant(self.constants.intern(data.bytes()));
-        Ok(self.on_host(value, content, data.tensor_type())?.1)
-    }
-
-    /// A new row on the host, and the view of it.
-    pub fn on_host(&mut self, value: ValueId, content: Content, ty: &TensorType) -> Result<(RowId, View)> {
-        self.spend_host(ty.bytes())
-            .map_err(|error| error.within(format!("`{}`, {ty}", self.program.name(value))))?;
-        let buffer = self.rows.new_buffer(Owner::Value(value), content, ty.bytes());
-        let row = self.rows.new_host_row(buffer);
-        Ok((row, View::of_rows(&Places::starts(row..row + 1), ty.elements(), element_size(ty.dtype))))
-    }
-
-    /// The spans of a whole value once it is ready to read, and how many of its bytes are on tiles.
-    pub fn collect(&mut self, view: &View, ty: &TensorType) -> Result<(Vec<Span>, u64)> {
-        if view.pieces.is_empty() {
-            return Ok((Vec::new(), 0));
-        }
-        self.await_view(view);
-        let spans = self.split(view, ty, ty.elements())?.spans(0).to_vec();
-        let on_tiles =
-            spans.iter().filter(|span| self.rows[span.row].tile != HOST).map(|&span| self.patterns.get(span));
-        let bytes = on_tiles.map(|pattern| (pattern.run * pattern.runs()) as u64).sum();
-        Ok((spans, bytes))
-    }
-
-    /// Copies a value into a row on the host.
-    pub fn store(&mut self, view: &View, ty: &TensorType, row: RowId) -> Result<()> {
-        let (spans, bytes_from_tiles) = self.collect(view, ty)?;
-        self.actions.push(Action::Store { spans, row, bytes_from_tiles });
-        Ok(())
-    }
-
-    fn save(&mut self, value: ValueId) -> Result<RowId> {
-        let ty = self.program.ty(value);
-        let (row, _) = self.on_host(value, Content::Blank, ty)?;
-        self.store(&self.view(value), ty, row)?;
-        Ok(row)
     }
 
     pub fn split(&mut self, view: &View, ty: &TensorType, row_length: usize) -> Result<Split> {

@@ -8,6 +8,7 @@ mod outline;
 mod params;
 mod read;
 mod source;
+mod wire;
 mod write;
 
 use std::sync::Arc;

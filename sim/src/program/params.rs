@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::source::{Sizes, Source, Whole};
-use super::{Map, Op, Tiles, equation, tile_list};
+use super::{Map, Op, Tiles, tile_list, wire};
 use crate::error::ensure;
 use crate::host::on_device;
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 use crate::vertex::Registry;
 use crate::{Error, Result, TensorType};
 
@@ -53,8 +53,8 @@ impl<'a> OpReader<'a> {
     }
 
     fn whole_map<'t>(&mut self, source: Source<'t>, params: &'t str) -> Result<Map> {
-        source.read::<TileMapEquation, _>(params, &mut self.sizes, |wire| {
-            Map::new(equation::owned(&wire)?, tile_list(wire.tiles.iter().copied())?, self.vertices)
+        source.read::<TileMapEquation, _>(params, &mut self.sizes, |read| {
+            Map::new(wire::owned(&read)?, tile_list(read.tiles.iter().copied())?, self.vertices)
         })
     }
 
@@ -68,7 +68,7 @@ impl<'a> OpReader<'a> {
         if !self.tile_lists.contains_key(list) {
             let tiles = self
                 .source
-                .read::<TileList, _>(list, &mut self.sizes, |wire| tile_list(wire.0.iter().copied()));
+                .read::<TileList, _>(list, &mut self.sizes, |read| tile_list(read.0.iter().copied()));
             self.tile_lists.insert(list, tiles.ok()?);
         }
         if !self.equations.contains_key(&around) {
@@ -98,34 +98,34 @@ impl<'a> OpReader<'a> {
                 params!(tiles: Vec<Whole<i64>>);
                 Op::Put { tiles: tile_list(tiles.iter().map(|tile| tile.0))?, replicated }
             }
-            "tile_gather" => source.read::<TileGatherParams, _>(params, &mut self.sizes, |wire| {
-                tile_list(wire.previous_tiles.iter().copied().filter(|&tile| tile != -1))?;
-                let tiles = tile_list(wire.tiles.iter().copied())?;
+            "tile_gather" => source.read::<TileGatherParams, _>(params, &mut self.sizes, |read| {
+                tile_list(read.previous_tiles.iter().copied().filter(|&tile| tile != -1))?;
+                let tiles = tile_list(read.tiles.iter().copied())?;
                 Ok(Op::Gather {
-                    indices: wire.indices.to_vec(),
-                    previous_tiles: wire.previous_tiles.to_vec(),
+                    indices: read.indices.to_vec(),
+                    previous_tiles: read.previous_tiles.to_vec(),
                     tiles,
                 })
             })?,
             "tile_data_barrier" => {
-                source.read::<TileDataBarrierParams, _>(params, &mut self.sizes, |wire| {
-                    let operand_tiles = wire
+                source.read::<TileDataBarrierParams, _>(params, &mut self.sizes, |read| {
+                    let operand_tiles = read
                         .inputs_tiles
                         .iter()
                         .map(|tiles| tile_list(tiles.iter().copied()))
                         .collect::<Result<_>>()?;
-                    Ok(Op::Barrier { operand_tiles, vertex: wire.vname.into() })
+                    Ok(Op::Barrier { operand_tiles, vertex: read.vname.into() })
                 })?
             }
             "tile_constant_sharded" | "tile_constant_replicated" => {
-                source.read::<TileConstantParams, _>(params, &mut self.sizes, |wire| {
-                    let data = equation::decode(equation::from_wire(&wire.aval)?, wire.data.encoded_data)?;
-                    Ok(Op::TileConstant { data, tiles: tile_list(wire.tiles.iter().copied())?, replicated })
+                source.read::<TileConstantParams, _>(params, &mut self.sizes, |read| {
+                    let data = wire::decode(wire::from_wire(&read.aval)?, read.data.encoded_data)?;
+                    Ok(Op::TileConstant { data, tiles: tile_list(read.tiles.iter().copied())?, replicated })
                 })?
             }
             "constant" => {
                 params!(dtype: String, shape: Lengths, data: String);
-                Op::Constant(equation::decode(
+                Op::Constant(wire::decode(
                     TensorType { dtype: data_type(&dtype)?, shape: sizes(shape) },
                     &data,
                 )?)

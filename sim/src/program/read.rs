@@ -16,7 +16,8 @@ use super::params::{Lengths, OpReader, data_type, sizes};
 use super::source::{Source, Whole};
 use super::{Builder, Op, Program, ValueId};
 use crate::error::ensure;
-use crate::text::{counted, suggestion};
+use crate::suggestion::suggestion;
+use crate::text::counted;
 use crate::vertex::Registry;
 use crate::{Error, Result, TensorType, limits};
 

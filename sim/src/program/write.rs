@@ -4,10 +4,10 @@ use quartile_core::fp8::Overflow;
 use quartile_core::wire::{Base64Data, Json, TileConstantParams, TileDataBarrierParams, TileGatherParams};
 use serde_json::json;
 
-use super::{Block, Op, Program, ValueId, equation};
+use super::{Block, Op, Program, ValueId, wire};
 use crate::{Error, Result};
 
-fn wire<'a>(value: &impl Json<'a>) -> Result<String> {
+fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
     value.write_json(&mut vec![0; value.json_len()]).map(str::to_owned).map_err(Error::invalid)
 }
 
@@ -51,21 +51,20 @@ impl Program {
     fn params(&self, op: &Op) -> Result<String> {
         let params = match op {
             Op::Map(map) => {
-                return equation::borrowed(&map.equation, &signed(&map.tiles), |equation| wire(equation))?;
+                return wire::borrowed(&map.equation, &signed(&map.tiles), |equation| json_of(equation))?;
             }
             Op::Gather { indices, previous_tiles, tiles } => {
-                return wire(&TileGatherParams { indices, previous_tiles, tiles: &signed(tiles) });
+                return json_of(&TileGatherParams { indices, previous_tiles, tiles: &signed(tiles) });
             }
             Op::Barrier { operand_tiles, vertex } => {
                 let lists: Vec<_> = operand_tiles.iter().map(|tiles| signed(tiles)).collect();
                 let inputs_tiles = &lists.iter().map(Vec::as_slice).collect::<Vec<_>>();
                 let max_tile = lists.iter().flatten().copied().max().unwrap_or(0);
-                return wire(&TileDataBarrierParams { inputs_tiles, max_tile, vname: vertex });
+                return json_of(&TileDataBarrierParams { inputs_tiles, max_tile, vname: vertex });
             }
             Op::TileConstant { data, tiles, .. } => {
-                let (aval, encoded_data) =
-                    (equation::to_wire(data.tensor_type())?, &equation::encode(data.bytes()));
-                return wire(&TileConstantParams {
+                let (aval, encoded_data) = (wire::to_wire(data.tensor_type())?, &wire::encode(data.bytes()));
+                return json_of(&TileConstantParams {
                     aval,
                     data: Base64Data { encoded_data },
                     tiles: &signed(tiles),
@@ -77,7 +76,7 @@ impl Program {
             }
             Op::Put { tiles, .. } => json!({"tiles": **tiles}),
             Op::Constant(data) => {
-                json!({"dtype": data.dtype().numpy_name(), "shape": data.shape(), "data": equation::encode(data.bytes())})
+                json!({"dtype": data.dtype().numpy_name(), "shape": data.shape(), "data": wire::encode(data.bytes())})
             }
             Op::Slice { start, limit, strides } => {
                 json!({"start": start, "limit": limit, "strides": strides})

@@ -32,6 +32,7 @@
 //! # Ok::<(), quartile_sim::Error>(())
 //! ```
 
+mod bound;
 pub(crate) mod builtin;
 mod cost;
 mod equation;
@@ -40,6 +41,7 @@ mod kernel;
 mod registry;
 mod signature;
 
+pub(crate) use bound::{Bound, Role, Slot};
 pub use builtin::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 pub use cost::{Cost, Origin};
 pub use equation::Equation;
@@ -48,8 +50,8 @@ pub use fields::{Fields, In, Out};
 pub(crate) use fields::{Frame, Mode, TileState};
 pub use kernel::Kernel;
 pub use registry::Registry;
+pub(crate) use signature::Number;
 pub use signature::Signature;
-pub(crate) use signature::{Bound, Number, Role, Slot};
 
 /// A kind of vertex, such as a matrix product or your own stencil.
 pub trait Vertex: Send + Sync {

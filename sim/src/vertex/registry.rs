@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Bound, Equation, Vertex, builtin};
 use crate::Result;
 use crate::error::ensure;
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 
 /// Vertices by name. The default holds the built-in ones.
 #[derive(Clone)]

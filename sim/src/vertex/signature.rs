@@ -3,65 +3,12 @@
 use std::ops::Range;
 
 use quartile_core::DataType;
-use quartile_core::wire::IoType;
 
-use super::{Checked, Cost, Equation, Field, In, Kernel, Origin, Out, VertexError, require};
-use crate::host::element_size;
-use crate::text::suggestion;
-use crate::{Device, Element};
-
-/// What the machine does with a field's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    In,
-    InOut,
-    Out,
-    Scratch,
-}
-
-/// The memory that one field needs on a tile.
-#[derive(Clone, Debug)]
-pub(crate) struct Slot {
-    pub name: String,
-    pub role: Role,
-    pub dtype: DataType,
-    pub bytes: usize,
-    pub alignment: usize,
-}
-
-/// An equation's memory needs and, if its vertex is known, its kernel.
-#[derive(Debug)]
-pub(crate) struct Bound {
-    /// In the order of [`Equation::fields`], and then any scratch space.
-    pub slots: Vec<Slot>,
-    pub kernel: Option<Kernel>,
-    pub perf_estimate: u64,
-    pub warnings: Vec<String>,
-}
+use super::{Bound, Checked, Equation, Field, In, Kernel, Out, Role, VertexError, require};
+use crate::Element;
+use crate::suggestion::suggestion;
 
 impl Bound {
-    /// For an equation that has no vertex to check it.
-    pub fn without_kernel(equation: &Equation) -> Self {
-        let slot = |name: &str, role, ty: &crate::TensorType| Slot {
-            name: name.into(),
-            role,
-            dtype: ty.dtype,
-            bytes: ty.bytes(),
-            alignment: element_size(ty.dtype),
-        };
-        let role = |io| match io {
-            IoType::In => Role::In,
-            IoType::InOut => Role::InOut,
-            IoType::Out => Role::Out,
-        };
-        let mut slots: Vec<_> =
-            equation.fields().map(|field| slot(&field.name, role(field.io), &field.ty)).collect();
-        if equation.scratch.elements() > 0 {
-            slots.push(slot(&equation.scratch_name, Role::Scratch, &equation.scratch));
-        }
-        Self { slots, kernel: None, perf_estimate: equation.perf_estimate, warnings: Vec::new() }
-    }
-
     /// Lets a vertex check the equation, and refuses whatever it did not ask for.
     pub fn new(equation: &Equation, bind: impl FnOnce(&mut Signature) -> Checked<Kernel>) -> Checked<Self> {
         let mut signature = Signature { equation, bound: Self::without_kernel(equation), used: Vec::new() };
@@ -77,11 +24,6 @@ impl Bound {
             require!(is_used(Part::Attribute, name), "attribute `{name}` is not modelled");
         }
         Ok(Self { kernel: Some(kernel), ..signature.bound })
-    }
-
-    pub fn cost(&self, device: Device) -> Cost {
-        let modelled = self.kernel.as_ref().and_then(|kernel| kernel.cost(device));
-        modelled.unwrap_or(Cost::new(self.perf_estimate, Origin::PerfEstimate))
     }
 }
 

@@ -7,7 +7,7 @@ use quartile_sim::ndarray::{Array2, s};
 use quartile_sim::vertex::{BinaryOp, ReduceOp, UnaryOp};
 use quartile_sim::{DataType, Graph, RunOptions, Session, linalg};
 
-use crate::Test;
+use crate::{Test, assert_fails};
 
 fn settings() -> impl Iterator<Item = RunOptions> {
     [(1, true), (2, false), (7, true)].into_iter().map(|(threads, portable)| {
@@ -135,5 +135,21 @@ fn a_long_stretch_with_no_exchange_loses_no_step() -> Test {
     (1..130).try_fold(x, |sum, _| sum.add(x))?.store("sum")?;
     let sums = Session::new(&graph)?.run([])?.get("sum")?.to_vec::<u32>()?;
     assert!(sums.into_iter().eq((0..1472).map(|tile| 130 * tile)));
+    Ok(())
+}
+
+#[test]
+fn a_stop_names_the_lowest_tile_whatever_the_order_of_the_list() -> Test {
+    for passes in [None, Some(3)] {
+        let graph = Graph::new();
+        let x =
+            graph.variable("x", [[-1.0], [-1.0], [1.0], [-1.0], [-1.0]])?.put_sharded([9, 700, 2, 800, 4])?;
+        match passes {
+            Some(passes) => graph.repeat(passes, [x], |[x]| Ok([x.unary_in_place(UnaryOp::Sqrt)?]))?[0],
+            None => x.unary(UnaryOp::Sqrt)?,
+        };
+        let stopped = Session::new(&graph)?.run_with([], &RunOptions::default().stop_at_non_finite(true));
+        assert_fails(stopped, &["on tile 4"]);
+    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::{Array, Array2};
 use quartile_sim::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
-use quartile_sim::{DataType, Error, FaultKind, Graph, RunOptions, Session, TensorType};
+use quartile_sim::{DataType, Error, FaultKind, Graph, RunOptions, Session, Tensor, TensorType};
 
 use crate::{Test, assert_fails, elements, row, value};
 
@@ -62,6 +62,28 @@ fn unary_operations_on_floats() -> Test {
     let edges = row(&graph, [f32::NAN, -0.0, f32::NEG_INFINITY])?;
     assert_eq!(elements::<bool>(edges.unary(IsFinite)?)?, [false, true, false]);
     assert_eq!(elements::<u32>(edges.unary(Sign)?.bitcast(DataType::Uint32)?)?, [0, 0, (-1.0_f32).to_bits()]);
+    Ok(())
+}
+
+#[test]
+fn abs_and_neg_change_only_the_sign_bit_and_arithmetic_gives_one_nan() -> Test {
+    let graph = Graph::new();
+    let singles = row(&graph, [0xffc0_1234_u32, 0x7f80_0001, 0x8000_0000])?.bitcast(DataType::Float32)?;
+    let halves = row(&graph, [0xfe12_u16, 0x7c01, 0x8000])?.bitcast(DataType::Float16)?;
+    for (op, single_bits, half_bits) in [
+        (UnaryOp::Abs, [0x7fc0_1234, 0x7f80_0001, 0], [0x7e12, 0x7c01, 0]),
+        (UnaryOp::Neg, [0x7fc0_1234, 0xff80_0001, 0], [0x7e12, 0xfc01, 0]),
+        (UnaryOp::Floor, [u32::MAX, u32::MAX, 0x8000_0000], [u16::MAX, u16::MAX, 0x8000]),
+    ] {
+        for apply in [Tensor::unary, Tensor::unary_in_place] {
+            assert_eq!(
+                elements::<u32>(apply(singles, op)?.bitcast(DataType::Uint32)?)?,
+                single_bits,
+                "{op:?}"
+            );
+            assert_eq!(elements::<u16>(apply(halves, op)?.bitcast(DataType::Uint16)?)?, half_bits, "{op:?}");
+        }
+    }
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use quartile_core::DataType;
 
-use crate::text::suggestion;
+use crate::suggestion::suggestion;
 use crate::vertex::{Checked, VertexError};
 
 const C_NAMES: [(DataType, &str); 9] = [
