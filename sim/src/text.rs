@@ -15,7 +15,10 @@ pub fn printable(text: &str) -> String {
 
 /// `1234567` as `1,234,567`.
 pub(crate) fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
 }
 
 /// `1 tile`, `2 tiles`.
