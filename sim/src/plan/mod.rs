@@ -21,6 +21,7 @@ pub(crate) mod places;
 mod planner;
 pub(crate) mod rows;
 pub(crate) mod span;
+mod survey;
 mod traffic;
 mod transfers;
 mod view;
@@ -65,7 +66,6 @@ impl Plan {
     pub fn keeping(program: &Program, device: Device, names: &[&str]) -> Result<Self> {
         let mut plan = planner::plan(program, device, names)?;
         plan.tiles = allocate::assign_addresses(&mut plan.rows, device);
-
         Ok(plan)
     }
 

@@ -10,6 +10,7 @@ use super::actions::{Action, Transfer};
 use super::constants::Constants;
 use super::rows::{Content, Owner, RowId, Rows};
 use super::span::{Patterns, Split};
+use super::survey::{Survey, check_size};
 use super::traffic::Meter;
 use super::view::View;
 use crate::error::ensure;
@@ -45,8 +46,7 @@ pub(super) struct Planner<'a> {
 }
 
 pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<Plan> {
-    let mut uses = vec![0; program.values.len()];
-    let rows = survey(program, &program.main, device, &mut uses)?;
+    let Survey { uses, rows, .. } = Survey::of(program, device)?;
     let kept = keep.iter().map(|name| Ok((find(program, name)?, None))).collect::<Result<_>>()?;
     let mut planner = Planner {
         program,
@@ -84,33 +84,6 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
         unknown_vertex,
         reads_clock,
     })
-}
-
-/// Counts the uses of each value, checks that the device has every tile, and guesses the number of rows.
-fn survey(program: &Program, block: &Block, device: Device, uses: &mut [usize]) -> Result<usize> {
-    let mut rows = 0;
-    block.outputs.iter().for_each(|&value| uses[value] += 1);
-    for step in &block.steps {
-        step.inputs.iter().for_each(|&value| uses[value] += 1);
-        let highest = step
-            .op
-            .tile_lists()
-            .iter()
-            .filter_map(|tiles| tiles.iter().copied().max())
-            .max()
-            .map_or(0, usize::from);
-        rows += step.op.tile_lists().first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
-        let last = device.tiles() - 1;
-        ensure!(
-            highest <= last,
-            "{}: tile {highest} does not exist on {device}, which has tiles 0..={last}",
-            program.describe(step.id)
-        );
-        if let Op::Repeat { body, .. } = &*step.op {
-            rows += survey(program, body, device, uses)?;
-        }
-    }
-    Ok(rows)
 }
 
 /// The value with a name. One outside any loop hides those within.
@@ -269,12 +242,7 @@ impl Planner<'_> {
 
     pub fn spend(&mut self, items: usize) -> Result<()> {
         self.size = self.size.saturating_add(items);
-        ensure!(
-            self.size <= limits::PLAN_SIZE,
-            "the plan passes the limit of {} rows, fields and pieces",
-            limits::PLAN_SIZE
-        );
-        Ok(())
+        check_size(self.size)
     }
 
     pub fn spend_host(&mut self, bytes: usize) -> Result<()> {

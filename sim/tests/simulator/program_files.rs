@@ -221,6 +221,35 @@ fn huge_and_deep_programs_are_refused_without_being_built() {
 }
 
 #[test]
+fn too_many_vertex_fields_are_refused_before_any_step_is_planned() {
+    use serde_json::{Value, json};
+    let mut wide: Value = serde_json::from_str(EQUATION).unwrap();
+    let field = |number| {
+        let mut field = wide["outputs_info"][0].clone();
+        field["name"] = json!(format!("out{number}"));
+        field
+    };
+    wide["outputs_info"] = (0..64).map(field).collect();
+    (wide["vname"], wide["inputs_info"], wide["tiles"]) = (json!("Wide"), json!([]), json!(vec![0; 1 << 16]));
+    let step = |step| {
+        let names: Vec<_> = (0..64).map(|field| format!("{step}.{field}")).collect();
+        format!(r#"{{"op":"tile_map","in":[],"out":{names:?},"params":{wide}}}"#)
+    };
+    // 32 steps are exactly at the limit.
+    let steps = (0..33).map(step).collect::<Vec<_>>().join(",");
+    let program = |count| {
+        let body = format!(r#"{{"inputs":[],"steps":[{steps}],"outputs":[]}}"#);
+        let repeat =
+            format!(r#"{{"op":"repeat","in":[],"out":[],"params":{{"count":{count},"body":{body}}}}}"#);
+        // Planning this input would fail first.
+        let vast = r#"{"name":"x","dtype":"uint8","shape":[100000000000]}"#;
+        format!(r#"{{"format":1,"inputs":[{vast}],"steps":[{repeat}],"outputs":[]}}"#)
+    };
+    assert_fails(plan(&program(1)), &["step 0.32", "limit of 134217728"]);
+    assert_fails(plan(&program(0)), &["host memory"]);
+}
+
+#[test]
 fn an_equation_runs_on_its_own_last_list_of_tiles() -> Test {
     let (before, after) = EQUATION.split_once(r#""tiles":"#).unwrap();
     let after = after.split_once(']').unwrap().1;
