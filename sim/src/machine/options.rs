@@ -1,6 +1,7 @@
 //! How to run a plan.
 
 use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
 use crate::Progress;
 use crate::vertex::Mode;
@@ -45,7 +46,10 @@ impl RunOptions {
 
     pub(super) fn thread_count(&self) -> usize {
         const MOST_THREADS: usize = 256;
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
+        /// Asking reads several files, which takes as long as a small run.
+        static CORES: LazyLock<Option<NonZeroUsize>> =
+            LazyLock::new(|| std::thread::available_parallelism().ok());
+        let threads = self.threads.or_else(|| *CORES);
         threads.map_or(1, usize::from).min(MOST_THREADS)
     }
 }
