@@ -25,7 +25,6 @@ mod device;
 mod error;
 pub mod files;
 mod graph;
-
 mod host;
 pub mod limits;
 pub mod linalg;

@@ -6,7 +6,6 @@
 use quartile_core::DataType;
 
 use super::{Graph, Tensor};
-
 use crate::vertex::builtin::householder::IndexFrom;
 use crate::vertex::builtin::*;
 use crate::vertex::{BinaryOp, Equation, Number, ReduceOp, ScatterOp, UnaryOp};

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::stage::{Effort, Handover, List};
+use super::stage::{Effort, Handover, List, total_effort};
 use super::stop::{Ran, earlier};
 use super::tile::{Surroundings, Tile};
 use super::worker::Worker;
@@ -18,7 +18,6 @@ const EFFORT_WORTH_SPLITTING: Effort = 1 << 22;
 
 /// Neighbouring tiles, and their part in a phase.
 struct Group<'a, 'm> {
-    number: usize,
     first_tile: usize,
     tiles: &'a mut [Tile<'m>],
     lists: &'a [List],
@@ -35,7 +34,6 @@ pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> 
         let (number, tiles) = all_tiles.find(|&(number, _)| number == grain.group_of(lists[0].first_tile))?;
         let own = handovers.partition_point(|handover| grain.group_of(handover.first_tile()) == number);
         Some(Group {
-            number,
             first_tile: number * grain.group_tiles,
             tiles,
             lists,
@@ -49,7 +47,8 @@ pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> 
 
     // Each thread starts with the same groups in every phase, so that their bytes stay in its cache, and then
     // takes what the others have not reached. Cores that share no cache are otherwise no faster than one.
-    let groups: Vec<_> = groups.map(|group| (group.number % threads, Mutex::new(Some(group)))).collect();
+    let owner = |group: &Group| group.first_tile / grain.group_tiles % threads;
+    let groups: Vec<_> = groups.map(|group| (owner(&group), Mutex::new(Some(group)))).collect();
     let work = |_| {
         let own = groups.iter().filter(|(owner, _)| Some(*owner) == rayon::current_thread_index());
         let unclaimed = own.chain(groups.iter().rev()).filter_map(|(_, group)| group.lock().ok()?.take());
@@ -61,8 +60,7 @@ pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> 
 impl Group<'_, '_> {
     fn run(mut self, around: &Surroundings, in_pool: bool) -> Ran {
         let list_tiles = around.grain.list_tiles;
-        let effort = self.lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add);
-        if in_pool && effort >= EFFORT_WORTH_SPLITTING {
+        if in_pool && total_effort(self.lists) >= EFFORT_WORTH_SPLITTING {
             self.hand_over_below(usize::MAX);
             let run_list = |tiles: &mut [Tile]| {
                 let list = self.lists.iter().find(|list| Some(list.first_tile) == tiles[0].number);

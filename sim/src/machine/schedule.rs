@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::grain::Grain;
-use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task};
+use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task, total_effort};
 use crate::Plan;
 use crate::plan::actions::{Action, Delivery, Launch, Loop, Message, Transfer};
 use crate::plan::places::Stretch;
@@ -123,7 +123,7 @@ impl<'p> Schedule<'p> {
         };
         let lists: Vec<_> = self.busy.drain(..).map(list).collect();
         self.ready.push_back(Stage::Phase(Phase {
-            effort: lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add),
+            effort: total_effort(&lists),
             lists,
             tasks,
             addresses: std::mem::take(&mut self.addresses),

@@ -52,6 +52,10 @@ pub(super) struct List {
     pub effort: Effort,
 }
 
+pub(super) fn total_effort(lists: &[List]) -> Effort {
+    lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add)
+}
+
 /// Something that the tiles of a list do on their own.
 #[derive(Clone)]
 pub(super) enum Task<'p> {
