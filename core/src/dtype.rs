@@ -70,7 +70,11 @@ impl FromStr for DataType {
     /// Takes PopART's name or NumPy's.
     fn from_str(name: &str) -> Result<Self, DataTypeError> {
         let named = |dtype: &Self| dtype.name() == name || dtype.numpy_name() == name;
-        Self::ALL.iter().copied().find(named).ok_or(DataTypeError::UnknownName)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(named)
+            .ok_or(DataTypeError::UnknownName)
     }
 }
 
@@ -114,7 +118,9 @@ const IPU_TYPES: [(IpuType, Option<DataType>); 12] = [
 impl IpuType {
     /// The type with this number, from 1 to 12.
     pub fn from_code(code: u8) -> Option<Self> {
-        IPU_TYPES.get(usize::from(code.checked_sub(1)?)).map(|&(ipu, _)| ipu)
+        IPU_TYPES
+            .get(usize::from(code.checked_sub(1)?))
+            .map(|&(ipu, _)| ipu)
     }
 
     /// The number that stands for this type in JSON.
@@ -140,8 +146,12 @@ impl TryFrom<DataType> for IpuType {
         if matches!(dtype, DataType::Float8F143 | DataType::Float8F152) {
             return Ok(Self::Quarter);
         }
-        let entry = IPU_TYPES.iter().find(|(_, equivalent)| *equivalent == Some(dtype));
-        entry.map(|&(ipu, _)| ipu).ok_or(DataTypeError::NoIpuType(dtype))
+        let entry = IPU_TYPES
+            .iter()
+            .find(|(_, equivalent)| *equivalent == Some(dtype));
+        entry
+            .map(|&(ipu, _)| ipu)
+            .ok_or(DataTypeError::NoIpuType(dtype))
     }
 }
 
@@ -150,7 +160,9 @@ impl TryFrom<IpuType> for DataType {
 
     fn try_from(ipu: IpuType) -> Result<Self, DataTypeError> {
         let entry = IPU_TYPES.iter().find(|(candidate, _)| *candidate == ipu);
-        entry.and_then(|&(_, dtype)| dtype).ok_or(DataTypeError::NoDataType(ipu))
+        entry
+            .and_then(|&(_, dtype)| dtype)
+            .ok_or(DataTypeError::NoDataType(ipu))
     }
 }
 
@@ -172,7 +184,11 @@ impl fmt::Display for DataTypeError {
         match self {
             Self::UnknownName => f.write_str("unknown data type"),
             Self::NoIpuType(dtype) => write!(f, "{dtype} is not a type that vertices can take"),
-            Self::NoDataType(ipu) => write!(f, "IPU type {} ({ipu:?}) has no NumPy equivalent", ipu.code()),
+            Self::NoDataType(ipu) => write!(
+                f,
+                "IPU type {} ({ipu:?}) has no NumPy equivalent",
+                ipu.code()
+            ),
         }
     }
 }

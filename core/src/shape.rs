@@ -33,8 +33,11 @@ impl Shape {
 
     /// `factor` times the product of the non-zero lengths, if that fits in an `isize`.
     pub(crate) fn span_times(&self, factor: usize) -> Result<usize, ShapeError> {
-        let span = self.iter().try_fold(factor, |span, &dim| span.checked_mul(dim.max(1)));
-        span.filter(|&span| isize::try_from(span).is_ok()).ok_or(ShapeError::Overflow)
+        let span = self
+            .iter()
+            .try_fold(factor, |span, &dim| span.checked_mul(dim.max(1)));
+        span.filter(|&span| isize::try_from(span).is_ok())
+            .ok_or(ShapeError::Overflow)
     }
 
     /// The number of axes.
@@ -72,9 +75,16 @@ impl FromStr for Shape {
 
     /// Reads `(5,5)`, with optional spaces and Python's trailing comma.
     fn from_str(text: &str) -> Result<Self, ShapeError> {
-        let inner = text.trim_ascii().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let inner = text
+            .trim_ascii()
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'));
         let mut shape = Self::default();
-        for digits in inner.ok_or(ShapeError::Syntax)?.trim_ascii().split_terminator(',') {
+        for digits in inner
+            .ok_or(ShapeError::Syntax)?
+            .trim_ascii()
+            .split_terminator(',')
+        {
             let digits = digits.trim_ascii();
             if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
                 return Err(ShapeError::Syntax);
@@ -103,7 +113,11 @@ impl fmt::Display for ShapeError {
         match self {
             Self::TooManyAxes => write!(f, "the shape has more than {MAX_RANK} axes"),
             Self::Overflow => {
-                write!(f, "the shape is too large: its size overflows {} bits", usize::BITS - 1)
+                write!(
+                    f,
+                    "the shape is too large: its size overflows {} bits",
+                    usize::BITS - 1
+                )
             }
             Self::Syntax => f.write_str("a shape is written like (2,3)"),
         }

@@ -24,7 +24,11 @@ pub struct TensorInfo {
 impl TensorInfo {
     /// A tensor with an empty meta shape.
     pub fn new(data_type: DataType, shape: Shape) -> Self {
-        Self { data_type, shape, meta_shape: Shape::default() }
+        Self {
+            data_type,
+            shape,
+            meta_shape: Shape::default(),
+        }
     }
 
     /// Reads a type name, such as `FLOAT16`, and a shape, such as `(5,5)`.
@@ -93,7 +97,10 @@ impl TensorInfo {
 
     /// The bytes from one element to the next along each axis, in C order. An empty axis counts as length 1.
     pub fn strides(&self) -> Result<Strides, TensorInfoError> {
-        let mut strides = Strides { bytes: [0; MAX_RANK], rank: self.rank() };
+        let mut strides = Strides {
+            bytes: [0; MAX_RANK],
+            rank: self.rank(),
+        };
         let mut stride = self.element_size()?;
         for (slot, &dim) in strides.bytes.iter_mut().zip(self.shape.iter()).rev() {
             *slot = stride;
@@ -104,7 +111,10 @@ impl TensorInfo {
 
     /// The element size, once it is known that no product of it with the lengths overflows.
     fn element_size(&self) -> Result<usize, TensorInfoError> {
-        let size = self.data_type.size().ok_or(TensorInfoError::Unsized(self.data_type))?;
+        let size = self
+            .data_type
+            .size()
+            .ok_or(TensorInfoError::Unsized(self.data_type))?;
         self.shape.span_times(size)?;
         Ok(size)
     }

@@ -7,11 +7,49 @@ use quartile_core::*;
 const fn is_format<T: defmt::Format>() {}
 
 const _: () = {
-    is_format::<(DataType, DataTypeError, IpuType, Shape, ShapeError, Strides, TensorInfo, TensorInfoError)>(
-    );
-    is_format::<(Backend, Counts, Decoder, Encoder, F8F143, F8F152, Format, LengthMismatch)>();
+    is_format::<(
+        DataType,
+        DataTypeError,
+        IpuType,
+        Shape,
+        ShapeError,
+        Strides,
+        TensorInfo,
+        TensorInfoError,
+    )>();
+    is_format::<(
+        Backend,
+        Counts,
+        Decoder,
+        Encoder,
+        F8F143,
+        F8F152,
+        Format,
+        LengthMismatch,
+    )>();
     is_format::<(Log2Scale, Overflow, ScaleError, ScaleSearch)>();
-    is_format::<(Base64Data, Base64Error, Buffer, Buffers, BufferTooSmall, ParseError, ParseErrorKind)>();
-    is_format::<(Attribute<i32>, Attribute<f32>, IoType, ShapedArray, TensorSlice, VertexIoInfo)>();
-    is_format::<(TileConstantParams, TileDataBarrierParams, TileGatherParams, TileList, TileMapEquation)>();
+    is_format::<(
+        Base64Data,
+        Base64Error,
+        Buffer,
+        Buffers,
+        BufferTooSmall,
+        ParseError,
+        ParseErrorKind,
+    )>();
+    is_format::<(
+        Attribute<i32>,
+        Attribute<f32>,
+        IoType,
+        ShapedArray,
+        TensorSlice,
+        VertexIoInfo,
+    )>();
+    is_format::<(
+        TileConstantParams,
+        TileDataBarrierParams,
+        TileGatherParams,
+        TileList,
+        TileMapEquation,
+    )>();
 };

@@ -1,6 +1,8 @@
 //! Data types, shapes and tensor info.
 
-use quartile_core::{DataType, DataTypeError, IpuType, Shape, ShapeError, TensorInfo, TensorInfoError};
+use quartile_core::{
+    DataType, DataTypeError, IpuType, Shape, ShapeError, TensorInfo, TensorInfoError,
+};
 
 fn shape(dims: &[usize]) -> Shape {
     Shape::new(dims).unwrap()
@@ -16,47 +18,85 @@ fn every_type_has_both_names_and_its_size() {
     for (&dtype, row) in DataType::ALL.iter().zip(table.split(", ")) {
         let size = dtype.size().map_or("-".to_owned(), |size| size.to_string());
         assert_eq!(format!("{} {dtype} {size}", dtype.name()), row);
-        assert_eq!((dtype.name().parse(), dtype.numpy_name().parse()), (Ok(dtype), Ok(dtype)));
+        assert_eq!(
+            (dtype.name().parse(), dtype.numpy_name().parse()),
+            (Ok(dtype), Ok(dtype))
+        );
     }
     assert_eq!("float".parse::<DataType>(), Err(DataTypeError::UnknownName));
 }
 
 #[test]
 fn ipu_types_convert_where_there_is_one_answer() {
-    let names =
-        ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "", "", "", "float16", "float32"];
+    let names = [
+        "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "", "", "", "float16",
+        "float32",
+    ];
     for (code, name) in (1..).zip(names) {
         let ipu = IpuType::from_code(code).unwrap();
-        assert_eq!((ipu.code(), DataType::try_from(ipu).ok()), (code, name.parse().ok()));
+        assert_eq!(
+            (ipu.code(), DataType::try_from(ipu).ok()),
+            (code, name.parse().ok())
+        );
         if let Ok(dtype) = name.parse::<DataType>() {
-            assert_eq!((IpuType::try_from(dtype), dtype.size()), (Ok(ipu), Some(ipu.size())));
+            assert_eq!(
+                (IpuType::try_from(dtype), dtype.size()),
+                (Ok(ipu), Some(ipu.size()))
+            );
         }
     }
-    assert_eq!([IpuType::from_code(0), IpuType::from_code(13)], [None, None]);
-    assert_eq!((IpuType::Long.size(), IpuType::try_from(DataType::Float8F152)), (4, Ok(IpuType::Quarter)));
+    assert_eq!(
+        [IpuType::from_code(0), IpuType::from_code(13)],
+        [None, None]
+    );
+    assert_eq!(
+        (
+            IpuType::Long.size(),
+            IpuType::try_from(DataType::Float8F152)
+        ),
+        (4, Ok(IpuType::Quarter))
+    );
     assert!(IpuType::try_from(DataType::Float64).is_err());
 }
 
 #[test]
 fn shape_text_reads_and_prints() {
     for (text, dims) in [("(5,5)", &[5, 5][..]), ("(7)", &[7]), ("()", &[])] {
-        assert_eq!((text.parse(), shape(dims).to_string()), (Ok(shape(dims)), text.to_owned()));
+        assert_eq!(
+            (text.parse(), shape(dims).to_string()),
+            (Ok(shape(dims)), text.to_owned())
+        );
     }
     assert_eq!(" ( 4 , 5, ) ".parse(), Ok(shape(&[4, 5])));
     for text in ["", "4,5", "(4,,5)", "(,)", "(-1)", "(+1)", "(4 5)", "(4.0)"] {
         assert_eq!(text.parse::<Shape>(), Err(ShapeError::Syntax), "{text}");
     }
-    assert_eq!("(1,1,1,1,1,1,1,1,1)".parse::<Shape>(), Err(ShapeError::TooManyAxes));
-    assert_eq!("(99999999999999999999)".parse::<Shape>(), Err(ShapeError::Overflow));
+    assert_eq!(
+        "(1,1,1,1,1,1,1,1,1)".parse::<Shape>(),
+        Err(ShapeError::TooManyAxes)
+    );
+    assert_eq!(
+        "(99999999999999999999)".parse::<Shape>(),
+        Err(ShapeError::Overflow)
+    );
 }
 
 #[test]
 fn info_answers_from_its_parts() {
     let info = TensorInfo::parse("FLOAT16", "(2,3,4)").unwrap();
-    assert_eq!(info, TensorInfo::new("FLOAT16".parse().unwrap(), shape(&[2, 3, 4])));
-    assert_eq!((info.data_type().name(), info.data_type().numpy_name()), ("FLOAT16", "float16"));
+    assert_eq!(
+        info,
+        TensorInfo::new("FLOAT16".parse().unwrap(), shape(&[2, 3, 4]))
+    );
+    assert_eq!(
+        (info.data_type().name(), info.data_type().numpy_name()),
+        ("FLOAT16", "float16")
+    );
     assert_eq!((info.rank(), info.nelms(), info.nbytes()), (3, 24, Ok(48)));
-    assert_eq!([0, 1, 2, 3].map(|axis| info.dim(axis)), [Some(2), Some(3), Some(4), None]);
+    assert_eq!(
+        [0, 1, 2, 3].map(|axis| info.dim(axis)),
+        [Some(2), Some(3), Some(4), None]
+    );
     assert_eq!(info.meta_shape().rank(), 0);
     assert_eq!(TensorInfo::new(DataType::Int8, shape(&[])).nbytes(), Ok(1));
 }
@@ -79,7 +119,12 @@ fn setters_change_one_part_and_equality_sees_each() {
 
 #[test]
 fn strides_are_numpys() {
-    let strides = |dtype, dims: &[usize]| TensorInfo::new(dtype, shape(dims)).strides().unwrap().to_vec();
+    let strides = |dtype, dims: &[usize]| {
+        TensorInfo::new(dtype, shape(dims))
+            .strides()
+            .unwrap()
+            .to_vec()
+    };
     assert_eq!(strides(DataType::Float32, &[2, 4, 1, 3]), [48, 12, 12, 4]);
     assert_eq!(strides(DataType::Int16, &[1000, 2]), [4, 2]);
     assert_eq!(strides(DataType::Bool, &[5]), [1]);
@@ -95,5 +140,8 @@ fn sizes_never_wrap() {
     assert_eq!(info.nbytes(), Err(ShapeError::Overflow.into()));
     assert!(info.strides().is_err());
     let text = TensorInfo::new(DataType::String, shape(&[1]));
-    assert_eq!(text.nbytes(), Err(TensorInfoError::Unsized(DataType::String)));
+    assert_eq!(
+        text.nbytes(),
+        Err(TensorInfoError::Unsized(DataType::String))
+    );
 }

@@ -6,8 +6,12 @@ use quartile_core::half::{bf16, f16};
 use quartile_tests::fp8::{Reference, check_auto_scale, check_decoding, encoders};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let Some((choice, codes)) = data.split_first_chunk() else { return };
-    let encoder = encoders().nth(usize::from(u16::from_le_bytes(*choice) % 512)).unwrap();
+    let Some((choice, codes)) = data.split_first_chunk() else {
+        return;
+    };
+    let encoder = encoders()
+        .nth(usize::from(u16::from_le_bytes(*choice) % 512))
+        .unwrap();
     if let Ok(decoder) = encoder.decoder() {
         check_decoding::<f16>(decoder, codes);
         check_decoding::<bf16>(decoder, codes);
@@ -20,7 +24,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             assert!(!value.is_finite() || encoder.encode_f64(value) == code);
         }
     }
-    let values: Vec<f32> =
-        codes.as_chunks().0.iter().take(24).map(|&bits| f32::from_le_bytes(bits)).collect();
+    let values: Vec<f32> = codes
+        .as_chunks()
+        .0
+        .iter()
+        .take(24)
+        .map(|&bits| f32::from_le_bytes(bits))
+        .collect();
     check_auto_scale(encoder.format(), encoder.overflow(), &values);
 });

@@ -6,8 +6,12 @@ use quartile_core::half::{bf16, f16};
 use quartile_tests::fp8::{check_encoding, encoders};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let Some((choice, bytes)) = data.split_first_chunk() else { return };
-    let encoder = encoders().nth(usize::from(u16::from_le_bytes(*choice) % 512)).unwrap();
+    let Some((choice, bytes)) = data.split_first_chunk() else {
+        return;
+    };
+    let encoder = encoders()
+        .nth(usize::from(u16::from_le_bytes(*choice) % 512))
+        .unwrap();
     macro_rules! check {
         ($($float:ty => $widen:expr),*) => {$(
             let values: Vec<$float> = bytes.as_chunks().0.iter().map(|&bits| <$float>::from_le_bytes(bits)).collect();

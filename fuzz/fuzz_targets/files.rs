@@ -20,7 +20,8 @@ static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 256 << 20);
 fn passes(value: &Value) -> f64 {
     match value {
         Value::Object(members) => {
-            members.values().map(passes).product::<f64>() * value["count"].as_f64().unwrap_or(1.0).max(1.0)
+            members.values().map(passes).product::<f64>()
+                * value["count"].as_f64().unwrap_or(1.0).max(1.0)
         }
         Value::Array(items) => items.iter().map(passes).product(),
         _ => 1.0,
@@ -28,14 +29,29 @@ fn passes(value: &Value) -> f64 {
 }
 
 fn program(json: &[u8]) {
-    let Ok(program) = Program::from_json(json, &Registry::default()) else { return };
-    serde_json::from_slice::<&RawValue>(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)).unwrap();
+    let Ok(program) = Program::from_json(json, &Registry::default()) else {
+        return;
+    };
+    serde_json::from_slice::<&RawValue>(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
+        .unwrap();
     let written = program.to_json().unwrap();
-    assert_eq!(Program::from_json(&written, &Registry::default()).unwrap().to_json().unwrap(), written);
-    let Ok(plan) = Plan::new(&program, Device::Gc200) else { return };
+    assert_eq!(
+        Program::from_json(&written, &Registry::default())
+            .unwrap()
+            .to_json()
+            .unwrap(),
+        written
+    );
+    let Ok(plan) = Plan::new(&program, Device::Gc200) else {
+        return;
+    };
     let report = plan.report();
     assert_eq!(report.fits, report.out_of_memory.is_none());
-    let bytes: usize = program.inputs().chain(program.outputs()).map(|(_, ty)| ty.bytes()).sum();
+    let bytes: usize = program
+        .inputs()
+        .chain(program.outputs())
+        .map(|(_, ty)| ty.bytes())
+        .sum();
     if bytes < 1 << 16
         && report.memory.peak_bytes < 1 << 16
         && report.cycles.total < 1 << 20
@@ -43,25 +59,42 @@ fn program(json: &[u8]) {
     {
         let inputs: Vec<_> = program
             .inputs()
-            .map(|(name, ty)| (name, HostTensor::from_bytes(ty.clone(), vec![1; ty.bytes()]).unwrap()))
+            .map(|(name, ty)| {
+                (
+                    name,
+                    HostTensor::from_bytes(ty.clone(), vec![1; ty.bytes()]).unwrap(),
+                )
+            })
             .collect();
         if let Ok(outputs) = plan.run(&inputs, &RunOptions::default()) {
-            assert!(outputs.iter().map(|(name, tensor)| (name, tensor.tensor_type())).eq(program.outputs()));
+            assert!(
+                outputs
+                    .iter()
+                    .map(|(name, tensor)| (name, tensor.tensor_type()))
+                    .eq(program.outputs())
+            );
         }
     }
 }
 
 fn arrays(path: &Path, copy: &Path) {
-    let Ok(mut file) = ArrayFile::open(path) else { return };
+    let Ok(mut file) = ArrayFile::open(path) else {
+        return;
+    };
     for name in file.names().map(str::to_owned).collect::<Vec<_>>() {
-        let Ok(tensor) = file.read(&name) else { continue };
+        let Ok(tensor) = file.read(&name) else {
+            continue;
+        };
         let mut output = OutputFile::create(copy).unwrap();
         if write_arrays(&mut output, [("x", &tensor)]).is_ok() {
             output.commit().unwrap();
             assert_eq!(ArrayFile::open(copy).unwrap().read("x").unwrap(), tensor);
         }
     }
-    for cast in [FileCast::to(DataType::Float8F143).auto_scale(), FileCast::to(DataType::Float16)] {
+    for cast in [
+        FileCast::to(DataType::Float8F143).auto_scale(),
+        FileCast::to(DataType::Float16),
+    ] {
         if cast.run(path, copy).is_ok() {
             ArrayFile::open(copy).unwrap();
         }

@@ -24,25 +24,42 @@ fn time(name: &str, values: usize, mut call: impl FnMut()) {
 fn both_ways<F: Float>(name: &str, backend: Backend, values: &mut [F], codes: &mut [u8]) {
     let (encoder, decoder) = (Encoder::new(Format::F143), Decoder::new(Format::F143));
     time(&format!("encode\t{name}"), codes.len(), || {
-        backend.encode(encoder, black_box(values), black_box(codes)).unwrap()
+        backend
+            .encode(encoder, black_box(values), black_box(codes))
+            .unwrap()
     });
     time(&format!("decode\t{name}"), codes.len(), || {
-        backend.decode(decoder, black_box(codes), black_box(values)).unwrap()
+        backend
+            .decode(decoder, black_box(codes), black_box(values))
+            .unwrap()
     });
 }
 
 fn main() {
-    let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1 << 16);
+    let count = std::env::args()
+        .find_map(|argument| argument.parse().ok())
+        .unwrap_or(1 << 16);
     let mut random = fastrand::Rng::with_seed(1);
     let mut normal = || (0..4).map(|_| random.f32() - 0.5).sum::<f32>() * 3_f32.sqrt();
-    let (singles, mut codes): (Vec<f32>, _) = ((0..count).map(|_| normal()).collect(), vec![0_u8; count]);
+    let (singles, mut codes): (Vec<f32>, _) =
+        ((0..count).map(|_| normal()).collect(), vec![0_u8; count]);
 
     let mut scratch = singles.clone();
-    both_ways("quartile, f32", Backend::fastest(), &mut scratch, &mut codes);
+    both_ways(
+        "quartile, f32",
+        Backend::fastest(),
+        &mut scratch,
+        &mut codes,
+    );
     // Each byte written depends on four read, with no more arithmetic than it takes to keep the loads.
     time("encode\tmoving the bytes only", count, || {
         let words = bytemuck::cast_slice::<f32, [[u64; 4]; 4]>(black_box(&scratch));
-        for (out, [a, b, c, d]) in black_box(&mut codes).as_chunks_mut::<32>().0.iter_mut().zip(words) {
+        for (out, [a, b, c, d]) in black_box(&mut codes)
+            .as_chunks_mut::<32>()
+            .0
+            .iter_mut()
+            .zip(words)
+        {
             *out = bytemuck::cast(std::array::from_fn::<u64, 4, _>(|lane| {
                 a[lane] ^ b[lane] ^ c[lane] ^ d[lane]
             }));
@@ -50,31 +67,49 @@ fn main() {
     });
     time("decode\tmoving the bytes only", count, || {
         let words = bytemuck::cast_slice_mut::<f32, [[u8; 32]; 4]>(black_box(&mut scratch));
-        words.iter_mut().zip(black_box(&codes).as_chunks().0).for_each(|(out, &bytes)| *out = [bytes; 4]);
+        words
+            .iter_mut()
+            .zip(black_box(&codes).as_chunks().0)
+            .for_each(|(out, &bytes)| *out = [bytes; 4]);
     });
     both_ways(
         "quartile, f16",
         Backend::fastest(),
-        &mut singles.iter().map(|&x| f16::from_f32(x)).collect::<Vec<_>>(),
+        &mut singles
+            .iter()
+            .map(|&x| f16::from_f32(x))
+            .collect::<Vec<_>>(),
         &mut codes,
     );
     both_ways(
         "quartile, bf16",
         Backend::fastest(),
-        &mut singles.iter().map(|&x| bf16::from_f32(x)).collect::<Vec<_>>(),
+        &mut singles
+            .iter()
+            .map(|&x| bf16::from_f32(x))
+            .collect::<Vec<_>>(),
         &mut codes,
     );
     scratch.copy_from_slice(&singles);
-    both_ways("quartile, f32, portable", Backend::PORTABLE, &mut scratch, &mut codes);
+    both_ways(
+        "quartile, f32, portable",
+        Backend::PORTABLE,
+        &mut scratch,
+        &mut codes,
+    );
     let saturating = Encoder::new(Format::F143).with_overflow(Overflow::Saturate);
     time("encode\tquartile, f32, saturating", count, || {
-        saturating.encode_slice(black_box(&singles), black_box(&mut codes)).unwrap()
+        saturating
+            .encode_slice(black_box(&singles), black_box(&mut codes))
+            .unwrap()
     });
 
     let halves: Vec<_> = singles.iter().map(|&x| f16::from_f32(x / 50.0)).collect();
     let scaled = Encoder::new(Format::F143).with_scale(Log2Scale::new(10).unwrap());
     time("encode\tquartile, small f16 at scale 10", count, || {
-        scaled.encode_slice(black_box(&halves), black_box(&mut codes)).unwrap()
+        scaled
+            .encode_slice(black_box(&halves), black_box(&mut codes))
+            .unwrap()
     });
 
     // The crate has no float8_143, so it gets the nearest format.

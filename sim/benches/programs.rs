@@ -14,10 +14,18 @@ fn noise(rows: usize, columns: usize) -> Array2<f32> {
 }
 
 fn elementwise(graph: &Graph) -> Result<()> {
-    let x = graph.variable("x", noise(1472, 1024))?.put_sharded(0..1472)?;
+    let x = graph
+        .variable("x", noise(1472, 1024))?
+        .put_sharded(0..1472)?;
     let [y, total] = graph.repeat(200, [x, x.reduce(ReduceOp::Sum, 1)?], |[y, total]| {
         let y = y.mul(x)?.binary_in_place(BinaryOp::Add, x)?;
-        Ok([y, total.binary_in_place(BinaryOp::Add, y.unary(UnaryOp::Abs)?.reduce(ReduceOp::Sum, 1)?)?])
+        Ok([
+            y,
+            total.binary_in_place(
+                BinaryOp::Add,
+                y.unary(UnaryOp::Abs)?.reduce(ReduceOp::Sum, 1)?,
+            )?,
+        ])
     })?;
     y.store("y")?;
     total.store("total")
@@ -42,7 +50,13 @@ fn time_planning(steps: usize) -> Result<()> {
     let x = graph.variable("x", noise(1472, 16))?.put_sharded(0..1472)?;
     let shifted = || (1..1472).chain([0]);
     (1..=steps)
-        .try_fold(x, |y, step| if step % 10 == 0 { y.gather(shifted(), 0..1472) } else { y.add(x) })?
+        .try_fold(x, |y, step| {
+            if step % 10 == 0 {
+                y.gather(shifted(), 0..1472)
+            } else {
+                y.add(x)
+            }
+        })?
         .store("y")?;
     let built = start.elapsed();
     let session = Session::new(&graph)?;
@@ -55,7 +69,10 @@ fn time_planning(steps: usize) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let Some(folder) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else {
+    let Some(folder) = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'))
+    else {
         return [1_000, 10_000].into_iter().try_for_each(time_planning);
     };
     let save = |name: &str, build: fn(&Graph) -> Result<()>| {

@@ -15,7 +15,10 @@ struct Diffuse;
 impl Vertex for Diffuse {
     fn bind(&self, signature: &mut Signature) -> Result<Kernel, VertexError> {
         let arc = signature.input::<f32>("arc", None)?;
-        let (before, after) = (signature.input::<f32>("before", 1)?, signature.input::<f32>("after", 1)?);
+        let (before, after) = (
+            signature.input::<f32>("before", 1)?,
+            signature.input::<f32>("after", 1)?,
+        );
         let padded = signature.scratch::<f32>("padded", arc.len() + 2)?;
         let next = signature.output::<f32>("next", arc.len())?;
         let rate = signature.float("rate")?;
@@ -40,17 +43,25 @@ fn main() -> quartile_sim::Result<()> {
 
     let graph = Graph::new();
     graph.register("Diffuse", Diffuse)?;
-    let arcs = graph.variable("start", &start)?.reshape(&[TILES, CELLS])?.put_sharded(0..TILES)?;
+    let arcs = graph
+        .variable("start", &start)?
+        .reshape(&[TILES, CELLS])?
+        .put_sharded(0..TILES)?;
     let [arcs] = graph.repeat(STEPS, [arcs], |[arcs]| {
         let neighbours = |shift: usize| (0..TILES).map(move |tile| (tile + shift) % TILES);
-        let before = arcs.slice(s![.., -1])?.gather(neighbours(TILES - 1), 0..TILES)?;
+        let before = arcs
+            .slice(s![.., -1])?
+            .gather(neighbours(TILES - 1), 0..TILES)?;
         let after = arcs.slice(s![.., 0])?.gather(neighbours(1), 0..TILES)?;
         let equation = Equation::new("Diffuse")
             .input("arc", arcs.row_type())
             .input("before", before.row_type())
             .input("after", after.row_type())
             .output("next", arcs.row_type())
-            .scratch("padded", quartile_sim::TensorType::new(arcs.dtype(), &[CELLS + 2]))
+            .scratch(
+                "padded",
+                quartile_sim::TensorType::new(arcs.dtype(), &[CELLS + 2]),
+            )
             .float("rate", RATE);
         graph.tile_map(equation, &[arcs, before, after])
     })?;
@@ -62,7 +73,10 @@ fn main() -> quartile_sim::Result<()> {
         })
     };
     let session = Session::new(&graph)?;
-    assert_eq!(session.run([])?.array::<f32>("end")?, (0..STEPS).fold(start, step).into_dyn());
+    assert_eq!(
+        session.run([])?.array::<f32>("end")?,
+        (0..STEPS).fold(start, step).into_dyn()
+    );
     println!("{:#}", session.report());
     Ok(())
 }

@@ -76,9 +76,16 @@ impl FromStr for Device {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let names = || Self::ALL.iter().map(|device| device.name());
-        Self::ALL.iter().copied().find(|device| device.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let all = names().collect::<Vec<_>>().join(", ");
-            Error::invalid(format!("unknown device `{name}` (there are {all}){}", suggestion(name, names())))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|device| device.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let all = names().collect::<Vec<_>>().join(", ");
+                Error::invalid(format!(
+                    "unknown device `{name}` (there are {all}){}",
+                    suggestion(name, names())
+                ))
+            })
     }
 }

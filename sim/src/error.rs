@@ -42,7 +42,10 @@ impl Error {
 
     /// Wraps an I/O error, for `map_err`.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |source| Self::Io { path: path.into(), source }
+        |source| Self::Io {
+            path: path.into(),
+            source,
+        }
     }
 }
 

@@ -16,7 +16,10 @@
 //! Data flows one way. A [`Graph`] or a JSON file becomes a checked [`Program`], and that a [`Plan`] for one
 //! [`Device`]. A plan gives a [`Report`] without computing anything, and [`Outputs`] when it is run.
 
-#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+#![cfg_attr(
+    not(test),
+    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)
+)]
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");

@@ -3,7 +3,8 @@
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::{
-    Conversion, Device, Error, Graph, HostTensor, IntoHost, Outputs, Plan, Report, Result, RunOptions,
+    Conversion, Device, Error, Graph, HostTensor, IntoHost, Outputs, Plan, Report, Result,
+    RunOptions,
 };
 
 /// A planned [`Graph`] and the current values of its variables.
@@ -21,7 +22,10 @@ impl Session {
 
     /// Plans a graph for a device.
     pub fn on(graph: &Graph, device: Device) -> Result<Self> {
-        Ok(Self { plan: Plan::new(&graph.program()?, device)?, variables: graph.initial_values() })
+        Ok(Self {
+            plan: Plan::new(&graph.program()?, device)?,
+            variables: graph.initial_values(),
+        })
     }
 
     /// The plan.
@@ -35,7 +39,10 @@ impl Session {
     }
 
     /// Runs with a tensor for each incoming stream.
-    pub fn run<'a>(&self, streams: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>) -> Result<Outputs> {
+    pub fn run<'a>(
+        &self,
+        streams: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
+    ) -> Result<Outputs> {
         self.run_with(streams, &RunOptions::default())
     }
 
@@ -45,7 +52,10 @@ impl Session {
         streams: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
         options: &RunOptions,
     ) -> Result<Outputs> {
-        let variables = self.variables.iter().map(|(name, value)| Ok((name.as_str(), value.into_host()?)));
+        let variables = self
+            .variables
+            .iter()
+            .map(|(name, value)| Ok((name.as_str(), value.into_host()?)));
         let mut inputs = variables.collect::<Result<Vec<_>>>()?;
         for stream in streams {
             inputs.push(stream);
@@ -75,8 +85,13 @@ impl Session {
 
     fn index(&self, name: &str) -> Result<usize> {
         let names = || self.variables.iter().map(|(name, _)| name.as_str());
-        names().position(|candidate| candidate == name).ok_or_else(|| {
-            Error::invalid(format!("there is no variable `{name}`{}", suggestion(name, names())))
-        })
+        names()
+            .position(|candidate| candidate == name)
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "there is no variable `{name}`{}",
+                    suggestion(name, names())
+                ))
+            })
     }
 }

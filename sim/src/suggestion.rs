@@ -8,9 +8,17 @@ pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'
         return String::new();
     }
     let lower = name.to_lowercase();
-    let scored = candidates.into_iter().filter(|candidate| comparable(candidate));
-    let nearest =
-        scored.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate)).min();
+    let scored = candidates
+        .into_iter()
+        .filter(|candidate| comparable(candidate));
+    let nearest = scored
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&lower, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .min();
     match nearest {
         Some((distance, candidate)) if distance <= (name.len().max(candidate.len()) / 2).max(1) => {
             format!("; did you mean `{candidate}`?")

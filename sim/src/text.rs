@@ -23,5 +23,9 @@ pub(crate) fn grouped(number: u64) -> String {
 
 /// `1 tile`, `2 tiles`.
 pub(crate) fn counted(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number as u64),
+        if number == 1 { "" } else { "s" }
+    )
 }

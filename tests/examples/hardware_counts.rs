@@ -11,9 +11,14 @@ fn main() -> quartile_sim::Result<()> {
             Measured::Count(count, _) => ("", count),
             Measured::AtMost(bound) => ("≤ ", bound),
         };
-        let (predicted, difference) =
-            ((row.predicted * 1e3).round() / 1e3, 100.0 * (row.predicted / measured - 1.0));
-        println!("| {} | {prefix}{measured} | {predicted} | {difference:+.1}% |", row.name);
+        let (predicted, difference) = (
+            (row.predicted * 1e3).round() / 1e3,
+            100.0 * (row.predicted / measured - 1.0),
+        );
+        println!(
+            "| {} | {prefix}{measured} | {predicted} | {difference:+.1}% |",
+            row.name
+        );
     }
     Ok(())
 }

@@ -7,8 +7,9 @@ pub const MODES: [Overflow; 2] = [Overflow::Nan, Overflow::Saturate];
 
 /// Every encoder: 4 formats, 2 modes and 64 scales.
 pub fn encoders() -> impl Iterator<Item = Encoder> {
-    let modes =
-        Format::ALL.iter().flat_map(|&format| MODES.map(|mode| Encoder::new(format).with_overflow(mode)));
+    let modes = Format::ALL
+        .iter()
+        .flat_map(|&format| MODES.map(|mode| Encoder::new(format).with_overflow(mode)));
     modes.flat_map(|encoder| Log2Scale::all().map(move |scale| encoder.with_scale(scale)))
 }
 
@@ -31,18 +32,31 @@ impl Reference {
         };
         let magnitude = |code: i32| {
             let fraction = f64::from(code % steps) / f64::from(steps);
-            let value = if code < steps { 2.0 * fraction } else { 1.0 + fraction };
+            let value = if code < steps {
+                2.0 * fraction
+            } else {
+                1.0 + fraction
+            };
             value * 2_f64.powi(code / steps - bias - encoder.scale().get())
         };
-        Self { encoder, magnitudes: (0..=finite_codes).map(magnitude).collect() }
+        Self {
+            encoder,
+            magnitudes: (0..=finite_codes).map(magnitude).collect(),
+        }
     }
 
     /// The index of the nearest magnitude, or of the even one in a tie.
     pub fn nearest(&self, magnitude: f64) -> usize {
-        let above =
-            self.magnitudes.partition_point(|&entry| entry < magnitude).clamp(1, self.magnitudes.len() - 1);
+        let above = self
+            .magnitudes
+            .partition_point(|&entry| entry < magnitude)
+            .clamp(1, self.magnitudes.len() - 1);
         let halfway = (self.magnitudes[above - 1] + self.magnitudes[above]) / 2.0;
-        if magnitude > halfway || (magnitude == halfway && above % 2 == 0) { above } else { above - 1 }
+        if magnitude > halfway || (magnitude == halfway && above % 2 == 0) {
+            above
+        } else {
+            above - 1
+        }
     }
 
     /// Whether a finite value rounds to more than the largest.
@@ -88,12 +102,22 @@ pub fn check_encoding<F: Float>(encoder: Encoder, values: &[F], exact: &[f64]) {
     let expected: Vec<u8> = exact.iter().map(|&value| reference.encode(value)).collect();
     let compare = |codes: &[u8], path: &dyn std::fmt::Display| {
         if let Some(i) = (0..codes.len()).find(|&i| codes[i] != expected[i]) {
-            panic!("{path}, {encoder:?}: {:e} gave {:#04x}, not {:#04x}", exact[i], codes[i], expected[i]);
+            panic!(
+                "{path}, {encoder:?}: {:e} gave {:#04x}, not {:#04x}",
+                exact[i], codes[i], expected[i]
+            );
         }
     };
-    compare(&values.iter().map(|&value| encoder.encode(value)).collect::<Vec<_>>(), &"scalar");
+    compare(
+        &values
+            .iter()
+            .map(|&value| encoder.encode(value))
+            .collect::<Vec<_>>(),
+        &"scalar",
+    );
 
-    let count = |wanted: &dyn Fn(f64) -> bool| exact.iter().filter(|&&value| wanted(value)).count() as u64;
+    let count =
+        |wanted: &dyn Fn(f64) -> bool| exact.iter().filter(|&&value| wanted(value)).count() as u64;
     let top = reference.magnitudes[reference.magnitudes.len() - 2];
     let expected_counts = [
         count(&|value| value.abs() > top && reference.overflows(value)),
@@ -103,10 +127,17 @@ pub fn check_encoding<F: Float>(encoder: Encoder, values: &[F], exact: &[f64]) {
     ];
     for backend in Backend::available() {
         let mut codes = vec![0xaa; values.len()];
-        let counts = backend.encode_counting(encoder, values, &mut codes).unwrap();
+        let counts = backend
+            .encode_counting(encoder, values, &mut codes)
+            .unwrap();
         compare(&codes, &backend);
         assert_eq!(
-            [counts.overflowed, counts.zeroed, counts.nan, counts.infinite],
+            [
+                counts.overflowed,
+                counts.zeroed,
+                counts.nan,
+                counts.infinite
+            ],
             expected_counts,
             "{encoder:?}"
         );
@@ -133,12 +164,20 @@ pub fn check_auto_scale(format: Format, overflow: Overflow, values: &[f32]) {
     // Infinite where a finite value is lost.
     let error_at = |scale: i32| {
         let reference = Reference::new(encoder.with_scale(Log2Scale::new(scale).unwrap()));
-        let finite = values.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value));
-        let error: f64 = finite.map(|value| (value - reference.value(reference.encode(value))).powi(2)).sum();
+        let finite = values
+            .iter()
+            .filter(|value| value.is_finite())
+            .map(|&value| f64::from(value));
+        let error: f64 = finite
+            .map(|value| (value - reference.value(reference.encode(value))).powi(2))
+            .sum();
         if error.is_nan() { f64::INFINITY } else { error }
     };
     let chosen = encoder.with_auto_scale(values).scale().get();
     let least = (-31..=31).map(error_at).fold(f64::INFINITY, f64::min);
     assert!((-31..=31).contains(&chosen));
-    assert!(error_at(chosen) <= least * (1.0 + 1e-9), "{encoder:?} chose {chosen} for {values:?}");
+    assert!(
+        error_at(chosen) <= least * (1.0 + 1e-9),
+        "{encoder:?} chose {chosen} for {values:?}"
+    );
 }

@@ -11,8 +11,10 @@ fn the_simulator_equals_an_untiled_evaluator() {
 fn generated_equations_fit_or_say_what_they_need() {
     for seed in 0..1000 {
         // Low bytes make short strings that are full of escapes.
-        let bytes: Vec<u8> =
-            noise(seed, 400).into_iter().map(|byte| if seed % 2 == 0 { byte % 40 } else { byte }).collect();
+        let bytes: Vec<u8> = noise(seed, 400)
+            .into_iter()
+            .map(|byte| if seed % 2 == 0 { byte % 40 } else { byte })
+            .collect();
         equations::check_generated(&bytes).unwrap();
     }
 }
@@ -39,10 +41,18 @@ fn damaged_equations_are_refused_or_read_as_serde_json_reads_them() {
     ];
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(3), 0);
     for seed in 0..3000 {
-        let mut text = equations::check_generated(&noise(seed, 200)).unwrap().into_bytes();
+        let mut text = equations::check_generated(&noise(seed, 200))
+            .unwrap()
+            .into_bytes();
         let at = random.usize(..text.len());
-        text.splice(at..at + usize::from(random.u8(..4) == 0), random.choice(insertions).unwrap().bytes());
+        text.splice(
+            at..at + usize::from(random.u8(..4) == 0),
+            random.choice(insertions).unwrap().bytes(),
+        );
         accepted += usize::from(equations::check_text(&text));
     }
-    assert!((30..2700).contains(&accepted), "{accepted} were accepted, so one side went untested");
+    assert!(
+        (30..2700).contains(&accepted),
+        "{accepted} were accepted, so one side went untested"
+    );
 }

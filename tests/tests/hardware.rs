@@ -12,7 +12,8 @@ fn every_prediction_is_within_its_tolerance() {
 #[test]
 #[ignore = "needs QUARTILE_CORPUS"]
 fn the_counts_are_the_published_ones() {
-    let table = std::fs::read_to_string(quartile_tests::corpus("reference/measurements.tsv")).unwrap();
+    let table =
+        std::fs::read_to_string(quartile_tests::corpus("reference/measurements.tsv")).unwrap();
     for row in rows().unwrap() {
         let cells = table
             .lines()
@@ -23,7 +24,11 @@ fn the_counts_are_the_published_ones() {
             (row.measured, cells[3].parse::<f64>().unwrap());
         assert_eq!(
             ours,
-            if cells[4] == "ns" { (published * 1.6).round() } else { published },
+            if cells[4] == "ns" {
+                (published * 1.6).round()
+            } else {
+                published
+            },
             "{}",
             row.name
         );

@@ -51,7 +51,11 @@ impl ScaleSearch {
         Self {
             format,
             overflow,
-            scales: [AtScale { change: 0.0, overflows: 0.0, overflow_sum: 0.0 }; SCALES],
+            scales: [AtScale {
+                change: 0.0,
+                overflows: 0.0,
+                overflow_sum: 0.0,
+            }; SCALES],
             largest_seen: 0.0,
             changed: 0,
         }
@@ -96,7 +100,8 @@ impl ScaleSearch {
             }
 
             // The difference of the bits counts how many doublings keep `rounded` within `largest`.
-            let first_overflow = ((largest.to_bits() as i64 - rounded.to_bits() as i64) >> 52) as i32 + 1;
+            let first_overflow =
+                ((largest.to_bits() as i64 - rounded.to_bits() as i64) >> 52) as i32 + 1;
             let first_overflow = first_overflow.max(LOWEST);
             let saturated = self.largest_at(first_overflow);
             if let Some(scale) = self.scales.get_mut((first_overflow - LOWEST) as usize) {
@@ -119,8 +124,9 @@ impl ScaleSearch {
 
     /// The input magnitude that gets the largest code at this scale.
     fn largest_at(&self, scale: i32) -> f64 {
-        f64::from(f32::from_bits(self.format.magnitude_bits(self.format.max_code(), 0)))
-            * power_of_two(-scale)
+        f64::from(f32::from_bits(
+            self.format.magnitude_bits(self.format.max_code(), 0),
+        )) * power_of_two(-scale)
     }
 
     /// The best scale for the values so far.
@@ -128,7 +134,8 @@ impl ScaleSearch {
         let (mut first, mut last) = (LOWEST, LOWEST);
         // Measured from the best error so far, so that large early gains cannot hide small later ones.
         let mut excess = 0.0;
-        let (mut overflows, mut overflow_sum) = (self.scales[0].overflows, self.scales[0].overflow_sum);
+        let (mut overflows, mut overflow_sum) =
+            (self.scales[0].overflows, self.scales[0].overflow_sum);
         for (scale, here) in (LOWEST..).zip(&self.scales).skip(1) {
             if self.overflow == Overflow::Nan && overflows + here.overflows > 0.0 {
                 break;

@@ -29,8 +29,13 @@ impl Avx2 {
 
     pub(super) fn encode<F: Float>(self, cast: Encoder, values: &[F], codes: &mut [u8]) {
         // When overflow gives NaN, clamping already turns NaN into NaN.
-        let clamp_gives_nan = cast.overflow() == Overflow::Nan && cast.ceiling() == cast.format().nan_code();
-        let encode = if clamp_gives_nan { encode::<F, false> } else { encode::<F, true> };
+        let clamp_gives_nan =
+            cast.overflow() == Overflow::Nan && cast.ceiling() == cast.format().nan_code();
+        let encode = if clamp_gives_nan {
+            encode::<F, false>
+        } else {
+            encode::<F, true>
+        };
         // SAFETY: `self` exists only if `detect` found the features that the function enables.
         unsafe { encode(cast, values, codes) }
     }
@@ -53,7 +58,8 @@ pub(super) fn load<V: Pod, F: Pod>(block: &[F; 32], index: usize) -> V {
 
 #[inline(always)]
 fn store<V: Pod, F: Pod>(block: &mut [F; 32], index: usize, vector: V) {
-    cast_slice_mut(block)[index * size_of::<V>()..][..size_of::<V>()].copy_from_slice(bytes_of(&vector));
+    cast_slice_mut(block)[index * size_of::<V>()..][..size_of::<V>()]
+        .copy_from_slice(bytes_of(&vector));
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]
@@ -77,35 +83,58 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
     let half_weights = splat(1 << 16 | 1 << (dropped_bits - 16));
     let weight_bits = splat(dropped_bits - 16);
     let round = |clamped: __m256i| {
-        let binade =
-            _mm256_and_si256(_mm256_max_epi32(clamped, splat(limits.smallest_normal)), splat(INFINITY));
-        _mm256_madd_epi16(cast(_mm256_fmadd_ps(cast(binade), anchor_per_binade, cast(clamped))), half_weights)
+        let binade = _mm256_and_si256(
+            _mm256_max_epi32(clamped, splat(limits.smallest_normal)),
+            splat(INFINITY),
+        );
+        _mm256_madd_epi16(
+            cast(_mm256_fmadd_ps(
+                cast(binade),
+                anchor_per_binade,
+                cast(clamped),
+            )),
+            half_weights,
+        )
     };
     let to_bytes = |clamped: [__m256i; 4]| {
         let pair = |a, b| _mm256_srlv_epi32(_mm256_packus_epi32(round(a), round(b)), weight_bits);
         _mm256_packus_epi16(pair(clamped[0], clamped[1]), pair(clamped[2], clamped[3]))
     };
     // Saturating packs keep each lane's sign.
-    let signs_of =
-        |v: [__m256i; 4]| _mm256_packs_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
+    let signs_of = |v: [__m256i; 4]| {
+        _mm256_packs_epi16(
+            _mm256_packs_epi32(v[0], v[1]),
+            _mm256_packs_epi32(v[2], v[3]),
+        )
+    };
     let clamp = |magnitude| _mm256_min_epi32(magnitude, splat(limits.ceiling));
     let nan = _mm256_set1_epi8(format.nan_code() as i8);
     let unsigned_code = _mm256_set1_epi8(if format.is_graphcore() { 0 } else { -1 });
     let finish = |rounded, signs, is_nan| {
-        let rounded = if FIND_NAN { _mm256_blendv_epi8(rounded, nan, is_nan) } else { rounded };
+        let rounded = if FIND_NAN {
+            _mm256_blendv_epi8(rounded, nan, is_nan)
+        } else {
+            rounded
+        };
         let signs = _mm256_andnot_si256(_mm256_cmpeq_epi8(rounded, unsigned_code), signs);
         _mm256_or_si256(rounded, _mm256_and_si256(signs, _mm256_set1_epi8(i8::MIN)))
     };
     // Packs work within each 128-bit half; these put the bytes back in order.
-    let order_quads = |bytes| _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    let order_quads =
+        |bytes| _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     let order_octets = |bytes| _mm256_permute4x64_epi64::<0b11_01_10_00>(bytes);
     let above16 = |v: [__m256i; 2], last: u32| {
-        _mm256_packs_epi16(_mm256_cmpgt_epi16(v[0], splat16(last)), _mm256_cmpgt_epi16(v[1], splat16(last)))
+        _mm256_packs_epi16(
+            _mm256_cmpgt_epi16(v[0], splat16(last)),
+            _mm256_cmpgt_epi16(v[1], splat16(last)),
+        )
     };
 
     let (blocks, rest) = values.as_chunks::<32>();
     let (code_blocks, rest_codes) = codes.as_chunks_mut::<32>();
-    let halves = matches!(F::KIND, Kind::F16).then(|| HalfEncoder::new(encoder)).flatten();
+    let halves = matches!(F::KIND, Kind::F16)
+        .then(|| HalfEncoder::new(encoder))
+        .flatten();
     let mut blocks = blocks.iter().zip(code_blocks);
     // `f16` has a quicker method of its own, and comes this way only for the blocks which that hands back.
     while let Some((block, codes)) = match &halves {
@@ -117,8 +146,13 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
                 let bits: [u32; 32] = from_fn(|i| block[i].stand_in());
                 let bits: [__m256i; 4] = cast(bits);
                 let magnitudes = bits.map(|v| _mm256_andnot_si256(splat(SIGN), v));
-                let is_nan = signs_of(magnitudes.map(|v| _mm256_cmpgt_epi32(v, splat(limits.last_number))));
-                order_quads(finish(to_bytes(magnitudes.map(clamp)), signs_of(bits), is_nan))
+                let is_nan =
+                    signs_of(magnitudes.map(|v| _mm256_cmpgt_epi32(v, splat(limits.last_number))));
+                order_quads(finish(
+                    to_bytes(magnitudes.map(clamp)),
+                    signs_of(bits),
+                    is_nan,
+                ))
             }
             Kind::Bf16 => {
                 let bits: [__m256i; 2] = from_fn(|i| load(block, i));
@@ -127,15 +161,24 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
                 let (low, high, zero) = (_mm256_unpacklo_epi16, _mm256_unpackhi_epi16, splat(0));
                 let rounded = to_bytes([low(zero, a), high(zero, a), low(zero, b), high(zero, b)]);
                 let is_nan = above16(magnitudes, limits.last_number >> 16);
-                order_octets(finish(rounded, _mm256_packs_epi16(bits[0], bits[1]), is_nan))
+                order_octets(finish(
+                    rounded,
+                    _mm256_packs_epi16(bits[0], bits[1]),
+                    is_nan,
+                ))
             }
             Kind::F16 => {
                 let bits: [__m256i; 2] = from_fn(|i| load(block, i));
                 let magnitudes = bits.map(|v| _mm256_and_si256(v, splat16(0x7fff)));
-                let widened = cast::<_, [__m128i; 4]>(magnitudes).map(|v| clamp(cast(_mm256_cvtph_ps(v))));
+                let widened =
+                    cast::<_, [__m128i; 4]>(magnitudes).map(|v| clamp(cast(_mm256_cvtph_ps(v))));
                 let rounded = order_octets(order_quads(to_bytes(widened)));
                 let is_nan = above16(magnitudes, 0x7c00 - u32::from(format.is_graphcore()));
-                order_octets(finish(rounded, _mm256_packs_epi16(bits[0], bits[1]), is_nan))
+                order_octets(finish(
+                    rounded,
+                    _mm256_packs_epi16(bits[0], bits[1]),
+                    is_nan,
+                ))
             }
         });
     }
@@ -161,9 +204,14 @@ fn decode<F: Float>(decoder: Decoder, codes: &[u8], values: &mut [F]) {
             special => (format.max_code() + special - 8).min(0x7f),
         };
         let uncorrected = u16::from(code & 0x7f) * place + (u16::from(code & 0x80) << 8);
-        decoder.decode_bf16(code).to_bits().wrapping_sub(uncorrected)
+        decoder
+            .decode_bf16(code)
+            .to_bits()
+            .wrapping_sub(uncorrected)
     });
-    let table = |shift: u32| _mm256_broadcastsi128_si256(cast(corrections.map(|word| (word >> shift) as u8)));
+    let table = |shift: u32| {
+        _mm256_broadcastsi128_si256(cast(corrections.map(|word| (word >> shift) as u8)))
+    };
     let (low_table, high_table) = (table(0), table(8));
     let splat = |byte: u8| _mm256_set1_epi8(byte as i8);
     let lone_nan_entry = splat(if format.is_graphcore() { 15 } else { 0 });
@@ -178,32 +226,53 @@ fn decode<F: Float>(decoder: Decoder, codes: &[u8], values: &mut [F]) {
         let magnitudes = _mm256_and_si256(codes, splat(0x7f));
         let specials = _mm256_subs_epu8(magnitudes, splat(format.max_code()));
         let lone_nans = _mm256_and_si256(_mm256_cmpeq_epi8(codes, splat(0x80)), lone_nan_entry);
-        let entries =
-            _mm256_add_epi8(_mm256_min_epu8(magnitudes, splat(8)), _mm256_or_si256(specials, lone_nans));
+        let entries = _mm256_add_epi8(
+            _mm256_min_epu8(magnitudes, splat(8)),
+            _mm256_or_si256(specials, lone_nans),
+        );
         let low = _mm256_shuffle_epi8(low_table, entries);
-        let high =
-            _mm256_xor_si256(_mm256_shuffle_epi8(high_table, entries), _mm256_xor_si256(codes, magnitudes));
+        let high = _mm256_xor_si256(
+            _mm256_shuffle_epi8(high_table, entries),
+            _mm256_xor_si256(codes, magnitudes),
+        );
         let zero = splat(0);
         let join = |correction, magnitude| {
-            _mm256_add_epi16(correction, _mm256_mullo_epi16(magnitude, _mm256_set1_epi16(place as i16)))
+            _mm256_add_epi16(
+                correction,
+                _mm256_mullo_epi16(magnitude, _mm256_set1_epi16(place as i16)),
+            )
         };
         let halves = [
-            join(_mm256_unpacklo_epi8(low, high), _mm256_unpacklo_epi8(magnitudes, zero)),
-            join(_mm256_unpackhi_epi8(low, high), _mm256_unpackhi_epi8(magnitudes, zero)),
+            join(
+                _mm256_unpacklo_epi8(low, high),
+                _mm256_unpacklo_epi8(magnitudes, zero),
+            ),
+            join(
+                _mm256_unpackhi_epi8(low, high),
+                _mm256_unpackhi_epi8(magnitudes, zero),
+            ),
         ];
         for (i, half) in halves.into_iter().enumerate() {
-            let singles: [__m256; 2] =
-                cast([_mm256_unpacklo_epi16(zero, half), _mm256_unpackhi_epi16(zero, half)]);
+            let singles: [__m256; 2] = cast([
+                _mm256_unpacklo_epi16(zero, half),
+                _mm256_unpackhi_epi16(zero, half),
+            ]);
             match F::KIND {
                 Kind::Bf16 => store(block, i, half),
                 Kind::F32 => {
                     store(block, 2 * i, singles[0]);
                     store(block, 2 * i + 1, singles[1]);
                 }
-                Kind::F16 => {
-                    store(block, i, singles.map(|v| _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v)))
-                }
-                Kind::F64 => store(block, i, cast::<_, [__m128; 4]>(singles).map(|v| _mm256_cvtps_pd(v))),
+                Kind::F16 => store(
+                    block,
+                    i,
+                    singles.map(|v| _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v)),
+                ),
+                Kind::F64 => store(
+                    block,
+                    i,
+                    cast::<_, [__m128; 4]>(singles).map(|v| _mm256_cvtps_pd(v)),
+                ),
             }
         }
     }

@@ -30,8 +30,10 @@ impl HalfEncoder {
     #[inline]
     pub(super) fn new(encoder: Encoder) -> Option<Self> {
         let dropped_bits = 10 - encoder.format().fraction_bits();
-        let rebase = (encoder.format().min_exponent() - encoder.scale().get() + 14) * i32::from(BINADE);
-        let ceiling = i16::try_from(rebase + (i32::from(encoder.ceiling()) << dropped_bits)).ok()?;
+        let rebase =
+            (encoder.format().min_exponent() - encoder.scale().get() + 14) * i32::from(BINADE);
+        let ceiling =
+            i16::try_from(rebase + (i32::from(encoder.ceiling()) << dropped_bits)).ok()?;
         let multipliers = from_fn(|short| (0x7fff >> dropped_bits >> short) as u8);
         (BINADE..=INFINITY).contains(&ceiling).then_some(Self {
             encoder,
@@ -55,40 +57,58 @@ impl HalfEncoder {
         let rounded_up_and_down = |magnitude| {
             let magnitude = _mm256_min_epi16(magnitude, splat(self.ceiling));
             // Saturating makes a subnormal's exponent count as 1.
-            let binade = _mm256_subs_epu16(_mm256_and_si256(magnitude, splat(INFINITY)), splat(BINADE));
+            let binade =
+                _mm256_subs_epu16(_mm256_and_si256(magnitude, splat(INFINITY)), splat(BINADE));
             let short = _mm256_subs_epu16(most_short, binade);
             let bits = _mm256_sub_epi16(_mm256_sub_epi16(splat(self.rebase), magnitude), short);
-            let multiplier =
-                _mm256_xor_si256(_mm256_shuffle_epi8(table, _mm256_srli_epi16::<10>(short)), negate);
+            let multiplier = _mm256_xor_si256(
+                _mm256_shuffle_epi8(table, _mm256_srli_epi16::<10>(short)),
+                negate,
+            );
             (
                 _mm256_mulhrs_epi16(bits, multiplier),
                 _mm256_mulhrs_epi16(_mm256_add_epi16(bits, splat(1)), multiplier),
             )
         };
         let encode = |bits: [__m256i; 2], magnitudes: [__m256i; 2]| {
-            let (a, b) = (rounded_up_and_down(magnitudes[0]), rounded_up_and_down(magnitudes[1]));
+            let (a, b) = (
+                rounded_up_and_down(magnitudes[0]),
+                rounded_up_and_down(magnitudes[1]),
+            );
             // The two differ only in a tie, and clearing the last bit then gives the even one.
             let (up, down) = (_mm256_packus_epi16(a.0, b.0), _mm256_packus_epi16(a.1, b.1));
             let mut codes = _mm256_andnot_si256(_mm256_sub_epi8(up, down), up);
             if FIND_NAN {
-                let [a, b] = magnitudes
-                    .map(|v| _mm256_cmpgt_epi16(v, splat(INFINITY - i16::from(format.is_graphcore()))));
+                let [a, b] = magnitudes.map(|v| {
+                    _mm256_cmpgt_epi16(v, splat(INFINITY - i16::from(format.is_graphcore())))
+                });
                 codes = _mm256_blendv_epi8(
                     codes,
                     _mm256_set1_epi8(format.nan_code() as i8),
                     _mm256_packs_epi16(a, b),
                 );
             }
-            let signs = _mm256_and_si256(_mm256_packs_epi16(bits[0], bits[1]), _mm256_set1_epi8(i8::MIN));
-            let signs = if format.is_graphcore() { _mm256_sign_epi8(signs, codes) } else { signs };
-            cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_or_si256(codes, signs)))
+            let signs = _mm256_and_si256(
+                _mm256_packs_epi16(bits[0], bits[1]),
+                _mm256_set1_epi8(i8::MIN),
+            );
+            let signs = if format.is_graphcore() {
+                _mm256_sign_epi8(signs, codes)
+            } else {
+                signs
+            };
+            cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_or_si256(
+                codes, signs,
+            )))
         };
         for (block, codes) in blocks {
             let bits: [__m256i; 2] = from_fn(|i| load(block, i));
             let magnitudes = bits.map(|v| _mm256_and_si256(v, splat(i16::MAX)));
             if self.rebase < 0 {
-                let shortfall =
-                    _mm256_subs_epu16(splat(BINADE), _mm256_min_epi16(magnitudes[0], magnitudes[1]));
+                let shortfall = _mm256_subs_epu16(
+                    splat(BINADE),
+                    _mm256_min_epi16(magnitudes[0], magnitudes[1]),
+                );
                 if _mm256_testz_si256(shortfall, shortfall) == 0 {
                     return Some((block, codes));
                 }

@@ -119,13 +119,21 @@ pub struct LengthMismatch {
 
 impl LengthMismatch {
     fn check(values: usize, codes: usize) -> Result<(), Self> {
-        if values == codes { Ok(()) } else { Err(Self { values, codes }) }
+        if values == codes {
+            Ok(())
+        } else {
+            Err(Self { values, codes })
+        }
     }
 }
 
 impl fmt::Display for LengthMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a cast needs equal lengths, but has {} values and {} codes", self.values, self.codes)
+        write!(
+            f,
+            "a cast needs equal lengths, but has {} values and {} codes",
+            self.values, self.codes
+        )
     }
 }
 

@@ -21,7 +21,10 @@ pub struct Decoder {
 impl Decoder {
     /// Scale 0.
     pub const fn new(format: Format) -> Self {
-        Self { format, scale: Log2Scale::ZERO }
+        Self {
+            format,
+            scale: Log2Scale::ZERO,
+        }
     }
 
     /// Multiplies each value by 2^`scale`.
@@ -32,8 +35,15 @@ impl Decoder {
 
     /// Reads Poplar's metadata byte, which holds the format and the scale for *decoding*. Bit 6 is unused.
     pub const fn from_metadata(byte: u8) -> Self {
-        let format = if byte & 0x80 == 0 { Format::F152 } else { Format::F143 };
-        Self { format, scale: Log2Scale::from_low_bits(byte) }
+        let format = if byte & 0x80 == 0 {
+            Format::F152
+        } else {
+            Format::F143
+        };
+        Self {
+            format,
+            scale: Log2Scale::from_low_bits(byte),
+        }
     }
 
     /// Poplar's metadata byte. The OCP formats have none.
@@ -89,7 +99,11 @@ impl Decoder {
     }
 
     /// Decodes a slice on the fastest back end.
-    pub fn decode_slice<F: Float>(self, codes: &[u8], values: &mut [F]) -> Result<(), LengthMismatch> {
+    pub fn decode_slice<F: Float>(
+        self,
+        codes: &[u8],
+        values: &mut [F],
+    ) -> Result<(), LengthMismatch> {
         Backend::fastest().decode(self, codes, values)
     }
 }

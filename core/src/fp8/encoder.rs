@@ -4,7 +4,9 @@ use core::ops::AddAssign;
 
 use half::{bf16, f16};
 
-use super::{Backend, Decoder, Float, Format, LengthMismatch, Log2Scale, ScaleError, ScaleSearch, float};
+use super::{
+    Backend, Decoder, Float, Format, LengthMismatch, Log2Scale, ScaleError, ScaleSearch, float,
+};
 
 /// What becomes of a value that rounds to more than the format's largest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,7 +33,11 @@ pub struct Encoder {
 impl Encoder {
     /// Scale 0, and NaN on overflow.
     pub const fn new(format: Format) -> Self {
-        Self { format, scale: Log2Scale::ZERO, overflow: Overflow::Nan }
+        Self {
+            format,
+            scale: Log2Scale::ZERO,
+            overflow: Overflow::Nan,
+        }
     }
 
     /// Multiplies by 2^`scale` before rounding.
@@ -96,8 +102,11 @@ impl Encoder {
         let significand = value.to_bits() & ((1 << 52) - 1) | 1 << 52;
 
         let above_subnormals = exponent - format.min_exponent();
-        let (binade, lost) =
-            if above_subnormals < 0 { (0, -above_subnormals) } else { (above_subnormals, 0) };
+        let (binade, lost) = if above_subnormals < 0 {
+            (0, -above_subnormals)
+        } else {
+            (above_subnormals, 0)
+        };
         let shift = 52 - format.fraction_bits() + lost as u32;
         let rounded = match shift {
             ..54 => (significand + (1 << (shift - 1)) - 1 + (significand >> shift & 1)) >> shift,
@@ -134,7 +143,11 @@ impl Encoder {
     }
 
     /// Encodes a slice on the fastest back end.
-    pub fn encode_slice<F: Float>(self, values: &[F], codes: &mut [u8]) -> Result<(), LengthMismatch> {
+    pub fn encode_slice<F: Float>(
+        self,
+        values: &[F],
+        codes: &mut [u8],
+    ) -> Result<(), LengthMismatch> {
         Backend::fastest().encode(self, values, codes)
     }
 

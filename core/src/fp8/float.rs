@@ -126,7 +126,11 @@ impl Wide for f64 {
         let magnitude = high & !SIGN | u32::from(bits as u32 != 0);
         let finite = (magnitude.clamp(REBIAS + (1 << 20), REBIAS + (254 << 20)) - REBIAS) << 3;
         let special = INFINITY | magnitude & 0xf_ffff;
-        select(magnitude >= 0x7ff0_0000, special, select(magnitude == 0, 0, finite)) | high & SIGN
+        select(
+            magnitude >= 0x7ff0_0000,
+            special,
+            select(magnitude == 0, 0, finite),
+        ) | high & SIGN
     }
 
     #[inline(always)]

@@ -35,7 +35,10 @@ impl Format {
 
     /// The format of an fp8 data type.
     pub fn of(data_type: DataType) -> Option<Self> {
-        Self::ALL.iter().copied().find(|format| format.data_type() == data_type)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|format| format.data_type() == data_type)
     }
 
     pub(super) const fn fraction_bits(self) -> u32 {

@@ -33,10 +33,18 @@ impl Thresholds {
 
 #[inline(always)]
 pub(super) fn encode<F: Float>(cast: Encoder, values: &[F], codes: &mut [u8]) {
-    let Thresholds { ceiling, smallest_normal, last_number } = Thresholds::new(cast);
+    let Thresholds {
+        ceiling,
+        smallest_normal,
+        last_number,
+    } = Thresholds::new(cast);
     let dropped_bits = 23 - cast.format().fraction_bits();
     let nan = u32::from(cast.format().nan_code());
-    let unsigned_code = if cast.format().is_graphcore() { 0 } else { u32::MAX };
+    let unsigned_code = if cast.format().is_graphcore() {
+        0
+    } else {
+        u32::MAX
+    };
     for (code, value) in codes.iter_mut().zip(values) {
         let bits = value.stand_in();
         // Magnitudes compare as signed numbers, which more vector units can do.
@@ -45,8 +53,11 @@ pub(super) fn encode<F: Float>(cast: Encoder, values: &[F], codes: &mut [u8]) {
         let binade = clamped.max(smallest_normal as i32) as u32 & INFINITY;
         let anchor = binade + (dropped_bits << 23);
         let steps = (f32::from_bits(clamped as u32) + f32::from_bits(anchor)).to_bits() - anchor;
-        let rounded =
-            select(magnitude > last_number as i32, nan, steps + ((binade - smallest_normal) >> dropped_bits));
+        let rounded = select(
+            magnitude > last_number as i32,
+            nan,
+            steps + ((binade - smallest_normal) >> dropped_bits),
+        );
         *code = (rounded | select(rounded == unsigned_code, 0, bits >> 24 & 0x80)) as u8;
     }
 }
@@ -56,7 +67,9 @@ pub(super) fn encode<F: Float>(cast: Encoder, values: &[F], codes: &mut [u8]) {
 pub(super) fn count<F: Float>(cast: Encoder, values: &[F]) -> Counts {
     let (format, unscale) = (cast.format(), -cast.scale().get());
     let top = format.max_code();
-    let tie = format.magnitude_bits(top, unscale).midpoint(format.magnitude_bits(top + 1, unscale));
+    let tie = format
+        .magnitude_bits(top, unscale)
+        .midpoint(format.magnitude_bits(top + 1, unscale));
     // The tie above the largest value goes to whichever of the two codes is even.
     let last_in_range = tie - u32::from(top % 2);
     let last_zeroed = format.magnitude_bits(1, unscale - 1);
@@ -70,7 +83,12 @@ pub(super) fn count<F: Float>(cast: Encoder, values: &[F]) -> Counts {
         }
     }
     let [nonzero, kept, too_large, not_finite, nan] = above.map(u64::from);
-    Counts { overflowed: too_large - not_finite, zeroed: nonzero - kept, nan, infinite: not_finite - nan }
+    Counts {
+        overflowed: too_large - not_finite,
+        zeroed: nonzero - kept,
+        nan,
+        infinite: not_finite - nan,
+    }
 }
 
 #[inline(always)]
@@ -78,7 +96,10 @@ pub(super) fn decode<F: Float>(cast: Decoder, codes: &[u8], values: &mut [F]) {
     if matches!(F::KIND, Kind::F16) && codes.len() > 256 {
         // Narrowing to `f16` branches, so it is done once for each code.
         let table: [F; 256] = core::array::from_fn(|code| cast.decode(code as u8));
-        values.iter_mut().zip(codes).for_each(|(value, &code)| *value = table[usize::from(code)]);
+        values
+            .iter_mut()
+            .zip(codes)
+            .for_each(|(value, &code)| *value = table[usize::from(code)]);
         return;
     }
     let (format, scale) = (cast.format(), cast.scale().get());
@@ -86,16 +107,31 @@ pub(super) fn decode<F: Float>(cast: Decoder, codes: &[u8], values: &mut [F]) {
     let step = f32::from_bits(format.magnitude_bits(1, scale));
     let rebias = format.magnitude_bits(1 << fraction_bits, scale) - (1 << 23);
     let top = u32::from(format.max_code());
-    let infinity_code = if format == Format::E5M2 { top + 1 } else { u32::MAX };
-    let lone_nan_code = if format.is_graphcore() { 0x80 } else { u32::MAX };
+    let infinity_code = if format == Format::E5M2 {
+        top + 1
+    } else {
+        u32::MAX
+    };
+    let lone_nan_code = if format.is_graphcore() {
+        0x80
+    } else {
+        u32::MAX
+    };
     for (value, &code) in values.iter_mut().zip(codes) {
         let code = u32::from(code);
         let magnitude = code & 0x7f;
         let subnormal = (magnitude as i32 as f32 * step).to_bits();
-        let finite =
-            select(magnitude >> fraction_bits == 0, subnormal, (magnitude << (23 - fraction_bits)) + rebias);
+        let finite = select(
+            magnitude >> fraction_bits == 0,
+            subnormal,
+            (magnitude << (23 - fraction_bits)) + rebias,
+        );
         let special = select(magnitude == infinity_code, INFINITY, QUIET_NAN);
         let bits = select(magnitude > top, special, finite) | (code << 24) & SIGN;
-        *value = F::from_decoded(f32::from_bits(select(code == lone_nan_code, QUIET_NAN, bits)));
+        *value = F::from_decoded(f32::from_bits(select(
+            code == lone_nan_code,
+            QUIET_NAN,
+            bits,
+        )));
     }
 }

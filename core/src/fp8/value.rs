@@ -26,12 +26,19 @@ pub trait Fp8: sealed::OneByte {
 
     /// Rounds `value · 2^scale`.
     fn encode<F: Float>(value: F, scale: Log2Scale, overflow: Overflow) -> Self {
-        cast(Encoder::new(Self::FORMAT).with_scale(scale).with_overflow(overflow).encode(value))
+        cast(
+            Encoder::new(Self::FORMAT)
+                .with_scale(scale)
+                .with_overflow(overflow)
+                .encode(value),
+        )
     }
 
     /// This value times 2^`scale`.
     fn decode<F: Float>(self, scale: Log2Scale) -> F {
-        Decoder::new(Self::FORMAT).with_scale(scale).decode(cast(self))
+        Decoder::new(Self::FORMAT)
+            .with_scale(scale)
+            .decode(cast(self))
     }
 
     /// [`Fp8::encode`] for a slice.
@@ -41,7 +48,9 @@ pub trait Fp8: sealed::OneByte {
         scale: Log2Scale,
         overflow: Overflow,
     ) -> Result<(), LengthMismatch> {
-        let encoder = Encoder::new(Self::FORMAT).with_scale(scale).with_overflow(overflow);
+        let encoder = Encoder::new(Self::FORMAT)
+            .with_scale(scale)
+            .with_overflow(overflow);
         encoder.encode_slice(values, cast_slice_mut(codes))
     }
 
@@ -51,7 +60,9 @@ pub trait Fp8: sealed::OneByte {
         values: &mut [F],
         scale: Log2Scale,
     ) -> Result<(), LengthMismatch> {
-        Decoder::new(Self::FORMAT).with_scale(scale).decode_slice(cast_slice(codes), values)
+        Decoder::new(Self::FORMAT)
+            .with_scale(scale)
+            .decode_slice(cast_slice(codes), values)
     }
 }
 

@@ -19,9 +19,15 @@ pub struct Base64Data<'a> {
 impl<'a> Base64Data<'a> {
     /// Encodes `bytes` into `buffer`.
     pub fn encode(bytes: &[u8], buffer: &'a mut [u8]) -> Result<Self, BufferTooSmall> {
-        let too_small = BufferTooSmall { needed: bytes.len().div_ceil(3) * 4 };
-        let length = STANDARD.encode_slice(bytes, buffer).map_err(|_| too_small)?;
-        Ok(Self { encoded_data: str::from_utf8(&buffer[..length]).unwrap_or_default() })
+        let too_small = BufferTooSmall {
+            needed: bytes.len().div_ceil(3) * 4,
+        };
+        let length = STANDARD
+            .encode_slice(bytes, buffer)
+            .map_err(|_| too_small)?;
+        Ok(Self {
+            encoded_data: str::from_utf8(&buffer[..length]).unwrap_or_default(),
+        })
     }
 
     /// Whether there is no data.
@@ -40,7 +46,9 @@ impl<'a> Base64Data<'a> {
         match STANDARD.decode_slice(self.encoded_data, buffer) {
             Ok(length) => Ok(&buffer[..length]),
             Err(DecodeSliceError::OutputSliceTooSmall) if buffer.len() < self.decoded_len() => {
-                Err(Base64Error::BufferTooSmall(BufferTooSmall { needed: self.decoded_len() }))
+                Err(Base64Error::BufferTooSmall(BufferTooSmall {
+                    needed: self.decoded_len(),
+                }))
             }
             Err(_) => Err(Base64Error::Invalid),
         }

@@ -46,8 +46,15 @@ impl Buffer {
 
 impl fmt::Display for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; Buffer::COUNT] =
-            ["integers", "fields", "slices", "attributes_i32", "attributes_f32", "tile_lists", "text"];
+        const NAMES: [&str; Buffer::COUNT] = [
+            "integers",
+            "fields",
+            "slices",
+            "attributes_i32",
+            "attributes_f32",
+            "tile_lists",
+            "text",
+        ];
         f.write_str(NAMES[*self as usize])
     }
 }

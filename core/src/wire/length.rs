@@ -118,8 +118,16 @@ impl SerializeStruct for Members {
     type Ok = usize;
     type Error = Error;
 
-    fn serialize_field<T: Serialize + ?Sized>(&mut self, key: Name, value: &T) -> Result<(), Error> {
-        self.add(value.serialize(Counter)?.saturating_add(key.len() + r#""":"#.len()))
+    fn serialize_field<T: Serialize + ?Sized>(
+        &mut self,
+        key: Name,
+        value: &T,
+    ) -> Result<(), Error> {
+        self.add(
+            value
+                .serialize(Counter)?
+                .saturating_add(key.len() + r#""":"#.len()),
+        )
     }
 
     fn end(self) -> Result<usize, Error> {

@@ -32,8 +32,8 @@ pub use buffers::{Buffer, Buffers};
 pub use error::{BufferTooSmall, ParseError, ParseErrorKind};
 pub use syntax::MAX_DEPTH;
 pub use types::{
-    Attribute, IoType, ShapedArray, TensorSlice, TileConstantParams, TileDataBarrierParams, TileGatherParams,
-    TileList, TileMapEquation, VertexIoInfo,
+    Attribute, IoType, ShapedArray, TensorSlice, TileConstantParams, TileDataBarrierParams,
+    TileGatherParams, TileList, TileMapEquation, VertexIoInfo,
 };
 
 /// A type of the wire format.
@@ -58,7 +58,9 @@ pub trait Json<'a>: serde::Serialize + Default + read::Read<'a> {
     /// A float may be spelt differently, but has the same value. As upstream, one that is not finite is
     /// written as `null`, which cannot be read back.
     fn write_json<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b str, BufferTooSmall> {
-        write::document(self, buffer).ok_or_else(|| BufferTooSmall { needed: self.json_len() })
+        write::document(self, buffer).ok_or_else(|| BufferTooSmall {
+            needed: self.json_len(),
+        })
     }
 }
 

@@ -12,9 +12,9 @@ use serde::de::{
 use super::buffers::Stored;
 use super::syntax::{Cursor, unescape, whole_number};
 use super::{
-    Attribute, Base64Data, Buffer, Buffers, IoType, ParseError, ParseErrorKind as Kind, ShapedArray,
-    TensorSlice, TileConstantParams, TileDataBarrierParams, TileGatherParams, TileList, TileMapEquation,
-    VertexIoInfo,
+    Attribute, Base64Data, Buffer, Buffers, IoType, ParseError, ParseErrorKind as Kind,
+    ShapedArray, TensorSlice, TileConstantParams, TileDataBarrierParams, TileGatherParams,
+    TileList, TileMapEquation, VertexIoInfo,
 };
 use crate::{IpuType, Shape};
 
@@ -23,15 +23,31 @@ pub(super) fn document<'a>(
     json: &'a [u8],
     buffers: Buffers<'a>,
 ) -> Result<(), ParseError> {
-    let failure = |offset, kind| ParseError { offset, field: None, parent: None, kind };
+    let failure = |offset, kind| ParseError {
+        offset,
+        field: None,
+        parent: None,
+        kind,
+    };
     let text = str::from_utf8(json).map_err(|error| failure(error.valid_up_to(), Kind::NotUtf8))?;
-    let cursor = Cursor { text, at: if text.starts_with('\u{feff}') { 3 } else { 0 } };
+    let cursor = Cursor {
+        text,
+        at: if text.starts_with('\u{feff}') { 3 } else { 0 },
+    };
     let mut checked = cursor;
-    checked.document().map_err(|kind| failure(checked.at, kind))?;
+    checked
+        .document()
+        .map_err(|kind| failure(checked.at, kind))?;
 
     let mut deserializer = serde_json_core::de::Deserializer::new(&json[cursor.at..], None);
-    let mut reader =
-        Reader { cursor, start: 0, keys: [None; 2], buffers, needed: [0; Buffer::COUNT], error: None };
+    let mut reader = Reader {
+        cursor,
+        start: 0,
+        keys: [None; 2],
+        buffers,
+        needed: [0; Buffer::COUNT],
+        error: None,
+    };
     let outcome = value.read(&mut reader, &mut deserializer);
     match (reader.error, outcome) {
         (None, Ok(())) => Ok(()),
@@ -58,7 +74,12 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn here(&self, kind: Kind) -> ParseError {
-        ParseError { offset: self.start, field: self.keys[0], parent: self.keys[1], kind }
+        ParseError {
+            offset: self.start,
+            field: self.keys[0],
+            parent: self.keys[1],
+            kind,
+        }
     }
 
     fn fail<E: de::Error>(&mut self, kind: Kind) -> E {
@@ -68,8 +89,12 @@ impl<'a> Reader<'a> {
 
     /// Moves to the next value and returns its first byte.
     fn next_value(&mut self) -> u8 {
-        self.cursor
-            .eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b']' | b'}'));
+        self.cursor.eat_while(|byte| {
+            matches!(
+                byte,
+                b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b']' | b'}'
+            )
+        });
         self.start = self.cursor.at;
         self.cursor.peek()
     }
@@ -85,13 +110,15 @@ impl<'a> Reader<'a> {
 
     /// Moves past the number or literal at the cursor.
     fn word(&mut self) -> &'a str {
-        self.cursor.eat_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
+        self.cursor
+            .eat_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
         self.cursor.since(self.start)
     }
 
     /// Moves past a string that the deserializer has borrowed from the text.
     fn pass_string(&mut self, contents: &str) {
-        self.cursor.at = contents.as_ptr().addr() - self.cursor.text.as_ptr().addr() + contents.len() + 1;
+        self.cursor.at =
+            contents.as_ptr().addr() - self.cursor.text.as_ptr().addr() + contents.len() + 1;
     }
 
     /// Claims the first `count` entries of `unused`. If there are too few, reading goes on, so that the
@@ -99,8 +126,10 @@ impl<'a> Reader<'a> {
     fn claim<T: Stored<'a>>(&mut self, unused: &'a mut [T], count: usize) -> &'a mut [T] {
         self.needed[T::BUFFER as usize] += count;
         let Some((claimed, rest)) = unused.split_at_mut_checked(count) else {
-            self.error =
-                self.error.or(Some(self.here(Kind::BufferTooSmall { buffer: T::BUFFER, needed: 0 })));
+            self.error = self.error.or(Some(self.here(Kind::BufferTooSmall {
+                buffer: T::BUFFER,
+                needed: 0,
+            })));
             return &mut [];
         };
         *T::unused(&mut self.buffers) = rest;
@@ -129,7 +158,11 @@ impl<'a> Reader<'a> {
 
 /// Overwrites a value with the next one in the input.
 pub trait Read<'a> {
-    fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error>;
+    fn read<D: Deserializer<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        input: D,
+    ) -> Result<(), D::Error>;
 }
 
 /// The place that a value is read into.
@@ -211,7 +244,11 @@ read! {
 
 /// A value that is read from a JSON list.
 trait List<'a> {
-    fn fill<S: SeqAccess<'a>>(&mut self, reader: &mut Reader<'a>, elements: S) -> Result<(), S::Error>;
+    fn fill<S: SeqAccess<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        elements: S,
+    ) -> Result<(), S::Error>;
 }
 
 struct ListVisitor<'p, 'a, T>(Place<'p, 'a, T>);
@@ -239,11 +276,18 @@ fn read_list<'a, D: Deserializer<'a>>(
 }
 
 impl<'a, T: Stored<'a> + Read<'a>> List<'a> for &'a [T] {
-    fn fill<S: SeqAccess<'a>>(&mut self, reader: &mut Reader<'a>, mut elements: S) -> Result<(), S::Error> {
+    fn fill<S: SeqAccess<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        mut elements: S,
+    ) -> Result<(), S::Error> {
         let unused = mem::take(T::unused(&mut reader.buffers));
         let (mut count, mut overflow) = (0, T::default());
         while elements
-            .next_element_seed(Place(unused.get_mut(count).unwrap_or(&mut overflow), reader))?
+            .next_element_seed(Place(
+                unused.get_mut(count).unwrap_or(&mut overflow),
+                reader,
+            ))?
             .is_some()
         {
             count += 1;
@@ -254,30 +298,50 @@ impl<'a, T: Stored<'a> + Read<'a>> List<'a> for &'a [T] {
 }
 
 impl<'a, T: Stored<'a> + Read<'a>> Read<'a> for &'a [T] {
-    fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error> {
+    fn read<D: Deserializer<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        input: D,
+    ) -> Result<(), D::Error> {
         read_list(self, reader, input)
     }
 }
 
 impl<'a> Read<'a> for TileList<'a> {
-    fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error> {
+    fn read<D: Deserializer<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        input: D,
+    ) -> Result<(), D::Error> {
         self.0.read(reader, input)
     }
 }
 
 impl<'a> List<'a> for Shape {
-    fn fill<S: SeqAccess<'a>>(&mut self, reader: &mut Reader<'a>, mut elements: S) -> Result<(), S::Error> {
+    fn fill<S: SeqAccess<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        mut elements: S,
+    ) -> Result<(), S::Error> {
         *self = Self::default();
         let mut dim = 0;
-        while elements.next_element_seed(Place(&mut dim, reader))?.is_some() {
-            self.push(dim).map_err(|error| reader.fail(Kind::Shape(error)))?;
+        while elements
+            .next_element_seed(Place(&mut dim, reader))?
+            .is_some()
+        {
+            self.push(dim)
+                .map_err(|error| reader.fail(Kind::Shape(error)))?;
         }
         Ok(())
     }
 }
 
 impl<'a> Read<'a> for Shape {
-    fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error> {
+    fn read<D: Deserializer<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        input: D,
+    ) -> Result<(), D::Error> {
         read_list(self, reader, input)
     }
 }
@@ -299,7 +363,10 @@ struct ObjectVisitor<'p, 'a, T>(Place<'p, 'a, T>);
 
 fn key_index(keys: &[&str], escaped: &str) -> Option<usize> {
     let plain = keys.iter().position(|&key| key == escaped);
-    plain.or_else(|| keys.iter().position(|key| key.chars().eq(unescape(escaped))))
+    plain.or_else(|| {
+        keys.iter()
+            .position(|key| key.chars().eq(unescape(escaped)))
+    })
 }
 
 impl<'a, T: Object<'a>> Visitor<'a> for ObjectVisitor<'_, 'a, T> {
@@ -326,7 +393,10 @@ impl<'a, T: Object<'a>> Visitor<'a> for ObjectVisitor<'_, 'a, T> {
             }
         }
         reader.start = start;
-        if let Some(&missing) = T::KEYS.get(seen.trailing_ones() as usize).filter(|_| !T::KEYS_ARE_OPTIONAL) {
+        if let Some(&missing) = T::KEYS
+            .get(seen.trailing_ones() as usize)
+            .filter(|_| !T::KEYS_ARE_OPTIONAL)
+        {
             reader.keys = [Some(missing), outer_keys[0]];
             return Err(reader.fail(Kind::Missing));
         }
@@ -387,7 +457,11 @@ impl<'a> Object<'a> for Base64Data<'a> {
 }
 
 impl<'a> Read<'a> for Base64Data<'a> {
-    fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error> {
+    fn read<D: Deserializer<'a>>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        input: D,
+    ) -> Result<(), D::Error> {
         *self = Self::default();
         if reader.next_value() == b'n' {
             reader.word();

@@ -18,7 +18,11 @@ pub(super) struct Cursor<'a> {
 type Checked<T = ()> = Result<T, ParseErrorKind>;
 
 fn expect(found: bool, expected: &'static str) -> Checked {
-    if found { Ok(()) } else { Err(ParseErrorKind::Syntax(expected)) }
+    if found {
+        Ok(())
+    } else {
+        Err(ParseErrorKind::Syntax(expected))
+    }
 }
 
 impl<'a> Cursor<'a> {
@@ -90,8 +94,11 @@ impl<'a> Cursor<'a> {
                 if self.eat(b',') {
                     break;
                 }
-                let (closer, expected) =
-                    if objects & 1 == 1 { (b'}', "`,` or `}`") } else { (b']', "`,` or `]`") };
+                let (closer, expected) = if objects & 1 == 1 {
+                    (b'}', "`,` or `}`")
+                } else {
+                    (b']', "`,` or `]`")
+                };
                 expect(self.eat(closer), expected)?;
                 (objects, depth, complete) = (objects >> 1, depth - 1, true);
             }
@@ -107,7 +114,9 @@ impl<'a> Cursor<'a> {
 
     fn literal(&mut self) -> Checked {
         let rest = self.text.as_bytes().get(self.at..).unwrap_or_default();
-        let word = ["true", "false", "null"].into_iter().find(|word| rest.starts_with(word.as_bytes()));
+        let word = ["true", "false", "null"]
+            .into_iter()
+            .find(|word| rest.starts_with(word.as_bytes()));
         self.at += word.ok_or(ParseErrorKind::Syntax("a value"))?.len();
         Ok(())
     }
@@ -148,7 +157,9 @@ impl<'a> Cursor<'a> {
             let first = self.hex()?;
             let paired = (0xd800..0xdc00).contains(&first) && self.eat(b'\\') && self.eat(b'u');
             let second = if paired { self.hex()? } else { 0 };
-            let decoded = char::decode_utf16([first, second]).next().and_then(Result::ok);
+            let decoded = char::decode_utf16([first, second])
+                .next()
+                .and_then(Result::ok);
             return decoded.ok_or(ParseErrorKind::Syntax("a whole surrogate pair"));
         }
         let character = match self.peek() {
@@ -166,7 +177,9 @@ impl<'a> Cursor<'a> {
 
     fn hex(&mut self) -> Checked<u16> {
         (0..4).try_fold(0, |unit, _| {
-            let digit = char::from(self.peek()).to_digit(16).ok_or(ParseErrorKind::Syntax("a hex digit"))?;
+            let digit = char::from(self.peek())
+                .to_digit(16)
+                .ok_or(ParseErrorKind::Syntax("a hex digit"))?;
             self.at += 1;
             Ok(unit << 4 | digit as u16)
         })
@@ -179,22 +192,48 @@ pub(super) fn unescape(text: &str) -> impl Iterator<Item = char> + Clone {
     core::iter::from_fn(move || {
         let character = text.get(cursor.at..)?.chars().next()?;
         cursor.at += character.len_utf8();
-        if character == '\\' { cursor.escape().ok() } else { Some(character) }
+        if character == '\\' {
+            cursor.escape().ok()
+        } else {
+            Some(character)
+        }
     })
 }
 
 /// The exact value of a checked number, if it is whole. One beyond 64 bits comes back as ±`i128::MAX`.
 pub(super) fn whole_number(number: &str) -> Option<i128> {
-    let (decimal, exponent) =
-        number.split_at(number.bytes().position(|byte| byte | 0x20 == b'e').unwrap_or(number.len()));
-    let push_digit = |value: i64, digit: u8| value.saturating_mul(10).saturating_add(i64::from(digit - b'0'));
-    let shift = exponent.bytes().filter(u8::is_ascii_digit).fold(0, push_digit);
-    let whole_digits =
-        decimal.bytes().take_while(|&byte| byte != b'.').filter(u8::is_ascii_digit).count() as i64;
-    let mut places = whole_digits.saturating_add(if exponent.contains('-') { -shift } else { shift });
+    let (decimal, exponent) = number.split_at(
+        number
+            .bytes()
+            .position(|byte| byte | 0x20 == b'e')
+            .unwrap_or(number.len()),
+    );
+    let push_digit = |value: i64, digit: u8| {
+        value
+            .saturating_mul(10)
+            .saturating_add(i64::from(digit - b'0'))
+    };
+    let shift = exponent
+        .bytes()
+        .filter(u8::is_ascii_digit)
+        .fold(0, push_digit);
+    let whole_digits = decimal
+        .bytes()
+        .take_while(|&byte| byte != b'.')
+        .filter(u8::is_ascii_digit)
+        .count() as i64;
+    let mut places = whole_digits.saturating_add(if exponent.contains('-') {
+        -shift
+    } else {
+        shift
+    });
 
     let mut magnitude = Some(0_u64);
-    for digit in decimal.bytes().filter(u8::is_ascii_digit).map(|digit| u64::from(digit - b'0')) {
+    for digit in decimal
+        .bytes()
+        .filter(u8::is_ascii_digit)
+        .map(|digit| u64::from(digit - b'0'))
+    {
         if places > 0 {
             magnitude = magnitude.and_then(|value| value.checked_mul(10)?.checked_add(digit));
             places -= 1;
@@ -206,5 +245,9 @@ pub(super) fn whole_number(number: &str) -> Option<i128> {
         magnitude = magnitude.and_then(|value| value.checked_mul(10));
     }
     let magnitude = magnitude.map_or(i128::MAX, i128::from);
-    Some(if decimal.starts_with('-') { -magnitude } else { magnitude })
+    Some(if decimal.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }

@@ -21,7 +21,10 @@ impl TensorSlice {
     /// Cuts `elements` into rows of `width`, dropping any remainder. Width 0 is a flat field, with no rows.
     pub fn rows(elements: u64, width: u64) -> impl Iterator<Item = Self> {
         let count = elements.checked_div(width).unwrap_or(0);
-        (0..count).map(move |row| Self { begin: row * width, end: (row + 1) * width })
+        (0..count).map(move |row| Self {
+            begin: row * width,
+            end: (row + 1) * width,
+        })
     }
 }
 
@@ -83,7 +86,12 @@ pub struct VertexIoInfo<'a> {
 impl<'a> VertexIoInfo<'a> {
     /// A flat field with no constant data.
     pub fn new(name: &'a str, iotype: IoType, dtype: IpuType, shape: Shape) -> Self {
-        Self { name, iotype, aval: ShapedArray { dtype, shape }, ..Self::default() }
+        Self {
+            name,
+            iotype,
+            aval: ShapedArray { dtype, shape },
+            ..Self::default()
+        }
     }
 
     /// Whether the field carries its own data.
@@ -140,7 +148,10 @@ impl Default for TileMapEquation<'_> {
             pname: "",
             sync: false,
             tiles: &[],
-            tmp_space_aval: ShapedArray { dtype: IpuType::UnsignedChar, shape: Shape::empty_vector() },
+            tmp_space_aval: ShapedArray {
+                dtype: IpuType::UnsignedChar,
+                shape: Shape::empty_vector(),
+            },
             tmp_space_name: "",
             vname: "",
         }
@@ -160,7 +171,10 @@ impl TileMapEquation<'_> {
 
     /// The number of fields that are updated in place.
     pub fn num_inouts(&self) -> usize {
-        self.inputs_info.iter().filter(|field| field.iotype == IoType::InOut).count()
+        self.inputs_info
+            .iter()
+            .filter(|field| field.iotype == IoType::InOut)
+            .count()
     }
 
     /// Whether the vertex gets scratch space.

@@ -28,10 +28,14 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program on a model of the chip
-    #[command(after_help = "Example:\n  quartile run program.json --inputs inputs.npz --out results.npz")]
+    #[command(
+        after_help = "Example:\n  quartile run program.json --inputs inputs.npz --out results.npz"
+    )]
     Run(Run),
     /// Say whether a program fits and where its cycles go, without running it
-    #[command(after_help = "Example:\n  quartile check program.json --device bow --html report.html")]
+    #[command(
+        after_help = "Example:\n  quartile check program.json --device bow --html report.html"
+    )]
     Check(Check),
     /// Cast every float tensor in a .npy, .npz or .safetensors file to or from fp8
     #[command(
@@ -162,7 +166,11 @@ pub enum Mode {
 
 impl From<Mode> for Overflow {
     fn from(mode: Mode) -> Self {
-        if mode == Mode::Nan { Self::Nan } else { Self::Saturate }
+        if mode == Mode::Nan {
+            Self::Nan
+        } else {
+            Self::Saturate
+        }
     }
 }
 
@@ -173,28 +181,44 @@ pub enum Scale {
 }
 
 fn device(name: &str) -> Result<Device, String> {
-    name.parse().map_err(|error: quartile_sim::Error| printable(&error.to_string()))
+    name.parse()
+        .map_err(|error: quartile_sim::Error| printable(&error.to_string()))
 }
 
 fn scale(text: &str) -> Result<Scale, String> {
     if text == "auto" {
         return Ok(Scale::Auto);
     }
-    let exponent = text.parse().map_err(|_| "expected `auto`, or a whole number from -32 to 31")?;
-    Log2Scale::new(exponent).map(Scale::Fixed).map_err(|error| error.to_string())
+    let exponent = text
+        .parse()
+        .map_err(|_| "expected `auto`, or a whole number from -32 to 31")?;
+    Log2Scale::new(exponent)
+        .map(Scale::Fixed)
+        .map_err(|error| error.to_string())
 }
 
 fn float_type(name: &str) -> Result<DataType, String> {
-    let floats =
-        || DataType::ALL.iter().map(|dtype| dtype.numpy_name()).filter(|name| name.contains("float"));
+    let floats = || {
+        DataType::ALL
+            .iter()
+            .map(|dtype| dtype.numpy_name())
+            .filter(|name| name.contains("float"))
+    };
     let name = match name {
         // ml_dtypes' and PyTorch's names for Graphcore's formats.
         "float8_e4m3fnuz" => "float8_143",
         "float8_e5m2fnuz" => "float8_152",
         name => name,
     };
-    let known = name.parse().ok().filter(|_| floats().any(|float| float == name));
+    let known = name
+        .parse()
+        .ok()
+        .filter(|_| floats().any(|float| float == name));
     known.ok_or_else(|| {
-        format!("expected one of {}{}", floats().collect::<Vec<_>>().join(", "), suggestion(name, floats()))
+        format!(
+            "expected one of {}{}",
+            floats().collect::<Vec<_>>().join(", "),
+            suggestion(name, floats())
+        )
     })
 }

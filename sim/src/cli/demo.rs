@@ -44,7 +44,10 @@ fn noise(shape: (usize, usize), seed: u64) -> Array2<f64> {
 }
 
 fn matrix(array: ArrayD<f32>) -> Result<Array2<f64>> {
-    array.mapv(f64::from).into_dimensionality::<Ix2>().map_err(|error| Error::Invalid(error.to_string()))
+    array
+        .mapv(f64::from)
+        .into_dimensionality::<Ix2>()
+        .map_err(|error| Error::Invalid(error.to_string()))
 }
 
 fn relative_error(got: &Array2<f64>, expected: &Array2<f64>) -> f64 {
@@ -55,7 +58,9 @@ fn within(tolerance: f64, error: f64) -> Result<f64> {
     if error <= tolerance {
         Ok(error)
     } else {
-        Err(Error::Invalid(format!("the demo's answer is wrong, by a relative error of {error:e}")))
+        Err(Error::Invalid(format!(
+            "the demo's answer is wrong, by a relative error of {error:e}"
+        )))
     }
 }
 
@@ -64,8 +69,11 @@ fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
         noise((32, 256), 1).mapv(|value| f16::from_f32(value as f32)),
         noise((2048, 256), 2).mapv(|value| (value / 16.0) as f32),
     );
-    let encoder = Encoder::new(Format::F143).with_auto_scale(weights.as_slice().unwrap_or_default());
-    let decoder = encoder.decoder().map_err(|error| Error::Invalid(error.to_string()))?;
+    let encoder =
+        Encoder::new(Format::F143).with_auto_scale(weights.as_slice().unwrap_or_default());
+    let decoder = encoder
+        .decoder()
+        .map_err(|error| Error::Invalid(error.to_string()))?;
 
     let batch = graph.variable("x", &x)?.put_sharded(0..32)?;
     let codes = graph.variable("weights", &weights)?.pow2scale_cast_to_fp8(
@@ -73,7 +81,13 @@ fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
         Format::F143,
         encoder.overflow(),
     )?;
-    linalg::matmul_fp8(batch, codes, graph.constant(decoder.scale().get())?, 0..1024)?.store("y")?;
+    linalg::matmul_fp8(
+        batch,
+        codes,
+        graph.constant(decoder.scale().get())?,
+        0..1024,
+    )?
+    .store("y")?;
 
     let check = move |outputs: &Outputs| {
         let (x, y) = (x.mapv(f64::from), matrix(outputs.array("y")?)?);
@@ -81,7 +95,11 @@ fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
             1e-6,
             relative_error(
                 &y,
-                &x.dot(&weights.mapv(|weight| decoder.decode_f64(encoder.encode_f32(weight))).t()),
+                &x.dot(
+                    &weights
+                        .mapv(|weight| decoder.decode_f64(encoder.encode_f32(weight)))
+                        .t(),
+                ),
             ),
         )?;
         let loss = 100.0 * relative_error(&y, &x.dot(&weights.mapv(f64::from).t()));
@@ -101,9 +119,17 @@ fn eigen(graph: &Graph) -> Result<(&'static str, Check)> {
     values.reshape(&[1, 64])?.store("values")?;
     vectors.store("vectors")?;
     let check = move |outputs: &Outputs| {
-        let (values, vectors) = (matrix(outputs.array("values")?)?, matrix(outputs.array("vectors")?)?);
-        let error = within(1e-4, relative_error(&(&vectors * &values).dot(&vectors.t()), &symmetric))?;
-        Ok(format!("Correct: the eigenvalues and vectors rebuild the matrix to within {error:.1e}."))
+        let (values, vectors) = (
+            matrix(outputs.array("values")?)?,
+            matrix(outputs.array("vectors")?)?,
+        );
+        let error = within(
+            1e-4,
+            relative_error(&(&vectors * &values).dot(&vectors.t()), &symmetric),
+        )?;
+        Ok(format!(
+            "Correct: the eigenvalues and vectors rebuild the matrix to within {error:.1e}."
+        ))
     };
     let about = "The eigenvalues of a symmetric 64 x 64 matrix, by Jacobi's method.\n\
         Each tile rotates two columns, and then passes them on to its neighbours.";

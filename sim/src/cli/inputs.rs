@@ -14,16 +14,22 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
     let mut single_files = HashMap::new();
     for argument in &args.input {
         // A name may itself hold `=`, so the split that gives a known one wins.
-        let mut splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
-        let first = splits
-            .clone()
-            .next()
-            .ok_or_else(|| Error::Invalid(format!("--input takes NAME=FILE.npy, not `{argument}`")))?;
+        let mut splits = argument
+            .match_indices('=')
+            .map(|(at, _)| (&argument[..at], &argument[at + 1..]));
+        let first = splits.clone().next().ok_or_else(|| {
+            Error::Invalid(format!("--input takes NAME=FILE.npy, not `{argument}`"))
+        })?;
         let unknown = || {
-            Error::Invalid(format!("the program has no input `{}`{}", first.0, suggestion(first.0, names())))
+            Error::Invalid(format!(
+                "the program has no input `{}`{}",
+                first.0,
+                suggestion(first.0, names())
+            ))
         };
-        let (name, path) =
-            splits.find(|(name, _)| names().any(|known| known == *name)).ok_or_else(unknown)?;
+        let (name, path) = splits
+            .find(|(name, _)| names().any(|known| known == *name))
+            .ok_or_else(unknown)?;
         if single_files.insert(name, path).is_some() {
             return Err(Error::Invalid(format!("--input gives `{name}` twice")));
         }
@@ -34,7 +40,12 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
             (Some(path), _) => {
                 let mut file = ArrayFile::open(path)?;
                 let arrays: Vec<String> = file.names().map(str::to_owned).collect();
-                fit(&mut file, if let [only] = &arrays[..] { only } else { name }, name, ty)?
+                fit(
+                    &mut file,
+                    if let [only] = &arrays[..] { only } else { name },
+                    name,
+                    ty,
+                )?
             }
             (None, Some(archive)) if archive.names().any(|array| array == name) => {
                 fit(archive, name, name, ty)?
@@ -52,32 +63,53 @@ fn missing(name: &str, ty: &TensorType, archive: Option<&ArrayFile>, program: &P
         None => format!("no file; pass --inputs FILE.npz or --input {name}=FILE.npy"),
         Some(archive) => {
             let arrays: Vec<_> = archive.names().take(LISTED).collect();
-            let unclaimed =
-                archive.names().take(1000).filter(|array| program.inputs().all(|(input, _)| input != *array));
+            let unclaimed = archive
+                .names()
+                .take(1000)
+                .filter(|array| program.inputs().all(|(input, _)| input != *array));
             let hint = suggestion(name, unclaimed).replace("did you mean", "is it misspelt as");
             format!(
                 "only {arrays:?}{}{hint}",
-                if archive.names().count() > LISTED { " and more" } else { "" }
+                if archive.names().count() > LISTED {
+                    " and more"
+                } else {
+                    ""
+                }
             )
         }
     };
-    Error::Invalid(format!("input `{name}` is missing: expected {ty}, found {found}"))
+    Error::Invalid(format!(
+        "input `{name}` is missing: expected {ty}, found {found}"
+    ))
 }
 
 /// Reads an array once its header is known to suit, narrowing 64 bits to 32 as popxl does.
-fn fit(file: &mut ArrayFile, array: &str, name: &str, expected: &TensorType) -> Result<HostTensor<'static>> {
+fn fit(
+    file: &mut ArrayFile,
+    array: &str,
+    name: &str,
+    expected: &TensorType,
+) -> Result<HostTensor<'static>> {
     use DataType::*;
     let found = file.tensor_type(array)?;
-    let narrows =
-        matches!((found.dtype(), expected.dtype()), (Float64, Float32) | (Int64 | Uint64, Int32 | Uint32));
+    let narrows = matches!(
+        (found.dtype(), expected.dtype()),
+        (Float64, Float32) | (Int64 | Uint64, Int32 | Uint32)
+    );
     if found.shape() != expected.shape() || !(narrows || found.dtype() == expected.dtype()) {
-        return Err(Error::Invalid(format!("input `{name}`: expected {expected}, found {found}")));
+        return Err(Error::Invalid(format!(
+            "input `{name}`: expected {expected}, found {found}"
+        )));
     }
     let conversion = quartile_sim::Conversion::default().dtype(expected.dtype());
     let tensor = HostTensor::convert(file.read(array)?, conversion)
         .map_err(|error| Error::Invalid(format!("input `{name}`: {error}")))?;
     if narrows {
-        warn(format!("input `{name}` is {}, and was narrowed to {}", found.dtype(), expected.dtype()));
+        warn(format!(
+            "input `{name}` is {}, and was narrowed to {}",
+            found.dtype(),
+            expected.dtype()
+        ));
     }
     Ok(tensor)
 }

@@ -52,7 +52,11 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(&error);
-            ExitCode::from(if matches!(error, Error::Fault(_)) { 1 } else { 2 })
+            ExitCode::from(if matches!(error, Error::Fault(_)) {
+                1
+            } else {
+                2
+            })
         }
     }
 }
@@ -60,7 +64,10 @@ fn main() -> ExitCode {
 fn run(args: &Run) -> Result<()> {
     let program = Program::load(&args.program, &Registry::default())?;
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
-    let (plan, inputs) = both(|| Plan::new(&program, args.model.device), || inputs::read(&program, args));
+    let (plan, inputs) = both(
+        || Plan::new(&program, args.model.device),
+        || inputs::read(&program, args),
+    );
     let plan = plan?;
     if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
         return Err(error);
@@ -68,8 +75,15 @@ fn run(args: &Run) -> Result<()> {
     let (report, mut files) = model::examine(&plan, &args.model, false)?;
     let keep: Vec<&str> = args.keep.iter().map(String::as_str).collect();
     // The report is that of the program as it stands.
-    let plan = if keep.is_empty() { plan } else { Plan::keeping(&program, args.model.device, &keep)? };
-    let (inputs, mut out) = (inputs?, args.out.as_ref().map(OutputFile::create).transpose()?);
+    let plan = if keep.is_empty() {
+        plan
+    } else {
+        Plan::keeping(&program, args.model.device, &keep)?
+    };
+    let (inputs, mut out) = (
+        inputs?,
+        args.out.as_ref().map(OutputFile::create).transpose()?,
+    );
 
     let options = RunOptions::default()
         .portable(args.portable)
@@ -78,24 +92,37 @@ fn run(args: &Run) -> Result<()> {
     let options = args.threads.into_iter().fold(options, RunOptions::threads);
     let outputs = with_progress(|progress| plan.run(&inputs, &options.progress(progress)))?;
     outputs.warnings().iter().for_each(warn);
-    out.iter_mut().try_for_each(|out| write_arrays(out, outputs.iter()))?;
+    out.iter_mut()
+        .try_for_each(|out| write_arrays(out, outputs.iter()))?;
     files.extend(out);
     files.into_iter().try_for_each(OutputFile::commit)?;
     // The process is about to end, which is quicker than taking these apart.
     std::mem::forget((inputs, plan));
-    print(format!("{report}{}", listing::outputs(&outputs, args.out.as_deref())))
+    print(format!(
+        "{report}{}",
+        listing::outputs(&outputs, args.out.as_deref())
+    ))
 }
 
 /// Does two jobs at once, or one after the other if no thread can be started.
 fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
-        (first(), thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(&second))
+        (
+            first(),
+            thread
+                .ok()
+                .and_then(|thread| thread.join().ok())
+                .unwrap_or_else(&second),
+        )
     })
 }
 
 fn check(args: &Check) -> Result<()> {
-    let plan = Plan::new(&Program::load(&args.program, &Registry::default())?, args.model.device)?;
+    let plan = Plan::new(
+        &Program::load(&args.program, &Registry::default())?,
+        args.model.device,
+    )?;
     let (report, files) = model::examine(&plan, &args.model, true)?;
     files.into_iter().try_for_each(OutputFile::commit)?;
     print(format!("{report:#}"))

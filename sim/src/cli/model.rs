@@ -13,7 +13,10 @@ pub fn examine(plan: &Plan, model: &Model, in_detail: bool) -> Result<(Report, V
     let report = plan.report();
     report.warnings.iter().take(MOST_WARNINGS).for_each(warn);
     if report.warnings.len() > MOST_WARNINGS {
-        warn(format!("the JSON report has {} more warnings", report.warnings.len() - MOST_WARNINGS));
+        warn(format!(
+            "the JSON report has {} more warnings",
+            report.warnings.len() - MOST_WARNINGS
+        ));
     }
     let contents: [(_, &dyn Fn() -> String); 3] = [
         (&model.report, &|| report.to_json()),

@@ -5,7 +5,10 @@ pub fn watch() {
     #[cfg(unix)]
     {
         use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ]) else { return };
+        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ])
+        else {
+            return;
+        };
         let wait = move || {
             if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
                 crate::terminal::error("interrupted");

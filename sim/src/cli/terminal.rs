@@ -8,8 +8,13 @@ use quartile_sim::{Error, Result, printable};
 /// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::io("standard output")(error)),
+    match stdout
+        .write_all(text.to_string().as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::io("standard output")(error))
+        }
         _ => Ok(()),
     }
 }
@@ -22,7 +27,11 @@ fn message(kind: &str, text: impl Display) {
         &text[..text.floor_char_boundary(LONGEST / 2)],
         &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST / 2))..],
     );
-    let text = if text.len() > LONGEST { format!("{head} [...] {tail}") } else { text.clone() };
+    let text = if text.len() > LONGEST {
+        format!("{head} [...] {tail}")
+    } else {
+        text.clone()
+    };
     // There is nowhere left to report a failure to.
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&text));
 }

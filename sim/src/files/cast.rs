@@ -31,7 +31,10 @@ pub struct FileCast {
 }
 
 fn is_wide_float(dtype: DataType) -> bool {
-    matches!(dtype, DataType::Float16 | DataType::Bfloat16 | DataType::Float32 | DataType::Float64)
+    matches!(
+        dtype,
+        DataType::Float16 | DataType::Bfloat16 | DataType::Float32 | DataType::Float64
+    )
 }
 
 fn is_fp8(dtype: DataType) -> bool {
@@ -57,17 +60,26 @@ impl FileCast {
 
     /// Says what the bytes are where a NumPy file does not: an fp8 type or `bfloat16`.
     pub fn from(self, dtype: DataType) -> Self {
-        Self { from: Some(dtype), ..self }
+        Self {
+            from: Some(dtype),
+            ..self
+        }
     }
 
     /// Multiplies by 2^`scale`, in either direction.
     pub fn scale(self, scale: Log2Scale) -> Self {
-        Self { scale: Some(scale), ..self }
+        Self {
+            scale: Some(scale),
+            ..self
+        }
     }
 
     /// Takes the best scale for each tensor.
     pub fn auto_scale(self) -> Self {
-        Self { scale: None, ..self }
+        Self {
+            scale: None,
+            ..self
+        }
     }
 
     /// Chooses what overflow of fp8 gives.
@@ -88,8 +100,14 @@ impl FileCast {
     /// Casts one file into another, a chunk at a time. On failure, an existing output is as it was.
     pub fn run(&self, input: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<CastSummary> {
         let (path, to) = (input.as_ref(), self.to);
-        ensure!(is_fp8(to) || is_wide_float(to), "cannot cast to {to}, which is not a float type");
-        ensure!(self.scale.is_some() || is_fp8(to), "an automatic scale is for a cast to fp8, not to {to}");
+        ensure!(
+            is_fp8(to) || is_wide_float(to),
+            "cannot cast to {to}, which is not a float type"
+        );
+        ensure!(
+            self.scale.is_some() || is_fp8(to),
+            "an automatic scale is for a cast to fp8, not to {to}"
+        );
         let (container, mut input) = (Container::of(output.as_ref())?, ArrayFile::open(path)?);
         let mut summary = CastSummary {
             tensors: Vec::new(),
@@ -99,14 +117,16 @@ impl FileCast {
             unrecorded_scale: None,
         };
         let writes_scales = is_fp8(to) && container != Container::Npy;
-        let jobs =
-            self.label(&mut input).and_then(|()| self.jobs(&mut input, writes_scales, &mut summary.notices));
+        let jobs = self
+            .label(&mut input)
+            .and_then(|()| self.jobs(&mut input, writes_scales, &mut summary.notices));
         let jobs = jobs.map_err(|error| error.within(path.display()))?;
-        if input.notes.as_ref().is_some_and(|notes| !notes.is_empty()) && container != Container::Safetensors
+        if input.notes.as_ref().is_some_and(|notes| !notes.is_empty())
+            && container != Container::Safetensors
         {
-            summary
-                .notices
-                .push("a NumPy file has no place for the safetensors metadata, which is left out".into());
+            summary.notices.push(
+                "a NumPy file has no place for the safetensors metadata, which is left out".into(),
+            );
         }
 
         let mut entries = Vec::new();
@@ -123,11 +143,26 @@ impl FileCast {
                     .map(|_| Entry::known(&scale_name(&entry.name), DataType::Float32, &[])),
             );
         }
-        let passes = |job: &Job| if job.from.is_some() && self.scale.is_none() { 2 } else { 1 };
-        self.progress.start(jobs.iter().map(|job| input.entries[job.index].bytes * passes(job)).sum());
+        let passes = |job: &Job| {
+            if job.from.is_some() && self.scale.is_none() {
+                2
+            } else {
+                1
+            }
+        };
+        self.progress.start(
+            jobs.iter()
+                .map(|job| input.entries[job.index].bytes * passes(job))
+                .sum(),
+        );
         let mut file = OutputFile::create(output)?;
-        let writer =
-            Writer::new(&mut file, container, entries, &input.notes, self.compress || input.is_compressed)?;
+        let writer = Writer::new(
+            &mut file,
+            container,
+            entries,
+            &input.notes,
+            self.compress || input.is_compressed,
+        )?;
         let mut stream = Stream::new(self, input, writer);
         for job in &jobs {
             let tensor = stream.cast(job)?;
@@ -138,7 +173,11 @@ impl FileCast {
             summary.tensors.push(tensor);
         }
         stream.finish()?;
-        summary.bytes_after = file.file().metadata().map_err(Error::io(file.path()))?.len();
+        summary.bytes_after = file
+            .file()
+            .metadata()
+            .map_err(Error::io(file.path()))?
+            .len();
         file.commit()?;
         summary.note_losses(to, self.overflow);
         Ok(summary)
@@ -148,7 +187,8 @@ impl FileCast {
     fn label(&self, input: &mut ArrayFile) -> Result<()> {
         let alone = input.container == Container::Npy;
         ensure!(
-            self.from.is_none_or(|from| is_fp8(from) || is_wide_float(from)),
+            self.from
+                .is_none_or(|from| is_fp8(from) || is_wide_float(from)),
             "--from takes a float type"
         );
         for Entry { name, stored, .. } in &mut input.entries {
@@ -185,7 +225,12 @@ impl FileCast {
             }
         }
         match (self.from, input.entries.first()) {
-            (Some(from), Some(first)) if input.entries.iter().all(|entry| entry.dtype() != Some(from)) => {
+            (Some(from), Some(first))
+                if input
+                    .entries
+                    .iter()
+                    .all(|entry| entry.dtype() != Some(from)) =>
+            {
                 Err(Error::invalid(format!(
                     "--from is {from}, but the file says that `{}` is {}",
                     first.name, first.stored
@@ -203,18 +248,25 @@ impl FileCast {
         notices: &mut Vec<String>,
     ) -> Result<Vec<Job>> {
         let entries = input.entries.clone();
-        let indices: FxHashMap<&str, usize> =
-            entries.iter().enumerate().map(|(index, entry)| (&*entry.name, index)).collect();
+        let indices: FxHashMap<&str, usize> = entries
+            .iter()
+            .enumerate()
+            .map(|(index, entry)| (&*entry.name, index))
+            .collect();
         let is_scale = |name: &str| {
             name.strip_suffix("_scale")
                 .and_then(|owner| entries[*indices.get(owner)?].dtype())
                 .is_some_and(is_fp8)
         };
         let (mut jobs, mut unscaled) = (Vec::new(), Vec::new());
-        for (index, entry @ Entry { name, .. }) in
-            entries.iter().enumerate().filter(|(_, entry)| !is_scale(&entry.name))
+        for (index, entry @ Entry { name, .. }) in entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| !is_scale(&entry.name))
         {
-            let from = entry.dtype().filter(|&dtype| is_fp8(dtype) || is_wide_float(dtype));
+            let from = entry
+                .dtype()
+                .filter(|&dtype| is_fp8(dtype) || is_wide_float(dtype));
             let (reads_scale, scale) = (from.is_some_and(is_fp8), indices.get(&*scale_name(name)));
             if reads_scale || (writes_scales && from.is_some()) {
                 ensure!(
@@ -231,7 +283,11 @@ impl FileCast {
                 None => 1.0,
             };
             unscaled.extend((reads_scale && scale.is_none()).then_some(name));
-            jobs.push(Job { index, from, factor });
+            jobs.push(Job {
+                index,
+                from,
+                factor,
+            });
         }
         if let Some(first) = unscaled.first() {
             let others = if unscaled.len() > 1 {
@@ -239,26 +295,41 @@ impl FileCast {
             } else {
                 String::new()
             };
-            notices.push(format!("`{first}` has no `{first}_scale`, so it is read at scale 0{others}"));
+            notices.push(format!(
+                "`{first}` has no `{first}_scale`, so it is read at scale 0{others}"
+            ));
         }
         Ok(jobs)
     }
 }
 
 fn read_scale(input: &mut ArrayFile, index: usize) -> Result<f64> {
-    let Entry { name, stored, shape, .. } = input.entries[index].clone();
+    let Entry {
+        name,
+        stored,
+        shape,
+        ..
+    } = input.entries[index].clone();
     ensure!(
         shape.iter().all(|&dim| dim == 1),
         "`{name}` has shape {shape:?}; only one scale for a whole tensor is supported"
     );
-    let dtype = input.entries[index].dtype().filter(|&dtype| is_wide_float(dtype));
-    let dtype = dtype
-        .ok_or_else(|| Error::invalid(format!("`{name}` is {stored}, but a scale should be a float")))?;
+    let dtype = input.entries[index]
+        .dtype()
+        .filter(|&dtype| is_wide_float(dtype));
+    let dtype = dtype.ok_or_else(|| {
+        Error::invalid(format!(
+            "`{name}` is {stored}, but a scale should be a float"
+        ))
+    })?;
     let factor: f64 = bytemuck::pod_read_unaligned(&convert::elements(
         dtype,
         &input.data(index)?.whole()?,
         DataType::Float64,
     )?);
-    ensure!(factor.is_finite(), "`{name}` is {factor}, which is no scale");
+    ensure!(
+        factor.is_finite(),
+        "`{name}` is {factor}, which is no scale"
+    );
     Ok(factor)
 }

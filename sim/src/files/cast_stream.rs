@@ -53,7 +53,12 @@ pub(super) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn new(cast: &'a FileCast, input: ArrayFile, writer: Writer<'a>) -> Self {
-        Self { cast, input, writer, raw: vec![0; CHUNK] }
+        Self {
+            cast,
+            input,
+            writer,
+            raw: vec![0; CHUNK],
+        }
     }
 
     pub fn cast(&mut self, job: &Job) -> Result<CastTensor> {
@@ -67,14 +72,20 @@ impl<'a> Stream<'a> {
         };
         self.writer.begin()?;
         let Some(from) = job.from else {
-            self.for_each_chunk(job.index, size_of::<u64>(), |bytes, writer| writer.write(bytes))?;
+            self.for_each_chunk(job.index, size_of::<u64>(), |bytes, writer| {
+                writer.write(bytes)
+            })?;
             return Ok(tensor);
         };
         let (scale, power) = match Format::of(self.cast.to) {
             Some(format) => self.encode(job, from, format, &mut tensor.counts)?,
             None => self.widen(job, from, &mut tensor.counts)?,
         };
-        Ok(CastTensor { log2_scale: Some(scale), signal_to_noise_db: power.decibels(), ..tensor })
+        Ok(CastTensor {
+            log2_scale: Some(scale),
+            signal_to_noise_db: power.decibels(),
+            ..tensor
+        })
     }
 
     pub fn write_scalar(&mut self, value: f32) -> Result<()> {
@@ -140,13 +151,20 @@ impl<'a> Stream<'a> {
         }
         let scale = self.cast.scale.unwrap_or_else(|| search.best());
         let (encoder, factor) = (
-            Encoder::new(format).with_scale(scale).with_overflow(self.cast.overflow),
+            Encoder::new(format)
+                .with_scale(scale)
+                .with_overflow(self.cast.overflow),
             2_f32.powi(scale.get()),
         );
         let (mut codes, mut results, mut singles, mut power) =
             (Vec::new(), Vec::new(), Vec::new(), Power::default());
         self.for_each_values(job, from, |chunk, writer| {
-            *counts += with_values!(chunk, |values| encode_chunk(encoder, values, &mut codes, &mut results))?;
+            *counts += with_values!(chunk, |values| encode_chunk(
+                encoder,
+                values,
+                &mut codes,
+                &mut results
+            ))?;
             singles.resize(codes.len(), 0.0);
             match chunk {
                 Values::F16(values) => values.convert_to_f32_slice(&mut singles),
@@ -154,10 +172,9 @@ impl<'a> Stream<'a> {
                 Values::F32(_) | Values::F64(_) => {}
             }
             match chunk {
-                Values::F64(values) => values
-                    .iter()
-                    .zip(&results)
-                    .for_each(|(value, &result)| power.add(value * f64::from(factor), result.into())),
+                Values::F64(values) => values.iter().zip(&results).for_each(|(value, &result)| {
+                    power.add(value * f64::from(factor), result.into())
+                }),
                 Values::F32(values) => power.add_singles(values, &results, factor),
                 Values::F16(_) | Values::Bf16(_) => power.add_singles(&singles, &results, factor),
             }
@@ -167,7 +184,12 @@ impl<'a> Stream<'a> {
     }
 
     /// A cast to a float type that is not fp8, rounding once.
-    fn widen(&mut self, job: &Job, from: DataType, counts: &mut Counts) -> Result<(Log2Scale, Power)> {
+    fn widen(
+        &mut self,
+        job: &Job,
+        from: DataType,
+        counts: &mut Counts,
+    ) -> Result<(Log2Scale, Power)> {
         let (scale, to) = (self.cast.scale.unwrap_or_default(), self.cast.to);
         let (factor, mut power) = (2_f64.powi(scale.get()), Power::default());
         // The bytes of each value in the new type. `times` says how many elements have each value.
@@ -188,9 +210,12 @@ impl<'a> Stream<'a> {
         };
         if Format::of(from).is_some() {
             let values = code_values(from, job.factor * factor);
-            let (table, mut histogram, mut output) = (round(&values, &|_| 0)?, [0; 256], Vec::new());
+            let (table, mut histogram, mut output) =
+                (round(&values, &|_| 0)?, [0; 256], Vec::new());
             self.for_each_chunk(job.index, 1, |codes, writer| {
-                codes.iter().for_each(|&code| histogram[usize::from(code)] += 1);
+                codes
+                    .iter()
+                    .for_each(|&code| histogram[usize::from(code)] += 1);
                 match element_size(to) {
                     2 => look_up::<2>(&table, codes, &mut output),
                     4 => look_up::<4>(&table, codes, &mut output),
@@ -217,7 +242,9 @@ fn scaled<F: Copy + Into<f64>>(values: &[F], factor: f64) -> Vec<f64> {
 fn code_values(dtype: DataType, factor: f64) -> Vec<f64> {
     Format::of(dtype)
         .into_iter()
-        .flat_map(|format| (0..=255).map(move |code| Decoder::new(format).decode_f64(code) * factor))
+        .flat_map(|format| {
+            (0..=255).map(move |code| Decoder::new(format).decode_f64(code) * factor)
+        })
         .collect()
 }
 
@@ -241,7 +268,11 @@ fn encode_chunk<F: Float>(
 ) -> Result<Counts> {
     codes.resize(values.len(), 0);
     results.resize(values.len(), 0.0);
-    let counts = encoder.encode_slice_counting(values, codes).map_err(Error::invalid)?;
-    Decoder::new(encoder.format()).decode_slice(codes, results).map_err(Error::invalid)?;
+    let counts = encoder
+        .encode_slice_counting(values, codes)
+        .map_err(Error::invalid)?;
+    Decoder::new(encoder.format())
+        .decode_slice(codes, results)
+        .map_err(Error::invalid)?;
     Ok(counts)
 }

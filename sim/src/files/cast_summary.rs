@@ -41,20 +41,34 @@ pub struct CastTensor {
 
 impl CastSummary {
     pub(super) fn note_losses(&mut self, to: DataType, overflow: Overflow) {
-        let lost: Vec<_> = self.tensors.iter().filter(|tensor| tensor.counts.overflowed > 0).collect();
+        let lost: Vec<_> = self
+            .tensors
+            .iter()
+            .filter(|tensor| tensor.counts.overflowed > 0)
+            .collect();
         let (became, remedy) = match Format::of(to) {
             Some(_) if overflow == Overflow::Saturate => return,
             Some(format) => (
-                if format == Format::E5M2 { "infinite" } else { "NaN" },
+                if format == Format::E5M2 {
+                    "infinite"
+                } else {
+                    "NaN"
+                },
                 "; try --log2-scale auto or --overflow saturate",
             ),
             None => ("infinite", ""),
         };
         if let Some(first) = lost.first() {
-            let values =
-                counted(lost.iter().map(|tensor| tensor.counts.overflowed as usize).sum(), "finite value");
-            self.notices
-                .push(format!("{values} overflowed and became {became}, first in `{}`{remedy}", first.name));
+            let values = counted(
+                lost.iter()
+                    .map(|tensor| tensor.counts.overflowed as usize)
+                    .sum(),
+                "finite value",
+            );
+            self.notices.push(format!(
+                "{values} overflowed and became {became}, first in `{}`{remedy}",
+                first.name
+            ));
         }
     }
 }
@@ -77,26 +91,59 @@ impl fmt::Display for CastSummary {
                     grouped(tensor.counts.overflowed),
                     grouped(tensor.counts.zeroed),
                 ],
-                None => [name, shape, "copied".into(), "-".into(), "-".into(), "-".into()],
+                None => [
+                    name,
+                    shape,
+                    "copied".into(),
+                    "-".into(),
+                    "-".into(),
+                    "-".into(),
+                ],
             }
         };
-        let heading = ["tensor", "shape", "scale", "SNR (dB)", "overflowed", "zeroed"].map(String::from);
-        let rows: Vec<_> = [heading].into_iter().chain(self.tensors.iter().map(row)).collect();
+        let heading = [
+            "tensor",
+            "shape",
+            "scale",
+            "SNR (dB)",
+            "overflowed",
+            "zeroed",
+        ]
+        .map(String::from);
+        let rows: Vec<_> = [heading]
+            .into_iter()
+            .chain(self.tensors.iter().map(row))
+            .collect();
         let widths: [usize; 6] = std::array::from_fn(|column| {
-            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN)
+            rows.iter()
+                .map(|row| row[column].chars().count())
+                .max()
+                .unwrap_or(0)
+                .min(WIDEST_COLUMN)
         });
         for row in &rows {
             write!(f, "{:1$}  {2:3$}", row[0], widths[0], row[1], widths[1])?;
-            row.iter().zip(widths).skip(2).try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+            row.iter()
+                .zip(widths)
+                .skip(2)
+                .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
             writeln!(f)?;
         }
-        writeln!(f, "{} bytes before, {} after", grouped(self.bytes_before), grouped(self.bytes_after))?;
+        writeln!(
+            f,
+            "{} bytes before, {} after",
+            grouped(self.bytes_before),
+            grouped(self.bytes_after)
+        )?;
         match self.unrecorded_scale.map(|scale| -scale.get()) {
             Some(32) => writeln!(
                 f,
                 "A .npy has no room for the scale, and 32 is out of range. Decode with 31, then double."
             ),
-            Some(undo) => writeln!(f, "A .npy has no room for the scale. Decode it with --log2-scale {undo}"),
+            Some(undo) => writeln!(
+                f,
+                "A .npy has no room for the scale. Decode it with --log2-scale {undo}"
+            ),
             None => Ok(()),
         }
     }

@@ -19,13 +19,28 @@ pub(super) struct Data<'a> {
 
 impl<'a> Data<'a> {
     /// Only Fortran order needs all the bytes in memory.
-    pub fn new(input: Box<dyn Read + 'a>, entry: &Entry, layout: Layout, path: &'a Path) -> Result<Self> {
-        let mut data = Self { input, left: entry.bytes, swap: layout.big_endian_word, path };
+    pub fn new(
+        input: Box<dyn Read + 'a>,
+        entry: &Entry,
+        layout: Layout,
+        path: &'a Path,
+    ) -> Result<Self> {
+        let mut data = Self {
+            input,
+            left: entry.bytes,
+            swap: layout.big_endian_word,
+            path,
+        };
         if !layout.fortran_order || entry.bytes == 0 {
             return Ok(data);
         }
         let reordered = to_c_order(&data.whole()?, &entry.shape)?;
-        Ok(Self { input: Box::new(io::Cursor::new(reordered)), left: entry.bytes, swap: None, path })
+        Ok(Self {
+            input: Box::new(io::Cursor::new(reordered)),
+            left: entry.bytes,
+            swap: None,
+            path,
+        })
     }
 
     /// Fills as much of `buffer` as there is data for. Its length must be a multiple of the element size.
@@ -37,7 +52,11 @@ impl<'a> Data<'a> {
         if self.left == 0 {
             // An archive tests its checksum only on reaching the end.
             let more = self.input.read(&mut [0]).map_err(Error::io(self.path))?;
-            ensure!(more == 0, "{}: an array is longer than its archive says", self.path.display());
+            ensure!(
+                more == 0,
+                "{}: an array is longer than its archive says",
+                self.path.display()
+            );
         }
         if let Some(word) = self.swap {
             chunk.chunks_exact_mut(word).for_each(<[u8]>::reverse);
@@ -64,7 +83,12 @@ fn to_c_order(bytes: &[u8], shape: &[usize]) -> Result<Vec<u8>> {
         let view = ArrayView::from_shape(IxDyn(reversed), bytes.as_chunks::<SIZE>().0)
             .map_err(Error::invalid)?
             .reversed_axes();
-        Ok(view.as_standard_layout().into_owned().into_raw_vec_and_offset().0.into_flattened())
+        Ok(view
+            .as_standard_layout()
+            .into_owned()
+            .into_raw_vec_and_offset()
+            .0
+            .into_flattened())
     }
     let reversed: Vec<usize> = shape.iter().rev().copied().collect();
     match bytes.len() / shape.iter().product::<usize>() {

@@ -67,13 +67,25 @@ pub(super) struct Entry {
 impl Entry {
     /// `shape` must be that of an array whose size has been checked.
     pub fn known(name: &str, dtype: DataType, shape: &[usize]) -> Self {
-        let bytes =
-            shape.iter().fold(element_size(dtype) as u64, |bytes, &dim| bytes.saturating_mul(dim as u64));
-        Self { name: name.into(), stored: Stored::Known(dtype), shape: shape.to_vec(), bytes }
+        let bytes = shape
+            .iter()
+            .fold(element_size(dtype) as u64, |bytes, &dim| {
+                bytes.saturating_mul(dim as u64)
+            });
+        Self {
+            name: name.into(),
+            stored: Stored::Known(dtype),
+            shape: shape.to_vec(),
+            bytes,
+        }
     }
 
     pub fn dtype(&self) -> Option<DataType> {
-        if let Stored::Known(dtype) = self.stored { Some(dtype) } else { None }
+        if let Stored::Known(dtype) = self.stored {
+            Some(dtype)
+        } else {
+            None
+        }
     }
 }
 

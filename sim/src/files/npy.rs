@@ -37,16 +37,34 @@ const TYPE_CODES: [(DataType, &str); 14] = [
 fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
     let mut header = Vec::new();
     let mut read = |count: usize, header: &mut Vec<u8>| {
-        let read = input.by_ref().take(count as u64).read_to_end(header).map_err(Error::invalid)?;
-        ensure!(read == count, "the file is truncated: it ends within the .npy header");
+        let read = input
+            .by_ref()
+            .take(count as u64)
+            .read_to_end(header)
+            .map_err(Error::invalid)?;
+        ensure!(
+            read == count,
+            "the file is truncated: it ends within the .npy header"
+        );
         Ok(())
     };
     read(8, &mut header)?;
-    ensure!(header.starts_with(b"\x93NUMPY"), "not a .npy file: it does not start with NumPy's signature");
+    ensure!(
+        header.starts_with(b"\x93NUMPY"),
+        "not a .npy file: it does not start with NumPy's signature"
+    );
     read(if header[6] == 1 { 2 } else { 4 }, &mut header)?;
-    let (text_start, length) =
-        (header.len(), header[8..].iter().rev().fold(0, |length, &byte| length << 8 | usize::from(byte)));
-    ensure!(length <= LONGEST_HEADER, "the .npy header claims {length} bytes; the limit is {LONGEST_HEADER}");
+    let (text_start, length) = (
+        header.len(),
+        header[8..]
+            .iter()
+            .rev()
+            .fold(0, |length, &byte| length << 8 | usize::from(byte)),
+    );
+    ensure!(
+        length <= LONGEST_HEADER,
+        "the .npy header claims {length} bytes; the limit is {LONGEST_HEADER}"
+    );
     read(length, &mut header)?;
 
     let (mut depth, mut quote, mut escaped) = (0, None, false);
@@ -60,7 +78,10 @@ fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
             (None, b')' | b']' | b'}') => depth -= 1,
             _ => {}
         }
-        ensure!(depth <= DEEPEST_HEADER, "the .npy header nests more than {DEEPEST_HEADER} deep");
+        ensure!(
+            depth <= DEEPEST_HEADER,
+            "the .npy header nests more than {DEEPEST_HEADER} deep"
+        );
     }
     // ml_dtypes writes this for e5m2, and npyz refuses it.
     if let Some(at) = header.windows(5).position(|text| text == b"'<f1'") {
@@ -70,7 +91,11 @@ fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
 }
 
 /// Reads the header of an array that takes `size` bytes in all, and returns the header's length too.
-pub(super) fn read_header(name: &str, input: &mut impl Read, size: u64) -> Result<(Entry, Layout, u64)> {
+pub(super) fn read_header(
+    name: &str,
+    input: &mut impl Read,
+    size: u64,
+) -> Result<(Entry, Layout, u64)> {
     let bytes = header_bytes(input)?;
     check_lengths(&bytes)?;
     let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
@@ -81,36 +106,65 @@ pub(super) fn read_header(name: &str, input: &mut impl Read, size: u64) -> Resul
     })?;
     let dtype = header.dtype();
     let element = dtype.num_bytes().filter(|_| !dtype.uses_pickled_array());
-    let element = element.ok_or_else(|| Error::invalid("the array holds pickled Python objects"))?;
+    let element =
+        element.ok_or_else(|| Error::invalid("the array holds pickled Python objects"))?;
     let shape: Vec<usize> = header.shape().iter().map(|&dim| dim as usize).collect();
-    ensure!(shape.len() <= MOST_AXES, "the array has {} axes; the limit is {MOST_AXES}", shape.len());
-    let (promised, held) =
-        (header.len().saturating_mul(element as u64), size.saturating_sub(bytes.len() as u64));
+    ensure!(
+        shape.len() <= MOST_AXES,
+        "the array has {} axes; the limit is {MOST_AXES}",
+        shape.len()
+    );
+    let (promised, held) = (
+        header.len().saturating_mul(element as u64),
+        size.saturating_sub(bytes.len() as u64),
+    );
     ensure!(
         promised <= held,
         "the file is truncated: its header promises {promised} bytes for shape {shape:?}, but it holds {held}"
     );
-    ensure!(promised == held, "the file has {} bytes after its array", held - promised);
+    ensure!(
+        promised == held,
+        "the file has {} bytes after its array",
+        held - promised
+    );
 
     let (stored, big_endian_word) = classify(dtype, element);
-    let layout =
-        Layout { big_endian_word, fortran_order: header.order() == Order::Fortran && shape.len() > 1 };
-    Ok((Entry { name: name.into(), stored, shape, bytes: promised }, layout, bytes.len() as u64))
+    let layout = Layout {
+        big_endian_word,
+        fortran_order: header.order() == Order::Fortran && shape.len() > 1,
+    };
+    Ok((
+        Entry {
+            name: name.into(),
+            stored,
+            shape,
+            bytes: promised,
+        },
+        layout,
+        bytes.len() as u64,
+    ))
 }
 
 /// npyz multiplies the lengths without checking, and evaluates sums. A header whose numbers all multiply
 /// within 64 bits, with no signs between them, can overflow neither.
 fn check_lengths(header: &[u8]) -> Result<()> {
     let text = &header[10..];
-    let shape = text.windows(5).position(|word| word == b"shape").map_or(&[][..], |at| &text[at..]);
+    let shape = text
+        .windows(5)
+        .position(|word| word == b"shape")
+        .map_or(&[][..], |at| &text[at..]);
     let shape = shape.split(|&byte| byte == b')').next().unwrap_or_default();
     let lengths = shape.get(6..).unwrap_or_default();
-    let plain = lengths.iter().all(|byte| byte.is_ascii_digit() || b" :(,L".contains(byte));
+    let plain = lengths
+        .iter()
+        .all(|byte| byte.is_ascii_digit() || b" :(,L".contains(byte));
     ensure!(
         plain && text.windows(5).filter(|word| word == b"shape").count() == 1,
         "the .npy header has no plain `shape`"
     );
-    let mut numbers = lengths.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let mut numbers = lengths
+        .split(|byte| !byte.is_ascii_digit())
+        .filter(|digits| !digits.is_empty());
     let span = numbers.try_fold(1_u64, |span, digits| {
         span.checked_mul(str::from_utf8(digits).ok()?.parse::<u64>().ok()?.max(1))
     });
@@ -125,7 +179,11 @@ fn classify(dtype: DType, size: usize) -> (Stored, Option<usize>) {
     match &dtype {
         DType::Plain(ty) => {
             let code = &ty.to_string()[1..];
-            let word = if code.starts_with('c') { size / 2 } else { size };
+            let word = if code.starts_with('c') {
+                size / 2
+            } else {
+                size
+            };
             let swapped = (ty.endianness() == Endianness::Big && word > 1).then_some(word);
             match TYPE_CODES.iter().find(|(_, candidate)| *candidate == code) {
                 Some(&(known, _)) => (Stored::Known(known), swapped),
@@ -134,7 +192,11 @@ fn classify(dtype: DType, size: usize) -> (Stored, Option<usize>) {
             }
         }
         DType::Record(fields) if size == 1 && fields.len() == 1 => {
-            let fp8 = fields[0].name.parse().ok().filter(|&known| Format::of(known).is_some());
+            let fp8 = fields[0]
+                .name
+                .parse()
+                .ok()
+                .filter(|&known| Format::of(known).is_some());
             (fp8.map_or(Stored::OtherNumpy(dtype), Stored::Known), None)
         }
         _ => (Stored::OtherNumpy(dtype), None),
@@ -144,16 +206,26 @@ fn classify(dtype: DType, size: usize) -> (Stored, Option<usize>) {
 /// The type to write, or `None` if NumPy has none.
 pub(super) fn dtype(stored: &Stored) -> Option<DType> {
     let plain = |code: &str| {
-        let order = if code.len() == 2 && code.ends_with('1') { '|' } else { '<' };
+        let order = if code.len() == 2 && code.ends_with('1') {
+            '|'
+        } else {
+            '<'
+        };
         format!("{order}{code}").parse().ok().map(DType::Plain)
     };
     match *stored {
         // popxl's way to label fp8, and ml_dtypes' way to save bfloat16.
-        Stored::Known(fp8) if Format::of(fp8).is_some() => {
-            Some(DType::Record(vec![Field { name: fp8.numpy_name().into(), dtype: plain("u1")? }]))
-        }
+        Stored::Known(fp8) if Format::of(fp8).is_some() => Some(DType::Record(vec![Field {
+            name: fp8.numpy_name().into(),
+            dtype: plain("u1")?,
+        }])),
         Stored::Known(DataType::Bfloat16) => plain("V2"),
-        Stored::Known(known) => plain(TYPE_CODES.iter().find(|(candidate, _)| *candidate == known)?.1),
+        Stored::Known(known) => plain(
+            TYPE_CODES
+                .iter()
+                .find(|(candidate, _)| *candidate == known)?
+                .1,
+        ),
         Stored::Unlabelled(size) => plain(&format!("V{size}")),
         Stored::OtherNumpy(ref dtype) => Some(dtype.clone()),
         Stored::OtherSafetensors(_) => None,

@@ -51,16 +51,34 @@ impl OutputFile {
             Some(_) => None,
             None => Some(std::path::absolute(path)?),
         };
-        let folder = target.as_deref().and_then(Path::parent).map_or_else(std::env::temp_dir, Path::to_owned);
+        let folder = target
+            .as_deref()
+            .and_then(Path::parent)
+            .map_or_else(std::env::temp_dir, Path::to_owned);
         let mut list = unfinished();
         // Opened here so that it gets the usual permissions, and errors do not name it.
-        let create = |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
-        let temporary = tempfile::Builder::new().prefix(".quartile-").make_in(folder, create)?;
+        let create = |path: &Path| {
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .create_new(true)
+                .open(path)
+        };
+        let temporary = tempfile::Builder::new()
+            .prefix(".quartile-")
+            .make_in(folder, create)?;
         if let Some(metadata) = existing.filter(fs::Metadata::is_file) {
-            temporary.as_file().set_permissions(metadata.permissions())?;
+            temporary
+                .as_file()
+                .set_permissions(metadata.permissions())?;
         }
         list.push(temporary.path().into());
-        Ok(Self { path: path.into(), target, _listed: Listed(temporary.path().into()), temporary })
+        Ok(Self {
+            path: path.into(),
+            target,
+            _listed: Listed(temporary.path().into()),
+            temporary,
+        })
     }
 
     /// The name that it will have.
@@ -74,17 +92,26 @@ impl OutputFile {
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.file().write_all(bytes.as_ref()).map_err(Error::io(&self.path))
+        self.file()
+            .write_all(bytes.as_ref())
+            .map_err(Error::io(&self.path))
     }
 
     /// Gives the file its name.
     pub fn commit(mut self) -> Result<()> {
         let committed = match &self.target {
-            Some(target) => self.temporary.persist(target).map(drop).map_err(|failure| failure.error),
-            None => OpenOptions::new().write(true).open(&self.path).and_then(|mut device| {
-                self.temporary.rewind()?;
-                io::copy(&mut self.temporary, &mut device).map(drop)
-            }),
+            Some(target) => self
+                .temporary
+                .persist(target)
+                .map(drop)
+                .map_err(|failure| failure.error),
+            None => OpenOptions::new()
+                .write(true)
+                .open(&self.path)
+                .and_then(|mut device| {
+                    self.temporary.rewind()?;
+                    io::copy(&mut self.temporary, &mut device).map(drop)
+                }),
         };
         committed.map_err(Error::io(&self.path))
     }

@@ -27,17 +27,20 @@ impl Power {
                 noise[lane] + (scaled[lane] - results[lane]) * (scaled[lane] - results[lane])
             });
         }
-        let [signal, noise] =
-            std::hint::black_box([signal, noise]).map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
+        let [signal, noise] = std::hint::black_box([signal, noise])
+            .map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
         let is_sound = (signal + noise).is_finite() && signal > 1e-20;
-        let (values, results) = if is_sound { (rest, rest_results) } else { (values, results) };
+        let (values, results) = if is_sound {
+            (rest, rest_results)
+        } else {
+            (values, results)
+        };
         if is_sound {
             (self.signal, self.noise) = (self.signal + signal, self.noise + noise);
         }
-        values
-            .iter()
-            .zip(results)
-            .for_each(|(&value, &result)| self.add(f64::from(value) * f64::from(factor), result.into()));
+        values.iter().zip(results).for_each(|(&value, &result)| {
+            self.add(f64::from(value) * f64::from(factor), result.into())
+        });
     }
 
     pub fn decibels(self) -> Option<f64> {

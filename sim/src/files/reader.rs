@@ -48,15 +48,20 @@ impl ArrayFile {
     /// Reads the headers. The extension says what kind of file it is.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (container, file) = (Container::of(path)?, File::open(path).map_err(Error::io(path))?);
+        let (container, file) = (
+            Container::of(path)?,
+            File::open(path).map_err(Error::io(path))?,
+        );
         let size = file.metadata().map_err(Error::io(path))?.len();
         let source = match container {
-            Container::Npz => Source::Zip(ZipArchive::new(BufReader::new(file)).map_err(|error| {
-                Error::invalid(format!(
-                    "{}: the file is truncated, or not a .npz archive: {error}",
-                    path.display()
-                ))
-            })?),
+            Container::Npz => {
+                Source::Zip(ZipArchive::new(BufReader::new(file)).map_err(|error| {
+                    Error::invalid(format!(
+                        "{}: the file is truncated, or not a .npz archive: {error}",
+                        path.display()
+                    ))
+                })?)
+            }
             _ => Source::Plain(file),
         };
         let mut opened = Self {
@@ -69,14 +74,20 @@ impl ArrayFile {
             is_compressed: false,
             size,
         };
-        opened.read_headers().map_err(|error| error.within(path.display()))?;
+        opened
+            .read_headers()
+            .map_err(|error| error.within(path.display()))?;
         Ok(opened)
     }
 
     fn read_headers(&mut self) -> Result<()> {
         let mut found = |(entry, layout, offset), member| {
             self.entries.push(entry);
-            self.locations.push(Location { member, offset, layout });
+            self.locations.push(Location {
+                member,
+                offset,
+                layout,
+            });
         };
         match &mut self.source {
             Source::Plain(file) if self.container == Container::Npy => {
@@ -92,26 +103,44 @@ impl ArrayFile {
             Source::Plain(file) => {
                 let tensors;
                 (tensors, self.notes) = safetensors::read_header(file, self.size)?;
-                tensors.into_iter().for_each(|(entry, offset)| found((entry, Layout::default(), offset), 0));
+                tensors
+                    .into_iter()
+                    .for_each(|(entry, offset)| found((entry, Layout::default(), offset), 0));
             }
             Source::Zip(archive) => {
                 for index in 0..archive.len() {
                     let mut member = archive.by_index(index).map_err(Error::invalid)?;
-                    let (name, size) = (member.name().map_err(Error::invalid)?.into_owned(), member.size());
+                    let (name, size) = (
+                        member.name().map_err(Error::invalid)?.into_owned(),
+                        member.size(),
+                    );
                     if member.is_dir() || name.starts_with("__MACOSX/") {
                         continue;
                     }
                     let is_compressed = member.compression() != CompressionMethod::Stored;
-                    let most = member.compressed_size().min(self.size).saturating_mul(if is_compressed {
-                        GREATEST_COMPRESSION
-                    } else {
-                        1
-                    });
-                    ensure!(size <= most, "`{name}` claims {size} bytes, more than the archive can hold");
+                    let most =
+                        member
+                            .compressed_size()
+                            .min(self.size)
+                            .saturating_mul(if is_compressed {
+                                GREATEST_COMPRESSION
+                            } else {
+                                1
+                            });
+                    ensure!(
+                        size <= most,
+                        "`{name}` claims {size} bytes, more than the archive can hold"
+                    );
                     self.is_compressed |= is_compressed;
-                    let header =
-                        npy::read_header(name.strip_suffix(".npy").unwrap_or(&name), &mut member, size);
-                    found(header.map_err(|error| error.within(format!("`{name}`")))?, index);
+                    let header = npy::read_header(
+                        name.strip_suffix(".npy").unwrap_or(&name),
+                        &mut member,
+                        size,
+                    );
+                    found(
+                        header.map_err(|error| error.within(format!("`{name}`")))?,
+                        index,
+                    );
                 }
             }
         }
@@ -132,11 +161,16 @@ impl ArrayFile {
         let path = self.path.display();
         let index = self.names().position(|candidate| candidate == name);
         let index = index.ok_or_else(|| {
-            Error::invalid(format!("{path} has no array `{name}`{}", suggestion(name, self.names())))
+            Error::invalid(format!(
+                "{path} has no array `{name}`{}",
+                suggestion(name, self.names())
+            ))
         })?;
         let Entry { stored, shape, .. } = &self.entries[index];
         let dtype = self.entries[index].dtype().ok_or_else(|| {
-            Error::invalid(format!("{path}: `{name}` holds {stored}, not numbers of a known type"))
+            Error::invalid(format!(
+                "{path}: `{name}` holds {stored}, not numbers of a known type"
+            ))
         })?;
         Ok((index, TensorType::new(dtype, shape)))
     }
@@ -153,18 +187,33 @@ impl ArrayFile {
     }
 
     pub(super) fn data(&mut self, index: usize) -> Result<Data<'_>> {
-        let (Location { member, offset, layout }, entry) = (self.locations[index], &self.entries[index]);
+        let (
+            Location {
+                member,
+                offset,
+                layout,
+            },
+            entry,
+        ) = (self.locations[index], &self.entries[index]);
         let input: io::Result<Box<dyn Read>> = match &mut self.source {
-            Source::Plain(file) => {
-                file.seek(SeekFrom::Start(offset)).map(|_| Box::new(file.take(entry.bytes)) as _)
-            }
+            Source::Plain(file) => file
+                .seek(SeekFrom::Start(offset))
+                .map(|_| Box::new(file.take(entry.bytes)) as _),
             Source::Zip(archive) => {
-                archive.by_index(member).map_err(io::Error::from).and_then(|mut member| {
-                    io::copy(&mut member.by_ref().take(offset), &mut io::sink())?;
-                    Ok(Box::new(member) as _)
-                })
+                archive
+                    .by_index(member)
+                    .map_err(io::Error::from)
+                    .and_then(|mut member| {
+                        io::copy(&mut member.by_ref().take(offset), &mut io::sink())?;
+                        Ok(Box::new(member) as _)
+                    })
             }
         };
-        Data::new(input.map_err(Error::io(&self.path))?, entry, layout, &self.path)
+        Data::new(
+            input.map_err(Error::io(&self.path))?,
+            entry,
+            layout,
+            &self.path,
+        )
     }
 }

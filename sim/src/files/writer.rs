@@ -34,7 +34,11 @@ pub fn write_arrays<'a, 'b: 'a>(
 
 enum Sink<'a> {
     Npy(BufWriter<&'a mut File>, Vec<npyz::DType>),
-    Npz(Box<ZipWriter<BufWriter<&'a mut File>>>, Vec<npyz::DType>, CompressionMethod),
+    Npz(
+        Box<ZipWriter<BufWriter<&'a mut File>>>,
+        Vec<npyz::DType>,
+        CompressionMethod,
+    ),
     Safetensors(BufWriter<&'a mut File>, Vec<u64>),
 }
 
@@ -83,21 +87,30 @@ impl<'a> Writer<'a> {
             Container::Npz => {
                 let (dtypes, method) = (
                     numpy_types()?,
-                    if compress { CompressionMethod::Deflated } else { CompressionMethod::Stored },
+                    if compress {
+                        CompressionMethod::Deflated
+                    } else {
+                        CompressionMethod::Stored
+                    },
                 );
                 Sink::Npz(Box::new(ZipWriter::new(file)), dtypes, method)
             }
             Container::Safetensors => {
-                let dtypes = entries
-                    .iter()
-                    .map(|entry| safetensors::dtype(&entry.stored).ok_or_else(|| unwritable(entry)));
+                let dtypes = entries.iter().map(|entry| {
+                    safetensors::dtype(&entry.stored).ok_or_else(|| unwritable(entry))
+                });
                 let (header, starts) =
                     safetensors::header(&entries, &dtypes.collect::<Result<Vec<_>>>()?, notes)?;
                 file.write_all(&header).map_err(Error::io(&path))?;
                 Sink::Safetensors(file, starts)
             }
         };
-        Ok(Self { path, sink, entries, next: 0 })
+        Ok(Self {
+            path,
+            sink,
+            entries,
+            next: 0,
+        })
     }
 
     /// Starts the next entry.
@@ -115,9 +128,11 @@ impl<'a> Writer<'a> {
                 let options = SimpleFileOptions::default()
                     .compression_method(*method)
                     .large_file(entry.bytes >= 1 << 31);
-                let started =
-                    archive.start_file(format!("{}.npy", entry.name), options).map_err(io::Error::from);
-                started.and_then(|()| npy::write_header(dtypes[index].clone(), &entry.shape, archive))
+                let started = archive
+                    .start_file(format!("{}.npy", entry.name), options)
+                    .map_err(io::Error::from);
+                started
+                    .and_then(|()| npy::write_header(dtypes[index].clone(), &entry.shape, archive))
             }
             Sink::Safetensors(file, starts) => file.seek(SeekFrom::Start(starts[index])).map(drop),
         };
@@ -137,6 +152,7 @@ impl<'a> Writer<'a> {
             Sink::Npy(file, _) | Sink::Safetensors(file, _) => Ok(file),
             Sink::Npz(archive, ..) => archive.finish().map_err(io::Error::from),
         };
-        file.and_then(|mut file| file.flush()).map_err(Error::io(&self.path))
+        file.and_then(|mut file| file.flush())
+            .map_err(Error::io(&self.path))
     }
 }

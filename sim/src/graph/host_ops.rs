@@ -39,8 +39,16 @@ impl Graph {
     }
 
     /// An input that each run must be given.
-    pub fn h2d_stream(&self, name: &str, dtype: DataType, shape: &[usize]) -> Result<H2dStream<'_>> {
-        let node = self.state.borrow_mut().input(name, TensorType::new(dtype, shape))?;
+    pub fn h2d_stream(
+        &self,
+        name: &str,
+        dtype: DataType,
+        shape: &[usize],
+    ) -> Result<H2dStream<'_>> {
+        let node = self
+            .state
+            .borrow_mut()
+            .input(name, TensorType::new(dtype, shape))?;
         Ok(H2dStream(Tensor { graph: self, node }))
     }
 
@@ -50,40 +58,74 @@ impl Graph {
         let loaded = self.apply_as(
             Some("HostLoad"),
             name,
-            Op::Reshape { shape: stream.0.shape() },
+            Op::Reshape {
+                shape: stream.0.shape(),
+            },
             &[stream.0],
             None,
         )?;
         let state = &mut *self.state.borrow_mut();
         let buffer = state.derive(&format!("{name}_init"));
-        state.tensors.insert(state.tensors.len() - 1, buffer.clone());
+        state
+            .tensors
+            .insert(state.tensors.len() - 1, buffer.clone());
         let load = state.operations.len() - 1;
         state.operations[load].inputs.push(buffer.clone());
-        state.operations.insert(load, Operation { kind: "Init", inputs: Vec::new(), outputs: vec![buffer] });
+        state.operations.insert(
+            load,
+            Operation {
+                kind: "Init",
+                inputs: Vec::new(),
+                outputs: vec![buffer],
+            },
+        );
         Ok(loaded)
     }
 
     /// An output, which [`Graph::host_store`] fills.
-    pub fn d2h_stream(&self, name: &str, dtype: DataType, shape: &[usize]) -> Result<D2hStream<'_>> {
+    pub fn d2h_stream(
+        &self,
+        name: &str,
+        dtype: DataType,
+        shape: &[usize],
+    ) -> Result<D2hStream<'_>> {
         let ty = TensorType::new(dtype, shape);
         ty.check()?;
         self.state.borrow_mut().claim(name)?;
-        Ok(D2hStream { graph: self, name: name.into(), ty })
+        Ok(D2hStream {
+            graph: self,
+            name: name.into(),
+            ty,
+        })
     }
 
     /// Makes a tensor the output of a stream: once, and outside any loop.
     pub fn host_store(&self, stream: &D2hStream, tensor: Tensor) -> Result<()> {
         let D2hStream { graph, name, ty } = stream;
-        ensure!(std::ptr::eq(*graph, self), "stream `{name}` belongs to another graph");
-        ensure!(tensor.tensor_type() == *ty, "stream `{name}` takes {ty}, not {tensor:?}");
+        ensure!(
+            std::ptr::eq(*graph, self),
+            "stream `{name}` belongs to another graph"
+        );
+        ensure!(
+            tensor.tensor_type() == *ty,
+            "stream `{name}` takes {ty}, not {tensor:?}"
+        );
         let value = self.storable(tensor)?;
         let state = &mut *self.state.borrow_mut();
         ensure!(
-            state.outputs.iter().all(|&output| state.name(output) != name),
+            state
+                .outputs
+                .iter()
+                .all(|&output| state.name(output) != name),
             "stream `{name}` has been stored to already"
         );
         // A reshape to the same shape gives the value the stream's name, and costs nothing.
-        let output = state.builder.push(Arc::new(Op::Reshape { shape: ty.shape.clone() }), vec![value])?[0];
+        let output = state.builder.push(
+            Arc::new(Op::Reshape {
+                shape: ty.shape.clone(),
+            }),
+            vec![value],
+        )?[0];
         state.builder.values[output].name.clone_from(name);
         state.outputs.push(output);
         state.list("HostStore", &[value], &[]);
@@ -105,7 +147,10 @@ impl<'g> Tensor<'g> {
     /// Makes this an output: a new stream, and a store to it.
     pub fn store(self, name: &str) -> Result<()> {
         self.graph.storable(self)?;
-        self.graph.host_store(&self.graph.d2h_stream(name, self.dtype(), &self.shape())?, self)
+        self.graph.host_store(
+            &self.graph.d2h_stream(name, self.dtype(), &self.shape())?,
+            self,
+        )
     }
 
     /// Converts the elements wherever they are, as `Cast1D` does. fp8 has its own casts.
@@ -114,24 +159,41 @@ impl<'g> Tensor<'g> {
     }
 
     /// Rounds this times 2^`log2_scale`, an `int32` scalar in [−32, 32), to fp8.
-    pub fn pow2scale_cast_to_fp8(self, log2_scale: Self, format: Format, overflow: Overflow) -> Result<Self> {
+    pub fn pow2scale_cast_to_fp8(
+        self,
+        log2_scale: Self,
+        format: Format,
+        overflow: Overflow,
+    ) -> Result<Self> {
         self.converted(
             "Pow2ScaleThenCast",
-            Op::ToFp8 { dtype: format.data_type(), overflow },
+            Op::ToFp8 {
+                dtype: format.data_type(),
+                overflow,
+            },
             &[self, log2_scale],
         )
     }
 
     /// This fp8 tensor times 2^`log2_scale`, as `float16` or `float32`.
     pub fn pow2scale_cast_from_fp8(self, log2_scale: Self, dtype: DataType) -> Result<Self> {
-        self.converted("CastThenPow2Scale", Op::FromFp8 { dtype }, &[self, log2_scale])
+        self.converted(
+            "CastThenPow2Scale",
+            Op::FromFp8 { dtype },
+            &[self, log2_scale],
+        )
     }
 
     /// The result's id starts with the operand's, as in popxl, unless a chain of casts has made that long.
     fn converted(self, kind: &'static str, op: Op, operands: &[Self]) -> Result<Self> {
         const LONGEST_ID: usize = 256;
         let id = self.id();
-        let stem = if id.len() < LONGEST_ID { format!("{id}/{kind}") } else { kind.into() };
-        self.graph.apply_as(Some(kind), &stem, op, operands, self.placement())
+        let stem = if id.len() < LONGEST_ID {
+            format!("{id}/{kind}")
+        } else {
+            kind.into()
+        };
+        self.graph
+            .apply_as(Some(kind), &stem, op, operands, self.placement())
     }
 }

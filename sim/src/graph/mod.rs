@@ -60,7 +60,12 @@ impl Graph {
 
     /// The id of each variable.
     pub fn variables(&self) -> Vec<String> {
-        self.state.borrow().variables.iter().map(|(name, _)| name.clone()).collect()
+        self.state
+            .borrow()
+            .variables
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     /// Each operation, in order of creation. Those in a loop's body come before their `repeat`.
@@ -71,7 +76,10 @@ impl Graph {
     /// The program so far. Its inputs are the variables and incoming streams, and its outputs the stores.
     pub fn program(&self) -> Result<Program> {
         let state = self.state.borrow();
-        ensure!(state.builder.depth() == 0, "a graph cannot become a program inside the body of `repeat`");
+        ensure!(
+            state.builder.depth() == 0,
+            "a graph cannot become a program inside the body of `repeat`"
+        );
         Ok(state.builder.clone().finish(state.outputs.clone()))
     }
 
@@ -86,7 +94,11 @@ impl Graph {
         program.write(json)?;
         write_arrays(
             &mut inputs,
-            self.state.borrow().variables.iter().map(|(name, value)| (name.as_str(), value)),
+            self.state
+                .borrow()
+                .variables
+                .iter()
+                .map(|(name, value)| (name.as_str(), value)),
         )?;
         inputs.commit()?;
         program.commit()

@@ -34,7 +34,11 @@ impl Graph {
         check_tile_constant(data.tensor_type())?;
         let tiles = tile_list(tiles)?;
         self.apply(
-            Op::TileConstant { data: data.into_owned(), tiles: tiles.clone(), replicated },
+            Op::TileConstant {
+                data: data.into_owned(),
+                tiles: tiles.clone(),
+                replicated,
+            },
             &[],
             Some(tiles),
         )
@@ -42,10 +46,16 @@ impl Graph {
 
     /// The same tensors, once the tiles of all of them are ready. Their elements must be equally wide, and not
     /// bool. A single tensor comes back as it is.
-    pub fn barrier<'g, const N: usize>(&'g self, tensors: [Tensor<'g>; N]) -> Result<[Tensor<'g>; N]> {
+    pub fn barrier<'g, const N: usize>(
+        &'g self,
+        tensors: [Tensor<'g>; N],
+    ) -> Result<[Tensor<'g>; N]> {
         let (nodes, operand_tiles) = (
             self.nodes(&tensors)?,
-            tensors.iter().map(|tensor| tensor.sharding()).collect::<Result<Vec<_>>>()?,
+            tensors
+                .iter()
+                .map(|tensor| tensor.sharding())
+                .collect::<Result<Vec<_>>>()?,
         );
         if N < 2 {
             return Ok(tensors);
@@ -77,7 +87,14 @@ impl Tensor<'_> {
 
     fn put(self, tiles: impl IntoIterator<Item = usize>, replicated: bool) -> Result<Self> {
         let tiles = tile_list(tiles)?;
-        self.graph.apply(Op::Put { tiles: tiles.clone(), replicated }, &[self], Some(tiles))
+        self.graph.apply(
+            Op::Put {
+                tiles: tiles.clone(),
+                replicated,
+            },
+            &[self],
+            Some(tiles),
+        )
     }
 
     /// Row `indices[t]` on the `t`th tile. A row that is there already is shared and not copied, unless this
@@ -91,14 +108,28 @@ impl Tensor<'_> {
             i32::try_from(index)
                 .map_err(|_| Error::invalid(format!("tile_gather: index {index} is out of range")))
         };
-        let (indices, tiles) =
-            (indices.into_iter().map(index).collect::<Result<Vec<_>>>()?, tile_list(tiles)?);
+        let (indices, tiles) = (
+            indices.into_iter().map(index).collect::<Result<Vec<_>>>()?,
+            tile_list(tiles)?,
+        );
         ensure!(!indices.is_empty(), "tile_gather: there are no indices");
         let rows = self.shape().first().copied().unwrap_or(0);
-        ensure!(rows <= crate::limits::PLAN_SIZE, "tile_gather: {self:?} has too many rows");
-        let previous_tiles = self
-            .placement()
-            .map_or_else(|| vec![-1; rows], |tiles| tiles.iter().map(|&tile| tile.into()).collect());
-        self.graph.apply(Op::Gather { indices, previous_tiles, tiles: tiles.clone() }, &[self], Some(tiles))
+        ensure!(
+            rows <= crate::limits::PLAN_SIZE,
+            "tile_gather: {self:?} has too many rows"
+        );
+        let previous_tiles = self.placement().map_or_else(
+            || vec![-1; rows],
+            |tiles| tiles.iter().map(|&tile| tile.into()).collect(),
+        );
+        self.graph.apply(
+            Op::Gather {
+                indices,
+                previous_tiles,
+                tiles: tiles.clone(),
+            },
+            &[self],
+            Some(tiles),
+        )
     }
 }

@@ -38,7 +38,11 @@ impl Graph {
                 .map(|node| Ok((state.reach(node)?, state.nodes[node].tiles.clone())))
                 .collect::<Result<(Vec<_>, Vec<_>)>>()
         });
-        let operands = state.bodies.pop().map(|body| body.operands).unwrap_or_default();
+        let operands = state
+            .bodies
+            .pop()
+            .map(|body| body.operands)
+            .unwrap_or_default();
         let closed = match values {
             Ok((values, tiles)) => state
                 .builder
@@ -52,9 +56,17 @@ impl Graph {
         };
         let (results, tiles) = closed.inspect_err(|_: &Error| {
             // Inputs that the body declared belong to the whole graph, and stay.
-            let inputs: Vec<_> =
-                state.builder.inputs().iter().map(|&input| state.name(input).to_owned()).collect();
-            let declared: Vec<_> = state.tensors.drain(listed.0..).filter(|id| inputs.contains(id)).collect();
+            let inputs: Vec<_> = state
+                .builder
+                .inputs()
+                .iter()
+                .map(|&input| state.name(input).to_owned())
+                .collect();
+            let declared: Vec<_> = state
+                .tensors
+                .drain(listed.0..)
+                .filter(|id| inputs.contains(id))
+                .collect();
             state.tensors.extend(declared);
             state.operations.truncate(listed.1);
         })?;
@@ -66,12 +78,22 @@ impl Graph {
         }))
     }
 
-    fn open_body<'g, const N: usize>(&'g self, initial: [Tensor<'g>; N]) -> Result<[Tensor<'g>; N]> {
+    fn open_body<'g, const N: usize>(
+        &'g self,
+        initial: [Tensor<'g>; N],
+    ) -> Result<[Tensor<'g>; N]> {
         let nodes = self.nodes(&initial)?;
         let state = &mut *self.state.borrow_mut();
-        let operands = nodes.iter().map(|&node| state.reach(node)).collect::<Result<Vec<_>>>()?;
+        let operands = nodes
+            .iter()
+            .map(|&node| state.reach(node))
+            .collect::<Result<Vec<_>>>()?;
         let serial = state.builder.begin_loop()?;
-        state.bodies.push(OpenBody { serial, operands: operands.clone(), captured: Default::default() });
+        state.bodies.push(OpenBody {
+            serial,
+            operands: operands.clone(),
+            captured: Default::default(),
+        });
         let mut carried = initial;
         for (tensor, operand) in carried.iter_mut().zip(operands) {
             let input = state.builder.input(

@@ -55,7 +55,10 @@ impl State {
     }
 
     pub fn check_free(&self, id: &str) -> Result<()> {
-        ensure!(!self.ids.contains(id), "the graph already has a tensor or stream named `{id}`");
+        ensure!(
+            !self.ids.contains(id),
+            "the graph already has a tensor or stream named `{id}`"
+        );
         Ok(())
     }
 
@@ -67,7 +70,10 @@ impl State {
 
     /// An id that is `stem`, with a number after it if it must be.
     pub fn derive(&mut self, stem: &str) -> String {
-        let (counter, mut id) = (self.counters.entry(stem.into()).or_default(), stem.to_owned());
+        let (counter, mut id) = (
+            self.counters.entry(stem.into()).or_default(),
+            stem.to_owned(),
+        );
         while self.ids.contains(&id) {
             *counter += 1;
             id = format!("{stem}.{counter}");
@@ -82,7 +88,12 @@ impl State {
         let value = self.builder.input(0, name.into(), ty)?;
         self.claim(name)?;
         self.tensors.push(name.into());
-        self.nodes.push(Node { value, tiles: None, depth: 0, body: 0 });
+        self.nodes.push(Node {
+            value,
+            tiles: None,
+            depth: 0,
+            body: 0,
+        });
         Ok(self.nodes.len() - 1)
     }
 
@@ -99,8 +110,17 @@ impl State {
 
     /// A node's value as the current block knows it. One from outside becomes a fixed operand of each loop between.
     pub fn reach(&mut self, node: usize) -> Result<ValueId> {
-        let Node { mut value, depth, body, .. } = self.nodes[node];
-        let is_open = depth == 0 || self.bodies.get(depth - 1).is_some_and(|open| open.serial == body);
+        let Node {
+            mut value,
+            depth,
+            body,
+            ..
+        } = self.nodes[node];
+        let is_open = depth == 0
+            || self
+                .bodies
+                .get(depth - 1)
+                .is_some_and(|open| open.serial == body);
         ensure!(
             is_open,
             "`{}` was made in the body of a `repeat`, and exists only there; return it from the body",
@@ -128,8 +148,14 @@ impl State {
         operands: &[usize],
     ) -> Result<Vec<ValueId>> {
         let (name, title) = (op.name(), op.title().to_owned());
-        let inputs = operands.iter().map(|&node| self.reach(node)).collect::<Result<Vec<_>>>()?;
-        let outputs = self.builder.push(Arc::new(op), inputs.clone()).map_err(|error| error.within(title))?;
+        let inputs = operands
+            .iter()
+            .map(|&node| self.reach(node))
+            .collect::<Result<Vec<_>>>()?;
+        let outputs = self
+            .builder
+            .push(Arc::new(op), inputs.clone())
+            .map_err(|error| error.within(title))?;
         self.name_results(stem, &outputs);
         // popxl lists a constant as a tensor, and not as an operation.
         if name != "constant" {
@@ -147,7 +173,16 @@ impl State {
     }
 
     pub fn list(&mut self, kind: &'static str, inputs: &[ValueId], outputs: &[ValueId]) {
-        let ids = |values: &[ValueId]| values.iter().map(|&value| self.name(value).to_owned()).collect();
-        self.operations.push(Operation { kind, inputs: ids(inputs), outputs: ids(outputs) });
+        let ids = |values: &[ValueId]| {
+            values
+                .iter()
+                .map(|&value| self.name(value).to_owned())
+                .collect()
+        };
+        self.operations.push(Operation {
+            kind,
+            inputs: ids(inputs),
+            outputs: ids(outputs),
+        });
     }
 }

@@ -23,14 +23,23 @@ pub struct Tensor<'g> {
 impl Graph {
     pub(super) fn nodes(&self, tensors: &[Tensor]) -> Result<Vec<usize>> {
         let node = |tensor: &Tensor| {
-            ensure!(std::ptr::eq(tensor.graph, self), "`{}` belongs to another graph", tensor.id());
+            ensure!(
+                std::ptr::eq(tensor.graph, self),
+                "`{}` belongs to another graph",
+                tensor.id()
+            );
             Ok(tensor.node)
         };
         tensors.iter().map(node).collect()
     }
 
     /// Adds a step with one result, which is named after the operation.
-    pub(super) fn apply(&self, op: Op, operands: &[Tensor], tiles: Option<Tiles>) -> Result<Tensor<'_>> {
+    pub(super) fn apply(
+        &self,
+        op: Op,
+        operands: &[Tensor],
+        tiles: Option<Tiles>,
+    ) -> Result<Tensor<'_>> {
         self.apply_as(None, op.name(), op, operands, tiles)
     }
 
@@ -45,7 +54,10 @@ impl Graph {
         let operands = self.nodes(operands)?;
         let mut state = self.state.borrow_mut();
         let results = state.push(kind, stem, op, &operands)?;
-        Ok(Tensor { graph: self, node: state.node(results[0], tiles) })
+        Ok(Tensor {
+            graph: self,
+            node: state.node(results[0], tiles),
+        })
     }
 }
 
@@ -64,7 +76,9 @@ impl<'g> Tensor<'g> {
     /// Its data type and shape.
     pub fn tensor_type(self) -> TensorType {
         let state = self.graph.state.borrow();
-        state.builder.values[state.nodes[self.node].value].ty.clone()
+        state.builder.values[state.nodes[self.node].value]
+            .ty
+            .clone()
     }
 
     /// The type of one row of axis 0, which is what a vertex on one tile sees.
@@ -84,7 +98,8 @@ impl<'g> Tensor<'g> {
 
     /// The tile of each row, if it is sharded.
     pub fn tiles(self) -> Option<Vec<usize>> {
-        self.placement().map(|tiles| tiles.iter().map(|&tile| tile.into()).collect())
+        self.placement()
+            .map(|tiles| tiles.iter().map(|&tile| tile.into()).collect())
     }
 
     pub(super) fn placement(self) -> Option<Tiles> {
@@ -93,7 +108,10 @@ impl<'g> Tensor<'g> {
 
     pub(super) fn sharding(self) -> Result<Tiles> {
         self.placement().ok_or_else(|| {
-            Error::invalid(format!("`{}` is not sharded over tiles; put it on some first", self.id()))
+            Error::invalid(format!(
+                "`{}` is not sharded over tiles; put it on some first",
+                self.id()
+            ))
         })
     }
 
@@ -101,9 +119,15 @@ impl<'g> Tensor<'g> {
     #[must_use]
     pub fn unplaced(self) -> Self {
         let mut state = self.graph.state.borrow_mut();
-        let node = super::state::Node { tiles: None, ..state.nodes[self.node].clone() };
+        let node = super::state::Node {
+            tiles: None,
+            ..state.nodes[self.node].clone()
+        };
         state.nodes.push(node);
-        Self { node: state.nodes.len() - 1, ..self }
+        Self {
+            node: state.nodes.len() - 1,
+            ..self
+        }
     }
 }
 

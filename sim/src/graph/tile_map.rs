@@ -53,8 +53,10 @@ impl Graph {
         let sync = equation.sync || self.state.borrow().syncs;
         let equation = equation.sync(sync);
         // A vertex's own code runs here, so the graph is not borrowed for writing yet.
-        let (nodes, map) =
-            (self.nodes(operands)?, Map::new(equation, tiles.clone(), &self.state.borrow().vertices)?);
+        let (nodes, map) = (
+            self.nodes(operands)?,
+            Map::new(equation, tiles.clone(), &self.state.borrow().vertices)?,
+        );
         ensure!(
             map.bound.kernel.is_some() || map.equation.vertex.is_empty(),
             "tile_map: {}",

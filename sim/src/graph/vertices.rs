@@ -1,7 +1,10 @@
 //! A method for each built-in vertex. Each works out the equation from its operands, which must be sharded
 //! over the same tiles. Shapes in these docs are those on one tile.
 
-#![allow(clippy::should_implement_trait, reason = "operators cannot return errors for `?`")]
+#![allow(
+    clippy::should_implement_trait,
+    reason = "operators cannot return errors for `?`"
+)]
 
 use quartile_core::DataType;
 
@@ -12,8 +15,13 @@ use crate::vertex::{BinaryOp, Equation, Number, ReduceOp, ScatterOp, UnaryOp};
 use crate::{HostTensor, Result, Scalar, TensorType};
 
 impl Graph {
-    fn source(&self, equation: Equation, tiles: impl IntoIterator<Item = usize>) -> Result<Tensor<'_>> {
-        self.tile_map_on(tiles, equation, &[]).map(|[result]| result)
+    fn source(
+        &self,
+        equation: Equation,
+        tiles: impl IntoIterator<Item = usize>,
+    ) -> Result<Tensor<'_>> {
+        self.tile_map_on(tiles, equation, &[])
+            .map(|[result]| result)
     }
 
     /// An array of type `ty` on each tile, with every element `value`.
@@ -24,7 +32,8 @@ impl Graph {
         tiles: impl IntoIterator<Item = usize>,
     ) -> Result<Tensor<'_>> {
         let value = HostTensor::new(value)?;
-        let converted = |dtype| HostTensor::convert(&value, crate::Conversion::default().dtype(dtype));
+        let converted =
+            |dtype| HostTensor::convert(&value, crate::Conversion::default().dtype(dtype));
         let number = match value.dtype() {
             // The attribute is an int32, whose bits the vertex takes as they are.
             DataType::Uint32 if ty.dtype == DataType::Uint32 => {
@@ -60,7 +69,12 @@ impl Graph {
         width: f32,
         tiles: impl IntoIterator<Item = usize>,
     ) -> Result<Tensor<'_>> {
-        self.source(random::uniform_equation(ty).float("offset", centre).float("scale", width), tiles)
+        self.source(
+            random::uniform_equation(ty)
+                .float("offset", centre)
+                .float("scale", width),
+            tiles,
+        )
     }
 
     /// Random `int32`, uniform over the `count` values from `first`; over all values if `count` is 0.
@@ -72,7 +86,12 @@ impl Graph {
         tiles: impl IntoIterator<Item = usize>,
     ) -> Result<Tensor<'_>> {
         let equation = random::uniform_equation(TensorType::new(DataType::Int32, &[length]));
-        self.source(equation.int("offset", first).int("scale", count.cast_signed()), tiles)
+        self.source(
+            equation
+                .int("offset", first)
+                .int("scale", count.cast_signed()),
+            tiles,
+        )
     }
 
     /// Random floats, nearly normal: they stay within 5.82 deviations.
@@ -113,12 +132,18 @@ impl<'g> Tensor<'g> {
 
     /// Applies an operation to each pair of elements. The types must be equal: nothing is broadcast.
     pub fn binary(self, op: BinaryOp, other: Self) -> Result<Self> {
-        self.map_one(binary::equation(op, self.row_type(), other.row_type(), false)?, &[other])
+        self.map_one(
+            binary::equation(op, self.row_type(), other.row_type(), false)?,
+            &[other],
+        )
     }
 
     /// The same, in this tensor's memory.
     pub fn binary_in_place(self, op: BinaryOp, other: Self) -> Result<Self> {
-        self.map_one(binary::equation(op, self.row_type(), other.row_type(), true)?, &[other])
+        self.map_one(
+            binary::equation(op, self.row_type(), other.row_type(), true)?,
+            &[other],
+        )
     }
 
     /// Short for [`BinaryOp::Add`].
@@ -171,7 +196,10 @@ impl<'g> Tensor<'g> {
 
     /// Raises each element to `low`, and then lowers it to `high`.
     pub fn clamp(self, low: Self, high: Self) -> Result<Self> {
-        low.map_one(select::clamp_equation(low.row_type(), self.row_type(), high.row_type())?, &[self, high])
+        low.map_one(
+            select::clamp_equation(low.row_type(), self.row_type(), high.row_type())?,
+            &[self, high],
+        )
     }
 
     /// This plus `scale`, one element, times `other`, in place.
@@ -202,7 +230,10 @@ impl<'g> Tensor<'g> {
 
     /// Picks from the first axis of each row, with `uint32[K, 1]` indices. One out of range gives zeros.
     pub fn take(self, indices: Self) -> Result<Self> {
-        self.map_one(gather::gather_equation(self.row_type(), indices.row_type())?, &[indices])
+        self.map_one(
+            gather::gather_equation(self.row_type(), indices.row_type())?,
+            &[indices],
+        )
     }
 
     /// Puts `K` updates into a vector at `uint32[K, 1]` indices, in place. One out of range is skipped.
@@ -216,29 +247,45 @@ impl<'g> Tensor<'g> {
     /// `[N, K]` by `[M, K]` to `[N, M]` on the matrix unit. K is 8 for `f32` and 16 for `f16`, and M a
     /// multiple of 8. For other sizes, see [`linalg::matmul`](crate::linalg::matmul).
     pub fn matrix_unit_product(self, weights: Self, result: DataType) -> Result<Self> {
-        self.map_one(matmul::product_equation(self.row_type(), weights.row_type(), result)?, &[weights])
+        self.map_one(
+            matmul::product_equation(self.row_type(), weights.row_type(), result)?,
+            &[weights],
+        )
     }
 
     /// The dot product of two vectors of even length, summed in the result's type.
     pub fn dot(self, other: Self, result: DataType) -> Result<Self> {
-        self.map_one(matmul::dot_equation(self.row_type(), other.row_type(), result)?, &[other])
+        self.map_one(
+            matmul::dot_equation(self.row_type(), other.row_type(), result)?,
+            &[other],
+        )
     }
 
     /// Twelve partial sums of the dot product of two `f32` vectors, from all six workers.
     pub fn dot_partials(self, other: Self) -> Result<Self> {
-        self.map_one(householder::dot_equation(self.row_type(), other.row_type())?, &[other])
+        self.map_one(
+            householder::dot_equation(self.row_type(), other.row_type())?,
+            &[other],
+        )
     }
 
     /// With this as a cosine and a sine: `c·a − s·b` and `s·a + c·b`.
     pub fn rotate(self, a: Self, b: Self) -> Result<[Self; 2]> {
-        self.map(rotation::equation(self.row_type(), a.row_type(), b.row_type())?, &[a, b])
+        self.map(
+            rotation::equation(self.row_type(), a.row_type(), b.row_type())?,
+            &[a, b],
+        )
     }
 
     /// The Householder vector `v` that leaves this column with `signs[pivot]` times its norm at `pivot` and
     /// zeros after it, and 2/|v|².
     pub fn qr_correction_vector(self, signs: Self, pivot: usize) -> Result<[Self; 2]> {
         self.map(
-            householder::vector_equation(self.row_type(), signs.row_type(), IndexFrom::Attribute(pivot))?,
+            householder::vector_equation(
+                self.row_type(),
+                signs.row_type(),
+                IndexFrom::Attribute(pivot),
+            )?,
             &[signs],
         )
     }
@@ -246,7 +293,10 @@ impl<'g> Tensor<'g> {
     /// The same, with the pivot as an `int32` operand.
     pub fn hessenberg_correction_vector(self, signs: Self, pivot: Self) -> Result<[Self; 2]> {
         let from = IndexFrom::Operand(pivot.row_type());
-        self.map(householder::vector_equation(self.row_type(), signs.row_type(), from)?, &[signs, pivot])
+        self.map(
+            householder::vector_equation(self.row_type(), signs.row_type(), from)?,
+            &[signs, pivot],
+        )
     }
 
     /// Subtracts `v` times both scales from this row, from the even index `start` on, in place.
@@ -269,7 +319,10 @@ impl<'g> Tensor<'g> {
 
     /// With this as the `uint32` indices of two plain columns: the cosine and sine that clear their shared entry.
     pub fn jacobi_schur(self, p: Self, q: Self) -> Result<Self> {
-        self.map_one(jacobi::schur_equation(self.row_type(), p.row_type(), q.row_type()), &[p, q])
+        self.map_one(
+            jacobi::schur_equation(self.row_type(), p.row_type(), q.row_type()),
+            &[p, q],
+        )
     }
 
     /// For this column and `q`, each led by its index's bits and a word of padding: their sorted indices, their
@@ -280,16 +333,27 @@ impl<'g> Tensor<'g> {
 
     /// With this as every pair's rotation: applies all but number `own` to the entries of two columns. `pairs`
     /// has each rotation's indices and a row of padding. Returns the rotations and both columns.
-    pub fn jacobi_second_step(self, pairs: Self, own: Self, [p, q]: [Self; 2]) -> Result<[Self; 3]> {
+    pub fn jacobi_second_step(
+        self,
+        pairs: Self,
+        own: Self,
+        [p, q]: [Self; 2],
+    ) -> Result<[Self; 3]> {
         self.map(
-            jacobi::second_equation([self, pairs, own].map(Self::row_type), [p, q].map(Self::row_type))?,
+            jacobi::second_equation(
+                [self, pairs, own].map(Self::row_type),
+                [p, q].map(Self::row_type),
+            )?,
             &[pairs, own, p, q],
         )
     }
 
     /// With this as a rotation: applies it to two columns of eigenvectors, in the order of their indices.
     pub fn jacobi_eigenvectors(self, [p, q]: [Self; 2]) -> Result<[Self; 2]> {
-        self.map(jacobi::vectors_equation(self.row_type(), [p, q].map(Self::row_type))?, &[p, q])
+        self.map(
+            jacobi::vectors_equation(self.row_type(), [p, q].map(Self::row_type))?,
+            &[p, q],
+        )
     }
 
     /// Makes this, `uint32[6, 4]`, the state of the tile's generators, and returns it.

@@ -20,8 +20,13 @@ struct Selection {
 
 impl Selection {
     fn new(key: SliceInfoElem, axis: usize, length: usize) -> Result<Self> {
-        let resolve =
-            |index: isize| if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
+        let resolve = |index: isize| {
+            if index < 0 {
+                length.checked_add_signed(index)
+            } else {
+                Some(index as usize)
+            }
+        };
         match key {
             SliceInfoElem::Index(index) => {
                 let start = resolve(index).filter(|&start| start < length);
@@ -30,7 +35,13 @@ impl Selection {
                         "index {index} is out of range for axis {axis}, of length {length}"
                     ))
                 })?;
-                Ok(Self { start, limit: start + 1, step: 1, is_index: true, is_bare: false })
+                Ok(Self {
+                    start,
+                    limit: start + 1,
+                    step: 1,
+                    is_index: true,
+                    is_bare: false,
+                })
             }
             SliceInfoElem::Slice { start, end, step } => {
                 let is_bare = (start, end, step) == (0, None, 1);
@@ -40,17 +51,27 @@ impl Selection {
                     is_bare || (start < limit && step != 0),
                     "{key} selects nothing from axis {axis}, of length {length}"
                 );
-                Ok(Self { start, limit, step, is_index: false, is_bare })
+                Ok(Self {
+                    start,
+                    limit,
+                    step,
+                    is_index: false,
+                    is_bare,
+                })
             }
-            SliceInfoElem::NewAxis => Err(Error::invalid("a slice cannot add an axis; reshape instead")),
+            SliceInfoElem::NewAxis => Err(Error::invalid(
+                "a slice cannot add an axis; reshape instead",
+            )),
         }
     }
 }
 
 /// TessellateIPU's rule that a slice keeps each row in one run.
 fn check_contiguous(selections: &[Selection], shape: &[usize]) -> Result<()> {
-    let last_cut =
-        (1..shape.len()).rev().find(|&axis| shape[axis] > 1 && !selections[axis].is_bare).unwrap_or(0);
+    let last_cut = (1..shape.len())
+        .rev()
+        .find(|&axis| shape[axis] > 1 && !selections[axis].is_bare)
+        .unwrap_or(0);
     let keeps_runs =
         |axis: usize| selections[axis].step == 1 && (axis >= last_cut || selections[axis].is_index);
     match (1..shape.len()).find(|&axis| !keeps_runs(axis)) {
@@ -64,13 +85,20 @@ fn check_contiguous(selections: &[Selection], shape: &[usize]) -> Result<()> {
 impl Graph {
     /// Joins tensors along an axis. Sharded ones join along axis 0, and so do their tiles.
     pub fn concatenate(&self, tensors: &[Tensor], axis: usize) -> Result<Tensor<'_>> {
-        let lists: Vec<Tiles> = tensors.iter().filter_map(|tensor| tensor.placement()).collect();
+        let lists: Vec<Tiles> = tensors
+            .iter()
+            .filter_map(|tensor| tensor.placement())
+            .collect();
         let keeps_rows = axis == 0 && lists.len() == tensors.len();
         ensure!(
             lists.is_empty() || keeps_rows,
             "concatenate: sharded tensors join only each other, along axis 0; use `unplaced()`"
         );
-        self.apply(Op::Concatenate { axis }, tensors, keeps_rows.then(|| lists.concat().into()))
+        self.apply(
+            Op::Concatenate { axis },
+            tensors,
+            keeps_rows.then(|| lists.concat().into()),
+        )
     }
 }
 
@@ -82,27 +110,61 @@ impl Tensor<'_> {
     /// other axes of a sharded tensor must leave each row in one run.
     pub fn slice(self, key: impl AsRef<[SliceInfoElem]>) -> Result<Self> {
         let (selections, tiles) = (
-            self.selections(key.as_ref()).map_err(|error| error.within(format!("slice of {self:?}")))?,
+            self.selections(key.as_ref())
+                .map_err(|error| error.within(format!("slice of {self:?}")))?,
             self.placement(),
         );
         let mut op = (Vec::new(), Vec::new(), Vec::new());
-        for Selection { start, limit, step, .. } in selections.iter().copied() {
+        for Selection {
+            start, limit, step, ..
+        } in selections.iter().copied()
+        {
             // A backward range takes its last element, so forwards it starts where that rhythm ends.
-            let skipped = if step < 0 { (limit - 1 - start) % step.unsigned_abs() } else { 0 };
+            let skipped = if step < 0 {
+                (limit - 1 - start) % step.unsigned_abs()
+            } else {
+                0
+            };
             op.extend([(start + skipped, limit, step.unsigned_abs())]);
         }
         let (start, limit, strides): (Vec<_>, Vec<_>, Vec<_>) = op;
-        let tiles: Option<Tiles> =
-            tiles.map(|tiles| tiles[start[0]..limit[0]].iter().step_by(strides[0]).copied().collect());
-        let mut sliced = self.graph.apply(Op::Slice { start, limit, strides }, &[self], tiles.clone())?;
+        let tiles: Option<Tiles> = tiles.map(|tiles| {
+            tiles[start[0]..limit[0]]
+                .iter()
+                .step_by(strides[0])
+                .copied()
+                .collect()
+        });
+        let mut sliced = self.graph.apply(
+            Op::Slice {
+                start,
+                limit,
+                strides,
+            },
+            &[self],
+            tiles.clone(),
+        )?;
         if let Some(tiles) = tiles.as_ref().filter(|_| selections[0].step < 0) {
-            sliced = sliced.gather((0..tiles.len()).rev(), tiles.iter().rev().map(|&tile| tile.into()))?;
+            sliced = sliced.gather(
+                (0..tiles.len()).rev(),
+                tiles.iter().rev().map(|&tile| tile.into()),
+            )?;
         }
-        let is_kept =
-            |&(axis, _): &(usize, usize)| !selections[axis].is_index || (axis == 0 && tiles.is_some());
-        let shape: Vec<_> =
-            sliced.shape().into_iter().enumerate().filter(is_kept).map(|(_, length)| length).collect();
-        if shape.len() < selections.len() { sliced.reshape(&shape) } else { Ok(sliced) }
+        let is_kept = |&(axis, _): &(usize, usize)| {
+            !selections[axis].is_index || (axis == 0 && tiles.is_some())
+        };
+        let shape: Vec<_> = sliced
+            .shape()
+            .into_iter()
+            .enumerate()
+            .filter(is_kept)
+            .map(|(_, length)| length)
+            .collect();
+        if shape.len() < selections.len() {
+            sliced.reshape(&shape)
+        } else {
+            Ok(sliced)
+        }
     }
 
     fn selections(self, key: &[SliceInfoElem]) -> Result<Vec<Selection>> {
@@ -114,7 +176,10 @@ impl Tensor<'_> {
             .map(|(key, (axis, &length))| Selection::new(key, axis, length))
             .collect::<Result<Vec<_>>>()?;
         ensure!(
-            selections.iter().skip(is_sharded.into()).all(|selection| selection.step > 0),
+            selections
+                .iter()
+                .skip(is_sharded.into())
+                .all(|selection| selection.step > 0),
             "only the tile axis can run backwards"
         );
         if is_sharded {
@@ -126,18 +191,27 @@ impl Tensor<'_> {
     /// The same elements in another shape. A sharded tensor must keep the length of axis 0.
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         let tiles = self.placement();
-        let keeps_rows = tiles.as_ref().is_none_or(|tiles| shape.first() == Some(&tiles.len()));
+        let keeps_rows = tiles
+            .as_ref()
+            .is_none_or(|tiles| shape.first() == Some(&tiles.len()));
         ensure!(
             keeps_rows,
             "reshape: {self:?} is sharded, so axis 0 cannot change to make {shape:?}; use `unplaced()`"
         );
-        self.graph.apply(Op::Reshape { shape: shape.to_vec() }, &[self], tiles)
+        self.graph.apply(
+            Op::Reshape {
+                shape: shape.to_vec(),
+            },
+            &[self],
+            tiles,
+        )
     }
 
     /// Drops the axes of length 1, other than axis 0 of a sharded tensor.
     pub fn squeeze(self) -> Result<Self> {
-        let is_kept =
-            |&(axis, length): &(usize, usize)| length != 1 || (axis == 0 && self.placement().is_some());
+        let is_kept = |&(axis, length): &(usize, usize)| {
+            length != 1 || (axis == 0 && self.placement().is_some())
+        };
         self.reshape(
             &self
                 .shape()
@@ -151,12 +225,25 @@ impl Tensor<'_> {
 
     /// Axis `i` of the result is axis `permutation[i]` of this. The result is unplaced.
     pub fn transpose(self, permutation: &[usize]) -> Result<Self> {
-        self.graph.apply(Op::Transpose { permutation: permutation.to_vec() }, &[self], None)
+        self.graph.apply(
+            Op::Transpose {
+                permutation: permutation.to_vec(),
+            },
+            &[self],
+            None,
+        )
     }
 
     /// Axis `i` of this becomes axis `axes[i]` of `shape`, and it repeats along the others and along its own
     /// axes of length 1. The result is unplaced.
     pub fn broadcast(self, shape: &[usize], axes: &[usize]) -> Result<Self> {
-        self.graph.apply(Op::Broadcast { shape: shape.to_vec(), axes: axes.to_vec() }, &[self], None)
+        self.graph.apply(
+            Op::Broadcast {
+                shape: shape.to_vec(),
+                axes: axes.to_vec(),
+            },
+            &[self],
+            None,
+        )
     }
 }

@@ -19,7 +19,10 @@ impl Exact {
     /// Rounds to odd, so that rounding again to fewer bits is as good as rounding once.
     fn to_odd_f32(self) -> f32 {
         let (nearest, overshoot) = match self {
-            Self::Integer(value) => (value as f32, ((value as f32 as i128).abs() - value.abs()) as f64),
+            Self::Integer(value) => (
+                value as f32,
+                ((value as f32 as i128).abs() - value.abs()) as f64,
+            ),
             Self::Float(value) => (value as f32, f64::from(value as f32).abs() - value.abs()),
         };
         if overshoot == 0.0 || overshoot.is_nan() {
@@ -83,11 +86,18 @@ pub(crate) fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec
                 Exact::Integer(value) => value.to_string(),
                 Exact::Float(value) => format!("{value:?}"),
             };
-            Error::invalid(format!("element {index} is {value}, which does not fit in {to}"))
+            Error::invalid(format!(
+                "element {index} is {value}, which does not fit in {to}"
+            ))
         };
         macro_rules! integer {
             ($type:ty) => {
-                converted.extend(value.to_integer::<$type>().ok_or_else(too_large)?.to_le_bytes())
+                converted.extend(
+                    value
+                        .to_integer::<$type>()
+                        .ok_or_else(too_large)?
+                        .to_le_bytes(),
+                )
             };
         }
         match (to, value) {
@@ -100,13 +110,22 @@ pub(crate) fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec
             (DataType::Int32, _) => integer!(i32),
             (DataType::Uint64, _) => integer!(u64),
             (DataType::Int64, _) => integer!(i64),
-            (DataType::Float16, _) => converted.extend(bytes_of(&f16::from_f32(value.to_odd_f32()))),
-            (DataType::Bfloat16, _) => converted.extend(bytes_of(&bf16::from_f32(value.to_odd_f32()))),
-            (DataType::Float32, Exact::Integer(value)) => converted.extend((value as f32).to_le_bytes()),
-            (DataType::Float32, Exact::Float(value)) => converted.extend((value as f32).to_le_bytes()),
+            (DataType::Float16, _) => {
+                converted.extend(bytes_of(&f16::from_f32(value.to_odd_f32())))
+            }
+            (DataType::Bfloat16, _) => {
+                converted.extend(bytes_of(&bf16::from_f32(value.to_odd_f32())))
+            }
+            (DataType::Float32, Exact::Integer(value)) => {
+                converted.extend((value as f32).to_le_bytes())
+            }
+            (DataType::Float32, Exact::Float(value)) => {
+                converted.extend((value as f32).to_le_bytes())
+            }
             (DataType::Float64, _) => converted.extend(value.to_f64().to_le_bytes()),
-            _ => converted
-                .push(Encoder::new(Format::of(to).ok_or_else(|| unsupported(to))?).encode(value.to_f64())),
+            _ => converted.push(
+                Encoder::new(Format::of(to).ok_or_else(|| unsupported(to))?).encode(value.to_f64()),
+            ),
         }
     }
     Ok(converted)

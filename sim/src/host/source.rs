@@ -20,13 +20,19 @@ impl Conversion {
     /// overflow. A float loses its fraction to become an integer, and a number that does not fit is an error.
     #[must_use]
     pub fn dtype(self, dtype: DataType) -> Self {
-        Self { dtype: Some(dtype), ..self }
+        Self {
+            dtype: Some(dtype),
+            ..self
+        }
     }
 
     /// Leaves 64-bit types as they are.
     #[must_use]
     pub fn keep_64_bits(self) -> Self {
-        Self { keep_64_bits: true, ..self }
+        Self {
+            keep_64_bits: true,
+            ..self
+        }
     }
 
     /// Copies even data that could be borrowed.
@@ -117,7 +123,9 @@ impl<T: Nested> Nested for Vec<T> {
     }
 
     fn flatten(items: &[Self], shape: &[usize], bytes: &mut Vec<u8>) -> bool {
-        items.iter().all(|item| item.len() == shape[0] && T::flatten(item, &shape[1..], bytes))
+        items
+            .iter()
+            .all(|item| item.len() == shape[0] && T::flatten(item, &shape[1..], bytes))
     }
 }
 
@@ -168,7 +176,10 @@ impl<'a, T: Scalar, D: Dimension> IntoHost<'a> for ArrayView<'a, T, D> {
             Some(elements) => HostTensor::from_bytes(ty, bytemuck::cast_slice(elements)),
             None => HostTensor::from_bytes(
                 ty,
-                self.iter().flat_map(bytemuck::bytes_of).copied().collect::<Vec<_>>(),
+                self.iter()
+                    .flat_map(bytemuck::bytes_of)
+                    .copied()
+                    .collect::<Vec<_>>(),
             ),
         }
     }

@@ -39,13 +39,21 @@ impl<'a> HostTensor<'a> {
             let bytes = convert::elements(tensor.dtype(), &tensor.bytes, dtype)?;
             return Self::from_bytes(tensor.ty.with_dtype(dtype), bytes);
         }
-        Ok(if conversion.copy { tensor.into_owned() } else { tensor })
+        Ok(if conversion.copy {
+            tensor.into_owned()
+        } else {
+            tensor
+        })
     }
 
     /// Takes little-endian bytes in C order.
     pub fn from_bytes(ty: TensorType, bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
         let bytes = bytes.into();
-        ensure!(ty.dtype.size().is_some(), "a tensor cannot hold {} elements", ty.dtype);
+        ensure!(
+            ty.dtype.size().is_some(),
+            "a tensor cannot hold {} elements",
+            ty.dtype
+        );
         ensure!(
             bytes.len() == ty.bytes(),
             "{ty} takes {} bytes, but the data has {}",
@@ -77,18 +85,33 @@ impl<'a> HostTensor<'a> {
 
     /// Copies the data if it is borrowed.
     pub fn into_owned(self) -> HostTensor<'static> {
-        HostTensor { ty: self.ty, bytes: self.bytes.into_owned().into() }
+        HostTensor {
+            ty: self.ty,
+            bytes: self.bytes.into_owned().into(),
+        }
     }
 
     /// The elements in C order. `T` must be the tensor's own type.
     pub fn to_vec<T: Scalar>(&self) -> Result<Vec<T>> {
-        ensure!(T::DTYPE == self.dtype(), "the tensor holds {}, not {}", self.dtype(), T::DTYPE);
+        ensure!(
+            T::DTYPE == self.dtype(),
+            "the tensor holds {}, not {}",
+            self.dtype(),
+            T::DTYPE
+        );
         let read = |bytes: &[u8]| {
             // Any byte but zero is true.
-            let bytes = if T::DTYPE == DataType::Bool && bytes[0] > 1 { &[1] } else { bytes };
+            let bytes = if T::DTYPE == DataType::Bool && bytes[0] > 1 {
+                &[1]
+            } else {
+                bytes
+            };
             bytemuck::checked::try_pod_read_unaligned(bytes).map_err(Error::invalid)
         };
-        self.bytes.chunks_exact(element_size(T::DTYPE)).map(read).collect()
+        self.bytes
+            .chunks_exact(element_size(T::DTYPE))
+            .map(read)
+            .collect()
     }
 
     /// The tensor as an ndarray. `T` must be the tensor's own type.

@@ -17,7 +17,10 @@ pub struct TensorType {
 impl TensorType {
     /// Sizes are checked where the type is used.
     pub fn new(dtype: DataType, shape: &[usize]) -> Self {
-        Self { dtype, shape: shape.to_vec() }
+        Self {
+            dtype,
+            shape: shape.to_vec(),
+        }
     }
 
     /// The type of the elements.
@@ -32,7 +35,9 @@ impl TensorType {
 
     /// The number of elements, or `usize::MAX` if that overflows.
     pub fn elements(&self) -> usize {
-        self.shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+        self.shape
+            .iter()
+            .fold(1, |count, &dim| count.saturating_mul(dim))
     }
 
     /// The size of the data, or `usize::MAX` if that overflows.
@@ -55,7 +60,10 @@ impl TensorType {
 
     /// The type of `rows` of these, along a new axis 0.
     pub(crate) fn stacked(&self, rows: usize) -> Self {
-        Self { dtype: self.dtype, shape: [&[rows], &self.shape[..]].concat() }
+        Self {
+            dtype: self.dtype,
+            shape: [&[rows], &self.shape[..]].concat(),
+        }
     }
 
     /// Checks that a program can hold a value of this type. No product of its lengths overflows afterwards.
@@ -66,9 +74,17 @@ impl TensorType {
             self.shape.len(),
             limits::RANK
         );
-        ensure!(on_device(self.dtype), "{} is not a type that a tile can hold", self.dtype);
-        let span =
-            self.shape.iter().fold(element_size(self.dtype), |span, &dim| span.saturating_mul(dim.max(1)));
+        ensure!(
+            on_device(self.dtype),
+            "{} is not a type that a tile can hold",
+            self.dtype
+        );
+        let span = self
+            .shape
+            .iter()
+            .fold(element_size(self.dtype), |span, &dim| {
+                span.saturating_mul(dim.max(1))
+            });
         ensure!(
             span <= limits::VALUE_BYTES,
             "{self} is too large: the limit is {} bytes",

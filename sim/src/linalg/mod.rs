@@ -22,7 +22,10 @@ struct Pool(Vec<usize>);
 
 impl Pool {
     fn new(tiles: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let tiles: Vec<usize> = crate::program::tile_list(tiles)?.iter().map(|&tile| tile.into()).collect();
+        let tiles: Vec<usize> = crate::program::tile_list(tiles)?
+            .iter()
+            .map(|&tile| tile.into())
+            .collect();
         ensure!(!tiles.is_empty(), "there are no tiles to work on");
         Ok(Self(tiles))
     }
@@ -72,8 +75,18 @@ fn identity(
     size: usize,
     tiles: impl Iterator<Item = usize> + Clone,
 ) -> Result<Tensor<'_>> {
-    let zeros = graph.fill(TensorType::new(DataType::Float32, &[size]), 0.0, tiles.clone())?;
-    let diagonal =
-        graph.constant_sharded((0..size as u32).map(|row| [[row]]).collect::<Vec<_>>(), tiles.clone())?;
-    zeros.scatter(crate::vertex::ScatterOp::Replace, diagonal, graph.constant_replicated([1.0], tiles)?)
+    let zeros = graph.fill(
+        TensorType::new(DataType::Float32, &[size]),
+        0.0,
+        tiles.clone(),
+    )?;
+    let diagonal = graph.constant_sharded(
+        (0..size as u32).map(|row| [[row]]).collect::<Vec<_>>(),
+        tiles.clone(),
+    )?;
+    zeros.scatter(
+        crate::vertex::ScatterOp::Replace,
+        diagonal,
+        graph.constant_replicated([1.0], tiles)?,
+    )
 }

@@ -19,7 +19,10 @@ pub(super) struct Grain {
 
 impl Grain {
     pub fn new(plan: &Plan, threads: usize) -> Self {
-        let are_small = plan.tiles.iter().all(|tile| tile.extent <= SMALL_TILE_BYTES);
+        let are_small = plan
+            .tiles
+            .iter()
+            .all(|tile| tile.extent <= SMALL_TILE_BYTES);
         let used = plan.tiles.iter().filter(|tile| tile.extent > 0).count();
         Self {
             list_tiles: if are_small { SMALL_TILES_IN_A_LIST } else { 1 },

@@ -27,17 +27,28 @@ pub(super) struct Arena<'p> {
 
 impl<'p> Arena<'p> {
     pub fn new(plan: &'p Plan) -> Result<Self> {
-        Ok(Self { plan, bytes: zeroed(CACHE_LINE + plan.tiles.iter().map(size).sum::<usize>())? })
+        Ok(Self {
+            plan,
+            bytes: zeroed(CACHE_LINE + plan.tiles.iter().map(size).sum::<usize>())?,
+        })
     }
 
     /// Every tile, with its constants loaded.
     pub fn tiles(&mut self) -> Vec<Tile<'_>> {
-        let (plan, skipped) = (self.plan, self.bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE);
+        let (plan, skipped) = (
+            self.plan,
+            self.bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE,
+        );
         let mut unused = &mut self.bytes[skipped..];
         let tile = |(number, planned): (u16, &TileMemory)| {
-            let mut tile = Tile::new(Some(number), unused.split_off_mut(..size(planned)).unwrap_or_default());
+            let mut tile = Tile::new(
+                Some(number),
+                unused.split_off_mut(..size(planned)).unwrap_or_default(),
+            );
             for &row in &planned.rows {
-                let Content::Constant(index) = plan.rows.buffer(row).content else { break };
+                let Content::Constant(index) = plan.rows.buffer(row).content else {
+                    break;
+                };
                 tile.write(plan.rows[row].address, &plan.constants[index]);
             }
             tile

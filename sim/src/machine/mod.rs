@@ -29,19 +29,23 @@ impl Plan {
     pub fn run(&self, inputs: &[(&str, HostTensor)], options: &RunOptions) -> Result<Outputs> {
         self.check_runnable()?;
         let mut given = rustc_hash::FxHashMap::default();
-        let known: rustc_hash::FxHashSet<&str> = self.program.inputs().map(|(name, _)| name).collect();
+        let known: rustc_hash::FxHashSet<&str> =
+            self.program.inputs().map(|(name, _)| name).collect();
         for (name, tensor) in inputs {
             ensure!(
                 known.contains(name),
                 "the program has no input `{name}`{}",
                 suggestion(name, known.iter().copied())
             );
-            ensure!(given.insert(*name, tensor).is_none(), "input `{name}` is given twice");
+            ensure!(
+                given.insert(*name, tensor).is_none(),
+                "input `{name}` is given twice"
+            );
         }
         let bytes = self.program.inputs().map(|(name, ty)| {
-            let tensor = given
-                .get(name)
-                .ok_or_else(|| Error::invalid(format!("input `{name}` is missing: expected {ty}")))?;
+            let tensor = given.get(name).ok_or_else(|| {
+                Error::invalid(format!("input `{name}` is missing: expected {ty}"))
+            })?;
             ensure!(
                 tensor.tensor_type() == ty,
                 "input `{name}`: expected {ty}, found {}",
@@ -57,6 +61,7 @@ impl Plan {
         if let Some((step, message)) = &self.unknown_vertex {
             return Err(Error::invalid(message).within(self.program.describe(*step)));
         }
-        self.out_of_memory().map_or(Ok(()), |fault| Err(fault.into()))
+        self.out_of_memory()
+            .map_or(Ok(()), |fault| Err(fault.into()))
     }
 }

@@ -19,7 +19,10 @@ pub struct RunOptions {
 impl RunOptions {
     /// Uses at most this many threads. The default is one for each core.
     pub fn threads(self, threads: NonZeroUsize) -> Self {
-        Self { threads: Some(threads), ..self }
+        Self {
+            threads: Some(threads),
+            ..self
+        }
     }
 
     /// Keeps the kernels to the target's baseline instructions.
@@ -36,7 +39,10 @@ impl RunOptions {
 
     /// Stops with a fault at the first step that writes NaN or infinity.
     pub fn stop_at_non_finite(self, stop: bool) -> Self {
-        Self { stop_at_non_finite: stop, ..self }
+        Self {
+            stop_at_non_finite: stop,
+            ..self
+        }
     }
 
     /// Reports to `progress`, which another thread can watch.

@@ -15,7 +15,10 @@ pub struct Outputs {
 impl Outputs {
     /// One output.
     pub fn get(&self, name: &str) -> Result<&HostTensor<'static>> {
-        let found = self.iter().find(|(candidate, _)| *candidate == name).map(|(_, tensor)| tensor);
+        let found = self
+            .iter()
+            .find(|(candidate, _)| *candidate == name)
+            .map(|(_, tensor)| tensor);
         found.ok_or_else(|| {
             Error::invalid(format!(
                 "there is no output `{name}`{}",
@@ -31,7 +34,9 @@ impl Outputs {
 
     /// Every output and its name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &HostTensor<'static>)> {
-        self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
+        self.tensors
+            .iter()
+            .map(|(name, tensor)| (name.as_str(), tensor))
     }
 
     /// What the chip would have passed over in silence, such as a gather of a row that is out of range.

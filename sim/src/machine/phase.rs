@@ -27,12 +27,18 @@ struct Group<'a, 'm> {
 /// More than one thread means those of the pool that this is called in.
 pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> Ran {
     let Surroundings { phase, grain, .. } = *around;
-    let (mut all_tiles, mut handovers) =
-        (tiles.chunks_mut(grain.group_tiles).enumerate(), &phase.handovers[..]);
-    let lists = phase.lists.chunk_by(|a, b| grain.group_of(a.first_tile) == grain.group_of(b.first_tile));
+    let (mut all_tiles, mut handovers) = (
+        tiles.chunks_mut(grain.group_tiles).enumerate(),
+        &phase.handovers[..],
+    );
+    let lists = phase
+        .lists
+        .chunk_by(|a, b| grain.group_of(a.first_tile) == grain.group_of(b.first_tile));
     let groups = lists.filter_map(|lists| {
-        let (number, tiles) = all_tiles.find(|&(number, _)| number == grain.group_of(lists[0].first_tile))?;
-        let own = handovers.partition_point(|handover| grain.group_of(handover.first_tile()) == number);
+        let (number, tiles) =
+            all_tiles.find(|&(number, _)| number == grain.group_of(lists[0].first_tile))?;
+        let own =
+            handovers.partition_point(|handover| grain.group_of(handover.first_tile()) == number);
         Some(Group {
             first_tile: number * grain.group_tiles,
             tiles,
@@ -42,19 +48,33 @@ pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> 
     });
     let helpful = threads.min((phase.effort / EFFORT_WORTH_A_THREAD) as usize);
     if helpful < 2 {
-        return groups.map(|group| group.run(around, false)).fold(Ok(()), earlier);
+        return groups
+            .map(|group| group.run(around, false))
+            .fold(Ok(()), earlier);
     }
 
     // Each thread starts with the same groups in every phase, so that their bytes stay in its cache, and then
     // takes what the others have not reached. Cores that share no cache are otherwise no faster than one.
     let owner = |group: &Group| group.first_tile / grain.group_tiles % threads;
-    let groups: Vec<_> = groups.map(|group| (owner(&group), Mutex::new(Some(group)))).collect();
+    let groups: Vec<_> = groups
+        .map(|group| (owner(&group), Mutex::new(Some(group))))
+        .collect();
     let work = |_| {
-        let own = groups.iter().filter(|(owner, _)| Some(*owner) == rayon::current_thread_index());
-        let unclaimed = own.chain(groups.iter().rev()).filter_map(|(_, group)| group.lock().ok()?.take());
-        unclaimed.map(|group| group.run(around, true)).fold(Ok(()), earlier)
+        let own = groups
+            .iter()
+            .filter(|(owner, _)| Some(*owner) == rayon::current_thread_index());
+        let unclaimed = own
+            .chain(groups.iter().rev())
+            .filter_map(|(_, group)| group.lock().ok()?.take());
+        unclaimed
+            .map(|group| group.run(around, true))
+            .fold(Ok(()), earlier)
     };
-    (0..helpful).into_par_iter().with_max_len(1).map(work).reduce(|| Ok(()), earlier)
+    (0..helpful)
+        .into_par_iter()
+        .with_max_len(1)
+        .map(work)
+        .reduce(|| Ok(()), earlier)
 }
 
 impl Group<'_, '_> {
@@ -63,10 +83,17 @@ impl Group<'_, '_> {
         if in_pool && total_effort(self.lists) >= EFFORT_WORTH_SPLITTING {
             self.hand_over_below(usize::MAX);
             let run_list = |tiles: &mut [Tile]| {
-                let list = self.lists.iter().find(|list| Some(list.first_tile) == tiles[0].number);
+                let list = self
+                    .lists
+                    .iter()
+                    .find(|list| Some(list.first_tile) == tiles[0].number);
                 list.map_or(Ok(()), |list| Worker::new(around).run(tiles, list))
             };
-            return self.tiles.par_chunks_mut(list_tiles).map(run_list).reduce(|| Ok(()), earlier);
+            return self
+                .tiles
+                .par_chunks_mut(list_tiles)
+                .map(run_list)
+                .reduce(|| Ok(()), earlier);
         }
         let (mut worker, lists) = (Worker::new(around), self.lists);
         let run_list = |list: &List| {
@@ -82,7 +109,11 @@ impl Group<'_, '_> {
         while let [handover, later @ ..] = self.handovers
             && usize::from(handover.first_tile()) < end
         {
-            let Handover { tiles, addresses: [from, to], bytes } = *handover;
+            let Handover {
+                tiles,
+                addresses: [from, to],
+                bytes,
+            } = *handover;
             let (tiles, source) = (
                 tiles.map(|tile| usize::from(tile) - self.first_tile),
                 from as usize..(from + bytes) as usize,

@@ -24,12 +24,24 @@ const EFFORT_WORTH_A_POOL: Effort = 1 << 21;
 pub(super) fn run(plan: &Plan, inputs: &[&[u8]], options: &RunOptions) -> Result<Outputs> {
     options.progress.start(schedule::instances(&plan.actions));
     let mut arena = Arena::new(plan)?;
-    let (host, wire) =
-        (memory::host_rows(plan, inputs)?, memory::zeroed(schedule::wire_bytes(&plan.actions))?);
+    let (host, wire) = (
+        memory::host_rows(plan, inputs)?,
+        memory::zeroed(schedule::wire_bytes(&plan.actions))?,
+    );
     let allowed_threads = options.thread_count();
     let grain = Grain::new(plan, allowed_threads);
-    let mut machine = Machine { plan, options, grain, tiles: arena.tiles(), host, wire, threads: 1 };
-    machine.run(allowed_threads).map_err(|stop| stop.fault(&plan.program))?;
+    let mut machine = Machine {
+        plan,
+        options,
+        grain,
+        tiles: arena.tiles(),
+        host,
+        wire,
+        threads: 1,
+    };
+    machine
+        .run(allowed_threads)
+        .map_err(|stop| stop.fault(&plan.program))?;
     machine.outputs()
 }
 
@@ -46,14 +58,23 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn run(&mut self, threads: usize) -> Ran {
         let mut stages = Schedule::of(self.plan, self.grain).peekable();
-        while let Some(stage) = stages.next_if(|stage| stage.largest_effort() < EFFORT_WORTH_A_POOL) {
+        while let Some(stage) = stages.next_if(|stage| stage.largest_effort() < EFFORT_WORTH_A_POOL)
+        {
             self.stage(&stage)?;
         }
         // If threads cannot be started, one gives the same result.
         let is_wanted = threads > 1 && stages.peek().is_some();
-        let pool =
-            is_wanted.then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten();
-        self.threads = pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads);
+        let pool = is_wanted
+            .then(|| {
+                rayon::ThreadPoolBuilder::new()
+                    .num_threads(threads)
+                    .build()
+                    .ok()
+            })
+            .flatten();
+        self.threads = pool
+            .as_ref()
+            .map_or(1, rayon::ThreadPool::current_num_threads);
         let mut the_rest = || stages.try_for_each(|stage| self.stage(&stage));
         match pool {
             Some(pool) => pool.install(the_rest),
@@ -64,10 +85,24 @@ impl Machine<'_> {
     fn stage(&mut self, stage: &Stage) -> Ran {
         match stage {
             Stage::Phase(phase) => {
-                let Self { plan, options, grain, ref host, ref wire, .. } = *self;
+                let Self {
+                    plan,
+                    options,
+                    grain,
+                    ref host,
+                    ref wire,
+                    ..
+                } = *self;
                 phase::run(
                     &mut self.tiles,
-                    &Surroundings { plan, options, grain, phase, host, wire },
+                    &Surroundings {
+                        plan,
+                        options,
+                        grain,
+                        phase,
+                        host,
+                        wire,
+                    },
                     self.threads,
                 )
             }
@@ -78,7 +113,11 @@ impl Machine<'_> {
                 Ok(())
             }
             Stage::Global(action) => self.global(action),
-            Stage::Loop { step, count, stages } => (0..*count).try_for_each(|pass| {
+            Stage::Loop {
+                step,
+                count,
+                stages,
+            } => (0..*count).try_for_each(|pass| {
                 stages
                     .iter()
                     .try_for_each(|stage| self.stage(stage))
@@ -88,9 +127,11 @@ impl Machine<'_> {
     }
 
     fn gather(&self, spans: &[Span], message: &mut [u8]) {
-        gather(spans, &self.plan.patterns, message, |row| match self.plan.rows[row] {
-            row if row.tile == HOST => &self.host[row.address as usize],
-            row => &self.tiles[usize::from(row.tile)].memory[row.address as usize..],
+        gather(spans, &self.plan.patterns, message, |row| {
+            match self.plan.rows[row] {
+                row if row.tile == HOST => &self.host[row.address as usize],
+                row => &self.tiles[usize::from(row.tile)].memory[row.address as usize..],
+            }
         });
     }
 
@@ -106,8 +147,16 @@ impl Machine<'_> {
             rayon::join(|| self.send(early, low), || self.send(late, high));
             return;
         }
-        for Parcel { transfer, message, at } in parcels {
-            self.gather(transfer.spans_of(message), &mut wire[at - start..][..message.bytes]);
+        for Parcel {
+            transfer,
+            message,
+            at,
+        } in parcels
+        {
+            self.gather(
+                transfer.spans_of(message),
+                &mut wire[at - start..][..message.bytes],
+            );
         }
     }
 
@@ -118,20 +167,32 @@ impl Machine<'_> {
     fn global(&mut self, action: &Action) -> Ran {
         let mut join = |numbers: &mut dyn Iterator<Item = usize>, cycles: u64| {
             let numbers: Vec<usize> = numbers.collect();
-            let ready = numbers.iter().map(|&number| self.tiles[number].state.clock).max().unwrap_or(0);
-            numbers.iter().for_each(|&number| self.tiles[number].state.clock = ready.saturating_add(cycles));
+            let ready = numbers
+                .iter()
+                .map(|&number| self.tiles[number].state.clock)
+                .max()
+                .unwrap_or(0);
+            numbers
+                .iter()
+                .for_each(|&number| self.tiles[number].state.clock = ready.saturating_add(cycles));
         };
         match action {
-            Action::Sync { tiles, cost, .. } => join(&mut tiles.iter().map(|&tile| tile.into()), cost.cycles),
+            Action::Sync { tiles, cost, .. } => {
+                join(&mut tiles.iter().map(|&tile| tile.into()), cost.cycles)
+            }
             Action::Exchange { cost, .. } => join(&mut (0..self.plan.tiles.len()), cost.cycles),
             Action::Store { spans, row, .. } => {
                 let mut bytes = std::mem::take(self.host_row(*row));
                 self.gather(spans, &mut bytes);
                 *self.host_row(*row) = bytes;
             }
-            Action::HostCast { step, bound, inputs, row, .. } => {
-                self.host_cast(*step, bound, inputs, *row)?
-            }
+            Action::HostCast {
+                step,
+                bound,
+                inputs,
+                row,
+                ..
+            } => self.host_cast(*step, bound, inputs, *row)?,
             Action::Launch(_) | Action::Copy(_) | Action::Loop(_) => {}
         }
         Ok(())
@@ -166,9 +227,9 @@ impl Machine<'_> {
         let program = &self.plan.program;
         let mut skipped = BTreeMap::new();
         for (number, tile) in self.tiles.iter().enumerate() {
-            tile.skipped
-                .iter()
-                .for_each(|&(step, rows)| skipped.entry(step).or_insert((number, 0)).1 += rows as usize);
+            tile.skipped.iter().for_each(|&(step, rows)| {
+                skipped.entry(step).or_insert((number, 0)).1 += rows as usize
+            });
         }
         let warnings = skipped.into_iter().map(|(step, (tile, rows))| {
             let (step, rows) = (program.describe(step), counted(rows, "row"));
@@ -177,9 +238,15 @@ impl Machine<'_> {
         let tensors = self.plan.results.iter().map(|&(value, row)| {
             Ok((
                 program.name(value).to_owned(),
-                HostTensor::from_bytes(program.ty(value).clone(), std::mem::take(self.host_row(row)))?,
+                HostTensor::from_bytes(
+                    program.ty(value).clone(),
+                    std::mem::take(self.host_row(row)),
+                )?,
             ))
         });
-        Ok(Outputs { tensors: tensors.collect::<Result<_>>()?, warnings: warnings.collect() })
+        Ok(Outputs {
+            tensors: tensors.collect::<Result<_>>()?,
+            warnings: warnings.collect(),
+        })
     }
 }

@@ -30,8 +30,11 @@ pub(super) fn instances(actions: &[Action]) -> u64 {
 pub(super) fn wire_bytes(actions: &[Action]) -> usize {
     let needed = |action: &Action| match action {
         Action::Exchange { transfers, .. } => {
-            let bytes: usize =
-                transfers.iter().flat_map(|transfer| &transfer.messages).map(|message| message.bytes).sum();
+            let bytes: usize = transfers
+                .iter()
+                .flat_map(|transfer| &transfer.messages)
+                .map(|message| message.bytes)
+                .sum();
             if transfers.iter().any(|transfer| transfer.is_simultaneous) {
                 bytes
             } else {
@@ -64,7 +67,9 @@ impl<'p> Iterator for Schedule<'p> {
 
     fn next(&mut self) -> Option<Stage<'p>> {
         while self.ready.is_empty() {
-            self.remaining.split_off_first().map(|action| self.action(action))?;
+            self.remaining
+                .split_off_first()
+                .map(|action| self.action(action))?;
             if self.remaining.is_empty() || self.addresses.len() >= PHASE_ADDRESSES {
                 self.end_phase();
             }
@@ -111,7 +116,8 @@ impl<'p> Schedule<'p> {
         }
         self.busy.sort();
         self.handovers.sort_by_key(Handover::first_tile);
-        let mut tasks = Vec::with_capacity(self.busy.iter().map(|&list| self.lists[list].0.len()).sum());
+        let mut tasks =
+            Vec::with_capacity(self.busy.iter().map(|&list| self.lists[list].0.len()).sum());
         let list = |list: usize| {
             let ((own, effort), first) = (&mut self.lists[list], tasks.len());
             tasks.append(own);
@@ -167,7 +173,11 @@ impl<'p> Schedule<'p> {
                 repeat.body.iter().for_each(|action| self.action(action));
                 self.end_phase();
                 let stages = self.ready.split_off(first).into();
-                self.global(Stage::Loop { step: repeat.step, count: repeat.count, stages });
+                self.global(Stage::Loop {
+                    step: repeat.step,
+                    count: repeat.count,
+                    stages,
+                });
             }
         }
     }
@@ -186,9 +196,16 @@ impl<'p> Schedule<'p> {
         }
         let effort = self.effort(launch.bound.slots.iter().map(|slot| slot.bytes).sum());
         let (grain, mut addresses) = (self.grain, first as u32);
-        for tiles in launch.tiles.chunk_by(|&a, &b| grain.list_of(a) == grain.list_of(b)) {
+        for tiles in launch
+            .tiles
+            .chunk_by(|&a, &b| grain.list_of(a) == grain.list_of(b))
+        {
             let tasks = self.charge(tiles[0], effort.saturating_mul(tiles.len() as u64));
-            tasks.push(Task::Run(Instances { launch, tiles, addresses }));
+            tasks.push(Task::Run(Instances {
+                launch,
+                tiles,
+                addresses,
+            }));
             addresses += (tiles.len() * slots) as u32;
         }
     }
@@ -201,7 +218,13 @@ impl<'p> Schedule<'p> {
         self.times = outer_times;
         for ((tasks, _), start) in self.lists.iter_mut().zip(starts) {
             if tasks.len() > start {
-                tasks.insert(start, Task::Loop { repeat, length: (tasks.len() - start) as u32 });
+                tasks.insert(
+                    start,
+                    Task::Loop {
+                        repeat,
+                        length: (tasks.len() - start) as u32,
+                    },
+                );
             }
         }
     }
@@ -212,9 +235,17 @@ impl<'p> Schedule<'p> {
             let effort = self.effort(transfer.messages[message as usize].bytes);
             for (row, tile) in rows.clone().map(|row| (row, plan.rows[row].tile)) {
                 self.charge(tile, effort).push(if transfer.is_simultaneous {
-                    Task::Lift { transfer, message, tile }
+                    Task::Lift {
+                        transfer,
+                        message,
+                        tile,
+                    }
                 } else {
-                    Task::Copy { transfer, message, row }
+                    Task::Copy {
+                        transfer,
+                        message,
+                        row,
+                    }
                 });
             }
         }
@@ -223,7 +254,12 @@ impl<'p> Schedule<'p> {
             for (message, row) in transfer.targets() {
                 let (tile, bytes) = (plan.rows[row].tile, message.bytes as u32);
                 let from = &mut lifted[self.grain.list_of(tile)];
-                self.charge(tile, self.effort(message.bytes)).push(Task::Drop { row, from: *from, bytes });
+                self.charge(tile, self.effort(message.bytes))
+                    .push(Task::Drop {
+                        row,
+                        from: *from,
+                        bytes,
+                    });
                 *from += bytes;
             }
         }
@@ -240,12 +276,19 @@ impl<'p> Schedule<'p> {
                     continue;
                 }
                 if used + message.bytes > WIRE_BYTES && !transfer.is_simultaneous {
-                    self.ready.push_back(Stage::Send(std::mem::take(&mut parcels)));
+                    self.ready
+                        .push_back(Stage::Send(std::mem::take(&mut parcels)));
                     self.end_phase();
                     used = 0;
                 }
-                parcels.push(Parcel { transfer, message, at: used });
-                deliveries.iter().for_each(|delivery| self.receive(delivery, used, message.bytes));
+                parcels.push(Parcel {
+                    transfer,
+                    message,
+                    at: used,
+                });
+                deliveries
+                    .iter()
+                    .for_each(|delivery| self.receive(delivery, used, message.bytes));
                 used += message.bytes;
             }
         }
@@ -253,11 +296,16 @@ impl<'p> Schedule<'p> {
     }
 
     fn receive(&mut self, delivery: &Delivery, from: usize, bytes: usize) {
-        let (rows, grain, mut next) =
-            (self.plan.rows.slice(delivery.rows.clone()), self.grain, delivery.rows.start);
+        let (rows, grain, mut next) = (
+            self.plan.rows.slice(delivery.rows.clone()),
+            self.grain,
+            delivery.rows.start,
+        );
         for listeners in rows.chunk_by(|a, b| grain.list_of(a.tile) == grain.list_of(b.tile)) {
-            let (end, effort) =
-                (next + listeners.len() as RowId, self.effort(bytes) * listeners.len() as u64);
+            let (end, effort) = (
+                next + listeners.len() as RowId,
+                self.effort(bytes) * listeners.len() as u64,
+            );
             self.charge(listeners[0].tile, effort).push(Task::Receive {
                 rows: next..end,
                 from: from as u32,
@@ -268,11 +316,20 @@ impl<'p> Schedule<'p> {
     }
 
     /// A message as a handover, if it can be one.
-    fn handover(&self, transfer: &Transfer, message: &Message, deliveries: &[Delivery]) -> Option<Handover> {
-        let ([span], [Delivery { rows, .. }]) = (transfer.spans_of(message), deliveries) else { return None };
+    fn handover(
+        &self,
+        transfer: &Transfer,
+        message: &Message,
+        deliveries: &[Delivery],
+    ) -> Option<Handover> {
+        let ([span], [Delivery { rows, .. }]) = (transfer.spans_of(message), deliveries) else {
+            return None;
+        };
         let (from, to) = (self.plan.rows[span.row], self.plan.rows[rows.start]);
-        let is_one_run = rows.len() == 1 && self.plan.patterns[span.pattern as usize].dims.is_empty();
-        let is_near = from.tile != HOST && self.grain.group_of(from.tile) == self.grain.group_of(to.tile);
+        let is_one_run =
+            rows.len() == 1 && self.plan.patterns[span.pattern as usize].dims.is_empty();
+        let is_near =
+            from.tile != HOST && self.grain.group_of(from.tile) == self.grain.group_of(to.tile);
         (is_one_run && is_near && !transfer.is_simultaneous).then(|| Handover {
             tiles: [from.tile, to.tile],
             addresses: [from.address + span.byte as u32, to.address],

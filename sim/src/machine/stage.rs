@@ -53,7 +53,10 @@ pub(super) struct List {
 }
 
 pub(super) fn total_effort(lists: &[List]) -> Effort {
-    lists.iter().map(|list| list.effort).fold(0, Effort::saturating_add)
+    lists
+        .iter()
+        .map(|list| list.effort)
+        .fold(0, Effort::saturating_add)
 }
 
 /// Something that the tiles of a list do on their own.

@@ -24,7 +24,15 @@ pub(super) fn earlier(a: Ran, b: Ran) -> Ran {
 
 impl Stop {
     fn order(&self) -> (Vec<(StepId, u64)>, Option<u16>) {
-        (self.passes.iter().rev().copied().chain([(self.step, 0)]).collect(), self.tile)
+        (
+            self.passes
+                .iter()
+                .rev()
+                .copied()
+                .chain([(self.step, 0)])
+                .collect(),
+            self.tile,
+        )
     }
 
     pub fn in_pass(mut self: Box<Self>, repeat: StepId, pass: u64) -> Box<Self> {
@@ -33,11 +41,23 @@ impl Stop {
     }
 
     pub fn fault(&self, program: &Program) -> Fault {
-        let place = self.tile.map_or("on the host".into(), |tile| format!("on tile {tile}"));
-        let pass =
-            |&(repeat, pass): &(StepId, u64)| format!(", pass {pass} of loop {}", program.position(repeat));
+        let place = self
+            .tile
+            .map_or("on the host".into(), |tile| format!("on tile {tile}"));
+        let pass = |&(repeat, pass): &(StepId, u64)| {
+            format!(", pass {pass} of loop {}", program.position(repeat))
+        };
         let passes: String = self.passes.iter().rev().map(pass).collect();
-        let message = format!("{} {place}{passes}: {}", program.describe(self.step), self.message);
-        Fault { kind: self.kind, step: program.position(self.step), tile: self.tile, message }
+        let message = format!(
+            "{} {place}{passes}: {}",
+            program.describe(self.step),
+            self.message
+        );
+        Fault {
+            kind: self.kind,
+            step: program.position(self.step),
+            tile: self.tile,
+            message,
+        }
     }
 }

@@ -42,23 +42,37 @@ impl<'a> Call<'a> {
     /// One that takes no cycles.
     #[inline]
     pub fn free(step: StepId, bound: &'a Bound, addresses: &'a [u32]) -> Self {
-        Self { step, kernel: bound.kernel.as_ref(), frame: Frame::new(&bound.slots, addresses), cycles: 0 }
+        Self {
+            step,
+            kernel: bound.kernel.as_ref(),
+            frame: Frame::new(&bound.slots, addresses),
+            cycles: 0,
+        }
     }
 
     /// What the instances of a launch share: all but their addresses.
     #[inline]
     pub fn of(launch: &'a Launch) -> Self {
-        Self { cycles: launch.cost.cycles, ..Self::free(launch.step, &launch.bound, &[]) }
+        Self {
+            cycles: launch.cost.cycles,
+            ..Self::free(launch.step, &launch.bound, &[])
+        }
     }
 
     #[inline]
     pub fn at(self, addresses: &'a [u32]) -> Self {
-        Self { frame: Frame::new(self.frame.slots(), addresses), ..self }
+        Self {
+            frame: Frame::new(self.frame.slots(), addresses),
+            ..self
+        }
     }
 
     /// The same, made quicker to run many times.
     pub fn checked(self) -> Self {
-        Self { frame: self.frame.checked(), ..self }
+        Self {
+            frame: self.frame.checked(),
+            ..self
+        }
     }
 }
 
@@ -74,7 +88,15 @@ impl<'m> Tile<'m> {
     /// One with no number stands in for the host.
     pub fn new(number: Option<u16>, memory: &'m mut [u8]) -> Self {
         let generators = initial_generators(number.unwrap_or(0).into());
-        Self { number, memory, state: TileState { generators, ..TileState::default() }, skipped: Vec::new() }
+        Self {
+            number,
+            memory,
+            state: TileState {
+                generators,
+                ..TileState::default()
+            },
+            skipped: Vec::new(),
+        }
     }
 
     #[inline]
@@ -83,15 +105,26 @@ impl<'m> Tile<'m> {
     }
 
     /// A copy whose destination is none of its sources.
-    pub fn copy(&mut self, transfer: &Transfer, message: &Message, address: usize, around: &Surroundings) {
+    pub fn copy(
+        &mut self,
+        transfer: &Transfer,
+        message: &Message,
+        address: usize,
+        around: &Surroundings,
+    ) {
         let plan = around.plan;
         let (below, rest) = self.memory.split_at_mut(address);
         let (target, above) = rest.split_at_mut(message.bytes);
-        gather(transfer.spans_of(message), &plan.patterns, target, |row| match plan.rows[row] {
-            row if row.tile == HOST => &around.host[row.address as usize],
-            row if (row.address as usize) < address => &below[row.address as usize..],
-            row => &above[row.address as usize - address - message.bytes..],
-        });
+        gather(
+            transfer.spans_of(message),
+            &plan.patterns,
+            target,
+            |row| match plan.rows[row] {
+                row if row.tile == HOST => &around.host[row.address as usize],
+                row if (row.address as usize) < address => &below[row.address as usize..],
+                row => &above[row.address as usize - address - message.bytes..],
+            },
+        );
         self.state.clock = self.state.clock.saturating_add(message.copy_cycles);
     }
 
@@ -105,22 +138,34 @@ impl<'m> Tile<'m> {
     ) {
         let (plan, start) = (around.plan, lifted.len());
         lifted.resize(start + message.bytes, 0);
-        gather(transfer.spans_of(message), &plan.patterns, &mut lifted[start..], |row| {
-            match plan.rows[row] {
+        gather(
+            transfer.spans_of(message),
+            &plan.patterns,
+            &mut lifted[start..],
+            |row| match plan.rows[row] {
                 row if row.tile == HOST => &around.host[row.address as usize],
                 row => &self.memory[row.address as usize..],
-            }
-        });
+            },
+        );
         self.state.clock = self.state.clock.saturating_add(message.copy_cycles);
     }
 
     #[inline(always)]
     pub fn call(&mut self, call: &Call, options: &RunOptions) -> Ran {
-        let Some(kernel) = call.kernel else { return Ok(()) };
+        let Some(kernel) = call.kernel else {
+            return Ok(());
+        };
         if !kernel.writes_everything {
-            call.frame.fields(&[Role::Out, Role::Scratch]).for_each(|(_, bytes)| self.memory[bytes].fill(0));
+            call.frame
+                .fields(&[Role::Out, Role::Scratch])
+                .for_each(|(_, bytes)| self.memory[bytes].fill(0));
         }
-        let ran = kernel.run(&mut Fields::new(self.memory, &call.frame, options.mode, &mut self.state));
+        let ran = kernel.run(&mut Fields::new(
+            self.memory,
+            &call.frame,
+            options.mode,
+            &mut self.state,
+        ));
         self.state.clock = self.state.clock.saturating_add(call.cycles);
 
         if ran.is_ok() && self.state.skipped_rows == 0 && !options.stop_at_non_finite {
@@ -133,12 +178,23 @@ impl<'m> Tile<'m> {
     #[cold]
     fn inspect(&mut self, call: &Call, ran: Result<(), VertexError>, options: &RunOptions) -> Ran {
         let (step, tile) = (call.step, self.number);
-        let stop = |kind, message| Box::new(Stop { kind, step, tile, passes: Vec::new(), message });
+        let stop = |kind, message| {
+            Box::new(Stop {
+                kind,
+                step,
+                tile,
+                passes: Vec::new(),
+                message,
+            })
+        };
         ran.map_err(|error| stop(FaultKind::Vertex, error.to_string()))?;
         if self.state.skipped_rows > 0 {
             self.note_skipped(step);
         }
-        let mut written = call.frame.fields(&[Role::Out, Role::InOut]).filter(|_| options.stop_at_non_finite);
+        let mut written = call
+            .frame
+            .fields(&[Role::Out, Role::InOut])
+            .filter(|_| options.stop_at_non_finite);
         written
             .find_map(|(slot, bytes)| first_non_finite(slot, &self.memory[bytes]))
             .map_or(Ok(()), |message| Err(stop(FaultKind::NotFinite, message)))
@@ -166,9 +222,8 @@ fn first_non_finite(slot: &Slot, bytes: &[u8]) -> Option<String> {
     let (index, value) = match slot.dtype {
         DataType::Float32 => first(bytes, f32::from_le_bytes),
         DataType::Float16 => first(bytes, |bytes| f16::from_le_bytes(bytes).to_f32()),
-        dtype => {
-            Format::of(dtype).and_then(|format| first(bytes, |[code]| Decoder::new(format).decode_f32(code)))
-        }
+        dtype => Format::of(dtype)
+            .and_then(|format| first(bytes, |[code]| Decoder::new(format).decode_f32(code))),
     }?;
     Some(format!("element {index} of `{}` is {value}", slot.name))
 }

@@ -24,7 +24,11 @@ impl Drop for Worker<'_> {
 
 impl<'a> Worker<'a> {
     pub fn new(around: &'a Surroundings<'a>) -> Self {
-        Self { around, lifted: Vec::new(), instances: 0 }
+        Self {
+            around,
+            lifted: Vec::new(),
+            instances: 0,
+        }
     }
 
     /// `tiles` starts with the list's first.
@@ -44,7 +48,9 @@ impl<'a> Worker<'a> {
             // A step that stops still runs to its end, as a later instance may be on an earlier tile.
             let stopped_at = ran.as_ref().err().map(|stop| stop.step);
             match *task {
-                Task::Run(ref instances) if stopped_at.is_some_and(|step| step != instances.launch.step) => {
+                Task::Run(ref instances)
+                    if stopped_at.is_some_and(|step| step != instances.launch.step) =>
+                {
                     break;
                 }
                 Task::Loop { .. } if stopped_at.is_some() => break,
@@ -56,23 +62,42 @@ impl<'a> Worker<'a> {
                         }
                     }
                 }
-                Task::Receive { ref rows, from, bytes } => {
+                Task::Receive {
+                    ref rows,
+                    from,
+                    bytes,
+                } => {
                     let message = &around.wire[from as usize..][..bytes as usize];
                     for row in around.plan.rows.slice(rows.clone()) {
                         tiles[self.index(row.tile)].write(row.address, message);
                     }
                 }
-                Task::Copy { transfer, message, row } => {
-                    let (message, row) = (&transfer.messages[message as usize], around.plan.rows[row]);
-                    tiles[self.index(row.tile)].copy(transfer, message, row.address as usize, around);
+                Task::Copy {
+                    transfer,
+                    message,
+                    row,
+                } => {
+                    let (message, row) =
+                        (&transfer.messages[message as usize], around.plan.rows[row]);
+                    tiles[self.index(row.tile)].copy(
+                        transfer,
+                        message,
+                        row.address as usize,
+                        around,
+                    );
                 }
-                Task::Lift { transfer, message, tile } => {
+                Task::Lift {
+                    transfer,
+                    message,
+                    tile,
+                } => {
                     let message = &transfer.messages[message as usize];
                     tiles[self.index(tile)].lift(transfer, message, &mut self.lifted, around);
                 }
                 Task::Drop { row, from, bytes } => {
                     let (row, end) = (around.plan.rows[row], (from + bytes) as usize);
-                    tiles[self.index(row.tile)].write(row.address, &self.lifted[from as usize..end]);
+                    tiles[self.index(row.tile)]
+                        .write(row.address, &self.lifted[from as usize..end]);
                     if end == self.lifted.len() {
                         self.lifted.clear();
                     }
@@ -91,12 +116,16 @@ impl<'a> Worker<'a> {
     #[inline]
     fn calls(&self, instances: &Instances<'a>) -> impl Iterator<Item = (usize, Call<'a>)> {
         let (launch, slots) = (instances.launch, instances.launch.bound.slots.len());
-        let (call, mut addresses) =
-            (Call::of(launch), &self.around.phase.addresses[instances.addresses as usize..]);
-        instances
-            .tiles
-            .iter()
-            .map(move |&tile| (self.index(tile), call.at(addresses.split_off(..slots).unwrap_or_default())))
+        let (call, mut addresses) = (
+            Call::of(launch),
+            &self.around.phase.addresses[instances.addresses as usize..],
+        );
+        instances.tiles.iter().map(move |&tile| {
+            (
+                self.index(tile),
+                call.at(addresses.split_off(..slots).unwrap_or_default()),
+            )
+        })
     }
 
     /// The calls of a loop's body that has nothing but vertices, looked up and checked once for all its passes.
@@ -104,8 +133,13 @@ impl<'a> Worker<'a> {
     fn prepare(&self, body: &[Task<'a>]) -> Option<Vec<(usize, Call<'a>)>> {
         let mut calls = Vec::new();
         for task in body {
-            let Task::Run(instances) = task else { return None };
-            calls.extend(self.calls(instances).map(|(index, call)| (index, call.checked())));
+            let Task::Run(instances) = task else {
+                return None;
+            };
+            calls.extend(
+                self.calls(instances)
+                    .map(|(index, call)| (index, call.checked())),
+            );
         }
         calls.sort_by_key(|&(index, call)| (call.step, index));
         Some(calls)
@@ -117,13 +151,17 @@ impl<'a> Worker<'a> {
             let ran = match &calls {
                 Some(calls) => {
                     self.instances += calls.len() as u64;
-                    calls.iter().try_for_each(|(index, call)| tiles[*index].call(call, options))
+                    calls
+                        .iter()
+                        .try_for_each(|(index, call)| tiles[*index].call(call, options))
                 }
                 None => self.tasks(tiles, body),
             };
             ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {
-                options.progress.advance(std::mem::take(&mut self.instances));
+                options
+                    .progress
+                    .advance(std::mem::take(&mut self.instances));
             }
         }
         Ok(())

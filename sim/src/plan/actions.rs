@@ -45,7 +45,14 @@ pub(crate) enum Action {
 impl Action {
     /// Whether this is an exchange, or a loop with one in it.
     pub fn exchanges(&self) -> bool {
-        matches!(self, Self::Exchange { .. } | Self::Loop(Loop { exchanges: true, .. }))
+        matches!(
+            self,
+            Self::Exchange { .. }
+                | Self::Loop(Loop {
+                    exchanges: true,
+                    ..
+                })
+        )
     }
 }
 
@@ -131,9 +138,12 @@ impl Transfer {
 
     /// Each row that is written, after its message.
     pub fn targets(&self) -> impl Iterator<Item = (&Message, RowId)> {
-        self.deliveries.iter().flat_map(|Delivery { message, rows }| {
-            rows.clone().map(|row| (&self.messages[*message as usize], row))
-        })
+        self.deliveries
+            .iter()
+            .flat_map(|Delivery { message, rows }| {
+                rows.clone()
+                    .map(|row| (&self.messages[*message as usize], row))
+            })
     }
 
     pub fn spans_of(&self, message: &Message) -> &[Span] {
@@ -152,7 +162,9 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     pub fn add(&mut self, more: Self, times: u64) {
-        let add = |total: &mut u64, bytes: u64| *total = total.saturating_add(bytes.saturating_mul(times));
+        let add = |total: &mut u64, bytes: u64| {
+            *total = total.saturating_add(bytes.saturating_mul(times))
+        };
         add(&mut self.sent, more.sent);
         add(&mut self.received, more.received);
         add(&mut self.copied, more.copied);

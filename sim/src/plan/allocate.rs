@@ -24,8 +24,17 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
     let by_buffer: Vec<_> = rows.buffers.iter().map(needs).collect();
     let request = |row: Row| {
         let (bytes, birth) = by_buffer[row.buffer as usize];
-        let alignment = if row.siting == Siting::On16Bytes { 16 } else { ALIGNMENT };
-        Request { bytes, alignment, birth, death: row.death }
+        let alignment = if row.siting == Siting::On16Bytes {
+            16
+        } else {
+            ALIGNMENT
+        };
+        Request {
+            bytes,
+            alignment,
+            birth,
+            death: row.death,
+        }
     };
     for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
         requests.clear();
@@ -56,14 +65,25 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
 fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {
     let needs_memory = |row: &Row| row.tile != HOST && row.siting != Siting::AtHome;
     let mut counts = vec![0; device.tiles()];
-    rows.list.iter().filter(|row| needs_memory(row)).for_each(|row| counts[usize::from(row.tile)] += 1);
-    let with_room = |count| TileMemory { rows: Vec::with_capacity(count), ..TileMemory::default() };
+    rows.list
+        .iter()
+        .filter(|row| needs_memory(row))
+        .for_each(|row| counts[usize::from(row.tile)] += 1);
+    let with_room = |count| TileMemory {
+        rows: Vec::with_capacity(count),
+        ..TileMemory::default()
+    };
     let mut tiles: Vec<_> = counts.into_iter().map(with_room).collect();
-    rows.constants.iter().for_each(|&id| tiles[usize::from(rows[id].tile)].rows.push(id));
+    rows.constants
+        .iter()
+        .for_each(|&id| tiles[usize::from(rows[id].tile)].rows.push(id));
     let mut first = 0;
     for made_together in rows.list.chunk_by(|a, b| a.buffer == b.buffer) {
         if !rows.is_constant(first) {
-            for (id, row) in (first..).zip(made_together).filter(|(_, row)| needs_memory(row)) {
+            for (id, row) in (first..)
+                .zip(made_together)
+                .filter(|(_, row)| needs_memory(row))
+            {
                 tiles[usize::from(row.tile)].rows.push(id);
             }
         }

@@ -35,8 +35,15 @@ impl Group {
     /// `piece` has its axes across rows first, then those within a row, and then its repeats.
     fn add(&mut self, piece: &Piece, on_host: bool) {
         let (mut packed, mut result) = (
-            Piece { at: self.elements, ..piece.clone() },
-            Piece { row: self.tiles.len(), byte: 0, ..piece.clone() },
+            Piece {
+                at: self.elements,
+                ..piece.clone()
+            },
+            Piece {
+                row: self.tiles.len(),
+                byte: 0,
+                ..piece.clone()
+            },
         );
         let (mut elements, mut rows) = (1, 1);
         for (from, to) in packed
@@ -46,7 +53,11 @@ impl Group {
             .rev()
             .filter(|(dim, _)| dim.row != 0 || dim.byte != 0)
         {
-            (to.row, to.byte) = if from.row == 0 { (0, elements) } else { (rows, 0) };
+            (to.row, to.byte) = if from.row == 0 {
+                (0, elements)
+            } else {
+                (rows, 0)
+            };
             rows *= if from.row == 0 { 1 } else { from.len };
             (from.at, elements) = (elements, elements * from.len);
         }
@@ -74,13 +85,20 @@ impl Planner<'_> {
         let mut groups = BTreeMap::<usize, Group>::new();
         for piece in &self.view(step.inputs[0]).pieces {
             let mut piece = piece.clone().normalised();
-            piece.dims.sort_by_key(|dim| std::cmp::Reverse((dim.row, dim.byte)));
-            let (across, rest) = piece.dims.split_at(piece.dims.partition_point(|dim| dim.row != 0));
+            piece
+                .dims
+                .sort_by_key(|dim| std::cmp::Reverse((dim.row, dim.byte)));
+            let (across, rest) = piece
+                .dims
+                .split_at(piece.dims.partition_point(|dim| dim.row != 0));
             let on_host = self.rows[piece.row as RowId].tile == HOST;
             let length = if on_host {
                 0
             } else {
-                rest.iter().filter(|dim| dim.byte != 0).map(|dim| dim.len).product()
+                rest.iter()
+                    .filter(|dim| dim.byte != 0)
+                    .map(|dim| dim.len)
+                    .product()
             };
             let group = groups.entry(length).or_default();
             group.add(&piece, on_host);
@@ -92,8 +110,11 @@ impl Planner<'_> {
             }
         }
 
-        let (size, mut view, mut outputs) =
-            (element_size(self.program.ty(result).dtype), View::default(), Vec::new());
+        let (size, mut view, mut outputs) = (
+            element_size(self.program.ty(result).dtype),
+            View::default(),
+            Vec::new(),
+        );
         for (length, group) in groups {
             let first_row = if length == 0 {
                 self.cast_on_host(step, result, &group)?
@@ -125,9 +146,21 @@ impl Planner<'_> {
                 first_row
             };
             view.pieces.extend(group.results.into_iter().map(|piece| {
-                let dims = piece.dims.iter().map(|dim| Dim { byte: dim.byte * size, ..*dim }).collect();
-                Piece { at: piece.at, row: first_row as usize + piece.row, byte: piece.byte * size, dims }
-                    .normalised()
+                let dims = piece
+                    .dims
+                    .iter()
+                    .map(|dim| Dim {
+                        byte: dim.byte * size,
+                        ..*dim
+                    })
+                    .collect();
+                Piece {
+                    at: piece.at,
+                    row: first_row as usize + piece.row,
+                    byte: piece.byte * size,
+                    dims,
+                }
+                .normalised()
             }));
         }
         // The caller defines the result at this same tick, so the rows do not die.
@@ -154,7 +187,13 @@ impl Planner<'_> {
             bytes_from_tiles += bytes;
         }
         let bound = bound(&step.op, from, to.dtype)?;
-        self.actions.push(Action::HostCast { step: step.id, bound, inputs, row, bytes_from_tiles });
+        self.actions.push(Action::HostCast {
+            step: step.id,
+            bound,
+            inputs,
+            row,
+            bytes_from_tiles,
+        });
         Ok(row)
     }
 }

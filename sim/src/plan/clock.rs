@@ -35,7 +35,13 @@ fn latest(clocks: &[u64]) -> u64 {
     clocks.iter().copied().max().unwrap_or(0)
 }
 
-fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, observer: &mut impl Observer) {
+fn advance(
+    plan: &Plan,
+    actions: &[Action],
+    clocks: &mut [u64],
+    times: u64,
+    observer: &mut impl Observer,
+) {
     for action in actions {
         let mut work = |clocks: &mut [u64], step, tiles: &[u16], cost: Cost| {
             observer.work(step, tiles, clocks, cost, times);
@@ -45,7 +51,9 @@ fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, obse
         };
         let mut start = 0;
         match action {
-            Action::Launch(Launch { step, tiles, cost, .. }) => work(clocks, *step, tiles, *cost),
+            Action::Launch(Launch {
+                step, tiles, cost, ..
+            }) => work(clocks, *step, tiles, *cost),
             Action::Copy(transfer) => {
                 let origin = copy_origin(plan.device);
                 for (message, row) in transfer.targets() {
@@ -58,8 +66,14 @@ fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, obse
                 }
             }
             Action::Sync { step, tiles, cost } => {
-                let ready = tiles.iter().map(|&tile| clocks[usize::from(tile)]).max().unwrap_or(0);
-                tiles.iter().for_each(|&tile| clocks[usize::from(tile)] = ready);
+                let ready = tiles
+                    .iter()
+                    .map(|&tile| clocks[usize::from(tile)])
+                    .max()
+                    .unwrap_or(0);
+                tiles
+                    .iter()
+                    .for_each(|&tile| clocks[usize::from(tile)] = ready);
                 work(clocks, *step, tiles, *cost);
             }
             Action::Exchange { cost, .. } => {
@@ -76,24 +90,44 @@ fn advance(plan: &Plan, actions: &[Action], clocks: &mut [u64], times: u64, obse
     }
 }
 
-fn advance_loop(plan: &Plan, repeat: &Loop, clocks: &mut [u64], times: u64, observer: &mut impl Observer) {
+fn advance_loop(
+    plan: &Plan,
+    repeat: &Loop,
+    clocks: &mut [u64],
+    times: u64,
+    observer: &mut impl Observer,
+) {
     let entry = clocks.to_vec();
-    advance(plan, &repeat.body, clocks, times.saturating_mul(repeat.count), observer);
+    advance(
+        plan,
+        &repeat.body,
+        clocks,
+        times.saturating_mul(repeat.count),
+        observer,
+    );
     let after_first = clocks.to_vec();
     let period = repeat.exchanges.then(|| {
         first_exchange(plan, &repeat.body, after_first.clone())
             - first_exchange(plan, &repeat.body, entry.clone())
     });
     for (clock, entry) in clocks.iter_mut().zip(entry) {
-        *clock = clock.saturating_add(period.unwrap_or(*clock - entry).saturating_mul(repeat.count - 1));
+        *clock = clock.saturating_add(
+            period
+                .unwrap_or(*clock - entry)
+                .saturating_mul(repeat.count - 1),
+        );
     }
     observer.folded(repeat, &after_first, clocks);
 }
 
 /// When the first exchange among these actions would start.
 fn first_exchange(plan: &Plan, actions: &[Action], mut clocks: Vec<u64>) -> u64 {
-    let (before, rest) =
-        actions.split_at(actions.iter().position(Action::exchanges).unwrap_or(actions.len()));
+    let (before, rest) = actions.split_at(
+        actions
+            .iter()
+            .position(Action::exchanges)
+            .unwrap_or(actions.len()),
+    );
     advance(plan, before, &mut clocks, 1, &mut ());
     match rest.first() {
         Some(Action::Loop(inner)) => first_exchange(plan, &inner.body, clocks),

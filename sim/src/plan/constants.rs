@@ -45,11 +45,15 @@ impl Planner<'_> {
             Content::Constant(index) if rows[row].tile == HOST => Some(&*list[index]),
             _ => None,
         };
-        if bytes as u64 > self.device.tile_bytes() || spans.iter().any(|span| data(span.row).is_none()) {
+        if bytes as u64 > self.device.tile_bytes()
+            || spans.iter().any(|span| data(span.row).is_none())
+        {
             return Ok(None);
         }
         let mut message = vec![0; bytes];
-        gather(spans, &self.patterns.list, &mut message, |row| data(row).unwrap_or_default());
+        gather(spans, &self.patterns.list, &mut message, |row| {
+            data(row).unwrap_or_default()
+        });
         self.spend_host(bytes)?;
         Ok(Some(self.constants.intern(&message)))
     }
@@ -59,7 +63,12 @@ impl Planner<'_> {
         let key = (constant, tiles.clone());
         self.constants.lists.get(&key).cloned().unwrap_or_else(|| {
             let places = self.load_on_new_tiles(constant, tiles, owner).map_or_else(
-                || tiles.iter().map(|&tile| (self.load(constant, tile, owner), 0)).collect(),
+                || {
+                    tiles
+                        .iter()
+                        .map(|&tile| (self.load(constant, tile, owner), 0))
+                        .collect()
+                },
                 Places::starts,
             );
             self.constants.lists.insert(key, places.clone());
@@ -68,7 +77,12 @@ impl Planner<'_> {
     }
 
     /// Loads a constant on all these tiles at once, if they ascend from above any that has it.
-    fn load_on_new_tiles(&mut self, constant: usize, tiles: &[u16], owner: &Owner) -> Option<Range<RowId>> {
+    fn load_on_new_tiles(
+        &mut self,
+        constant: usize,
+        tiles: &[u16],
+        owner: &Owner,
+    ) -> Option<Range<RowId>> {
         let highest = self.constants.copies[constant].last().map(|(tile, _)| tile);
         (highest < tiles.first() && tiles.is_sorted_by(|a, b| a < b)).then(|| {
             let rows = self.new_constant_rows(constant, tiles, owner);

@@ -23,13 +23,30 @@ pub(super) fn of_carried(program: &Program, body: &Block, mut operands: Vec<Home
 }
 
 fn of_results(program: &Program, block: &Block, inputs: &[Home]) -> Vec<Home> {
-    let mut homes: FxHashMap<ValueId, Home> =
-        block.inputs.iter().copied().zip(inputs.iter().cloned()).collect();
+    let mut homes: FxHashMap<ValueId, Home> = block
+        .inputs
+        .iter()
+        .copied()
+        .zip(inputs.iter().cloned())
+        .collect();
     for step in &block.steps {
-        let operands = step.inputs.iter().map(|operand| homes[operand].clone()).collect();
-        homes.extend(step.outputs.iter().copied().zip(of_step(program, step, operands)));
+        let operands = step
+            .inputs
+            .iter()
+            .map(|operand| homes[operand].clone())
+            .collect();
+        homes.extend(
+            step.outputs
+                .iter()
+                .copied()
+                .zip(of_step(program, step, operands)),
+        );
     }
-    block.outputs.iter().map(|output| homes[output].clone()).collect()
+    block
+        .outputs
+        .iter()
+        .map(|output| homes[output].clone())
+        .collect()
 }
 
 fn of_step(program: &Program, step: &Step, operands: Vec<Home>) -> Vec<Home> {
@@ -43,17 +60,31 @@ fn of_step(program: &Program, step: &Step, operands: Vec<Home>) -> Vec<Home> {
     let home = match &*step.op {
         Op::Repeat { body, .. } => return of_results(program, body, &operands),
         Op::Barrier { .. } => return operands,
-        Op::Slice { start, limit, strides } => match by_row(0) {
-            Some(tiles) => Some(tiles[start[0]..limit[0]].iter().step_by(strides[0]).copied().collect()),
+        Op::Slice {
+            start,
+            limit,
+            strides,
+        } => match by_row(0) {
+            Some(tiles) => Some(
+                tiles[start[0]..limit[0]]
+                    .iter()
+                    .step_by(strides[0])
+                    .copied()
+                    .collect(),
+            ),
             None => first_placed(),
         },
         Op::Concatenate { axis: 0 } => {
-            let lists: Option<Vec<&[u16]>> =
-                (0..operands.len()).map(|index| by_row(index).map(|tiles| &**tiles)).collect();
+            let lists: Option<Vec<&[u16]>> = (0..operands.len())
+                .map(|index| by_row(index).map(|tiles| &**tiles))
+                .collect();
             let modest = |lists: &Vec<&[u16]>| {
                 lists.iter().map(|tiles| tiles.len()).sum::<usize>() <= crate::limits::VIEW_PIECES
             };
-            lists.filter(modest).map(|lists| lists.concat().into()).or_else(first_placed)
+            lists
+                .filter(modest)
+                .map(|lists| lists.concat().into())
+                .or_else(first_placed)
         }
         Op::Cast { .. } | Op::ToFp8 { .. } | Op::FromFp8 { .. } => operands[0].clone(),
         op => op.tile_lists().first().cloned().or_else(first_placed),

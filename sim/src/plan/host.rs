@@ -17,12 +17,26 @@ impl Planner<'_> {
     }
 
     /// A new row on the host, and the view of it.
-    pub fn on_host(&mut self, value: ValueId, content: Content, ty: &TensorType) -> Result<(RowId, View)> {
+    pub fn on_host(
+        &mut self,
+        value: ValueId,
+        content: Content,
+        ty: &TensorType,
+    ) -> Result<(RowId, View)> {
         self.spend_host(ty.bytes())
             .map_err(|error| error.within(format!("`{}`, {ty}", self.program.name(value))))?;
-        let buffer = self.rows.new_buffer(Owner::Value(value), content, ty.bytes());
+        let buffer = self
+            .rows
+            .new_buffer(Owner::Value(value), content, ty.bytes());
         let row = self.rows.new_host_row(buffer);
-        Ok((row, View::of_rows(&Places::starts(row..row + 1), ty.elements(), element_size(ty.dtype))))
+        Ok((
+            row,
+            View::of_rows(
+                &Places::starts(row..row + 1),
+                ty.elements(),
+                element_size(ty.dtype),
+            ),
+        ))
     }
 
     /// The spans of a whole value once it is ready to read, and how many of its bytes are on tiles.
@@ -32,16 +46,24 @@ impl Planner<'_> {
         }
         self.await_view(view);
         let spans = self.split(view, ty, ty.elements())?.spans(0).to_vec();
-        let on_tiles =
-            spans.iter().filter(|span| self.rows[span.row].tile != HOST).map(|&span| self.patterns.get(span));
-        let bytes = on_tiles.map(|pattern| (pattern.run * pattern.runs()) as u64).sum();
+        let on_tiles = spans
+            .iter()
+            .filter(|span| self.rows[span.row].tile != HOST)
+            .map(|&span| self.patterns.get(span));
+        let bytes = on_tiles
+            .map(|pattern| (pattern.run * pattern.runs()) as u64)
+            .sum();
         Ok((spans, bytes))
     }
 
     /// Copies a value into a row on the host.
     pub fn store(&mut self, view: &View, ty: &TensorType, row: RowId) -> Result<()> {
         let (spans, bytes_from_tiles) = self.collect(view, ty)?;
-        self.actions.push(Action::Store { spans, row, bytes_from_tiles });
+        self.actions.push(Action::Store {
+            spans,
+            row,
+            bytes_from_tiles,
+        });
         Ok(())
     }
 

@@ -28,7 +28,13 @@ pub(super) fn lay_out(requests: &[Request], capacity: u64, worth_searching: bool
     /// The search takes time in proportion to the square of the rows.
     const MOST_ROWS_TO_SEARCH: usize = 8192;
     // Where there is room, long rows start on the host's cache lines, which its vector units prefer.
-    let roomy = first_fit(requests, |request| if request.bytes >= 1024 { 64 } else { request.alignment });
+    let roomy = first_fit(requests, |request| {
+        if request.bytes >= 1024 {
+            64
+        } else {
+            request.alignment
+        }
+    });
     if roomy.extent <= capacity {
         return roomy;
     }
@@ -50,7 +56,11 @@ pub(super) fn lay_out(requests: &[Request], capacity: u64, worth_searching: bool
             .then(|| by_priority(requests, priority))
             .filter(|(_, extent)| *extent < best.extent);
         match searched {
-            Some((addresses, extent)) => Layout { addresses, extent, ..best },
+            Some((addresses, extent)) => Layout {
+                addresses,
+                extent,
+                ..best
+            },
             None => best,
         }
     })
@@ -63,9 +73,13 @@ impl Gaps {
     /// Takes the lowest range of this size and alignment.
     #[inline]
     fn take(&mut self, bytes: u64, alignment: u64) -> Range<u64> {
-        let (gaps, aligned) = (&mut self.0, |start: u64| (start + alignment - 1) & !(alignment - 1));
-        let index =
-            gaps.iter().position(|gap| aligned(gap.start) + bytes <= gap.end).unwrap_or(gaps.len() - 1);
+        let (gaps, aligned) = (&mut self.0, |start: u64| {
+            (start + alignment - 1) & !(alignment - 1)
+        });
+        let index = gaps
+            .iter()
+            .position(|gap| aligned(gap.start) + bytes <= gap.end)
+            .unwrap_or(gaps.len() - 1);
         let gap = gaps[index].clone();
         let taken = occupied(aligned(gap.start), bytes);
         match (gap.start < taken.start, taken.end < gap.end) {
@@ -83,8 +97,14 @@ impl Gaps {
     #[inline]
     fn give_back(&mut self, range: Range<u64>) {
         let gaps = &mut self.0;
-        let next = gaps.iter().take_while(|gap| gap.start < range.start).count();
-        match (next > 0 && gaps[next - 1].end == range.start, gaps[next].start == range.end) {
+        let next = gaps
+            .iter()
+            .take_while(|gap| gap.start < range.start)
+            .count();
+        match (
+            next > 0 && gaps[next - 1].end == range.start,
+            gaps[next].start == range.end,
+        ) {
             (true, true) => gaps[next - 1].end = gaps.remove(next).end,
             (true, false) => gaps[next - 1].end = range.end,
             (false, true) => gaps[next].start = range.start,
@@ -102,21 +122,37 @@ fn occupied(start: u64, bytes: u64) -> Range<u64> {
 #[inline]
 fn born_before(requests: &[Request], tick: Tick) -> usize {
     let is_earlier = |request: &Request| request.birth < tick;
-    let nearby = requests.iter().take(8).position(|request| !is_earlier(request));
+    let nearby = requests
+        .iter()
+        .take(8)
+        .position(|request| !is_earlier(request));
     nearby.unwrap_or_else(|| requests.partition_point(is_earlier))
 }
 
 /// Takes the rows in order of birth, and puts each in the lowest gap that holds it.
 fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layout {
     const NONE: u32 = u32::MAX;
-    let mut layout = Layout { addresses: Vec::with_capacity(requests.len()), ..Layout::default() };
-    let (mut gaps, mut live) = (Gaps(vec![Range { start: 0, end: u64::MAX }]), 0_u64);
+    let mut layout = Layout {
+        addresses: Vec::with_capacity(requests.len()),
+        ..Layout::default()
+    };
+    let (mut gaps, mut live) = (
+        Gaps(vec![Range {
+            start: 0,
+            end: u64::MAX,
+        }]),
+        0_u64,
+    );
     // Each request has a linked list of those that die just before it is born.
-    let (mut first_dead, mut next_dead) = (vec![NONE; requests.len() + 1], vec![NONE; requests.len()]);
+    let (mut first_dead, mut next_dead) =
+        (vec![NONE; requests.len() + 1], vec![NONE; requests.len()]);
     for (index, request) in requests.iter().enumerate() {
         let mut dead = first_dead[index];
         while dead != NONE {
-            let freed = occupied(layout.addresses[dead as usize], requests[dead as usize].bytes);
+            let freed = occupied(
+                layout.addresses[dead as usize],
+                requests[dead as usize].bytes,
+            );
             live = live.saturating_sub(freed.end - freed.start);
             gaps.give_back(freed);
             dead = next_dead[dead as usize];
@@ -145,15 +181,19 @@ fn by_priority(requests: &[Request], priority: Priority) -> (Vec<u64>, u64) {
     let mut placed: Vec<(u64, Request)> = Vec::new();
     for index in order {
         let (request, mut start) = (requests[index], 0);
-        for &(address, other) in
-            placed.iter().filter(|(_, other)| other.birth < request.death && request.birth < other.death)
+        for &(address, other) in placed
+            .iter()
+            .filter(|(_, other)| other.birth < request.death && request.birth < other.death)
         {
             if start + request.bytes <= address {
                 break;
             }
             start = start.max((address + other.bytes).next_multiple_of(request.alignment));
         }
-        placed.insert(placed.partition_point(|&(address, _)| address < start), (start, request));
+        placed.insert(
+            placed.partition_point(|&(address, _)| address < start),
+            (start, request),
+        );
         (addresses[index], extent) = (start, extent.max(start + request.bytes));
     }
     (addresses, extent)

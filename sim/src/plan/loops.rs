@@ -29,44 +29,66 @@ enum Carried {
 /// Finds the elementwise steps that read a carried value and make its successor, perhaps by way of updates in
 /// place. Such a step can write each element over the one that it has just read.
 fn overwriting_steps(body: &Block) -> Vec<(StepId, Arc<Bound>)> {
-    let maps = body
-        .steps
-        .iter()
-        .filter_map(|step| if let Op::Map(map) = &*step.op { Some((step, map)) } else { None });
+    let maps = body.steps.iter().filter_map(|step| {
+        if let Op::Map(map) = &*step.op {
+            Some((step, map))
+        } else {
+            None
+        }
+    });
     let makers: FxHashMap<_, _> = maps
         .flat_map(|(step, map)| {
-            step.outputs.iter().enumerate().map(move |(index, &result)| (result, (step, map, index)))
+            step.outputs
+                .iter()
+                .enumerate()
+                .map(move |(index, &result)| (result, (step, map, index)))
         })
         .collect();
     let overwriter = |(&input, &(mut value)): (&ValueId, &ValueId)| loop {
         let &(step, map, index) = makers.get(&value)?;
         if map.equation.vertex.is_empty() || map.equation.outputs[index].io != IoType::InOut {
-            let reads_it_once = step.inputs.iter().rposition(|&operand| operand == input) == Some(0);
+            let reads_it_once =
+                step.inputs.iter().rposition(|&operand| operand == input) == Some(0);
             let takes_no_constant = step.inputs.len() == map.equation.inputs.len();
             return Some((
                 step.id,
-                Arc::new((reads_it_once && takes_no_constant).then(|| in_place_form(&map.equation))??),
+                Arc::new(
+                    (reads_it_once && takes_no_constant)
+                        .then(|| in_place_form(&map.equation))??,
+                ),
             ));
         }
         value = step.inputs[index];
     };
-    body.inputs.iter().zip(&body.outputs).filter_map(overwriter).collect()
+    body.inputs
+        .iter()
+        .zip(&body.outputs)
+        .filter_map(overwriter)
+        .collect()
 }
 
 impl Planner<'_> {
     pub fn repeat(&mut self, step: &Step, count: u64, body: &Block) -> Result<()> {
         let program = self.program;
         let at_step = |error: crate::Error| error.within(program.describe(step.id));
-        let operands: Vec<_> = step.inputs.iter().map(|&operand| self.view(operand)).collect();
+        let operands: Vec<_> = step
+            .inputs
+            .iter()
+            .map(|&operand| self.view(operand))
+            .collect();
         if count == 0 {
             return self.finish(step, operands).map_err(at_step);
         }
         let fixed = &operands[body.outputs.len()..];
-        fixed.iter().for_each(|view| view.for_each_range(|rows| self.rows.retain(rows)));
+        fixed
+            .iter()
+            .for_each(|view| view.for_each_range(|rows| self.rows.retain(rows)));
         let (carried, views) = self.enter(step, body).map_err(at_step)?;
 
-        let (outer_actions, first_new_row) =
-            (std::mem::take(&mut self.actions), self.rows.list.len() as RowId);
+        let (outer_actions, first_new_row) = (
+            std::mem::take(&mut self.actions),
+            self.rows.list.len() as RowId,
+        );
         body.inputs
             .iter()
             .zip(views.iter().chain(fixed))
@@ -76,7 +98,8 @@ impl Planner<'_> {
         self.overwriting.extend(overwriting_steps(body));
         self.block(body)?;
         self.begin(step.id);
-        self.carry(body, &carried, &views, first_new_row).map_err(at_step)?;
+        self.carry(body, &carried, &views, first_new_row)
+            .map_err(at_step)?;
         self.close(count, outer_actions);
 
         self.rows.tick(step.id);
@@ -86,7 +109,9 @@ impl Planner<'_> {
             .try_for_each(|(&result, view)| self.define(result, view))
             .map_err(at_step)?;
         self.for_each_home(&carried, Self::release);
-        fixed.iter().for_each(|view| view.for_each_range(|rows| self.rows.release(rows)));
+        fixed
+            .iter()
+            .for_each(|view| view.for_each_range(|rows| self.rows.release(rows)));
         Ok(())
     }
 
@@ -103,14 +128,25 @@ impl Planner<'_> {
         let (view, ty) = (self.view(value), self.program.ty(value));
         let mut tiles = Vec::new();
         view.for_each_range(|rows| {
-            tiles.extend(self.rows.slice(rows).iter().map(|row| row.tile).filter(|&tile| tile != HOST))
+            tiles.extend(
+                self.rows
+                    .slice(rows)
+                    .iter()
+                    .map(|row| row.tile)
+                    .filter(|&tile| tile != HOST),
+            )
         });
         if !tiles.is_empty()
-            && ty.shape.first().is_some_and(|&rows| rows <= tiles.len().max(self.device.tiles()))
+            && ty
+                .shape
+                .first()
+                .is_some_and(|&rows| rows <= tiles.len().max(self.device.tiles()))
         {
             let split = self.split(&view, ty, ty.row().elements())?;
-            let by_row =
-                (0..ty.shape[0]).map(|index| self.location(split.spans(index)).filter(|&tile| tile != HOST));
+            let by_row = (0..ty.shape[0]).map(|index| {
+                self.location(split.spans(index))
+                    .filter(|&tile| tile != HOST)
+            });
             tiles = by_row.collect::<Option<_>>().unwrap_or(tiles);
         }
         Ok((!tiles.is_empty()).then(|| tiles.into()))
@@ -119,20 +155,31 @@ impl Planner<'_> {
     /// Gives each carried value a home that holds its initial value, and uses up the operands.
     fn enter(&mut self, step: &Step, body: &Block) -> Result<(Vec<Carried>, Vec<Rc<View>>)> {
         let program = self.program;
-        let operands =
-            step.inputs.iter().map(|&operand| self.current_home(operand)).collect::<Result<_>>()?;
+        let operands = step
+            .inputs
+            .iter()
+            .map(|&operand| self.current_home(operand))
+            .collect::<Result<_>>()?;
         let (mut carried, mut views) = (Vec::new(), Vec::new());
-        for ((home, &initial), &input) in
-            homes::of_carried(program, body, operands).into_iter().zip(&step.inputs).zip(&body.inputs)
+        for ((home, &initial), &input) in homes::of_carried(program, body, operands)
+            .into_iter()
+            .zip(&step.inputs)
+            .zip(&body.inputs)
         {
             let (view, ty) = (self.view(initial), program.ty(initial));
             let (home, view) = match home {
-                _ if ty.elements() == 0 => (Carried::OnTiles(Places::default(), 0), View::default()),
+                _ if ty.elements() == 0 => {
+                    (Carried::OnTiles(Places::default(), 0), View::default())
+                }
                 Some(tiles) => {
                     let length = ty.elements().div_ceil(tiles.len());
                     let split = self.split(&view, ty, length)?;
-                    let places =
-                        self.fetch(&split, &tiles[..ty.elements().div_ceil(length)], Need::Home, initial)?;
+                    let places = self.fetch(
+                        &split,
+                        &tiles[..ty.elements().div_ceil(length)],
+                        Need::Home,
+                        initial,
+                    )?;
                     (Carried::OnTiles(places, length), View::default())
                 }
                 None => {
@@ -144,12 +191,17 @@ impl Planner<'_> {
             carried.push(home);
             views.push(view);
         }
-        step.inputs.iter().for_each(|&operand| self.consume(operand));
+        step.inputs
+            .iter()
+            .for_each(|&operand| self.consume(operand));
         self.exchange();
         for (index, (carried, view)) in carried.iter_mut().zip(&mut views).enumerate() {
             let (ty, initial) = (program.ty(body.inputs[index]), step.inputs[index]);
             if let Carried::OnTiles(places, length @ 1..) = carried {
-                let (size, whole) = (element_size(ty.dtype), ty.elements().next_multiple_of(*length));
+                let (size, whole) = (
+                    element_size(ty.dtype),
+                    ty.elements().next_multiple_of(*length),
+                );
                 self.rows.tick(step.id);
                 self.make_private(
                     places,
@@ -157,7 +209,12 @@ impl Planner<'_> {
                     Owner::Value(body.inputs[index]),
                     (Cause::LoopEntry, initial),
                 )?;
-                *view = View::of_rows(places, *length, size).window(whole, (0, ty.elements()), whole, 0)?;
+                *view = View::of_rows(places, *length, size).window(
+                    whole,
+                    (0, ty.elements()),
+                    whole,
+                    0,
+                )?;
             }
         }
         Ok((carried, views.into_iter().map(Rc::new).collect()))
@@ -201,7 +258,9 @@ impl Planner<'_> {
         }
         self.for_each_home(carried, Self::retain);
         self.move_together(&moves);
-        staged.into_iter().try_for_each(|(copy, ty, home)| self.store(&copy, ty, home))?;
+        staged
+            .into_iter()
+            .try_for_each(|(copy, ty, home)| self.store(&copy, ty, home))?;
         body.outputs.iter().for_each(|&result| self.consume(result));
         Ok(())
     }
@@ -219,12 +278,17 @@ impl Planner<'_> {
         let exchanges = self.actions.iter().any(Action::exchanges);
         // Tiles that wait for each other in the body also start each pass together, which makes all passes
         // equally long. An inner loop's syncs show as the one before it.
-        let synced = self
-            .actions
-            .iter()
-            .filter_map(|action| if let Action::Sync { tiles, .. } = action { Some(tiles) } else { None });
-        let synced: Vec<u16> =
-            synced.filter(|_| !exchanges).flat_map(|tiles| tiles.iter().copied()).collect();
+        let synced = self.actions.iter().filter_map(|action| {
+            if let Action::Sync { tiles, .. } = action {
+                Some(tiles)
+            } else {
+                None
+            }
+        });
+        let synced: Vec<u16> = synced
+            .filter(|_| !exchanges)
+            .flat_map(|tiles| tiles.iter().copied())
+            .collect();
         let join = |planner: &mut Self| {
             if !synced.is_empty() {
                 planner.sync(synced.iter().copied(), Cost::new(0, Origin::Assumed));
@@ -233,6 +297,11 @@ impl Planner<'_> {
         join(self);
         let body = std::mem::replace(&mut self.actions, outer_actions);
         join(self);
-        self.actions.push(Action::Loop(Loop { step: self.step, count, body, exchanges }));
+        self.actions.push(Action::Loop(Loop {
+            step: self.step,
+            count,
+            body,
+            exchanges,
+        }));
     }
 }

@@ -81,6 +81,8 @@ impl Plan {
 
     /// Whether every tile can hold its data. Code, stack and exchange tables are not counted.
     pub fn fits(&self) -> bool {
-        self.tiles.iter().all(|tile| tile.extent <= self.device.tile_bytes())
+        self.tiles
+            .iter()
+            .all(|tile| tile.extent <= self.device.tile_bytes())
     }
 }

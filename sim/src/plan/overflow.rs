@@ -19,8 +19,9 @@ impl Plan {
 
     /// The rows that a tile holds at its peak, largest first.
     pub(crate) fn rows_at_peak(&self, tile: usize) -> Vec<RowId> {
-        let is_live =
-            |&row: &RowId, tick: Tick| self.rows.lifetime(row).0 <= tick && tick < self.rows.lifetime(row).1;
+        let is_live = |&row: &RowId, tick: Tick| {
+            self.rows.lifetime(row).0 <= tick && tick < self.rows.lifetime(row).1
+        };
         let mut live: Vec<_> = self.tiles[tile]
             .rows
             .iter()
@@ -35,10 +36,19 @@ impl Plan {
     pub fn out_of_memory(&self) -> Option<Fault> {
         const LISTED: usize = 5;
         let capacity = self.device.tile_bytes();
-        let full = || self.tiles.iter().enumerate().filter(|(_, tile)| tile.extent > capacity);
+        let full = || {
+            self.tiles
+                .iter()
+                .enumerate()
+                .filter(|(_, tile)| tile.extent > capacity)
+        };
         let (number, tile) = full().min_by_key(|(_, tile)| Reverse(tile.peak))?;
         let step = self.rows.ticks[tile.peak_tick as usize];
-        let needed = if tile.peak > capacity { tile.peak } else { tile.extent };
+        let needed = if tile.peak > capacity {
+            tile.peak
+        } else {
+            tile.extent
+        };
         let (device, place) = (self.device, self.program.describe(step));
         let mut message = format!(
             "out of memory: tile {number} needs {needed} bytes at {place}, but a {device} tile has {capacity}: {} short.",
@@ -53,18 +63,25 @@ impl Plan {
 
         let live = self.rows_at_peak(number);
         let bytes = |rows: &[RowId]| {
-            rows.iter().fold(0_u64, |sum, &row| sum.saturating_add(self.rows.buffer(row).padded_bytes()))
+            rows.iter().fold(0_u64, |sum, &row| {
+                sum.saturating_add(self.rows.buffer(row).padded_bytes())
+            })
         };
         let (largest, rest) = live.split_at(live.len().min(LISTED));
-        let largest: Vec<_> =
-            largest.iter().map(|&row| format!("`{}` {}", self.row_name(row), bytes(&[row]))).collect();
+        let largest: Vec<_> = largest
+            .iter()
+            .map(|&row| format!("`{}` {}", self.row_name(row), bytes(&[row])))
+            .collect();
         message += &format!(" Largest live values, in bytes: {}", largest.join(", "));
         message += &if rest.is_empty() {
             ".".into()
         } else {
             format!(", and {} more with {} in all.", rest.len(), bytes(rest))
         };
-        let constants: Vec<_> = live.into_iter().filter(|&row| self.rows.is_constant(row)).collect();
+        let constants: Vec<_> = live
+            .into_iter()
+            .filter(|&row| self.rows.is_constant(row))
+            .collect();
         if bytes(&constants) > capacity / 4 {
             let (count, total) = (counted(constants.len(), "constant"), bytes(&constants));
             message += &format!(
@@ -72,7 +89,10 @@ impl Plan {
             );
         }
         if let others @ 1.. = full().count() - 1 {
-            message += &format!(" {} cannot hold their data either.", counted(others, "other tile"));
+            message += &format!(
+                " {} cannot hold their data either.",
+                counted(others, "other tile")
+            );
         }
         Some(Fault {
             kind: FaultKind::OutOfMemory,

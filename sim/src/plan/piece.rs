@@ -31,12 +31,18 @@ fn gcd(a: usize, b: usize) -> usize {
 
 /// Calls `visit` with `[at, row, byte]` for each point of a box, the last axis fastest.
 #[inline]
-pub(super) fn for_each_point(dims: &[Dim], [at, row, byte]: [usize; 3], visit: &mut impl FnMut([usize; 3])) {
+pub(super) fn for_each_point(
+    dims: &[Dim],
+    [at, row, byte]: [usize; 3],
+    visit: &mut impl FnMut([usize; 3]),
+) {
     let step = |dim: &Dim, i: usize| [at + i * dim.at, row + i * dim.row, byte + i * dim.byte];
     match dims {
         [] => visit([at, row, byte]),
         [last] => (0..last.len).for_each(|i| visit(step(last, i))),
-        [first, rest @ ..] => (0..first.len).for_each(|i| for_each_point(rest, step(first, i), visit)),
+        [first, rest @ ..] => {
+            (0..first.len).for_each(|i| for_each_point(rest, step(first, i), visit))
+        }
     }
 }
 
@@ -49,7 +55,8 @@ pub(super) fn for_each_range(dims: &[Dim], first: usize, mut visit: impl FnMut(R
         (None, _) => visit(first, 1),
         (Some(&Dim { len, row: 1, .. }), None) => visit(first, len),
         _ => {
-            let across: SmallVec<[Dim; 2]> = dims.iter().copied().filter(|dim| dim.row != 0).collect();
+            let across: SmallVec<[Dim; 2]> =
+                dims.iter().copied().filter(|dim| dim.row != 0).collect();
             for_each_point(&across, [0, first, 0], &mut |[_, row, _]| visit(row, 1));
         }
     }
@@ -63,12 +70,16 @@ impl Piece {
     /// Drops axes of length 1, puts the rest in the value's order, and joins those that continue each other.
     pub fn normalised(mut self) -> Self {
         self.dims.retain(|dim| dim.len != 1);
-        self.dims.sort_unstable_by_key(|dim| std::cmp::Reverse(dim.at));
+        self.dims
+            .sort_unstable_by_key(|dim| std::cmp::Reverse(dim.at));
         self.dims.dedup_by(|inner, outer| {
             let continues = [outer.at, outer.row, outer.byte]
                 == [inner.at, inner.row, inner.byte].map(|stride| stride * inner.len);
             if continues {
-                *outer = Dim { len: outer.len * inner.len, ..*inner };
+                *outer = Dim {
+                    len: outer.len * inner.len,
+                    ..*inner
+                };
             }
             continues
         });
@@ -99,7 +110,11 @@ impl Piece {
 
     /// The axis that moves furthest within a block in one step, that step, and the reach of the other axes.
     fn coarsest_axis(&self, block: usize) -> Option<(usize, usize, usize)> {
-        let (axis, dim) = self.dims.iter().enumerate().max_by_key(|(_, dim)| dim.at % block)?;
+        let (axis, dim) = self
+            .dims
+            .iter()
+            .enumerate()
+            .max_by_key(|(_, dim)| dim.at % block)?;
         Some((axis, dim.at % block, self.part(axis, 0, 1).reach(block)))
     }
 
@@ -110,7 +125,8 @@ impl Piece {
         while let Some(piece) = pending.pop().filter(|_| parts.len() <= most) {
             let offset = piece.at % block;
             let wraps = offset.saturating_add(piece.reach(block)) >= block;
-            let Some((axis, stride, others)) = wraps.then(|| piece.coarsest_axis(block)).flatten() else {
+            let Some((axis, stride, others)) = wraps.then(|| piece.coarsest_axis(block)).flatten()
+            else {
                 parts.push(piece);
                 continue;
             };
@@ -127,7 +143,8 @@ impl Piece {
                 });
                 (whole, periods * period)
             } else {
-                let fitting = (block - 1).saturating_sub(offset.saturating_add(others)) / stride + 1;
+                let fitting =
+                    (block - 1).saturating_sub(offset.saturating_add(others)) / stride + 1;
                 (piece.part(axis, 0, fitting), fitting)
             };
             if cut.1 < dim.len {
@@ -144,20 +161,31 @@ impl Piece {
         if last < start || first >= end {
             return;
         }
-        let Some((axis, stride, others)) = self.coarsest_axis(block).filter(|_| first < start || last >= end)
+        let Some((axis, stride, others)) = self
+            .coarsest_axis(block)
+            .filter(|_| first < start || last >= end)
         else {
             return parts.push(self);
         };
         // The first index along the axis at which a position `from` has reached `limit`.
-        let reaches =
-            |from: usize, limit: usize| limit.saturating_sub(from).div_ceil(stride).min(self.dims[axis].len);
+        let reaches = |from: usize, limit: usize| {
+            limit
+                .saturating_sub(from)
+                .div_ceil(stride)
+                .min(self.dims[axis].len)
+        };
         let (touching, inside) = (
             reaches(first + others, start)..reaches(first, end),
             reaches(first, start)..reaches(first + others, end),
         );
-        let inside = if inside.is_empty() { touching.end..touching.end } else { inside };
+        let inside = if inside.is_empty() {
+            touching.end..touching.end
+        } else {
+            inside
+        };
         for index in (touching.start..inside.start).chain(inside.end..touching.end) {
-            self.part(axis, index, index + 1).clip(block, (start, end), parts);
+            self.part(axis, index, index + 1)
+                .clip(block, (start, end), parts);
         }
         if !inside.is_empty() {
             parts.push(self.part(axis, inside.start, inside.end));

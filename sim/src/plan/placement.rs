@@ -21,10 +21,18 @@ impl Planner<'_> {
         replicated: bool,
         result: ValueId,
     ) -> Result<View> {
-        let length = if replicated { ty.elements() } else { ty.row().elements() };
+        let length = if replicated {
+            ty.elements()
+        } else {
+            ty.row().elements()
+        };
         let split = self.split(view, ty, length)?;
         let source = |row| if replicated { 0 } else { row };
-        let requests: Vec<_> = tiles.iter().enumerate().map(|(row, &tile)| (source(row), tile)).collect();
+        let requests: Vec<_> = tiles
+            .iter()
+            .enumerate()
+            .map(|(row, &tile)| (source(row), tile))
+            .collect();
         let places = self.copy_or_load(&split, &requests, Owner::Value(result), None)?;
         Ok(View::of_rows(&places, length, element_size(ty.dtype)))
     }
@@ -40,11 +48,14 @@ impl Planner<'_> {
         owner: Owner,
         implicit: Option<(Cause, ValueId)>,
     ) -> Result<View> {
-        let stays =
-            |row: usize| source(row).1 && self.location(split.spans(source(row).0)) == Some(tiles[row]);
+        let stays = |row: usize| {
+            source(row).1 && self.location(split.spans(source(row).0)) == Some(tiles[row])
+        };
         let stays: Vec<bool> = (0..tiles.len()).map(stays).collect();
-        let moving: Vec<_> =
-            (0..tiles.len()).filter(|&row| !stays[row]).map(|row| (source(row).0, tiles[row])).collect();
+        let moving: Vec<_> = (0..tiles.len())
+            .filter(|&row| !stays[row])
+            .map(|row| (source(row).0, tiles[row]))
+            .collect();
         let moved = self.copy_or_load(split, &moving, owner, implicit)?;
 
         let (size, mut view) = (element_size(ty.dtype), View::default());
@@ -55,12 +66,19 @@ impl Planner<'_> {
         let mut moved = moved.iter();
         for (row, stays) in stays.into_iter().enumerate() {
             let spans = split.spans(source(row).0);
-            match if stays { self.patterns.contiguous(spans) } else { moved.next() } {
+            match if stays {
+                self.patterns.contiguous(spans)
+            } else {
+                moved.next()
+            } {
                 Some(place) => view.push_row(row * length, place, length, size),
                 None => {
                     self.spend(spans.len())?;
-                    view.pieces
-                        .extend(spans.iter().map(|&span| self.patterns.piece(span, row * length, size)));
+                    view.pieces.extend(
+                        spans
+                            .iter()
+                            .map(|&span| self.patterns.piece(span, row * length, size)),
+                    );
                 }
             }
         }
@@ -68,7 +86,11 @@ impl Planner<'_> {
     }
 
     pub fn barrier(&mut self, step: &Step, operand_tiles: &[Tiles]) -> Vec<Rc<View>> {
-        let views: Vec<_> = step.inputs.iter().map(|&operand| self.view(operand)).collect();
+        let views: Vec<_> = step
+            .inputs
+            .iter()
+            .map(|&operand| self.view(operand))
+            .collect();
         views.iter().for_each(|view| self.await_view(view));
         self.sync(
             operand_tiles.iter().flat_map(|tiles| tiles.iter().copied()),

@@ -47,13 +47,20 @@ impl Places {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Place> {
-        self.0.iter().flat_map(|Stretch { rows, byte }| rows.clone().map(|row| (row, *byte)))
+        self.0
+            .iter()
+            .flat_map(|Stretch { rows, byte }| rows.clone().map(|row| (row, *byte)))
     }
 }
 
 impl Extend<Place> for Places {
     fn extend<I: IntoIterator<Item = Place>>(&mut self, places: I) {
-        places.into_iter().for_each(|(row, byte)| self.push(Stretch { rows: row..row + 1, byte }));
+        places.into_iter().for_each(|(row, byte)| {
+            self.push(Stretch {
+                rows: row..row + 1,
+                byte,
+            })
+        });
     }
 }
 

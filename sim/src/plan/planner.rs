@@ -47,7 +47,10 @@ pub(super) struct Planner<'a> {
 
 pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<Plan> {
     let Survey { uses, rows, .. } = Survey::of(program, device)?;
-    let kept = keep.iter().map(|name| Ok((find(program, name)?, None))).collect::<Result<_>>()?;
+    let kept = keep
+        .iter()
+        .map(|name| Ok((find(program, name)?, None)))
+        .collect::<Result<_>>()?;
     let mut planner = Planner {
         program,
         device,
@@ -69,7 +72,16 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
         host_bytes: 0,
     };
     let results = planner.main()?;
-    let Planner { actions, rows, patterns, constants, warnings, unknown_vertex, reads_clock, .. } = planner;
+    let Planner {
+        actions,
+        rows,
+        patterns,
+        constants,
+        warnings,
+        unknown_vertex,
+        reads_clock,
+        ..
+    } = planner;
     let (program, patterns, constants) = (program.clone(), patterns.list, constants.list);
     Ok(Plan {
         program,
@@ -88,18 +100,31 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
 
 /// The value with a name. One outside any loop hides those within.
 fn find(program: &Program, name: &str) -> Result<ValueId> {
-    let outermost =
-        program.main.inputs.iter().chain(program.main.steps.iter().flat_map(|step| &step.outputs));
-    if let Some(&value) = outermost.into_iter().find(|&&value| program.name(value) == name) {
+    let outermost = program
+        .main
+        .inputs
+        .iter()
+        .chain(program.main.steps.iter().flat_map(|step| &step.outputs));
+    if let Some(&value) = outermost
+        .into_iter()
+        .find(|&&value| program.name(value) == name)
+    {
         return Ok(value);
     }
-    let named: Vec<_> = (0..program.values.len()).filter(|&value| program.name(value) == name).collect();
-    ensure!(named.len() < 2, "cannot keep `{name}`: several loop bodies have a value of that name");
+    let named: Vec<_> = (0..program.values.len())
+        .filter(|&value| program.name(value) == name)
+        .collect();
+    ensure!(
+        named.len() < 2,
+        "cannot keep `{name}`: several loop bodies have a value of that name"
+    );
     let hint = || suggestion(name, program.values.iter().map(|value| &*value.name));
-    named
-        .first()
-        .copied()
-        .ok_or_else(|| Error::invalid(format!("cannot keep `{name}`: there is no such value{}", hint())))
+    named.first().copied().ok_or_else(|| {
+        Error::invalid(format!(
+            "cannot keep `{name}`: there is no such value{}",
+            hint()
+        ))
+    })
 }
 
 impl Planner<'_> {
@@ -118,9 +143,13 @@ impl Planner<'_> {
             .collect::<Result<Vec<_>>>()?;
         for &(value, row) in &self.kept {
             let name = self.program.name(value);
-            let row =
-                row.ok_or_else(|| Error::invalid(format!("cannot keep `{name}`: its loop runs no times")))?;
-            if results.iter().all(|&(result, _)| self.program.name(result) != name) {
+            let row = row.ok_or_else(|| {
+                Error::invalid(format!("cannot keep `{name}`: its loop runs no times"))
+            })?;
+            if results
+                .iter()
+                .all(|&(result, _)| self.program.name(result) != name)
+            {
                 results.push((value, row));
             }
         }
@@ -132,7 +161,9 @@ impl Planner<'_> {
             self.begin(step.id);
             match &*step.op {
                 Op::Repeat { count, body } => self.repeat(step, *count, body)?,
-                _ => self.simple_step(step).map_err(|error| error.within(self.program.describe(step.id)))?,
+                _ => self
+                    .simple_step(step)
+                    .map_err(|error| error.within(self.program.describe(step.id)))?,
             }
         }
         Ok(())
@@ -160,8 +191,13 @@ impl Planner<'_> {
 
     /// Gives a step's results their views, and lets go of its operands.
     pub fn finish(&mut self, step: &Step, views: Vec<Rc<View>>) -> Result<()> {
-        step.outputs.iter().zip(views).try_for_each(|(&result, view)| self.define(result, view))?;
-        step.inputs.iter().for_each(|&operand| self.consume(operand));
+        step.outputs
+            .iter()
+            .zip(views)
+            .try_for_each(|(&result, view)| self.define(result, view))?;
+        step.inputs
+            .iter()
+            .for_each(|&operand| self.consume(operand));
         Ok(())
     }
 
@@ -169,36 +205,62 @@ impl Planner<'_> {
     fn single_result(&mut self, step: &Step, result: ValueId) -> Result<Rc<View>> {
         let program = self.program;
         let ty = program.ty(result);
-        let (operand, operand_ty) =
-            step.inputs.first().map_or((Rc::default(), ty), |&first| (self.view(first), program.ty(first)));
+        let (operand, operand_ty) = step.inputs.first().map_or((Rc::default(), ty), |&first| {
+            (self.view(first), program.ty(first))
+        });
         let view = match &*step.op {
-            Op::Put { tiles, replicated } => self.put(&operand, operand_ty, tiles, *replicated, result)?,
-            Op::TileConstant { data, tiles, replicated } => {
+            Op::Put { tiles, replicated } => {
+                self.put(&operand, operand_ty, tiles, *replicated, result)?
+            }
+            Op::TileConstant {
+                data,
+                tiles,
+                replicated,
+            } => {
                 let view = self.constant(result, data)?;
                 self.put(&view, data.tensor_type(), tiles, *replicated, result)?
             }
-            Op::Gather { indices, previous_tiles, tiles } => {
-                let source =
-                    |row: usize| (indices[row] as usize, previous_tiles[indices[row] as usize] != -1);
+            Op::Gather {
+                indices,
+                previous_tiles,
+                tiles,
+            } => {
+                let source = |row: usize| {
+                    (
+                        indices[row] as usize,
+                        previous_tiles[indices[row] as usize] != -1,
+                    )
+                };
                 let split = self.split(&operand, operand_ty, operand_ty.row().elements())?;
                 self.place(&split, ty, tiles, source, Owner::Value(result), None)?
             }
             Op::Constant(data) => self.constant(result, data)?,
-            Op::Slice { start, limit, strides } => operand.slice(&operand_ty.shape, start, limit, strides)?,
+            Op::Slice {
+                start,
+                limit,
+                strides,
+            } => operand.slice(&operand_ty.shape, start, limit, strides)?,
             Op::Transpose { permutation } => {
                 let mut axes = vec![0; permutation.len()];
-                permutation.iter().enumerate().for_each(|(new_axis, &axis)| axes[axis] = new_axis);
+                permutation
+                    .iter()
+                    .enumerate()
+                    .for_each(|(new_axis, &axis)| axes[axis] = new_axis);
                 operand.rearrange(&operand_ty.shape, &ty.shape, &axes)?
             }
             Op::Broadcast { shape, axes } => operand.rearrange(&operand_ty.shape, shape, axes)?,
             Op::Concatenate { axis } => View::concatenate(
-                step.inputs.iter().map(|&part| (&*self.views[part], program.ty(part).shape())),
+                step.inputs
+                    .iter()
+                    .map(|&part| (&*self.views[part], program.ty(part).shape())),
                 &ty.shape,
                 *axis,
             )?,
             Op::Cast { .. } | Op::ToFp8 { .. } | Op::FromFp8 { .. } => self.cast(step, result)?,
             // A piece does not depend on the shape. The other operations do not come this way.
-            Op::Reshape { .. } | Op::Barrier { .. } | Op::Map(_) | Op::Repeat { .. } => return Ok(operand),
+            Op::Reshape { .. } | Op::Barrier { .. } | Op::Map(_) | Op::Repeat { .. } => {
+                return Ok(operand);
+            }
         };
         Ok(Rc::new(view))
     }
@@ -207,11 +269,17 @@ impl Planner<'_> {
         let mut tiles: Vec<u16> = tiles.collect();
         tiles.sort_unstable();
         tiles.dedup();
-        self.actions.push(Action::Sync { step: self.step, tiles: tiles.into(), cost });
+        self.actions.push(Action::Sync {
+            step: self.step,
+            tiles: tiles.into(),
+            cost,
+        });
     }
 
     pub fn split(&mut self, view: &View, ty: &TensorType, row_length: usize) -> Result<Split> {
-        let split = self.patterns.split(view, ty.elements(), row_length, element_size(ty.dtype))?;
+        let split = self
+            .patterns
+            .split(view, ty.elements(), row_length, element_size(ty.dtype))?;
         self.spend(split.span_count())?;
         Ok(split)
     }

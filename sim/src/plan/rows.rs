@@ -49,7 +49,11 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// The tick from which its rows take memory. A constant is there from the start.
     pub fn first_tick(&self) -> Tick {
-        if matches!(self.content, Content::Constant(_)) { 0 } else { self.birth }
+        if matches!(self.content, Content::Constant(_)) {
+            0
+        } else {
+            self.birth
+        }
     }
 
     pub fn padded_bytes(&self) -> u64 {
@@ -196,11 +200,17 @@ impl Rows {
     }
 
     pub(super) fn any_arriving(&self, rows: Range<RowId>) -> bool {
-        self.slice(rows).iter().any(|row| row.hold == Hold::Arriving)
+        self.slice(rows)
+            .iter()
+            .any(|row| row.hold == Hold::Arriving)
     }
 
     /// A row on each of `tiles`, with no references yet.
-    pub(super) fn new_rows(&mut self, buffer: u32, tiles: impl IntoIterator<Item = u16>) -> Range<RowId> {
+    pub(super) fn new_rows(
+        &mut self,
+        buffer: u32,
+        tiles: impl IntoIterator<Item = u16>,
+    ) -> Range<RowId> {
         let first = self.list.len() as RowId;
         let (hold, siting) = (Hold::None, Siting::Ordinary);
         self.list.extend(tiles.into_iter().map(|tile| Row {
@@ -232,9 +242,16 @@ impl Rows {
 
     /// Visits each of these rows that is on a tile, with its users, its size and that tile's pressure.
     #[inline]
-    fn for_each_on_tile(&mut self, rows: Range<RowId>, visit: impl Fn(&mut Row, u32, u64, &mut Pressure)) {
+    fn for_each_on_tile(
+        &mut self,
+        rows: Range<RowId>,
+        visit: impl Fn(&mut Row, u32, u64, &mut Pressure),
+    ) {
         let (buffers, pressure) = (&self.buffers[..], &mut self.pressure[..]);
-        for (row, &users) in self.list[indices(rows.clone())].iter_mut().zip(&self.users[indices(rows)]) {
+        for (row, &users) in self.list[indices(rows.clone())]
+            .iter_mut()
+            .zip(&self.users[indices(rows)])
+        {
             if let Some(pressure) = pressure.get_mut(usize::from(row.tile)) {
                 visit(row, users, buffers[row.buffer as usize].bytes, pressure);
             }
@@ -248,13 +265,15 @@ impl Rows {
             any_first |= *users == 1;
         }
         if any_first {
-            self.for_each_on_tile(rows, |row, users, bytes, pressure| match (users, row.hold) {
-                (1, Hold::None) => {
-                    row.death = Tick::MAX;
-                    pressure.gain(bytes);
+            self.for_each_on_tile(rows, |row, users, bytes, pressure| {
+                match (users, row.hold) {
+                    (1, Hold::None) => {
+                        row.death = Tick::MAX;
+                        pressure.gain(bytes);
+                    }
+                    (1, _) => pressure.lingering -= 1,
+                    _ => {}
                 }
-                (1, _) => pressure.lingering -= 1,
-                _ => {}
             });
         }
     }
@@ -266,13 +285,15 @@ impl Rows {
             any_last |= *users == 0;
         }
         if any_last {
-            self.for_each_on_tile(rows, |row, users, bytes, pressure| match (users, row.hold) {
-                (0, Hold::None) => {
-                    row.death = now;
-                    pressure.lose(bytes);
+            self.for_each_on_tile(rows, |row, users, bytes, pressure| {
+                match (users, row.hold) {
+                    (0, Hold::None) => {
+                        row.death = now;
+                        pressure.lose(bytes);
+                    }
+                    (0, _) => pressure.lingering += 1,
+                    _ => {}
                 }
-                (0, _) => pressure.lingering += 1,
-                _ => {}
             });
         }
     }

@@ -35,7 +35,13 @@ impl Pattern {
 
     /// The bytes that a span reads in each row that it visits.
     pub fn bytes_per_row(&self) -> usize {
-        self.run * self.dims.iter().filter(|dim| dim.row == 0).map(|dim| dim.len).product::<usize>()
+        self.run
+            * self
+                .dims
+                .iter()
+                .filter(|dim| dim.row == 0)
+                .map(|dim| dim.len)
+                .product::<usize>()
     }
 }
 
@@ -43,7 +49,11 @@ impl Span {
     /// Visits the rows that it reads.
     #[inline]
     pub fn for_each_range(self, patterns: &[Pattern], visit: impl FnMut(Range<RowId>)) {
-        for_each_range(&patterns[self.pattern as usize].dims, self.row as usize, visit);
+        for_each_range(
+            &patterns[self.pattern as usize].dims,
+            self.row as usize,
+            visit,
+        );
     }
 }
 
@@ -98,7 +108,8 @@ impl Split {
 
     /// The bytes in one row; the last may be short.
     pub fn bytes(&self, index: usize) -> usize {
-        self.row_bytes.min(self.total_bytes - index * self.row_bytes)
+        self.row_bytes
+            .min(self.total_bytes - index * self.row_bytes)
     }
 
     pub fn span_count(&self) -> usize {
@@ -123,15 +134,28 @@ impl Patterns {
     pub fn contiguous(&self, spans: &[Span]) -> Option<Place> {
         let first = spans.first()?;
         let in_line = |span: &Span| {
-            span.row == first.row && span.byte == first.byte + span.at && self.get(*span).dims.is_empty()
+            span.row == first.row
+                && span.byte == first.byte + span.at
+                && self.get(*span).dims.is_empty()
         };
         spans.iter().all(in_line).then_some((first.row, first.byte))
     }
 
     /// Rows that lie whole at these places.
     pub fn whole_rows(&mut self, places: &Places, row_bytes: usize) -> Split {
-        let pattern = self.id(Pattern { run: row_bytes, dims: SmallVec::new() });
-        let spans: Vec<_> = places.iter().map(|(row, byte)| Span { row, pattern, byte, at: 0 }).collect();
+        let pattern = self.id(Pattern {
+            run: row_bytes,
+            dims: SmallVec::new(),
+        });
+        let spans: Vec<_> = places
+            .iter()
+            .map(|(row, byte)| Span {
+                row,
+                pattern,
+                byte,
+                at: 0,
+            })
+            .collect();
         Split {
             starts: (0..=spans.len() as u32).collect(),
             row_bytes,
@@ -141,27 +165,48 @@ impl Patterns {
     }
 
     /// Cuts a non-empty value of `elements` elements of `size` bytes into rows of `length`.
-    pub fn split(&mut self, view: &View, elements: usize, length: usize, size: usize) -> Result<Split> {
+    pub fn split(
+        &mut self,
+        view: &View,
+        elements: usize,
+        length: usize,
+        size: usize,
+    ) -> Result<Split> {
         let rows = elements.div_ceil(length);
         let (mut spans, mut owners) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
         for piece in view.aligned(length)?.pieces {
             let (across, within): (SmallVec<[Dim; 2]>, _) =
                 piece.dims.iter().copied().partition(|dim| dim.at >= length);
-            let count = across.iter().fold(1, |count: usize, dim| count.saturating_mul(dim.len));
+            let count = across
+                .iter()
+                .fold(1, |count: usize, dim| count.saturating_mul(dim.len));
             ensure!(
                 count.saturating_add(spans.len()) <= limits::PLAN_SIZE / 4,
                 "the value is in too many pieces to move"
             );
-            let mut dims = Piece { dims: within, ..piece }.normalised().dims;
-            let packed = dims.last().is_some_and(|dim| (dim.at, dim.row, dim.byte) == (1, 0, size));
-            let run = size * if packed { dims.pop().map_or(1, |dim| dim.len) } else { 1 };
+            let mut dims = Piece {
+                dims: within,
+                ..piece
+            }
+            .normalised()
+            .dims;
+            let packed = dims
+                .last()
+                .is_some_and(|dim| (dim.at, dim.row, dim.byte) == (1, 0, size));
+            let run = size
+                * if packed {
+                    dims.pop().map_or(1, |dim| dim.len)
+                } else {
+                    1
+                };
             dims.iter_mut().for_each(|dim| dim.at *= size);
             let pattern = self.id(Pattern { run, dims });
             if let [dim] = across[..]
                 && dim.at % length == 0
             {
                 // The common case, without a division for each row.
-                let (first, step, at) = (piece.at / length, dim.at / length, piece.at % length * size);
+                let (first, step, at) =
+                    (piece.at / length, dim.at / length, piece.at % length * size);
                 owners.extend((0..dim.len).map(|i| (first + i * step) as u32));
                 spans.extend((0..dim.len).map(|i| Span {
                     row: (piece.row + i * dim.row) as RowId,
@@ -170,10 +215,19 @@ impl Patterns {
                     at,
                 }));
             } else {
-                for_each_point(&across, [piece.at, piece.row, piece.byte], &mut |[at, row, byte]| {
-                    owners.push((at / length) as u32);
-                    spans.push(Span { row: row as RowId, pattern, byte, at: at % length * size });
-                });
+                for_each_point(
+                    &across,
+                    [piece.at, piece.row, piece.byte],
+                    &mut |[at, row, byte]| {
+                        owners.push((at / length) as u32);
+                        spans.push(Span {
+                            row: row as RowId,
+                            pattern,
+                            byte,
+                            at: at % length * size,
+                        });
+                    },
+                );
             }
         }
         if spans.len() > rows || !owners.is_sorted() {
@@ -195,13 +249,24 @@ impl Patterns {
     /// The piece for a span of the row that starts at element `at`.
     pub fn piece(&self, span: Span, at: usize, size: usize) -> Piece {
         let Pattern { run, dims } = self.get(span);
-        let dims = dims.iter().map(|dim| Dim { at: dim.at / size, ..*dim }).chain([Dim {
-            len: run / size,
-            at: 1,
-            row: 0,
-            byte: size,
-        }]);
-        Piece { at: at + span.at / size, row: span.row as usize, byte: span.byte, dims: dims.collect() }
-            .normalised()
+        let dims = dims
+            .iter()
+            .map(|dim| Dim {
+                at: dim.at / size,
+                ..*dim
+            })
+            .chain([Dim {
+                len: run / size,
+                at: 1,
+                row: 0,
+                byte: size,
+            }]);
+        Piece {
+            at: at + span.at / size,
+            row: span.row as usize,
+            byte: span.byte,
+            dims: dims.collect(),
+        }
+        .normalised()
     }
 }

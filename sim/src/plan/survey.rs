@@ -15,17 +15,34 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn of(program: &Program, device: Device) -> Result<Self> {
-        let mut survey = Self { uses: vec![0; program.values.len()], rows: 0, fields: 0 };
+        let mut survey = Self {
+            uses: vec![0; program.values.len()],
+            rows: 0,
+            fields: 0,
+        };
         survey.block(program, &program.main, device, true)?;
         Ok(survey)
     }
 
-    fn block(&mut self, program: &Program, block: &Block, device: Device, runs: bool) -> Result<()> {
-        block.outputs.iter().for_each(|&value| self.uses[value] += 1);
+    fn block(
+        &mut self,
+        program: &Program,
+        block: &Block,
+        device: Device,
+        runs: bool,
+    ) -> Result<()> {
+        block
+            .outputs
+            .iter()
+            .for_each(|&value| self.uses[value] += 1);
         for step in &block.steps {
             step.inputs.iter().for_each(|&value| self.uses[value] += 1);
             let (lists, last) = (step.op.tile_lists(), device.tiles() - 1);
-            let highest = lists.iter().filter_map(|tiles| tiles.iter().copied().max()).max().unwrap_or(0);
+            let highest = lists
+                .iter()
+                .filter_map(|tiles| tiles.iter().copied().max())
+                .max()
+                .unwrap_or(0);
             ensure!(
                 usize::from(highest) <= last,
                 "{}: tile {highest} does not exist on {device}, which has tiles 0..={last}",
@@ -33,10 +50,13 @@ impl Survey {
             );
             self.rows += lists.first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
             match &*step.op {
-                Op::Repeat { count, body } => self.block(program, body, device, runs && *count > 0)?,
+                Op::Repeat { count, body } => {
+                    self.block(program, body, device, runs && *count > 0)?
+                }
                 Op::Map(map) if runs && !map.equation.vertex.is_empty() => {
                     self.fields += map.tiles.len() * map.bound.slots.len();
-                    check_size(self.fields).map_err(|error| error.within(program.describe(step.id)))?;
+                    check_size(self.fields)
+                        .map_err(|error| error.within(program.describe(step.id)))?;
                 }
                 _ => {}
             }

@@ -25,7 +25,11 @@ pub(super) fn copy_cycles(bytes: usize, runs: usize) -> u64 {
 
 /// The copy formula was fitted on a C600.
 pub(super) fn copy_origin(device: Device) -> Origin {
-    if device == Device::C600 { Origin::Fitted } else { Origin::Assumed }
+    if device == Device::C600 {
+        Origin::Fitted
+    } else {
+        Origin::Assumed
+    }
 }
 
 /// The bytes and words of one message that each tile sends. It is quick to clear when few tiles do.
@@ -40,11 +44,16 @@ impl Sources {
         if *amounts == [0; 2] {
             self.tiles.push(tile);
         }
-        *amounts = [amounts[0].saturating_add(bytes), amounts[1].saturating_add(words)];
+        *amounts = [
+            amounts[0].saturating_add(bytes),
+            amounts[1].saturating_add(words),
+        ];
     }
 
     fn drain(&mut self) -> impl Iterator<Item = (u16, [u64; 2])> {
-        self.tiles.drain(..).map(|tile| (tile, std::mem::take(&mut self.amounts[usize::from(tile)])))
+        self.tiles
+            .drain(..)
+            .map(|tile| (tile, std::mem::take(&mut self.amounts[usize::from(tile)])))
     }
 }
 
@@ -82,9 +91,10 @@ impl Busiest {
         if load.transfer < self.transfer {
             (load.transfer, load.in_transfer) = (self.transfer, [0; 2]);
         }
-        for (sums, most) in
-            [(&mut load.in_transfer, &mut self.in_transfer), (&mut load.in_exchange, &mut self.in_exchange)]
-        {
+        for (sums, most) in [
+            (&mut load.in_transfer, &mut self.in_transfer),
+            (&mut load.in_exchange, &mut self.in_exchange),
+        ] {
             let sum = &mut sums[direction as usize];
             *sum = sum.saturating_add(cycles);
             *most = (*sum).max(*most);
@@ -102,26 +112,46 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(device: Device) -> Self {
-        let sources = Sources { amounts: vec![[0; 2]; device.tiles()], tiles: Vec::new() };
-        Self { device, sources, loads: vec![Load::default(); device.tiles()], transfers: 0 }
+        let sources = Sources {
+            amounts: vec![[0; 2]; device.tiles()],
+            tiles: Vec::new(),
+        };
+        Self {
+            device,
+            sources,
+            loads: vec![Load::default(); device.tiles()],
+            transfers: 0,
+        }
     }
 
     /// Fills in the traffic of each transfer and its share of the time, and returns the time of them all.
-    pub fn exchange(&mut self, transfers: &mut [Transfer], rows: &Rows, patterns: &[Pattern]) -> Cost {
-        let mut busiest = Busiest { first_of_exchange: self.transfers + 1, ..Busiest::default() };
+    pub fn exchange(
+        &mut self,
+        transfers: &mut [Transfer],
+        rows: &Rows,
+        patterns: &[Pattern],
+    ) -> Cost {
+        let mut busiest = Busiest {
+            first_of_exchange: self.transfers + 1,
+            ..Busiest::default()
+        };
         for transfer in transfers.iter_mut() {
             self.transfers += 1;
             (busiest.transfer, busiest.in_transfer) = (self.transfers, 0);
             transfer.traffic = self.traffic(transfer, rows, patterns, &mut busiest);
             transfer.exchange_cycles = busiest.in_transfer;
         }
-        let cycles =
-            busiest.in_exchange.saturating_add(LATENCY + busiest.tiles_in_exchange / TILES_PER_CYCLE);
+        let cycles = busiest
+            .in_exchange
+            .saturating_add(LATENCY + busiest.tiles_in_exchange / TILES_PER_CYCLE);
 
         // Shares go by how long each transfer would take alone, and add up exactly.
         let (mut cycles_left, mut weight_left) = (
             u128::from(cycles),
-            transfers.iter().map(|transfer| u128::from(transfer.exchange_cycles)).sum::<u128>(),
+            transfers
+                .iter()
+                .map(|transfer| u128::from(transfer.exchange_cycles))
+                .sum::<u128>(),
         );
         for transfer in transfers {
             let weight = u128::from(transfer.exchange_cycles);
@@ -129,7 +159,14 @@ impl Meter {
             (cycles_left, weight_left, transfer.exchange_cycles) =
                 (cycles_left - share, weight_left - weight, share as u64);
         }
-        Cost::new(cycles, if self.device == Device::Gc2 { Origin::Fitted } else { Origin::Assumed })
+        Cost::new(
+            cycles,
+            if self.device == Device::Gc2 {
+                Origin::Fitted
+            } else {
+                Origin::Assumed
+            },
+        )
     }
 
     /// Takes time in proportion to senders plus listeners, not to their pairs.
@@ -158,7 +195,10 @@ impl Meter {
             }
             let first = rows[deliveries[0].rows.start].tile;
             let (mut has_one_listener, mut copied, mut count) = (true, 0_u64, 0);
-            for listeners in deliveries.iter().map(|delivery| rows.slice(delivery.rows.clone())) {
+            for listeners in deliveries
+                .iter()
+                .map(|delivery| rows.slice(delivery.rows.clone()))
+            {
                 count += listeners.len() as u64;
                 for tile in listeners.iter().map(|listener| listener.tile) {
                     has_one_listener &= tile == first;
@@ -166,18 +206,37 @@ impl Meter {
                     copied = copied.saturating_add(own_bytes);
                     if bytes > 0 {
                         let cycles = words - own_words + own_bytes.div_ceil(8);
-                        busiest.add(&mut self.loads[usize::from(tile)], Direction::Receiving, cycles);
+                        busiest.add(
+                            &mut self.loads[usize::from(tile)],
+                            Direction::Receiving,
+                            cycles,
+                        );
                     }
                 }
             }
             let only_listener = has_one_listener.then_some(first);
-            let [delivered, from_host] = [bytes, from_host].map(|each: u64| each.saturating_mul(count));
-            traffic.add(Traffic { sent: 0, received: delivered - copied, copied, from_host }, 1);
-            for (tile, [bytes, words]) in
-                self.sources.drain().filter(|&(tile, _)| Some(tile) != only_listener)
+            let [delivered, from_host] =
+                [bytes, from_host].map(|each: u64| each.saturating_mul(count));
+            traffic.add(
+                Traffic {
+                    sent: 0,
+                    received: delivered - copied,
+                    copied,
+                    from_host,
+                },
+                1,
+            );
+            for (tile, [bytes, words]) in self
+                .sources
+                .drain()
+                .filter(|&(tile, _)| Some(tile) != only_listener)
             {
                 traffic.sent = traffic.sent.saturating_add(bytes);
-                busiest.add(&mut self.loads[usize::from(tile)], Direction::Sending, words);
+                busiest.add(
+                    &mut self.loads[usize::from(tile)],
+                    Direction::Sending,
+                    words,
+                );
             }
         }
         traffic

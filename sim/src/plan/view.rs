@@ -22,7 +22,9 @@ fn product(lengths: &[usize]) -> usize {
 
 /// The distance in a flat C-order array from one index of each axis to the next.
 fn strides(shape: &[usize]) -> Vec<usize> {
-    (1..=shape.len()).map(|axis| product(&shape[axis..])).collect()
+    (1..=shape.len())
+        .map(|axis| product(&shape[axis..]))
+        .collect()
 }
 
 impl View {
@@ -33,9 +35,27 @@ impl View {
             if rows.len() == 1 {
                 view.push_row(at, (rows.start, byte), length, size);
             } else {
-                let across = Dim { len: rows.len(), at: length, row: 1, byte: 0 };
-                let dims = smallvec![across, Dim { len: length, at: 1, row: 0, byte: size }];
-                view.pieces.push(Piece { at, row: rows.start as usize, byte, dims });
+                let across = Dim {
+                    len: rows.len(),
+                    at: length,
+                    row: 1,
+                    byte: 0,
+                };
+                let dims = smallvec![
+                    across,
+                    Dim {
+                        len: length,
+                        at: 1,
+                        row: 0,
+                        byte: size
+                    }
+                ];
+                view.pieces.push(Piece {
+                    at,
+                    row: rows.start as usize,
+                    byte,
+                    dims,
+                });
             }
             at += rows.len() * length;
         }
@@ -45,8 +65,19 @@ impl View {
     /// Adds one such row at position `at`, as a longer last piece if it continues that one.
     #[inline]
     pub fn push_row(&mut self, at: usize, (row, byte): Place, length: usize, size: usize) {
-        let (row, elements) = (row as usize, Dim { len: length, at: 1, row: 0, byte: size });
-        if let Some(last) = self.pieces.last_mut().filter(|last| last.byte == byte && last.row <= row)
+        let (row, elements) = (
+            row as usize,
+            Dim {
+                len: length,
+                at: 1,
+                row: 0,
+                byte: size,
+            },
+        );
+        if let Some(last) = self
+            .pieces
+            .last_mut()
+            .filter(|last| last.byte == byte && last.row <= row)
             && let [rows, inner] = &mut last.dims[..]
             && (*inner, rows.at, rows.byte) == (elements, length, 0)
             && last.at + rows.len * length == at
@@ -62,7 +93,15 @@ impl View {
             at,
             row,
             byte,
-            dims: smallvec![Dim { len: 1, at: length, row: 0, byte: 0 }, elements],
+            dims: smallvec![
+                Dim {
+                    len: 1,
+                    at: length,
+                    row: 0,
+                    byte: 0
+                },
+                elements
+            ],
         });
     }
 
@@ -71,19 +110,37 @@ impl View {
     pub fn whole_rows(&self, length: usize, size: usize) -> Option<Places> {
         let (mut places, mut at) = (Places::default(), 0);
         for piece in &self.pieces {
-            let mut dims = piece.dims.iter().copied().filter(|dim| dim.len > 1).peekable();
-            let across =
-                dims.next_if(|dim| dim.at == length).unwrap_or(Dim { len: 1, at: length, row: 1, byte: 0 });
-            let within = (length > 1).then_some(Dim { len: length, at: 1, row: 0, byte: size });
+            let mut dims = piece
+                .dims
+                .iter()
+                .copied()
+                .filter(|dim| dim.len > 1)
+                .peekable();
+            let across = dims.next_if(|dim| dim.at == length).unwrap_or(Dim {
+                len: 1,
+                at: length,
+                row: 1,
+                byte: 0,
+            });
+            let within = (length > 1).then_some(Dim {
+                len: length,
+                at: 1,
+                row: 0,
+                byte: size,
+            });
             if piece.at != at || !dims.eq(within) {
                 return None;
             }
             let Piece { row, byte, .. } = *piece;
             if (across.row, across.byte) == (1, 0) {
-                places.push(Stretch { rows: row as RowId..(row + across.len) as RowId, byte });
+                places.push(Stretch {
+                    rows: row as RowId..(row + across.len) as RowId,
+                    byte,
+                });
             } else {
                 places.extend(
-                    (0..across.len).map(|i| ((row + i * across.row) as RowId, byte + i * across.byte)),
+                    (0..across.len)
+                        .map(|i| ((row + i * across.row) as RowId, byte + i * across.byte)),
                 );
             }
             at += across.len * length;
@@ -93,7 +150,9 @@ impl View {
 
     /// Visits each row that holds some of the value, once for each piece and place in it.
     pub fn for_each_range(&self, mut visit: impl FnMut(Range<RowId>)) {
-        self.pieces.iter().for_each(|piece| for_each_range(&piece.dims, piece.row, &mut visit));
+        self.pieces
+            .iter()
+            .for_each(|piece| for_each_range(&piece.dims, piece.row, &mut visit));
     }
 
     fn checked(pieces: Vec<Piece>) -> Result<Self> {
@@ -108,9 +167,12 @@ impl View {
     /// The same view, cut so that no piece wraps around a block of this many elements.
     pub fn aligned(&self, block: usize) -> Result<Self> {
         let mut pieces = Vec::with_capacity(self.pieces.len());
-        self.pieces
-            .iter()
-            .for_each(|piece| piece.clone().normalised().align(block, &mut pieces, limits::VIEW_PIECES));
+        self.pieces.iter().for_each(|piece| {
+            piece
+                .clone()
+                .normalised()
+                .align(block, &mut pieces, limits::VIEW_PIECES)
+        });
         Self::checked(pieces)
     }
 
@@ -129,12 +191,25 @@ impl View {
                 break;
             }
         }
-        let (place, shift) = (|at| at / block * new_block + at % block, offset as isize - range.0 as isize);
-        Self::checked(kept.into_iter().map(|piece| piece.moved(place, shift)).collect())
+        let (place, shift) = (
+            |at| at / block * new_block + at % block,
+            offset as isize - range.0 as isize,
+        );
+        Self::checked(
+            kept.into_iter()
+                .map(|piece| piece.moved(place, shift))
+                .collect(),
+        )
     }
 
     /// `start`, `limit` and `strides` must select at least one element.
-    pub fn slice(&self, shape: &[usize], start: &[usize], limit: &[usize], steps: &[usize]) -> Result<Self> {
+    pub fn slice(
+        &self,
+        shape: &[usize],
+        start: &[usize],
+        limit: &[usize],
+        steps: &[usize],
+    ) -> Result<Self> {
         let mut view = None;
         // From the outside in, so that the axes within the current one still have their old lengths.
         for (axis, inner) in strides(shape).into_iter().enumerate() {
@@ -143,8 +218,15 @@ impl View {
             if length < shape[axis] || step > 1 {
                 let range = (start[axis] * inner, limit[axis] * inner);
                 let padded = length.next_multiple_of(step) * inner;
-                let cut = view.as_ref().unwrap_or(self).window(shape[axis] * inner, range, padded, 0)?;
-                view = Some(if step > 1 { cut.window(step * inner, (0, inner), inner, 0)? } else { cut });
+                let cut =
+                    view.as_ref()
+                        .unwrap_or(self)
+                        .window(shape[axis] * inner, range, padded, 0)?;
+                view = Some(if step > 1 {
+                    cut.window(step * inner, (0, inner), inner, 0)?
+                } else {
+                    cut
+                });
             }
         }
         Ok(view.unwrap_or_else(|| self.clone()))
@@ -156,14 +238,21 @@ impl View {
         let mut pieces: Vec<Piece> = self.pieces.iter().cloned().map(Piece::normalised).collect();
         for &block in &old_strides {
             let mut parts = Vec::new();
-            pieces.into_iter().for_each(|piece| piece.align(block, &mut parts, limits::VIEW_PIECES));
+            pieces
+                .into_iter()
+                .for_each(|piece| piece.align(block, &mut parts, limits::VIEW_PIECES));
             pieces = Self::checked(parts)?.pieces;
         }
         let place = |at| {
-            (0..shape.len()).map(|axis| at / old_strides[axis] % shape[axis] * new_strides[axes[axis]]).sum()
+            (0..shape.len())
+                .map(|axis| at / old_strides[axis] % shape[axis] * new_strides[axes[axis]])
+                .sum()
         };
-        let is_repeated =
-            |new_axis: &usize| axes.iter().zip(shape).all(|(axis, &length)| axis != new_axis || length == 1);
+        let is_repeated = |new_axis: &usize| {
+            axes.iter()
+                .zip(shape)
+                .all(|(axis, &length)| axis != new_axis || length == 1)
+        };
         let repeats = || {
             (0..new_shape.len()).filter(is_repeated).map(|axis| Dim {
                 len: new_shape[axis],
@@ -177,7 +266,9 @@ impl View {
             piece.dims.extend(repeats());
             piece.normalised()
         };
-        Ok(Self { pieces: pieces.into_iter().map(rearranged).collect() })
+        Ok(Self {
+            pieces: pieces.into_iter().map(rearranged).collect(),
+        })
     }
 
     /// Joins values, each with its shape, into a non-empty one of `shape`.
@@ -189,9 +280,11 @@ impl View {
         let (mut joined, mut offset) = (Self::default(), 0);
         for (view, part_shape) in parts.filter(|(view, _)| !view.pieces.is_empty()) {
             let block = product(&part_shape[axis..]);
-            joined
-                .pieces
-                .append(&mut view.window(block, (0, block), product(&shape[axis..]), offset)?.pieces);
+            joined.pieces.append(
+                &mut view
+                    .window(block, (0, block), product(&shape[axis..]), offset)?
+                    .pieces,
+            );
             joined = Self::checked(joined.pieces)?;
             offset += block;
         }

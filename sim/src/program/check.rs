@@ -10,9 +10,13 @@ use crate::text::counted;
 use crate::{Error, Result, TensorType};
 
 fn exactly<'a, const N: usize>(operands: &[&'a Value]) -> Result<[&'a Value; N]> {
-    operands
-        .try_into()
-        .map_err(|_| Error::invalid(format!("takes {}, not {}", counted(N, "operand"), operands.len())))
+    operands.try_into().map_err(|_| {
+        Error::invalid(format!(
+            "takes {}, not {}",
+            counted(N, "operand"),
+            operands.len()
+        ))
+    })
 }
 
 fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<()> {
@@ -25,17 +29,30 @@ fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<()> {
 }
 
 /// `values` holds the values of a loop's body.
-pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Result<Vec<TensorType>> {
+pub(super) fn result_types(
+    op: &Op,
+    operands: &[&Value],
+    values: &[Value],
+) -> Result<Vec<TensorType>> {
     let only = || exactly(operands).map(|[x]| x);
     let ty = match op {
-        Op::Put { tiles, replicated: true } => only()?.ty.stacked(tiles.len()),
+        Op::Put {
+            tiles,
+            replicated: true,
+        } => only()?.ty.stacked(tiles.len()),
         Op::Put { tiles, .. } => {
             only().and_then(|x| one_row_each(&x.name, &x.ty, tiles.len()).map(|()| x.ty.clone()))?
         }
-        Op::Gather { indices, previous_tiles, tiles } => {
-            gather(only()?, indices, previous_tiles.len(), tiles.len())?
-        }
-        Op::TileConstant { data, tiles, replicated } => {
+        Op::Gather {
+            indices,
+            previous_tiles,
+            tiles,
+        } => gather(only()?, indices, previous_tiles.len(), tiles.len())?,
+        Op::TileConstant {
+            data,
+            tiles,
+            replicated,
+        } => {
             let [] = exactly(operands)?;
             let ty = if *replicated {
                 data.tensor_type().stacked(tiles.len())
@@ -46,7 +63,11 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
             ty
         }
         Op::Constant(data) => exactly(operands).map(|[]| data.tensor_type().clone())?,
-        Op::Slice { start, limit, strides } => slice(only()?, start, limit, strides)?,
+        Op::Slice {
+            start,
+            limit,
+            strides,
+        } => slice(only()?, start, limit, strides)?,
         Op::Reshape { shape } => {
             let Value { name, ty } = only()?;
             ensure!(
@@ -58,9 +79,18 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
         Op::Transpose { permutation } => {
             let Value { name, ty } = only()?;
             let rank = ty.shape.len();
-            let valid = permutation.len() == rank && (0..rank).all(|axis| permutation.contains(&axis));
-            ensure!(valid, "{permutation:?} is not a permutation of the axes of `{name}`, {ty}");
-            ty.with_shape(&permutation.iter().map(|&axis| ty.shape[axis]).collect::<Vec<_>>())
+            let valid =
+                permutation.len() == rank && (0..rank).all(|axis| permutation.contains(&axis));
+            ensure!(
+                valid,
+                "{permutation:?} is not a permutation of the axes of `{name}`, {ty}"
+            );
+            ty.with_shape(
+                &permutation
+                    .iter()
+                    .map(|&axis| ty.shape[axis])
+                    .collect::<Vec<_>>(),
+            )
         }
         Op::Concatenate { axis } => concatenate(operands, *axis)?,
         Op::Broadcast { shape, axes } => broadcast(only()?, shape, axes)?,
@@ -87,7 +117,10 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
             );
             for (Value { name, ty }, tiles) in operands.iter().copied().zip(operand_tiles) {
                 one_row_each(name, ty, tiles.len())?;
-                ensure!(ty.dtype != DataType::Bool, "`{name}` is bool, which a barrier does not take");
+                ensure!(
+                    ty.dtype != DataType::Bool,
+                    "`{name}` is bool, which a barrier does not take"
+                );
                 let first = operands[0].ty.dtype;
                 ensure!(
                     element_size(ty.dtype) == element_size(first),
@@ -105,7 +138,8 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
                 counted(fields, "operand"),
                 operands.len()
             );
-            for (Value { name, ty }, field) in operands.iter().copied().zip(map.equation.operands()) {
+            for (Value { name, ty }, field) in operands.iter().copied().zip(map.equation.operands())
+            {
                 let fits = ty.dtype == field.ty.dtype
                     && ty.shape.split_first() == Some((&instances, &field.ty.shape));
                 ensure!(
@@ -115,7 +149,12 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
                     field.ty.stacked(instances)
                 );
             }
-            return Ok(map.equation.outputs.iter().map(|field| field.ty.stacked(instances)).collect());
+            return Ok(map
+                .equation
+                .outputs
+                .iter()
+                .map(|field| field.ty.stacked(instances))
+                .collect());
         }
         Op::Repeat { body, .. } => {
             let carried = body.outputs.len();
@@ -134,15 +173,28 @@ pub(super) fn result_types(op: &Op, operands: &[&Value], values: &[Value]) -> Re
                     initial.ty
                 );
             }
-            return Ok(operands[..carried].iter().map(|operand| operand.ty.clone()).collect());
+            return Ok(operands[..carried]
+                .iter()
+                .map(|operand| operand.ty.clone())
+                .collect());
         }
     };
     Ok(vec![ty])
 }
 
-fn gather(Value { name, ty }: &Value, indices: &[i32], rows: usize, tiles: usize) -> Result<TensorType> {
+fn gather(
+    Value { name, ty }: &Value,
+    indices: &[i32],
+    rows: usize,
+    tiles: usize,
+) -> Result<TensorType> {
     one_row_each(name, ty, rows).map_err(|error| error.within("`previous_tiles`"))?;
-    ensure!(indices.len() == tiles, "has {} indices for {}", indices.len(), counted(tiles, "tile"));
+    ensure!(
+        indices.len() == tiles,
+        "has {} indices for {}",
+        indices.len(),
+        counted(tiles, "tile")
+    );
     for &index in indices {
         ensure!(
             usize::try_from(index).is_ok_and(|index| index < rows),
@@ -161,7 +213,9 @@ fn slice(
 ) -> Result<TensorType> {
     let rank = ty.shape.len();
     ensure!(
-        [start, limit, strides].iter().all(|list| list.len() == rank),
+        [start, limit, strides]
+            .iter()
+            .all(|list| list.len() == rank),
         "`start`, `limit` and `strides` need an entry for each axis of `{name}`, {ty}"
     );
     let length = |axis: usize| {
@@ -173,19 +227,34 @@ fn slice(
         ensure!(stride > 0, "the stride of axis {axis} is 0");
         Ok((limit - start).div_ceil(stride))
     };
-    Ok(TensorType { dtype: ty.dtype, shape: (0..rank).map(length).collect::<Result<_>>()? })
+    Ok(TensorType {
+        dtype: ty.dtype,
+        shape: (0..rank).map(length).collect::<Result<_>>()?,
+    })
 }
 
 fn concatenate(operands: &[&Value], axis: usize) -> Result<TensorType> {
-    let Some(first) = operands.first() else { return Err(Error::invalid("takes at least one operand")) };
-    ensure!(axis < first.ty.shape.len(), "`{}`, {}, has no axis {axis}", first.name, first.ty);
+    let Some(first) = operands.first() else {
+        return Err(Error::invalid("takes at least one operand"));
+    };
+    ensure!(
+        axis < first.ty.shape.len(),
+        "`{}`, {}, has no axis {axis}",
+        first.name,
+        first.ty
+    );
     let mut joined = first.ty.clone();
     for Value { name, ty } in &operands[1..] {
         let agrees = |other| other == axis || ty.shape[other] == joined.shape[other];
         let matches = ty.dtype == joined.dtype
             && ty.shape.len() == joined.shape.len()
             && (0..ty.shape.len()).all(agrees);
-        ensure!(matches, "cannot join `{name}`, {ty}, to `{}`, {}, along axis {axis}", first.name, first.ty);
+        ensure!(
+            matches,
+            "cannot join `{name}`, {ty}, to `{}`, {}, along axis {axis}",
+            first.name,
+            first.ty
+        );
         joined.shape[axis] = joined.shape[axis].saturating_add(ty.shape[axis]);
     }
     Ok(joined)
@@ -194,22 +263,35 @@ fn concatenate(operands: &[&Value], axis: usize) -> Result<TensorType> {
 fn broadcast(Value { name, ty }: &Value, shape: &[usize], axes: &[usize]) -> Result<TensorType> {
     let fits = |(index, (&axis, &length)): (usize, (&usize, &usize))| {
         !axes[..index].contains(&axis)
-            && shape.get(axis).is_some_and(|&target| length == target || length == 1)
+            && shape
+                .get(axis)
+                .is_some_and(|&target| length == target || length == 1)
     };
     let valid = axes.len() == ty.shape.len() && axes.iter().zip(&ty.shape).enumerate().all(fits);
-    ensure!(valid, "cannot broadcast `{name}`, {ty}, to {shape:?} along the axes {axes:?}");
+    ensure!(
+        valid,
+        "cannot broadcast `{name}`, {ty}, to {shape:?} along the axes {axes:?}"
+    );
     Ok(ty.with_shape(shape))
 }
 
 fn fp8_cast([x, scale]: [&Value; 2], to: DataType, encodes: bool) -> Result<TensorType> {
-    let (wide, narrow) = if encodes { (x.ty.dtype, to) } else { (to, x.ty.dtype) };
+    let (wide, narrow) = if encodes {
+        (x.ty.dtype, to)
+    } else {
+        (to, x.ty.dtype)
+    };
     let cast = || format!("cannot cast `{}` from {} to {to}", x.name, x.ty.dtype);
     ensure!(
         matches!(wide, DataType::Float16 | DataType::Float32),
         "{}: {wide} should be float16 or float32",
         cast()
     );
-    ensure!(Format::of(narrow).is_some(), "{}: {narrow} should be an fp8 type", cast());
+    ensure!(
+        Format::of(narrow).is_some(),
+        "{}: {narrow} should be an fp8 type",
+        cast()
+    );
     ensure!(
         scale.ty.dtype == DataType::Int32 && scale.ty.elements() == 1,
         "the scale `{}` should be an int32 scalar, not {}",

@@ -11,13 +11,20 @@ use crate::{Error, Result, TensorType, limits};
 const MAX_ROWS: usize = 1 << 20;
 
 pub(super) fn check(equation: &Equation) -> Result<()> {
-    let Equation { inputs, outputs, .. } = equation;
+    let Equation {
+        inputs, outputs, ..
+    } = equation;
     let has_scratch = equation.scratch.elements() > 0;
     let count = equation.fields().count() + usize::from(has_scratch);
-    ensure!(count <= limits::FIELDS, "the equation has {count} fields; the limit is {}", limits::FIELDS);
+    ensure!(
+        count <= limits::FIELDS,
+        "the equation has {count} fields; the limit is {}",
+        limits::FIELDS
+    );
     for (fields, wrong) in [(inputs, IoType::Out), (outputs, IoType::In)] {
         for field in fields {
-            check_field(field, wrong).map_err(|error| error.within(format!("field `{}`", field.name)))?;
+            check_field(field, wrong)
+                .map_err(|error| error.within(format!("field `{}`", field.name)))?;
         }
     }
     equation
@@ -26,7 +33,10 @@ pub(super) fn check(equation: &Equation) -> Result<()> {
         .and_then(|()| to_wire(&equation.scratch))
         .map_err(|error| error.within("the scratch space"))?;
     for (name, value) in &equation.floats {
-        ensure!(value.is_finite(), "attribute `{name}` is {value}, which JSON would hold as null");
+        ensure!(
+            value.is_finite(),
+            "attribute `{name}` is {value}, which JSON would hold as null"
+        );
     }
     if equation.vertex.is_empty() {
         return check_reinterpretation(equation);
@@ -38,17 +48,26 @@ pub(super) fn check(equation: &Equation) -> Result<()> {
         .collect();
     names.sort_unstable();
     if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-        return Err(Error::invalid(format!("two fields are named `{}`", pair[0])));
+        return Err(Error::invalid(format!(
+            "two fields are named `{}`",
+            pair[0]
+        )));
     }
     for (fields, others) in [(inputs, outputs), (outputs, inputs)] {
-        for (index, field) in fields.iter().enumerate().filter(|(_, field)| field.io == IoType::InOut) {
+        for (index, field) in fields
+            .iter()
+            .enumerate()
+            .filter(|(_, field)| field.io == IoType::InOut)
+        {
             let is_twin = |other: &Field| {
                 other.io == field.io
                     && other.name == field.name
                     && other.ty == field.ty
                     && other.slices().eq(field.slices())
             };
-            let leads = fields[..index].iter().all(|field| field.io == IoType::InOut);
+            let leads = fields[..index]
+                .iter()
+                .all(|field| field.io == IoType::InOut);
             ensure!(
                 leads && others.get(index).is_some_and(is_twin),
                 "InOut field `{}` must be the same, {}, and come first in both lists",
@@ -65,7 +84,10 @@ fn check_field(field: &Field, wrong_io: IoType) -> Result<()> {
     ty.check()?;
     to_wire(ty)?;
     ensure!(*io != wrong_io, "an {io:?} field is in the wrong list");
-    ensure!(!field.is_scalar || ty.elements() == 1, "`is_scalar` needs one element, not {ty}");
+    ensure!(
+        !field.is_scalar || ty.elements() == 1,
+        "`is_scalar` needs one element, not {ty}"
+    );
     if let Some(bytes) = &field.constant {
         ensure!(*io == IoType::In, "only an In field can have constant data");
         ensure!(
@@ -77,7 +99,10 @@ fn check_field(field: &Field, wrong_io: IoType) -> Result<()> {
     }
     match &field.rows {
         Rows::Even(width) => {
-            ensure!(ty.elements().checked_div(*width) <= Some(MAX_ROWS), "{ty} has more than {MAX_ROWS} rows")
+            ensure!(
+                ty.elements().checked_div(*width) <= Some(MAX_ROWS),
+                "{ty} has more than {MAX_ROWS} rows"
+            )
         }
         Rows::Listed(slices) => {
             for TensorSlice { begin, end } in slices {

@@ -68,7 +68,10 @@ pub(crate) struct Label {
 /// Such as `16.0.8`, for a step inside two loops.
 fn position(labels: &[Label], parent: Option<StepId>, index: usize) -> String {
     match parent {
-        Some(parent) => format!("{}.{index}", position(labels, labels[parent].parent, labels[parent].index)),
+        Some(parent) => format!(
+            "{}.{index}",
+            position(labels, labels[parent].parent, labels[parent].index)
+        ),
         None => index.to_string(),
     }
 }
@@ -76,12 +79,18 @@ fn position(labels: &[Label], parent: Option<StepId>, index: usize) -> String {
 impl Program {
     /// The name and type of each input.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
-        self.main.inputs.iter().map(|&id| (self.name(id), self.ty(id)))
+        self.main
+            .inputs
+            .iter()
+            .map(|&id| (self.name(id), self.ty(id)))
     }
 
     /// The name and type of each output.
     pub fn outputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
-        self.main.outputs.iter().map(|&id| (self.name(id), self.ty(id)))
+        self.main
+            .outputs
+            .iter()
+            .map(|&id| (self.name(id), self.ty(id)))
     }
 
     pub(crate) fn name(&self, value: ValueId) -> &str {
@@ -93,12 +102,16 @@ impl Program {
     }
 
     pub(crate) fn position(&self, step: StepId) -> String {
-        self.labels.get(step).map_or("0".into(), |label| position(&self.labels, label.parent, label.index))
+        self.labels.get(step).map_or("0".into(), |label| {
+            position(&self.labels, label.parent, label.index)
+        })
     }
 
     /// What the step does and its first result, such as `add -> v3`.
     pub(crate) fn title(&self, step: StepId) -> String {
-        let Some(label) = self.labels.get(step) else { return "no step".into() };
+        let Some(label) = self.labels.get(step) else {
+            return "no step".into();
+        };
         let op = label.op.as_ref().map_or("repeat", |op| op.title());
         match label.result.map(|result| self.name(result)) {
             // A graph names results after their operation.

@@ -16,9 +16,16 @@ pub(crate) type Tiles = Arc<[u16]>;
 pub(crate) fn tile_list<T: Copy + TryInto<u16> + std::fmt::Display>(
     tiles: impl IntoIterator<Item = T>,
 ) -> Result<Tiles> {
-    let most = Device::ALL.iter().map(|device| device.tiles()).max().unwrap_or(0);
+    let most = Device::ALL
+        .iter()
+        .map(|device| device.tiles())
+        .max()
+        .unwrap_or(0);
     let check = |tile: T| {
-        let known = tile.try_into().ok().filter(|&tile| usize::from(tile) < most);
+        let known = tile
+            .try_into()
+            .ok()
+            .filter(|&tile| usize::from(tile) < most);
         known.ok_or_else(|| {
             Error::invalid(format!(
                 "tile {tile} does not exist: no device has tiles outside 0..={}",
@@ -26,7 +33,11 @@ pub(crate) fn tile_list<T: Copy + TryInto<u16> + std::fmt::Display>(
             ))
         })
     };
-    Ok(tiles.into_iter().map(check).collect::<Result<Vec<_>>>()?.into())
+    Ok(tiles
+        .into_iter()
+        .map(check)
+        .collect::<Result<Vec<_>>>()?
+        .into())
 }
 
 #[derive(Debug)]
@@ -97,7 +108,11 @@ pub(crate) struct Map {
 impl Map {
     pub fn new(equation: Equation, tiles: Tiles, registry: &Registry) -> Result<Self> {
         super::equation::check(&equation)?;
-        Ok(Self { bound: Arc::new(registry.bind(&equation)?), equation: Arc::new(equation), tiles })
+        Ok(Self {
+            bound: Arc::new(registry.bind(&equation)?),
+            equation: Arc::new(equation),
+            tiles,
+        })
     }
 }
 

@@ -15,8 +15,13 @@ use serde_json::{Error, Result};
 pub(super) struct Unread<'a>(pub &'a str);
 
 /// Reads a whole text. A failure comes with the offset of the token that was last looked at.
-pub(super) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> std::result::Result<T, (usize, Error)> {
-    let mut outline = Outline { rest: text, token: text };
+pub(super) fn read<'a, T: Deserialize<'a>>(
+    text: &'a str,
+) -> std::result::Result<T, (usize, Error)> {
+    let mut outline = Outline {
+        rest: text,
+        token: text,
+    };
     let value = T::deserialize(&mut outline).and_then(|value| match outline.peek() {
         None => Ok(value),
         Some(_) => Err(Error::custom("trailing characters")),
@@ -40,7 +45,11 @@ fn extent(text: &[u8]) -> Option<usize> {
         b'"' => string_extent(text),
         b'[' => nested_extent(text, *b"[]"),
         b'{' => nested_extent(text, *b"{}"),
-        _ => Some(text.iter().take_while(|&&byte| !is_space(byte) && !b",]}".contains(&byte)).count()),
+        _ => Some(
+            text.iter()
+                .take_while(|&&byte| !is_space(byte) && !b",]}".contains(&byte))
+                .count(),
+        ),
     }
 }
 
@@ -80,7 +89,10 @@ impl<'a> Outline<'a> {
 
     fn pass(&mut self, punctuation: u8) -> Result<()> {
         if self.peek() != Some(punctuation) {
-            return Err(Error::custom(format!("expected `{}`", char::from(punctuation))));
+            return Err(Error::custom(format!(
+                "expected `{}`",
+                char::from(punctuation)
+            )));
         }
         self.rest = &self.rest[1..];
         Ok(())
@@ -88,7 +100,8 @@ impl<'a> Outline<'a> {
 
     fn pass_value(&mut self) -> Result<&'a str> {
         self.peek();
-        let length = extent(self.rest.as_bytes()).ok_or_else(|| Error::custom("the text ends too soon"))?;
+        let length =
+            extent(self.rest.as_bytes()).ok_or_else(|| Error::custom("the text ends too soon"))?;
         let value;
         (value, self.rest) = self.rest.split_at(length);
         Ok(value)
@@ -110,7 +123,11 @@ impl<'a> Outline<'a> {
         visit: impl FnOnce(Items<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
         self.pass(opener)?;
-        let value = visit(Items { outline: self, closer, started: false })?;
+        let value = visit(Items {
+            outline: self,
+            closer,
+            started: false,
+        })?;
         self.pass(closer).map(|()| value)
     }
 }
@@ -164,7 +181,9 @@ impl<'a> SeqAccess<'a> for Items<'_, 'a> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.advance()?.then(|| seed.deserialize(&mut *self.outline)).transpose()
+        self.advance()?
+            .then(|| seed.deserialize(&mut *self.outline))
+            .transpose()
     }
 }
 
@@ -172,7 +191,9 @@ impl<'a> MapAccess<'a> for Items<'_, 'a> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.advance()?.then(|| self.outline.delegate(|json| seed.deserialize(json))).transpose()
+        self.advance()?
+            .then(|| self.outline.delegate(|json| seed.deserialize(json)))
+            .transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {

@@ -23,8 +23,12 @@ pub(super) fn sizes(lengths: Lengths) -> Vec<usize> {
 }
 
 pub(super) fn data_type(name: &str) -> Result<DataType> {
-    let known = DataType::ALL.iter().filter(|&&dtype| on_device(dtype)).map(|dtype| dtype.numpy_name());
-    name.parse().map_err(|_| Error::invalid(format!("unknown dtype `{name}`{}", suggestion(name, known))))
+    let known = DataType::ALL
+        .iter()
+        .filter(|&&dtype| on_device(dtype))
+        .map(|dtype| dtype.numpy_name());
+    name.parse()
+        .map_err(|_| Error::invalid(format!("unknown dtype `{name}`{}", suggestion(name, known))))
 }
 
 pub(super) struct OpReader<'a> {
@@ -49,12 +53,17 @@ impl<'a> OpReader<'a> {
 
     /// An equation that cannot be read in parts is read whole, which says where it is wrong.
     pub fn map(&mut self, params: &'a str) -> Result<Map> {
-        self.map_in_parts(params).map_or_else(|| self.whole_map(self.source, params), Ok)
+        self.map_in_parts(params)
+            .map_or_else(|| self.whole_map(self.source, params), Ok)
     }
 
     fn whole_map<'t>(&mut self, source: Source<'t>, params: &'t str) -> Result<Map> {
         source.read::<TileMapEquation, _>(params, &mut self.sizes, |read| {
-            Map::new(wire::owned(&read)?, tile_list(read.tiles.iter().copied())?, self.vertices)
+            Map::new(
+                wire::owned(&read)?,
+                tile_list(read.tiles.iter().copied())?,
+                self.vertices,
+            )
         })
     }
 
@@ -68,17 +77,24 @@ impl<'a> OpReader<'a> {
         if !self.tile_lists.contains_key(list) {
             let tiles = self
                 .source
-                .read::<TileList, _>(list, &mut self.sizes, |read| tile_list(read.0.iter().copied()));
+                .read::<TileList, _>(list, &mut self.sizes, |read| {
+                    tile_list(read.0.iter().copied())
+                });
             self.tile_lists.insert(list, tiles.ok()?);
         }
         if !self.equations.contains_key(&around) {
             // The key must be there, so this is it unless it comes twice or can be spelt with escapes.
-            let text =
-                Some(around.join("[]")).filter(|text| !text[..key].contains(KEY) && !text.contains('\\'))?;
-            let on_no_tiles = self.whole_map(Source::new(text.as_bytes()).ok()?, &text).ok()?;
+            let text = Some(around.join("[]"))
+                .filter(|text| !text[..key].contains(KEY) && !text.contains('\\'))?;
+            let on_no_tiles = self
+                .whole_map(Source::new(text.as_bytes()).ok()?, &text)
+                .ok()?;
             self.equations.insert(around, on_no_tiles);
         }
-        Some(Map { tiles: self.tile_lists[list].clone(), ..self.equations[&around].clone() })
+        Some(Map {
+            tiles: self.tile_lists[list].clone(),
+            ..self.equations[&around].clone()
+        })
     }
 
     pub fn op(&mut self, name: &str, params: &'a str) -> Result<Op> {
@@ -96,17 +112,27 @@ impl<'a> OpReader<'a> {
             "tile_map" => Op::Map(self.map(params)?),
             "tile_put_sharded" | "tile_put_replicated" => {
                 params!(tiles: Vec<Whole<i64>>);
-                Op::Put { tiles: tile_list(tiles.iter().map(|tile| tile.0))?, replicated }
+                Op::Put {
+                    tiles: tile_list(tiles.iter().map(|tile| tile.0))?,
+                    replicated,
+                }
             }
-            "tile_gather" => source.read::<TileGatherParams, _>(params, &mut self.sizes, |read| {
-                tile_list(read.previous_tiles.iter().copied().filter(|&tile| tile != -1))?;
-                let tiles = tile_list(read.tiles.iter().copied())?;
-                Ok(Op::Gather {
-                    indices: read.indices.to_vec(),
-                    previous_tiles: read.previous_tiles.to_vec(),
-                    tiles,
-                })
-            })?,
+            "tile_gather" => {
+                source.read::<TileGatherParams, _>(params, &mut self.sizes, |read| {
+                    tile_list(
+                        read.previous_tiles
+                            .iter()
+                            .copied()
+                            .filter(|&tile| tile != -1),
+                    )?;
+                    let tiles = tile_list(read.tiles.iter().copied())?;
+                    Ok(Op::Gather {
+                        indices: read.indices.to_vec(),
+                        previous_tiles: read.previous_tiles.to_vec(),
+                        tiles,
+                    })
+                })?
+            }
             "tile_data_barrier" => {
                 source.read::<TileDataBarrierParams, _>(params, &mut self.sizes, |read| {
                     let operand_tiles = read
@@ -114,33 +140,50 @@ impl<'a> OpReader<'a> {
                         .iter()
                         .map(|tiles| tile_list(tiles.iter().copied()))
                         .collect::<Result<_>>()?;
-                    Ok(Op::Barrier { operand_tiles, vertex: read.vname.into() })
+                    Ok(Op::Barrier {
+                        operand_tiles,
+                        vertex: read.vname.into(),
+                    })
                 })?
             }
-            "tile_constant_sharded" | "tile_constant_replicated" => {
-                source.read::<TileConstantParams, _>(params, &mut self.sizes, |read| {
+            "tile_constant_sharded" | "tile_constant_replicated" => source
+                .read::<TileConstantParams, _>(params, &mut self.sizes, |read| {
                     let data = wire::decode(wire::from_wire(&read.aval)?, read.data.encoded_data)?;
-                    Ok(Op::TileConstant { data, tiles: tile_list(read.tiles.iter().copied())?, replicated })
-                })?
-            }
+                    Ok(Op::TileConstant {
+                        data,
+                        tiles: tile_list(read.tiles.iter().copied())?,
+                        replicated,
+                    })
+                })?,
             "constant" => {
                 params!(dtype: String, shape: Lengths, data: String);
                 Op::Constant(wire::decode(
-                    TensorType { dtype: data_type(&dtype)?, shape: sizes(shape) },
+                    TensorType {
+                        dtype: data_type(&dtype)?,
+                        shape: sizes(shape),
+                    },
                     &data,
                 )?)
             }
             "slice" => {
                 params!(start: Lengths, limit: Lengths, strides: Lengths);
-                Op::Slice { start: sizes(start), limit: sizes(limit), strides: sizes(strides) }
+                Op::Slice {
+                    start: sizes(start),
+                    limit: sizes(limit),
+                    strides: sizes(strides),
+                }
             }
             "reshape" => {
                 params!(shape: Lengths);
-                Op::Reshape { shape: sizes(shape) }
+                Op::Reshape {
+                    shape: sizes(shape),
+                }
             }
             "transpose" => {
                 params!(permutation: Lengths);
-                Op::Transpose { permutation: sizes(permutation) }
+                Op::Transpose {
+                    permutation: sizes(permutation),
+                }
             }
             "concatenate" => {
                 params!(axis: Whole<usize>);
@@ -148,12 +191,19 @@ impl<'a> OpReader<'a> {
             }
             "broadcast" => {
                 params!(shape: Lengths, axes: Lengths);
-                Op::Broadcast { shape: sizes(shape), axes: sizes(axes) }
+                Op::Broadcast {
+                    shape: sizes(shape),
+                    axes: sizes(axes),
+                }
             }
             "cast" | "pow2scale_cast_from_fp8" => {
                 params!(dtype: String);
                 let dtype = data_type(&dtype)?;
-                if name == "cast" { Op::Cast { dtype } } else { Op::FromFp8 { dtype } }
+                if name == "cast" {
+                    Op::Cast { dtype }
+                } else {
+                    Op::FromFp8 { dtype }
+                }
             }
             "pow2scale_cast_to_fp8" => {
                 params!(dtype: String, overflow: Option<String>);
@@ -166,9 +216,17 @@ impl<'a> OpReader<'a> {
                         )));
                     }
                 };
-                Op::ToFp8 { dtype: data_type(&dtype)?, overflow }
+                Op::ToFp8 {
+                    dtype: data_type(&dtype)?,
+                    overflow,
+                }
             }
-            _ => return Err(Error::invalid(format!("unknown op `{name}`{}", suggestion(name, Op::NAMES)))),
+            _ => {
+                return Err(Error::invalid(format!(
+                    "unknown op `{name}`{}",
+                    suggestion(name, Op::NAMES)
+                )));
+            }
         })
     }
 }

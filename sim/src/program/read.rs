@@ -29,7 +29,9 @@ impl Program {
         let size = file.metadata().map_err(Error::io(path))?.len();
         let read = check_size(size).and_then(|()| {
             json.reserve(size as usize + 1);
-            file.take(limits::PROGRAM_BYTES + 1).read_to_end(&mut json).map_err(Error::io(path))?;
+            file.take(limits::PROGRAM_BYTES + 1)
+                .read_to_end(&mut json)
+                .map_err(Error::io(path))?;
             Self::from_json(&json, vertices)
         });
         read.map_err(|error| error.within(path.display()))
@@ -39,7 +41,10 @@ impl Program {
     pub fn from_json(json: impl AsRef<[u8]>, vertices: &Registry) -> Result<Self> {
         check_size(json.as_ref().len() as u64)?;
         let source = Source::new(json.as_ref())?;
-        ensure!(!source.text().trim_start().starts_with('['), "a program is a JSON object, not a list");
+        ensure!(
+            !source.text().trim_start().starts_with('['),
+            "a program is a JSON object, not a list"
+        );
         // A step takes far more memory than text, so in a file that could hold too many they are counted first.
         if source.text().len() > limits::STEPS * r#"{"op":"","in":[],"out":[],"params":{}}"#.len() {
             source
@@ -47,15 +52,23 @@ impl Program {
                 .map_or(Ok(()), |count| check_steps(count.steps.len()))?;
         }
         // A good program takes one pass. Any other file is read again, as its syntax, kind or format may be the cause.
-        Reader::new(source, vertices).program().or_else(|error| match source.parse(source.text())? {
-            Kind { format: None, vname: Some(_) } => Reader::new(source, vertices).bare_equation(),
-            Kind { format, .. } => format.map_or(Ok(()), check_format).and(Err(error)),
+        Reader::new(source, vertices).program().or_else(|error| {
+            match source.parse(source.text())? {
+                Kind {
+                    format: None,
+                    vname: Some(_),
+                } => Reader::new(source, vertices).bare_equation(),
+                Kind { format, .. } => format.map_or(Ok(()), check_format).and(Err(error)),
+            }
         })
     }
 }
 
 fn check_format(Whole(format): Whole<i64>) -> Result<()> {
-    ensure!(format == 1, "the program is in format {format}, but this version reads format 1");
+    ensure!(
+        format == 1,
+        "the program is in format {format}, but this version reads format 1"
+    );
     Ok(())
 }
 
@@ -138,7 +151,10 @@ struct Scope<'a>(FxHashMap<Cow<'a, str>, ValueId>);
 
 impl<'a> Scope<'a> {
     fn define(&mut self, name: Cow<'a, str>, value: ValueId) -> Result<()> {
-        ensure!(self.0.insert(name.clone(), value).is_none(), "`{name}` is assigned twice");
+        ensure!(
+            self.0.insert(name.clone(), value).is_none(),
+            "`{name}` is assigned twice"
+        );
         Ok(())
     }
 
@@ -149,7 +165,10 @@ impl<'a> Scope<'a> {
                 suggestion(name, self.0.keys().map(|key| &**key))
             ))
         };
-        names.iter().map(|Name(name)| self.0.get(&**name).copied().ok_or_else(|| undefined(name))).collect()
+        names
+            .iter()
+            .map(|Name(name)| self.0.get(&**name).copied().ok_or_else(|| undefined(name)))
+            .collect()
     }
 }
 
@@ -164,20 +183,45 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(source: Source<'a>, vertices: &'a Registry) -> Self {
         let ops = OpReader::new(source, vertices);
-        Self { source, ops, known_ops: FxHashMap::default(), builder: Builder::default() }
+        Self {
+            source,
+            ops,
+            known_ops: FxHashMap::default(),
+            builder: Builder::default(),
+        }
     }
 
     fn program(mut self) -> Result<Program> {
-        let ProgramFile { format, inputs, steps, outputs } = self.source.outline(self.source.text())?;
+        let ProgramFile {
+            format,
+            inputs,
+            steps,
+            outputs,
+        } = self.source.outline(self.source.text())?;
         check_format(format)?;
         let mut scope = Scope::default();
-        for Input { name: Name(name), dtype, shape } in inputs {
-            let dtype = data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
-            let value = self.builder.input(0, name.to_string(), TensorType { dtype, shape: sizes(shape) })?;
+        for Input {
+            name: Name(name),
+            dtype,
+            shape,
+        } in inputs
+        {
+            let dtype =
+                data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
+            let value = self.builder.input(
+                0,
+                name.to_string(),
+                TensorType {
+                    dtype,
+                    shape: sizes(shape),
+                },
+            )?;
             scope.define(name, value)?;
         }
         self.steps(steps, &mut scope)?;
-        let mut outputs = scope.find_all(&outputs).map_err(|error| error.within("`outputs`"))?;
+        let mut outputs = scope
+            .find_all(&outputs)
+            .map_err(|error| error.within("`outputs`"))?;
         let mut seen = vec![false; self.builder.values.len()];
         outputs.retain(|&output| !std::mem::replace(&mut seen[output], true));
         Ok(self.builder.finish(outputs))
@@ -191,24 +235,39 @@ impl<'a> Reader<'a> {
             .operands()
             .map(|field| input(&field.name, field.ty.stacked(map.tiles.len())))
             .collect::<Result<_>>()?;
-        let names: Vec<_> =
-            map.equation.outputs.iter().map(|field| Name(field.name.clone().into())).collect();
+        let names: Vec<_> = map
+            .equation
+            .outputs
+            .iter()
+            .map(|field| Name(field.name.clone().into()))
+            .collect();
         let outputs = self.builder.push(Arc::new(Op::Map(map)), inputs)?;
         self.name(&outputs, &names, &mut Scope::default())?;
-        Ok(Program { is_bare: true, ..self.builder.finish(outputs) })
+        Ok(Program {
+            is_bare: true,
+            ..self.builder.finish(outputs)
+        })
     }
 
-    fn name(&mut self, results: &[ValueId], names: &[Name<'a>], scope: &mut Scope<'a>) -> Result<()> {
+    fn name(
+        &mut self,
+        results: &[ValueId],
+        names: &[Name<'a>],
+        scope: &mut Scope<'a>,
+    ) -> Result<()> {
         ensure!(
             results.len() == names.len(),
             "gives {}, but `out` has {}",
             counted(results.len(), "result"),
             counted(names.len(), "name")
         );
-        results.iter().zip(names).try_for_each(|(&result, Name(name))| {
-            self.builder.values[result].name = name.to_string();
-            scope.define(name.clone(), result)
-        })
+        results
+            .iter()
+            .zip(names)
+            .try_for_each(|(&result, Name(name))| {
+                self.builder.values[result].name = name.to_string();
+                scope.define(name.clone(), result)
+            })
     }
 
     fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
@@ -218,7 +277,10 @@ impl<'a> Reader<'a> {
         for step in steps {
             let position = self.builder.position();
             let at_step = |error: Error| {
-                let result = step.out.first().map_or(String::new(), |Name(name)| format!(" -> {name}"));
+                let result = step
+                    .out
+                    .first()
+                    .map_or(String::new(), |Name(name)| format!(" -> {name}"));
                 error.within(format!("step {position} ({}{result})", step.op))
             };
             let operands = scope.find_all(&step.operands).map_err(at_step)?;
@@ -230,9 +292,12 @@ impl<'a> Reader<'a> {
                     .find_all(&body.outputs)
                     .and_then(|results| self.builder.end_loop(count.0, operands, results))
             } else {
-                self.op(&step).and_then(|op| self.builder.push(op, operands))
+                self.op(&step)
+                    .and_then(|op| self.builder.push(op, operands))
             };
-            results.and_then(|results| self.name(&results, &step.out, scope)).map_err(at_step)?;
+            results
+                .and_then(|results| self.name(&results, &step.out, scope))
+                .map_err(at_step)?;
         }
         Ok(())
     }
@@ -248,15 +313,23 @@ impl<'a> Reader<'a> {
         let mut scope = Scope::default();
         for (Name(name), &operand) in names.iter().zip(operands) {
             let ty = self.builder.values[operand].ty.clone();
-            scope.define(name.clone(), self.builder.input(self.builder.depth(), name.to_string(), ty)?)?;
+            scope.define(
+                name.clone(),
+                self.builder
+                    .input(self.builder.depth(), name.to_string(), ty)?,
+            )?;
         }
         Ok(scope)
     }
 
     fn op(&mut self, step: &RawStep<'a>) -> Result<Arc<Op>> {
-        Ok(match self.known_ops.entry((step.op.clone(), step.params.0)) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(Arc::new(self.ops.op(&step.op, step.params.0)?)).clone(),
-        })
+        Ok(
+            match self.known_ops.entry((step.op.clone(), step.params.0)) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new
+                    .insert(Arc::new(self.ops.op(&step.op, step.params.0)?))
+                    .clone(),
+            },
+        )
     }
 }

@@ -30,21 +30,32 @@ impl<'a> Source<'a> {
     /// An error at `offset` in `part`, with its line, its column and the text around it.
     fn error_at(self, part: &str, offset: usize, message: impl fmt::Display) -> Error {
         const CONTEXT: usize = 32;
-        let offset = self.0.floor_char_boundary(part.as_ptr().addr() - self.0.as_ptr().addr() + offset);
+        let offset = self
+            .0
+            .floor_char_boundary(part.as_ptr().addr() - self.0.as_ptr().addr() + offset);
         let (before, after) = self.0.split_at(offset);
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();
         let column = before.chars().count() + 1;
-        let before = before[before.floor_char_boundary(before.len().saturating_sub(CONTEXT))..].trim_start();
-        let after = after[..after.floor_char_boundary(CONTEXT)].lines().next().unwrap_or_default();
-        Error::invalid(format!("{message}, at line {line}, column {column}: {before}<HERE>{after}"))
+        let before =
+            before[before.floor_char_boundary(before.len().saturating_sub(CONTEXT))..].trim_start();
+        let after = after[..after.floor_char_boundary(CONTEXT)]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        Error::invalid(format!(
+            "{message}, at line {line}, column {column}: {before}<HERE>{after}"
+        ))
     }
 
     /// Parses a part of the text that is not one of TessellateIPU's types.
     pub fn parse<T: Deserialize<'a>>(self, part: &'a str) -> Result<T> {
         serde_json::from_str(part).map_err(|error| {
-            let line_start: usize =
-                part.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let line_start: usize = part
+                .split_inclusive('\n')
+                .take(error.line().saturating_sub(1))
+                .map(str::len)
+                .sum();
             let offset = (line_start + error.column()).saturating_sub(usize::from(!error.is_eof()));
             self.error_at(part, offset, without_position(&error))
         })
@@ -52,7 +63,8 @@ impl<'a> Source<'a> {
 
     /// Parses a part of the text that holds steps, and leaves their `params` unread.
     pub fn outline<T: Deserialize<'a>>(self, part: &'a str) -> Result<T> {
-        outline::read(part).map_err(|(offset, error)| self.error_at(part, offset, without_position(&error)))
+        outline::read(part)
+            .map_err(|(offset, error)| self.error_at(part, offset, without_position(&error)))
     }
 
     /// Reads a part of the text with the core's reader, growing its buffers until they are enough.
@@ -80,7 +92,9 @@ impl<'a> Source<'a> {
                 Ok(value) => return then(value),
                 Err(error) => error,
             };
-            sizes.grow(error).ok_or_else(|| self.error_at(part, error.offset, error))?;
+            sizes
+                .grow(error)
+                .ok_or_else(|| self.error_at(part, error.offset, error))?;
         }
     }
 }
@@ -88,7 +102,10 @@ impl<'a> Source<'a> {
 /// serde_json counts lines from the start of the part that it was given, which would mislead.
 fn without_position(error: &serde_json::Error) -> String {
     const LONGEST: usize = 200;
-    let (text, suffix) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    let (text, suffix) = (
+        error.to_string(),
+        format!(" at line {} column {}", error.line(), error.column()),
+    );
     let message = text.strip_suffix(&suffix).unwrap_or(&text);
     message[..message.floor_char_boundary(LONGEST)].to_owned()
 }
@@ -110,7 +127,13 @@ macro_rules! wire {
     )*};
 }
 
-wire!(TileMapEquation, TileGatherParams, TileDataBarrierParams, TileConstantParams, TileList);
+wire!(
+    TileMapEquation,
+    TileGatherParams,
+    TileDataBarrierParams,
+    TileConstantParams,
+    TileList
+);
 
 /// The buffers that can be kept from one reading to the next, and the lengths of the others.
 #[derive(Default)]
@@ -127,7 +150,9 @@ impl Sizes {
     /// Makes room if that is what the error asks for, unless it is far more than any step has.
     fn grow(&mut self, error: ParseError) -> Option<()> {
         const MOST_NAMED_ITEMS: usize = 4096;
-        let ParseErrorKind::BufferTooSmall { buffer, needed, .. } = error.kind else { return None };
+        let ParseErrorKind::BufferTooSmall { buffer, needed, .. } = error.kind else {
+            return None;
+        };
         match buffer {
             Buffer::Integers => self.integers.resize(needed, 0),
             Buffer::Slices => self.slices.resize(needed, TensorSlice::default()),
@@ -151,9 +176,12 @@ impl<'de, T: TryFrom<i128>> Deserialize<'de> for Whole<T> {
         let number = serde_json::Number::deserialize(input)?;
         // Above 2^53, a float no longer says which integer was meant.
         let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
-        let value = number.as_i128().or_else(|| number.as_f64().filter(exact).map(|float| float as i128));
-        let value =
-            value.ok_or_else(|| de::Error::custom(format!("expected an exact integer, found {number}")))?;
+        let value = number
+            .as_i128()
+            .or_else(|| number.as_f64().filter(exact).map(|float| float as i128));
+        let value = value.ok_or_else(|| {
+            de::Error::custom(format!("expected an exact integer, found {number}"))
+        })?;
         value
             .try_into()
             .map(Self)

@@ -8,14 +8,26 @@ use crate::vertex::{Equation, Field, Rows};
 use crate::{Error, HostTensor, Result, TensorType};
 
 pub(super) fn from_wire(aval: &ShapedArray) -> Result<TensorType> {
-    Ok(TensorType::new(DataType::try_from(aval.dtype).map_err(Error::invalid)?, &aval.shape))
+    Ok(TensorType::new(
+        DataType::try_from(aval.dtype).map_err(Error::invalid)?,
+        &aval.shape,
+    ))
 }
 
 pub(super) fn to_wire(ty: &TensorType) -> Result<ShapedArray> {
-    let dtype = IpuType::try_from(ty.dtype).ok().filter(|&dtype| dtype != IpuType::Quarter);
-    let dtype = dtype
-        .ok_or_else(|| Error::invalid(format!("an equation or tile constant cannot hold {}", ty.dtype)))?;
-    Ok(ShapedArray { dtype, shape: Shape::new(&ty.shape).map_err(Error::invalid)? })
+    let dtype = IpuType::try_from(ty.dtype)
+        .ok()
+        .filter(|&dtype| dtype != IpuType::Quarter);
+    let dtype = dtype.ok_or_else(|| {
+        Error::invalid(format!(
+            "an equation or tile constant cannot hold {}",
+            ty.dtype
+        ))
+    })?;
+    Ok(ShapedArray {
+        dtype,
+        shape: Shape::new(&ty.shape).map_err(Error::invalid)?,
+    })
 }
 
 pub(super) fn decode(ty: TensorType, encoded_data: &str) -> Result<HostTensor<'static>> {
@@ -37,12 +49,23 @@ pub(super) fn owned(equation: &TileMapEquation) -> Result<Equation> {
             .is_constant_input()
             .then(|| decode(ty.clone(), info.constant_data.encoded_data))
             .transpose()?;
-        let (constant, rows) =
-            (constant.map(|data| data.bytes().to_vec()), Rows::Listed(info.slices2d.to_vec()));
-        Ok(Field { name: info.name.into(), io: info.iotype, ty, constant, is_scalar: info.is_scalar, rows })
+        let (constant, rows) = (
+            constant.map(|data| data.bytes().to_vec()),
+            Rows::Listed(info.slices2d.to_vec()),
+        );
+        Ok(Field {
+            name: info.name.into(),
+            io: info.iotype,
+            ty,
+            constant,
+            is_scalar: info.is_scalar,
+            rows,
+        })
     };
     let fields = |infos: &[VertexIoInfo]| {
-        let named = |info| field(info).map_err(|error: Error| error.within(format!("field `{}`", info.name)));
+        let named = |info| {
+            field(info).map_err(|error: Error| error.within(format!("field `{}`", info.name)))
+        };
         infos.iter().map(named).collect::<Result<_>>()
     };
     Ok(Equation {
@@ -75,23 +98,35 @@ pub(super) fn borrowed<R>(
     then: impl FnOnce(&TileMapEquation) -> R,
 ) -> Result<R> {
     fn attributes<T: Copy>(list: &[(String, T)]) -> Vec<Attribute<'_, T>> {
-        list.iter().map(|(name, value)| Attribute { name, value: *value }).collect()
+        list.iter()
+            .map(|(name, value)| Attribute {
+                name,
+                value: *value,
+            })
+            .collect()
     }
     let fields = || equation.inputs.iter().chain(&equation.outputs);
     let lists: Vec<(String, Vec<_>)> = fields()
-        .map(|field| (encode(field.constant.as_deref().unwrap_or_default()), field.slices().collect()))
-        .collect();
-    let infos = fields().zip(&lists).map(|(field, (encoded_data, slices2d))| {
-        let (aval, constant_data) = (to_wire(&field.ty)?, Base64Data { encoded_data });
-        Ok(VertexIoInfo {
-            aval,
-            constant_data,
-            iotype: field.io,
-            is_scalar: field.is_scalar,
-            name: &field.name,
-            slices2d,
+        .map(|field| {
+            (
+                encode(field.constant.as_deref().unwrap_or_default()),
+                field.slices().collect(),
+            )
         })
-    });
+        .collect();
+    let infos = fields()
+        .zip(&lists)
+        .map(|(field, (encoded_data, slices2d))| {
+            let (aval, constant_data) = (to_wire(&field.ty)?, Base64Data { encoded_data });
+            Ok(VertexIoInfo {
+                aval,
+                constant_data,
+                iotype: field.io,
+                is_scalar: field.is_scalar,
+                name: &field.name,
+                slices2d,
+            })
+        });
     let infos = infos.collect::<Result<Vec<_>>>()?;
     let (inputs_info, outputs_info) = infos.split_at(equation.inputs.len());
     Ok(then(&TileMapEquation {

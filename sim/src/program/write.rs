@@ -1,14 +1,19 @@
 //! Writing program files, one step to a line.
 
 use quartile_core::fp8::Overflow;
-use quartile_core::wire::{Base64Data, Json, TileConstantParams, TileDataBarrierParams, TileGatherParams};
+use quartile_core::wire::{
+    Base64Data, Json, TileConstantParams, TileDataBarrierParams, TileGatherParams,
+};
 use serde_json::json;
 
 use super::{Block, Op, Program, ValueId, wire};
 use crate::{Error, Result};
 
 fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
-    value.write_json(&mut vec![0; value.json_len()]).map(str::to_owned).map_err(Error::invalid)
+    value
+        .write_json(&mut vec![0; value.json_len()])
+        .map(str::to_owned)
+        .map_err(Error::invalid)
 }
 
 fn signed(tiles: &[u16]) -> Vec<i32> {
@@ -25,7 +30,11 @@ impl Program {
             .inputs()
             .map(|(name, ty)| json!({"name": name, "dtype": ty.dtype.numpy_name(), "shape": ty.shape}))
             .collect();
-        Ok(format!("{{\"format\":1,\"inputs\":{},{}}}\n", json!(inputs), self.steps_and_outputs(&self.main)?))
+        Ok(format!(
+            "{{\"format\":1,\"inputs\":{},{}}}\n",
+            json!(inputs),
+            self.steps_and_outputs(&self.main)?
+        ))
     }
 
     fn names(&self, values: &[ValueId]) -> serde_json::Value {
@@ -34,8 +43,11 @@ impl Program {
 
     fn steps_and_outputs(&self, block: &Block) -> Result<String> {
         let steps = block.steps.iter().map(|step| {
-            let (op, operands, results) =
-                (step.op.name(), self.names(&step.inputs), self.names(&step.outputs));
+            let (op, operands, results) = (
+                step.op.name(),
+                self.names(&step.inputs),
+                self.names(&step.outputs),
+            );
             Ok(format!(
                 "\n{{\"op\":\"{op}\",\"in\":{operands},\"out\":{results},\"params\":{}}}",
                 self.params(&step.op)?
@@ -51,19 +63,39 @@ impl Program {
     fn params(&self, op: &Op) -> Result<String> {
         let params = match op {
             Op::Map(map) => {
-                return wire::borrowed(&map.equation, &signed(&map.tiles), |equation| json_of(equation))?;
+                return wire::borrowed(&map.equation, &signed(&map.tiles), |equation| {
+                    json_of(equation)
+                })?;
             }
-            Op::Gather { indices, previous_tiles, tiles } => {
-                return json_of(&TileGatherParams { indices, previous_tiles, tiles: &signed(tiles) });
+            Op::Gather {
+                indices,
+                previous_tiles,
+                tiles,
+            } => {
+                return json_of(&TileGatherParams {
+                    indices,
+                    previous_tiles,
+                    tiles: &signed(tiles),
+                });
             }
-            Op::Barrier { operand_tiles, vertex } => {
+            Op::Barrier {
+                operand_tiles,
+                vertex,
+            } => {
                 let lists: Vec<_> = operand_tiles.iter().map(|tiles| signed(tiles)).collect();
                 let inputs_tiles = &lists.iter().map(Vec::as_slice).collect::<Vec<_>>();
                 let max_tile = lists.iter().flatten().copied().max().unwrap_or(0);
-                return json_of(&TileDataBarrierParams { inputs_tiles, max_tile, vname: vertex });
+                return json_of(&TileDataBarrierParams {
+                    inputs_tiles,
+                    max_tile,
+                    vname: vertex,
+                });
             }
             Op::TileConstant { data, tiles, .. } => {
-                let (aval, encoded_data) = (wire::to_wire(data.tensor_type())?, &wire::encode(data.bytes()));
+                let (aval, encoded_data) = (
+                    wire::to_wire(data.tensor_type())?,
+                    &wire::encode(data.bytes()),
+                );
                 return json_of(&TileConstantParams {
                     aval,
                     data: Base64Data { encoded_data },
@@ -72,13 +104,19 @@ impl Program {
             }
             Op::Repeat { count, body } => {
                 let (inputs, rest) = (self.names(&body.inputs), self.steps_and_outputs(body)?);
-                return Ok(format!("{{\"count\":{count},\"body\":{{\"inputs\":{inputs},{rest}}}}}"));
+                return Ok(format!(
+                    "{{\"count\":{count},\"body\":{{\"inputs\":{inputs},{rest}}}}}"
+                ));
             }
             Op::Put { tiles, .. } => json!({"tiles": **tiles}),
             Op::Constant(data) => {
                 json!({"dtype": data.dtype().numpy_name(), "shape": data.shape(), "data": wire::encode(data.bytes())})
             }
-            Op::Slice { start, limit, strides } => {
+            Op::Slice {
+                start,
+                limit,
+                strides,
+            } => {
                 json!({"start": start, "limit": limit, "strides": strides})
             }
             Op::Reshape { shape } => json!({"shape": shape}),

@@ -29,17 +29,19 @@ impl Plan {
             }
         }
         let end = self.rows.ticks.len() as Tick;
-        let values = lifetimes.iter().flat_map(|(&(_, (birth, death)), (row, layers))| {
-            layers.iter().map(move |tiles| {
-                json!([
-                    self.row_name(*row),
-                    self.rows.buffer(*row).padded_bytes(),
-                    birth,
-                    death.min(end),
-                    ranges(tiles)
-                ])
-            })
-        });
+        let values = lifetimes
+            .iter()
+            .flat_map(|(&(_, (birth, death)), (row, layers))| {
+                layers.iter().map(move |tiles| {
+                    json!([
+                        self.row_name(*row),
+                        self.rows.buffer(*row).padded_bytes(),
+                        birth,
+                        death.min(end),
+                        ranges(tiles)
+                    ])
+                })
+            });
         let data = json!({
             "summary": report.to_string(),
             "chipTiles": self.device.tiles(),

@@ -41,7 +41,13 @@ fn largest<T>(items: &[T], count: usize, key: impl Fn(&T) -> u64) -> Vec<&T> {
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { memory, exchange, cycles, device, .. } = self;
+        let Self {
+            memory,
+            exchange,
+            cycles,
+            device,
+            ..
+        } = self;
         let verdict = if self.fits { "Fits" } else { "Does not fit" };
         writeln!(
             f,
@@ -57,7 +63,10 @@ impl Display for Report {
             percent(peak, size),
             memory.peak_tile
         )?;
-        let (sent, received) = (grouped(exchange.bytes_sent), grouped(exchange.bytes_received));
+        let (sent, received) = (
+            grouped(exchange.bytes_sent),
+            grouped(exchange.bytes_received),
+        );
         writeln!(
             f,
             "  exchange  {sent} bytes sent and {received} received, in {}",
@@ -70,20 +79,28 @@ impl Display for Report {
             duration(cycles.seconds),
             device.clock_hz() / 1e9
         )?;
-        let [compute, exchanging, waiting] =
-            [cycles.compute, cycles.exchange, cycles.waiting].map(|part| percent(part, cycles.total));
+        let [compute, exchanging, waiting] = [cycles.compute, cycles.exchange, cycles.waiting]
+            .map(|part| percent(part, cycles.total));
         writeln!(
             f,
             "            {compute} compute, {exchanging} exchange and {waiting} waiting on tile {}, the busiest",
             cycles.busiest_tile
         )?;
-        let origins = largest(&cycles.origins, usize::MAX, |share| (100.0 * share.share).round() as u64);
-        let origins: Vec<_> =
-            origins.iter().map(|share| format!("{:.0}% {}", 100.0 * share.share, share.origin)).collect();
+        let origins = largest(&cycles.origins, usize::MAX, |share| {
+            (100.0 * share.share).round() as u64
+        });
+        let origins: Vec<_> = origins
+            .iter()
+            .map(|share| format!("{:.0}% {}", 100.0 * share.share, share.origin))
+            .collect();
         if !origins.is_empty() {
             writeln!(f, "  evidence  {}", origins.join(", "))?;
         }
-        if f.alternate() { self.details(f) } else { Ok(()) }
+        if f.alternate() {
+            self.details(f)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -94,9 +111,9 @@ impl Report {
         let tiles = largest(&self.tiles, LISTED, |tile| tile.peak_bytes);
         if !tiles.is_empty() {
             writeln!(f, "\nFullest tiles, in bytes")?;
-            tiles
-                .iter()
-                .try_for_each(|tile| writeln!(f, "  {:>13}  tile {}", grouped(tile.peak_bytes), tile.tile))?;
+            tiles.iter().try_for_each(|tile| {
+                writeln!(f, "  {:>13}  tile {}", grouped(tile.peak_bytes), tile.tile)
+            })?;
             writeln!(
                 f,
                 "\nLargest values on tile {} at step {}, in bytes",
@@ -126,8 +143,14 @@ impl Report {
                 step.origin
             )?;
         }
-        writeln!(f, "\nMoves that the program did not ask for: {}", self.implicit_moves.len())?;
-        for moved in largest(&self.implicit_moves, LISTED_MOVES, |moved| moved.cycles.saturating_add(1)) {
+        writeln!(
+            f,
+            "\nMoves that the program did not ask for: {}",
+            self.implicit_moves.len()
+        )?;
+        for moved in largest(&self.implicit_moves, LISTED_MOVES, |moved| {
+            moved.cycles.saturating_add(1)
+        }) {
             let (kind, cycles, bytes) = (
                 if moved.exchanged { "exchange" } else { "copy" },
                 grouped(moved.cycles),

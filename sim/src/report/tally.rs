@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Allocation, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Report, Step, Tile};
+use super::{
+    Allocation, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Report, Step, Tile,
+};
 use crate::Plan;
 use crate::plan::actions::{Action, Traffic, Transfer};
 use crate::plan::clock::{self, Observer};
@@ -56,7 +58,11 @@ impl Observer for Tally<'_> {
         let (compute, current) = (&mut self.compute[..], &mut self.current[..]);
         for tile in tiles.iter().map(|&tile| usize::from(tile)) {
             compute[tile].add(cost, times);
-            let so_far = if current[tile].0 == action { current[tile].1 } else { 0 };
+            let so_far = if current[tile].0 == action {
+                current[tile].1
+            } else {
+                0
+            };
             current[tile] = (action, so_far.saturating_add(cost.cycles));
             most = most.max(current[tile].1);
         }
@@ -69,7 +75,10 @@ impl Observer for Tally<'_> {
         match action {
             Action::Launch(launch) => self.charge(
                 launch.step,
-                Cost { cycles: busiest.cycles, ..launch.cost },
+                Cost {
+                    cycles: busiest.cycles,
+                    ..launch.cost
+                },
                 Traffic::default(),
                 times,
             ),
@@ -81,12 +90,20 @@ impl Observer for Tally<'_> {
                 self.exchange_cycles.add(*cost, times);
                 add(&mut self.exchanges, 1, times);
                 transfers.iter().for_each(|transfer| {
-                    self.transfer(transfer, Cost::new(transfer.exchange_cycles, cost.origin), true, times)
+                    self.transfer(
+                        transfer,
+                        Cost::new(transfer.exchange_cycles, cost.origin),
+                        true,
+                        times,
+                    )
                 });
             }
-            Action::Store { bytes_from_tiles, .. } | Action::HostCast { bytes_from_tiles, .. } => {
-                add(&mut self.bytes_from_tiles, *bytes_from_tiles, times)
+            Action::Store {
+                bytes_from_tiles, ..
             }
+            | Action::HostCast {
+                bytes_from_tiles, ..
+            } => add(&mut self.bytes_from_tiles, *bytes_from_tiles, times),
             Action::Sync { .. } | Action::Loop(_) => {}
         }
     }
@@ -103,28 +120,53 @@ impl Tally<'_> {
     fn transfer(&mut self, transfer: &Transfer, cost: Cost, exchanged: bool, times: u64) {
         self.charge(transfer.step, cost, transfer.traffic, times);
         if let Some((cause, value)) = transfer.implicit {
-            let (program, Traffic { received, copied, from_host, .. }) =
-                (&self.plan.program, transfer.traffic);
+            let (
+                program,
+                Traffic {
+                    received,
+                    copied,
+                    from_host,
+                    ..
+                },
+            ) = (&self.plan.program, transfer.traffic);
             let (bytes, cycles) = (
-                received.saturating_add(copied).saturating_add(from_host).saturating_mul(times),
+                received
+                    .saturating_add(copied)
+                    .saturating_add(from_host)
+                    .saturating_mul(times),
                 cost.cycles.saturating_mul(times),
             );
             let (step, value) = (program.position(transfer.step), program.name(value).into());
-            self.implicit_moves.push(ImplicitMove { step, value, cause, exchanged, bytes, cycles });
+            self.implicit_moves.push(ImplicitMove {
+                step,
+                value,
+                cause,
+                exchanged,
+                bytes,
+                cycles,
+            });
         }
     }
 
     fn cycles(&self, total: u64) -> Cycles {
-        let busiest =
-            (0..self.compute.len()).min_by_key(|&tile| Reverse(self.compute[tile].total())).unwrap_or(0);
+        let busiest = (0..self.compute.len())
+            .min_by_key(|&tile| Reverse(self.compute[tile].total()))
+            .unwrap_or(0);
         let (compute, exchange) = (self.compute[busiest].total(), self.exchange_cycles.total());
         let busy = compute.saturating_add(exchange);
         let share = |origin: Origin| {
             let cycles = self.compute[busiest].0[origin as usize]
                 .saturating_add(self.exchange_cycles.0[origin as usize]);
-            OriginShare { origin, cycles, share: cycles as f64 / busy.max(1) as f64 }
+            OriginShare {
+                origin,
+                cycles,
+                share: cycles as f64 / busy.max(1) as f64,
+            }
         };
-        let (seconds, waiting) = (total as f64 / self.plan.device.clock_hz(), total.saturating_sub(busy));
+        let (seconds, waiting) = (
+            total as f64 / self.plan.device.clock_hz(),
+            total.saturating_sub(busy),
+        );
         Cycles {
             total,
             seconds,
@@ -137,9 +179,12 @@ impl Tally<'_> {
     }
 
     fn step(&self, id: StepId, tally: &StepTally) -> Step {
-        let largest = Origin::ALL
-            .into_iter()
-            .max_by_key(|&origin| (tally.cycles.0[origin as usize], Some(origin) == tally.origin));
+        let largest = Origin::ALL.into_iter().max_by_key(|&origin| {
+            (
+                tally.cycles.0[origin as usize],
+                Some(origin) == tally.origin,
+            )
+        });
         Step {
             step: self.plan.program.position(id),
             title: self.plan.program.title(id),
@@ -170,11 +215,15 @@ impl Plan {
         };
         let total = clock::run(self, &mut tally).into_iter().max().unwrap_or(0);
         let mut traffic = Traffic::default();
-        tally.steps.values().for_each(|step| traffic.add(step.traffic, 1));
-        let constants = self
-            .tiles
-            .iter()
-            .flat_map(|tile| tile.rows.iter().take_while(|&&row| self.rows.is_constant(row)));
+        tally
+            .steps
+            .values()
+            .for_each(|step| traffic.add(step.traffic, 1));
+        let constants = self.tiles.iter().flat_map(|tile| {
+            tile.rows
+                .iter()
+                .take_while(|&&row| self.rows.is_constant(row))
+        });
         let tiles = (0..).zip(&self.tiles).zip(&tally.compute);
         let tiles = tiles.map(|((tile, memory), compute)| Tile {
             tile,
@@ -198,19 +247,27 @@ impl Plan {
                 constant_bytes: constants.map(|&row| self.rows.buffer(row).bytes).sum(),
             },
             cycles: tally.cycles(total),
-            steps: tally.steps.iter().map(|(&id, step)| tally.step(id, step)).collect(),
+            steps: tally
+                .steps
+                .iter()
+                .map(|(&id, step)| tally.step(id, step))
+                .collect(),
             warnings: self
                 .warnings
                 .iter()
                 .map(|(step, warning)| format!("{}: {warning}", self.program.describe(*step)))
                 .collect(),
-            tiles: tiles.filter(|tile| tile.peak_bytes > 0 || tile.compute_cycles > 0).collect(),
+            tiles: tiles
+                .filter(|tile| tile.peak_bytes > 0 || tile.compute_cycles > 0)
+                .collect(),
             implicit_moves: tally.implicit_moves,
         }
     }
 
     fn memory(&self) -> Memory {
-        let fullest = (0..self.tiles.len()).min_by_key(|&tile| Reverse(self.tiles[tile].peak)).unwrap_or(0);
+        let fullest = (0..self.tiles.len())
+            .min_by_key(|&tile| Reverse(self.tiles[tile].peak))
+            .unwrap_or(0);
         let allocation = |row| Allocation {
             name: self.row_name(row),
             address: self.rows[row].address,
@@ -220,9 +277,15 @@ impl Plan {
         Memory {
             peak_bytes: self.tiles[fullest].peak,
             peak_tile: fullest as u16,
-            peak_step: self.program.position(self.rows.ticks[self.tiles[fullest].peak_tick as usize]),
+            peak_step: self
+                .program
+                .position(self.rows.ticks[self.tiles[fullest].peak_tick as usize]),
             tile_bytes: self.device.tile_bytes(),
-            live_at_peak: self.rows_at_peak(fullest).into_iter().map(allocation).collect(),
+            live_at_peak: self
+                .rows_at_peak(fullest)
+                .into_iter()
+                .map(allocation)
+                .collect(),
         }
     }
 }

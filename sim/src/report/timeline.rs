@@ -41,7 +41,10 @@ pub(super) struct Timeline {
 
 /// Ascending tiles as inclusive ranges.
 pub(super) fn ranges(tiles: &[u16]) -> Vec<(u16, u16)> {
-    tiles.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
+    tiles
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(|run| (run[0], run[run.len() - 1]))
+        .collect()
 }
 
 struct Recorder<'a> {
@@ -56,9 +59,13 @@ struct Recorder<'a> {
 
 impl Recorder<'_> {
     fn record(&mut self, tile: usize, event: Event) {
-        let Some(events) = self.events[tile].as_mut().filter(|_| event.3 > event.2) else { return };
+        let Some(events) = self.events[tile].as_mut().filter(|_| event.3 > event.2) else {
+            return;
+        };
         match events.last_mut() {
-            Some(last) if (last.0, last.1, last.3) == (event.0, event.1, event.2) => last.3 = event.3,
+            Some(last) if (last.0, last.1, last.3) == (event.0, event.1, event.2) => {
+                last.3 = event.3
+            }
             _ => {
                 if events.len() < self.most_per_tile {
                     events.push(event);
@@ -74,21 +81,31 @@ impl Observer for Recorder<'_> {
             let start = clocks[tile].max(self.busy_until[tile]);
             self.busy_until[tile] = start.saturating_add(cost.cycles);
             self.events[tile].get_or_insert_default();
-            self.record(tile, Event(Activity::Compute, step, start, self.busy_until[tile]));
+            self.record(
+                tile,
+                Event(Activity::Compute, step, start, self.busy_until[tile]),
+            );
         }
     }
 
     fn action(&mut self, action: &Action, start: u64, _: u64) {
         if let Action::Exchange { transfers, cost } = action {
-            let event =
-                Event(Activity::Exchange, transfers[0].step, start, start.saturating_add(cost.cycles));
+            let event = Event(
+                Activity::Exchange,
+                transfers[0].step,
+                start,
+                start.saturating_add(cost.cycles),
+            );
             (0..self.events.len()).for_each(|tile| self.record(tile, event));
         }
     }
 
     fn folded(&mut self, repeat: &Loop, before: &[u64], after: &[u64]) {
         (0..before.len()).for_each(|tile| {
-            self.record(tile, Event(Activity::Folded, repeat.step, before[tile], after[tile]))
+            self.record(
+                tile,
+                Event(Activity::Folded, repeat.step, before[tile], after[tile]),
+            )
         });
         if repeat.count > 1 {
             let (step, count) = (self.plan.program.position(repeat.step), repeat.count);
@@ -99,7 +116,11 @@ impl Observer for Recorder<'_> {
 
 /// The timeline, with at most `most_events` over all its tracks.
 pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
-    let events = plan.tiles.iter().map(|tile| (tile.peak > 0).then(Vec::new)).collect();
+    let events = plan
+        .tiles
+        .iter()
+        .map(|tile| (tile.peak > 0).then(Vec::new))
+        .collect();
     let mut recorder = Recorder {
         plan,
         events,
@@ -108,16 +129,32 @@ pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
         notes: Vec::new(),
     };
     clock::run(plan, &mut recorder);
-    let Recorder { events, mut notes, most_per_tile, .. } = recorder;
-    if events.iter().flatten().any(|events| events.len() == most_per_tile) {
-        notes.push(format!("Only the first {most_per_tile} events of each tile are shown."));
+    let Recorder {
+        events,
+        mut notes,
+        most_per_tile,
+        ..
+    } = recorder;
+    if events
+        .iter()
+        .flatten()
+        .any(|events| events.len() == most_per_tile)
+    {
+        notes.push(format!(
+            "Only the first {most_per_tile} events of each tile are shown."
+        ));
     }
 
     let mut groups = FxHashMap::<Vec<Event>, Vec<u16>>::default();
     (0..).zip(events).for_each(|(tile, events)| {
-        events.into_iter().for_each(|events| groups.entry(events).or_default().push(tile))
+        events
+            .into_iter()
+            .for_each(|events| groups.entry(events).or_default().push(tile))
     });
-    let mut tracks: Vec<_> = groups.into_iter().map(|(events, tiles)| track(events, &tiles)).collect();
+    let mut tracks: Vec<_> = groups
+        .into_iter()
+        .map(|(events, tiles)| track(events, &tiles))
+        .collect();
     let computing = |track: &Track| {
         track
             .events
@@ -130,9 +167,16 @@ pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
     notes.push("Tiles that do the same things at the same times share one track.".into());
 
     let (all, mut room) = (tracks.len(), most_events);
-    tracks.retain(|track| room.checked_sub(track.events.len()).map(|rest| room = rest).is_some());
+    tracks.retain(|track| {
+        room.checked_sub(track.events.len())
+            .map(|rest| room = rest)
+            .is_some()
+    });
     if tracks.len() < all {
-        notes.push(format!("Only the busiest {} of {all} tracks are shown.", tracks.len()));
+        notes.push(format!(
+            "Only the busiest {} of {all} tracks are shown.",
+            tracks.len()
+        ));
     }
     Timeline { tracks, notes }
 }
@@ -140,14 +184,26 @@ pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
 fn track(events: Vec<Event>, tiles: &[u16]) -> Track {
     const NAMED_RANGES: usize = 3;
     let ranges = ranges(tiles);
-    let named = ranges
-        .iter()
-        .take(NAMED_RANGES)
-        .map(|&(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") });
-    let (plural, more) =
-        (if tiles.len() == 1 { "" } else { "s" }, if ranges.len() > NAMED_RANGES { ", ..." } else { "" });
+    let named = ranges.iter().take(NAMED_RANGES).map(|&(first, last)| {
+        if first == last {
+            first.to_string()
+        } else {
+            format!("{first}-{last}")
+        }
+    });
+    let (plural, more) = (
+        if tiles.len() == 1 { "" } else { "s" },
+        if ranges.len() > NAMED_RANGES {
+            ", ..."
+        } else {
+            ""
+        },
+    );
     Track {
-        name: format!("tile{plural} {}{more}", named.collect::<Vec<_>>().join(", ")),
+        name: format!(
+            "tile{plural} {}{more}",
+            named.collect::<Vec<_>>().join(", ")
+        ),
         tiles: ranges,
         events,
     }

@@ -13,10 +13,14 @@ impl Plan {
     /// A trace for Perfetto, in which one microsecond stands for one cycle. `otherData` says what is folded.
     pub fn trace(&self) -> String {
         let timeline = timeline::of(self, MOST_EVENTS);
-        let process =
-            format!("{} (1 µs here is 1 cycle; loops are folded after their first pass)", self.device);
-        let mut events =
-            vec![json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": process}}).to_string()];
+        let process = format!(
+            "{} (1 µs here is 1 cycle; loops are folded after their first pass)",
+            self.device
+        );
+        let mut events = vec![
+            json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": process}})
+                .to_string(),
+        ];
         for (thread, track) in (1..).zip(&timeline.tracks) {
             events.push(json!({"ph": "M", "pid": 1, "tid": thread, "name": "thread_name", "args": {"name": track.name}}).to_string());
             let mut slice = |name: &str, category: &str, start: u64, end: u64| {
@@ -46,7 +50,11 @@ impl Plan {
                 now = end;
             }
         }
-        let about = json!({"device": self.device, "time_unit": "1 µs = 1 cycle", "folded": timeline.notes});
-        format!("{{\"otherData\":{about},\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+        let about =
+            json!({"device": self.device, "time_unit": "1 µs = 1 cycle", "folded": timeline.notes});
+        format!(
+            "{{\"otherData\":{about},\"traceEvents\":[\n{}\n]}}\n",
+            events.join(",\n")
+        )
     }
 }

@@ -51,12 +51,23 @@ impl Bound {
             IoType::InOut => Role::InOut,
             IoType::Out => Role::Out,
         };
-        let mut slots: Vec<_> =
-            equation.fields().map(|field| slot(&field.name, role(field.io), &field.ty)).collect();
+        let mut slots: Vec<_> = equation
+            .fields()
+            .map(|field| slot(&field.name, role(field.io), &field.ty))
+            .collect();
         if equation.scratch.elements() > 0 {
-            slots.push(slot(&equation.scratch_name, Role::Scratch, &equation.scratch));
+            slots.push(slot(
+                &equation.scratch_name,
+                Role::Scratch,
+                &equation.scratch,
+            ));
         }
-        Self { slots, kernel: None, perf_estimate: equation.perf_estimate, warnings: Vec::new() }
+        Self {
+            slots,
+            kernel: None,
+            perf_estimate: equation.perf_estimate,
+            warnings: Vec::new(),
+        }
     }
 
     pub fn cost(&self, device: Device) -> Cost {

@@ -16,7 +16,12 @@ pub enum Origin {
 }
 
 impl Origin {
-    pub(crate) const ALL: [Self; 4] = [Self::Fitted, Self::Vendor, Self::Assumed, Self::PerfEstimate];
+    pub(crate) const ALL: [Self; 4] = [
+        Self::Fitted,
+        Self::Vendor,
+        Self::Assumed,
+        Self::PerfEstimate,
+    ];
 }
 
 impl std::fmt::Display for Origin {

@@ -57,7 +57,14 @@ pub struct Equation {
 }
 
 fn field(name: &str, io: IoType, ty: TensorType) -> Field {
-    Field { name: name.into(), io, ty, constant: None, is_scalar: false, rows: Rows::Even(0) }
+    Field {
+        name: name.into(),
+        io,
+        ty,
+        constant: None,
+        is_scalar: false,
+        rows: Rows::Even(0),
+    }
 }
 
 impl Equation {
@@ -100,24 +107,33 @@ impl Equation {
     /// Adds an input that holds the same elements on every tile, and takes no operand.
     pub fn constant<T: Element>(mut self, name: &str, shape: &[usize], elements: &[T]) -> Self {
         let constant = Some(bytemuck::cast_slice(elements).to_vec());
-        self.inputs.push(Field { constant, ..field(name, IoType::In, TensorType::new(T::DTYPE, shape)) });
+        self.inputs.push(Field {
+            constant,
+            ..field(name, IoType::In, TensorType::new(T::DTYPE, shape))
+        });
         self
     }
 
     /// Gives each instance scratch space.
     pub fn scratch(self, name: &str, ty: TensorType) -> Self {
-        Self { scratch_name: name.into(), scratch: ty, ..self }
+        Self {
+            scratch_name: name.into(),
+            scratch: ty,
+            ..self
+        }
     }
 
     /// Makes the field of this name 2-D, with rows of `width` elements.
     pub fn rows(mut self, name: &str, width: usize) -> Self {
-        self.fields_named(name).for_each(|field| field.rows = Rows::Even(width));
+        self.fields_named(name)
+            .for_each(|field| field.rows = Rows::Even(width));
         self
     }
 
     /// Marks the field of this name as one element and not a vector.
     pub fn scalar(mut self, name: &str) -> Self {
-        self.fields_named(name).for_each(|field| field.is_scalar = true);
+        self.fields_named(name)
+            .for_each(|field| field.is_scalar = true);
         self
     }
 
@@ -135,17 +151,26 @@ impl Equation {
 
     /// Sets the name that reports show: TessellateIPU's `pname`.
     pub fn label(self, label: &str) -> Self {
-        Self { label: label.into(), ..self }
+        Self {
+            label: label.into(),
+            ..self
+        }
     }
 
     /// Names the vertex's C++ source, for programs that will also run on Graphcore's software.
     pub fn source_file(self, file: &str) -> Self {
-        Self { source_file: file.into(), ..self }
+        Self {
+            source_file: file.into(),
+            ..self
+        }
     }
 
     /// Sets the cycles to assume if the vertex gives no cost of its own.
     pub fn perf_estimate(self, cycles: u64) -> Self {
-        Self { perf_estimate: cycles, ..self }
+        Self {
+            perf_estimate: cycles,
+            ..self
+        }
     }
 
     /// Makes the tiles wait for each other before they start.
@@ -154,7 +179,10 @@ impl Equation {
     }
 
     fn fields_named(&mut self, name: &str) -> impl Iterator<Item = &mut Field> {
-        self.inputs.iter_mut().chain(&mut self.outputs).filter(move |field| field.name == name)
+        self.inputs
+            .iter_mut()
+            .chain(&mut self.outputs)
+            .filter(move |field| field.name == name)
     }
 
     /// The inputs that take an operand.
@@ -164,6 +192,8 @@ impl Equation {
 
     /// Each field once: the inputs, then the outputs that are not also inputs.
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.inputs.iter().chain(self.outputs.iter().filter(|field| field.io == IoType::Out))
+        self.inputs
+            .iter()
+            .chain(self.outputs.iter().filter(|field| field.io == IoType::Out))
     }
 }

@@ -81,7 +81,11 @@ pub(crate) struct Frame<'a> {
 impl<'a> Frame<'a> {
     #[inline]
     pub fn new(slots: &'a [Slot], addresses: &'a [u32]) -> Self {
-        Self { slots, addresses, is_apart: false }
+        Self {
+            slots,
+            addresses,
+            is_apart: false,
+        }
     }
 
     pub fn slots(&self) -> &'a [Slot] {
@@ -90,14 +94,21 @@ impl<'a> Frame<'a> {
 
     /// Looks for overlaps now, so that no run has to.
     pub fn checked(self) -> Self {
-        let is_apart =
-            self.slots.iter().enumerate().all(|(index, slot)| slot.role == Role::In || self.is_alone(index));
+        let is_apart = self
+            .slots
+            .iter()
+            .enumerate()
+            .all(|(index, slot)| slot.role == Role::In || self.is_alone(index));
         Self { is_apart, ..self }
     }
 
     /// The slots with these roles, and their bytes.
     pub fn fields(&self, roles: &[Role]) -> impl Iterator<Item = (&'a Slot, Range<usize>)> {
-        let slots = self.slots.iter().zip(self.addresses).filter(|(slot, _)| roles.contains(&slot.role));
+        let slots = self
+            .slots
+            .iter()
+            .zip(self.addresses)
+            .filter(|(slot, _)| roles.contains(&slot.role));
         slots.map(|(slot, &address)| (slot, address as usize..address as usize + slot.bytes))
     }
 
@@ -109,8 +120,9 @@ impl<'a> Frame<'a> {
         for (other, &address) in self.slots.iter().zip(self.addresses) {
             // Two ranges overlap if either starts in the other.
             let offset = start.wrapping_sub(address as usize);
-            covering +=
-                usize::from(offset < other.bytes || (offset.wrapping_neg() < bytes && other.bytes > 0));
+            covering += usize::from(
+                offset < other.bytes || (offset.wrapping_neg() < bytes && other.bytes > 0),
+            );
         }
         covering == 1 || bytes == 0
     }
@@ -138,13 +150,23 @@ impl<'a> Fields<'a> {
         tile: &'a mut TileState,
     ) -> Self {
         let (size, start) = (memory.len(), NonNull::from(memory).cast());
-        Self { start, size, memory: PhantomData, frame, untaken: u64::MAX, mode, tile }
+        Self {
+            start,
+            size,
+            memory: PhantomData,
+            frame,
+            untaken: u64::MAX,
+            mode,
+            tile,
+        }
     }
 
     /// The elements of an input.
     #[inline(always)]
     pub fn read<T: Element>(&self, field: In<T>) -> Result<&'a [T], VertexError> {
-        let elements = self.locate(field.slot, field.len, false).ok_or_else(misuse)?;
+        let elements = self
+            .locate(field.slot, field.len, false)
+            .ok_or_else(misuse)?;
         // SAFETY: they are aligned and within memory that is borrowed for 'a, and any bytes are a valid `T`. It
         // is an `In` slot, and `write` hands out no bytes that any other slot covers.
         Ok(unsafe { &*elements })
@@ -153,7 +175,9 @@ impl<'a> Fields<'a> {
     /// The elements of an output, an in-out field or the scratch space. Each can be taken once.
     #[inline(always)]
     pub fn write<T: Element>(&mut self, field: Out<T>) -> Result<&'a mut [T], VertexError> {
-        let elements = self.locate(field.slot, field.len, true).ok_or_else(misuse)?;
+        let elements = self
+            .locate(field.slot, field.len, true)
+            .ok_or_else(misuse)?;
         let bit = 1_u64.unbounded_shl(field.slot as u32) & self.untaken;
         if bit == 0 || !(self.frame.is_apart || self.frame.is_alone(field.slot)) {
             return Err(misuse());
@@ -167,9 +191,13 @@ impl<'a> Fields<'a> {
     /// A slot's elements, if it is of this length and kind, is aligned, and is within the memory.
     #[inline(always)]
     fn locate<T: Pod>(&self, index: usize, len: usize, writable: bool) -> Option<*mut [T]> {
-        let (slot, address) = (self.frame.slots.get(index)?, *self.frame.addresses.get(index)? as usize);
+        let (slot, address) = (
+            self.frame.slots.get(index)?,
+            *self.frame.addresses.get(index)? as usize,
+        );
         let first = self.start.as_ptr().wrapping_add(address).cast::<T>();
-        let is_within = slot.bytes <= self.size.checked_sub(address)? && slot.bytes / size_of::<T>() == len;
+        let is_within =
+            slot.bytes <= self.size.checked_sub(address)? && slot.bytes / size_of::<T>() == len;
         (is_within && first.is_aligned() && writable == (slot.role != Role::In))
             .then(|| slice_from_raw_parts_mut(first, len))
     }
@@ -185,20 +213,33 @@ mod tests {
     use super::*;
 
     fn slot(role: Role) -> Slot {
-        Slot { name: String::new(), role, dtype: crate::DataType::Uint8, bytes: 4, alignment: 1 }
+        Slot {
+            name: String::new(),
+            role,
+            dtype: crate::DataType::Uint8,
+            bytes: 4,
+            alignment: 1,
+        }
     }
 
     #[test]
     fn bytes_that_are_shared_taken_or_outside_the_tile_are_never_handed_out() {
         let slots = [Role::In, Role::Out, Role::Out, Role::Out].map(slot);
-        let (mut memory, mut tile, frame) =
-            ([0; 16], TileState::default(), Frame::new(&slots, &[0, 3, 8, 13]));
+        let (mut memory, mut tile, frame) = (
+            [0; 16],
+            TileState::default(),
+            Frame::new(&slots, &[0, 3, 8, 13]),
+        );
         for frame in [frame, frame.checked()] {
             let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &mut tile);
             let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
-            assert_eq!([0, 1, 2, 2, 3, 4].map(&mut can_write), [false, false, true, false, false, false]);
+            assert_eq!(
+                [0, 1, 2, 2, 3, 4].map(&mut can_write),
+                [false, false, true, false, false, false]
+            );
             assert!(
-                fields.read(In::<u8>::new((0, 4))).is_ok() && fields.read(In::<u8>::new((2, 4))).is_err()
+                fields.read(In::<u8>::new((0, 4))).is_ok()
+                    && fields.read(In::<u8>::new((2, 4))).is_err()
             );
         }
     }

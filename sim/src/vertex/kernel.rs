@@ -44,19 +44,32 @@ impl Kernel {
     /// Wraps the code for one instance. An error that it returns stops the run as a fault on that tile.
     ///
     /// Mark the closure `#[inline(always)]` to be sure that it is also compiled for AVX2.
-    pub fn new(body: impl Fn(&mut Fields) -> Result<(), VertexError> + Send + Sync + 'static) -> Self {
-        Self { code: Box::new(body), cost: None, writes_everything: false, reads_clock: false }
+    pub fn new(
+        body: impl Fn(&mut Fields) -> Result<(), VertexError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            code: Box::new(body),
+            cost: None,
+            writes_everything: false,
+            reads_clock: false,
+        }
     }
 
     /// Sets the cycles for one instance on each device. Without it, the equation's `perf_estimate` is used.
     #[must_use]
     pub fn with_cost(self, cost: impl Fn(Device) -> Cost + Send + Sync + 'static) -> Self {
-        Self { cost: Some(Box::new(cost)), ..self }
+        Self {
+            cost: Some(Box::new(cost)),
+            ..self
+        }
     }
 
     /// Spares the clearing of outputs.
     pub(crate) fn writing_everything(self) -> Self {
-        Self { writes_everything: true, ..self }
+        Self {
+            writes_everything: true,
+            ..self
+        }
     }
 
     pub(crate) fn cost(&self, device: Device) -> Option<Cost> {

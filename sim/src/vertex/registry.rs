@@ -15,7 +15,11 @@ pub struct Registry(BTreeMap<String, Arc<dyn Vertex>>);
 
 impl Default for Registry {
     fn default() -> Self {
-        Self(builtin::families().map(|family| (family.name.to_owned(), Arc::new(family) as _)).collect())
+        Self(
+            builtin::families()
+                .map(|family| (family.name.to_owned(), Arc::new(family) as _))
+                .collect(),
+        )
     }
 }
 
@@ -34,7 +38,9 @@ impl Registry {
 
     /// Each vertex's name and description, in order of name.
     pub fn list(&self) -> impl Iterator<Item = (&str, String)> {
-        self.0.iter().map(|(name, vertex)| (name.as_str(), vertex.description()))
+        self.0
+            .iter()
+            .map(|(name, vertex)| (name.as_str(), vertex.description()))
     }
 
     /// Binds an equation. An unknown vertex gets no kernel, and a warning that says so.

@@ -10,20 +10,44 @@ use crate::suggestion::suggestion;
 
 impl Bound {
     /// Lets a vertex check the equation, and refuses whatever it did not ask for.
-    pub fn new(equation: &Equation, bind: impl FnOnce(&mut Signature) -> Checked<Kernel>) -> Checked<Self> {
-        let mut signature = Signature { equation, bound: Self::without_kernel(equation), used: Vec::new() };
+    pub fn new(
+        equation: &Equation,
+        bind: impl FnOnce(&mut Signature) -> Checked<Kernel>,
+    ) -> Checked<Self> {
+        let mut signature = Signature {
+            equation,
+            bound: Self::without_kernel(equation),
+            used: Vec::new(),
+        };
         let kernel = bind(&mut signature)?;
         let is_used = |part, name: &str| signature.used.contains(&(part, name));
         for slot in &signature.bound.slots {
-            require!(is_used(Part::Field, &slot.name), "the vertex has no field `{}`", slot.name);
+            require!(
+                is_used(Part::Field, &slot.name),
+                "the vertex has no field `{}`",
+                slot.name
+            );
         }
-        for field in equation.fields().filter(|field| !field.is_scalar && field.slices().next().is_some()) {
-            require!(is_used(Part::Rows, &field.name), "field `{}` is flat, but has `slices2d`", field.name);
+        for field in equation
+            .fields()
+            .filter(|field| !field.is_scalar && field.slices().next().is_some())
+        {
+            require!(
+                is_used(Part::Rows, &field.name),
+                "field `{}` is flat, but has `slices2d`",
+                field.name
+            );
         }
         for name in signature.attribute_names() {
-            require!(is_used(Part::Attribute, name), "attribute `{name}` is not modelled");
+            require!(
+                is_used(Part::Attribute, name),
+                "attribute `{name}` is not modelled"
+            );
         }
-        Ok(Self { kernel: Some(kernel), ..signature.bound })
+        Ok(Self {
+            kernel: Some(kernel),
+            ..signature.bound
+        })
     }
 }
 
@@ -58,8 +82,9 @@ impl<'a> Signature<'a> {
         let name = &self.equation.vertex;
         let arguments: Vec<&str> = match name.split_once('<') {
             Some((_, rest)) => {
-                let inner =
-                    rest.strip_suffix('>').ok_or_else(|| VertexError::new("the name lacks its `>`"))?;
+                let inner = rest
+                    .strip_suffix('>')
+                    .ok_or_else(|| VertexError::new("the name lacks its `>`"))?;
                 inner.split(',').map(str::trim).collect()
             }
             None => Vec::new(),
@@ -76,7 +101,8 @@ impl<'a> Signature<'a> {
         name: &str,
         len: impl Into<Option<usize>>,
     ) -> Result<In<T>, VertexError> {
-        self.claim(name, Role::In, T::DTYPE, len.into()).map(In::new)
+        self.claim(name, Role::In, T::DTYPE, len.into())
+            .map(In::new)
     }
 
     /// A field to write. It starts as zeros.
@@ -85,7 +111,8 @@ impl<'a> Signature<'a> {
         name: &str,
         len: impl Into<Option<usize>>,
     ) -> Result<Out<T>, VertexError> {
-        self.claim(name, Role::Out, T::DTYPE, len.into()).map(Out::new)
+        self.claim(name, Role::Out, T::DTYPE, len.into())
+            .map(Out::new)
     }
 
     /// A field to update.
@@ -94,7 +121,8 @@ impl<'a> Signature<'a> {
         name: &str,
         len: impl Into<Option<usize>>,
     ) -> Result<Out<T>, VertexError> {
-        self.claim(name, Role::InOut, T::DTYPE, len.into()).map(Out::new)
+        self.claim(name, Role::InOut, T::DTYPE, len.into())
+            .map(Out::new)
     }
 
     /// The scratch space. It starts as zeros.
@@ -103,7 +131,8 @@ impl<'a> Signature<'a> {
         name: &str,
         len: impl Into<Option<usize>>,
     ) -> Result<Out<T>, VertexError> {
-        self.claim(name, Role::Scratch, T::DTYPE, len.into()).map(Out::new)
+        self.claim(name, Role::Scratch, T::DTYPE, len.into())
+            .map(Out::new)
     }
 
     /// The elements of a constant field, so that they can be checked before anything runs.
@@ -128,7 +157,10 @@ impl<'a> Signature<'a> {
     pub fn rows(&mut self, name: &str) -> Result<Vec<Range<usize>>, VertexError> {
         let field = self.field(name)?;
         self.used.push((Part::Rows, &field.name));
-        let mut rows: Vec<_> = field.slices().map(|slice| slice.begin as usize..slice.end as usize).collect();
+        let mut rows: Vec<_> = field
+            .slices()
+            .map(|slice| slice.begin as usize..slice.end as usize)
+            .collect();
         if rows.is_empty() || field.is_scalar {
             rows = std::iter::once(0..field.ty.elements()).collect();
         }
@@ -140,9 +172,9 @@ impl<'a> Signature<'a> {
         match self.number(name)? {
             Number::Int(value) => Ok(value),
             Number::Float(value) if f64::from(value as i32) == f64::from(value) => Ok(value as i32),
-            Number::Float(value) => {
-                Err(VertexError::new(format!("attribute `{name}` is {value}, not an int32")))
-            }
+            Number::Float(value) => Err(VertexError::new(format!(
+                "attribute `{name}` is {value}, not an int32"
+            ))),
         }
     }
 
@@ -168,11 +200,22 @@ impl<'a> Signature<'a> {
     }
 
     pub(crate) fn number(&mut self, name: &str) -> Checked<Number> {
-        let ints = self.equation.ints.iter().map(|(name, value)| (name, Number::Int(*value)));
-        let floats = self.equation.floats.iter().map(|(name, value)| (name, Number::Float(*value)));
-        let mut named = ints.chain(floats).filter(|(candidate, _)| *candidate == name);
-        let (stored_name, value) =
-            named.next().ok_or_else(|| VertexError::new(format!("attribute `{name}` is missing")))?;
+        let ints = self
+            .equation
+            .ints
+            .iter()
+            .map(|(name, value)| (name, Number::Int(*value)));
+        let floats = self
+            .equation
+            .floats
+            .iter()
+            .map(|(name, value)| (name, Number::Float(*value)));
+        let mut named = ints
+            .chain(floats)
+            .filter(|(candidate, _)| *candidate == name);
+        let (stored_name, value) = named
+            .next()
+            .ok_or_else(|| VertexError::new(format!("attribute `{name}` is missing")))?;
         require!(named.next().is_none(), "attribute `{name}` is given twice");
         self.used.push((Part::Attribute, stored_name));
         Ok(value)
@@ -181,14 +224,18 @@ impl<'a> Signature<'a> {
     /// An attribute that counts something.
     pub(crate) fn count(&mut self, name: &str) -> Checked<usize> {
         let value = self.int(name)?;
-        value.try_into().map_err(|_| VertexError::new(format!("attribute `{name}` is negative: {value}")))
+        value
+            .try_into()
+            .map_err(|_| VertexError::new(format!("attribute `{name}` is negative: {value}")))
     }
 
     /// A count that the chip keeps in 16 bits. A larger one runs here, with a warning.
     pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
         let value = self.count(name)?;
         if value > usize::from(u16::MAX) {
-            self.bound.warnings.push(format!("`{name}` is {value}, but the real vertex takes at most 65535"));
+            self.bound.warnings.push(format!(
+                "`{name}` is {value}, but the real vertex takes at most 65535"
+            ));
         }
         Ok(value)
     }
@@ -234,7 +281,10 @@ impl<'a> Signature<'a> {
     }
 
     fn field(&self, name: &str) -> Checked<&'a Field> {
-        self.equation.fields().find(|field| field.name == name).ok_or_else(|| self.missing(name))
+        self.equation
+            .fields()
+            .find(|field| field.name == name)
+            .ok_or_else(|| self.missing(name))
     }
 
     /// The index of a slot and its length in elements.
@@ -245,11 +295,23 @@ impl<'a> Signature<'a> {
         dtype: DataType,
         len: Option<usize>,
     ) -> Checked<(usize, usize)> {
-        let index =
-            self.bound.slots.iter().position(|slot| slot.name == name).ok_or_else(|| self.missing(name))?;
+        let index = self
+            .bound
+            .slots
+            .iter()
+            .position(|slot| slot.name == name)
+            .ok_or_else(|| self.missing(name))?;
         let slot = &self.bound.slots[index];
-        require!(slot.role == role, "field `{name}` should be {role:?}, not {:?}", slot.role);
-        require!(slot.dtype == dtype, "field `{name}` should be {dtype}, not {}", slot.dtype);
+        require!(
+            slot.role == role,
+            "field `{name}` should be {role:?}, not {:?}",
+            slot.role
+        );
+        require!(
+            slot.dtype == dtype,
+            "field `{name}` should be {dtype}, not {}",
+            slot.dtype
+        );
         let (stored_name, ty) = match self.field(name) {
             Ok(field) => (&field.name, &field.ty),
             Err(_) => (&self.equation.scratch_name, &self.equation.scratch),

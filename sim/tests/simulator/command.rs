@@ -30,7 +30,10 @@ impl Folder {
 
     pub fn save(&self, name: &str, arrays: &[(&str, HostTensor)]) -> Test {
         let mut file = OutputFile::create(self.path(name))?;
-        write_arrays(&mut file, arrays.iter().map(|(name, tensor)| (*name, tensor)))?;
+        write_arrays(
+            &mut file,
+            arrays.iter().map(|(name, tensor)| (*name, tensor)),
+        )?;
         file.commit()
     }
 
@@ -40,7 +43,9 @@ impl Folder {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(QUARTILE);
-        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path());
         command
     }
 
@@ -48,10 +53,13 @@ impl Folder {
     #[track_caller]
     pub fn expect(&self, arguments: &str, code: i32, words: &[&str]) -> String {
         let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(
             output.status.code() == Some(code)
-                && words.iter().all(|word| stdout.contains(word) || stderr.contains(word)),
+                && words
+                    .iter()
+                    .all(|word| stdout.contains(word) || stderr.contains(word)),
             "{}: {stdout}{stderr}",
             output.status
         );
@@ -64,7 +72,14 @@ impl Folder {
             .path()
             .read_dir()
             .unwrap()
-            .filter(|entry| entry.as_ref().unwrap().file_name().to_string_lossy().starts_with('.'))
+            .filter(|entry| {
+                entry
+                    .as_ref()
+                    .unwrap()
+                    .file_name()
+                    .to_string_lossy()
+                    .starts_with('.')
+            })
             .count()
     }
 
@@ -79,11 +94,23 @@ fn the_demos_check_themselves_and_save_a_template_that_runs() {
     let folder = Folder::new();
     insta::assert_snapshot!(
         "demo",
-        folder.expect("demo --save linear --html demo.html --trace trace.json", 0, &["Correct"])
+        folder.expect(
+            "demo --save linear --html demo.html --trace trace.json",
+            0,
+            &["Correct"]
+        )
     );
-    folder.expect("run linear/program.json --inputs linear/inputs.npz", 0, &["y: float32[32, 2048]"]);
+    folder.expect(
+        "run linear/program.json --inputs linear/inputs.npz",
+        0,
+        &["y: float32[32, 2048]"],
+    );
     folder.expect("demo eigen --device gc2", 0, &["Correct", "gc2"]);
-    folder.expect("vertices", 0, &["popops::UnaryOp1D", "SIGNUM", "JacobiSymSchur2"]);
+    folder.expect(
+        "vertices",
+        0,
+        &["popops::UnaryOp1D", "SIGNUM", "JacobiSymSchur2"],
+    );
     folder.expect("--version", 0, &[env!("CARGO_PKG_VERSION")]);
     folder.expect("completions bash", 0, &["--log2-scale"]);
     for command in ["run", "check", "cast", "demo", "vertices", "completions"] {
@@ -94,9 +121,14 @@ fn the_demos_check_themselves_and_save_a_template_that_runs() {
 #[test]
 fn a_saved_graph_gives_the_same_bits() -> Test {
     let (folder, graph) = (Folder::new(), Graph::new());
-    let x =
-        graph.host_load(graph.h2d_stream("x", DataType::Float32, &[3, 3])?, "loaded")?.put_sharded(0..3)?;
-    linalg::qr(x.add(graph.variable("bias", [[0.1; 3]; 3])?.put_sharded(0..3)?)?, 0..8)?[0].store("q")?;
+    let x = graph
+        .host_load(graph.h2d_stream("x", DataType::Float32, &[3, 3])?, "loaded")?
+        .put_sharded(0..3)?;
+    linalg::qr(
+        x.add(graph.variable("bias", [[0.1; 3]; 3])?.put_sharded(0..3)?)?,
+        0..8,
+    )?[0]
+        .store("q")?;
     graph.save(folder.path("saved"))?;
     let x = HostTensor::new([[1.0, 2.0, 3.0], [-4.0, 5.0, 6.5], [7.0, 0.0, 9.0]])?;
     folder.save("x.npy", &[("x", x.clone())])?;
@@ -105,7 +137,10 @@ fn a_saved_graph_gives_the_same_bits() -> Test {
         0,
         &[],
     );
-    assert_eq!(&folder.load("out.npz", "q")?, Session::new(&graph)?.run([("x", x)])?.get("q")?);
+    assert_eq!(
+        &folder.load("out.npz", "q")?,
+        Session::new(&graph)?.run([("x", x)])?.get("q")?
+    );
     Ok(())
 }
 
@@ -115,15 +150,27 @@ fn inputs_are_narrowed_or_named_and_a_failure_leaves_the_output_as_it_was() -> T
     let wide = |data: HostTensor<'static>, dtype| {
         HostTensor::convert(data, quartile_sim::Conversion::default().dtype(dtype))
     };
-    let x = wide(HostTensor::new([[1.0, 2.0], [3.0, 4.0]])?, DataType::Float64)?;
+    let x = wide(
+        HostTensor::new([[1.0, 2.0], [3.0, 4.0]])?,
+        DataType::Float64,
+    )?;
     folder.write("p.json", EVERY_STEP);
-    folder.save("good.npz", &[("x", x.clone()), ("scale", wide(HostTensor::new(0)?, DataType::Int64)?)])?;
+    folder.save(
+        "good.npz",
+        &[
+            ("x", x.clone()),
+            ("scale", wide(HostTensor::new(0)?, DataType::Int64)?),
+        ],
+    )?;
     folder.expect(
         "run p.json --inputs good.npz --out out.npz --keep turned",
         0,
         &["`x` is float64", "`scale` is int64"],
     );
-    assert_eq!(folder.load("out.npz", "turned")?, HostTensor::new([[1.0, 3.0], [2.0, 4.0]])?);
+    assert_eq!(
+        folder.load("out.npz", "turned")?,
+        HostTensor::new([[1.0, 3.0], [2.0, 4.0]])?
+    );
 
     folder.write("out.npz", "precious");
     folder.save("misnamed.npz", &[("x", x), ("scael", HostTensor::new(0)?)])?;
@@ -143,9 +190,21 @@ fn inputs_are_narrowed_or_named_and_a_failure_leaves_the_output_as_it_was() -> T
         2,
         &["did you mean `scale`"],
     );
-    folder.expect("run p.json --out out.npz --inputs good.npz --input scale=big.npy", 1, &["scale 40"]);
-    folder.expect("run p.json --out out.npz --inputs good.npz --report nowhere/report.json", 2, &["nowhere"]);
-    folder.expect("run p.json --out out.npz --device gc20O", 2, &["did you mean `gc200`"]);
+    folder.expect(
+        "run p.json --out out.npz --inputs good.npz --input scale=big.npy",
+        1,
+        &["scale 40"],
+    );
+    folder.expect(
+        "run p.json --out out.npz --inputs good.npz --report nowhere/report.json",
+        2,
+        &["nowhere"],
+    );
+    folder.expect(
+        "run p.json --out out.npz --device gc20O",
+        2,
+        &["did you mean `gc200`"],
+    );
     folder.expect("run absent.json --out out.npz", 2, &["absent.json"]);
     assert_eq!(std::fs::read(folder.path("out.npz")).unwrap(), b"precious");
     Ok(())
@@ -154,9 +213,16 @@ fn inputs_are_narrowed_or_named_and_a_failure_leaves_the_output_as_it_was() -> T
 #[test]
 fn a_program_that_does_not_fit_still_gets_its_report() -> Test {
     let (folder, graph) = (Folder::new(), Graph::new());
-    graph.fill(TensorType::new(DataType::Float32, &[50_000]), 0, [9])?.copy()?.store("y")?;
+    graph
+        .fill(TensorType::new(DataType::Float32, &[50_000]), 0, [9])?
+        .copy()?
+        .store("y")?;
     graph.save(folder.path("big"))?;
-    folder.expect("check big/program.json", 0, &["Fits", "400,000", "Costliest"]);
+    folder.expect(
+        "check big/program.json",
+        0,
+        &["Fits", "400,000", "Costliest"],
+    );
     for command in ["check", "run"] {
         folder.expect(
             &format!("{command} big/program.json --device gc2 --report {command}.json"),
@@ -169,8 +235,15 @@ fn a_program_that_does_not_fit_still_gets_its_report() -> Test {
                 .contains(r#""fits": false"#)
         );
     }
-    folder.write("unknown.json", EVERY_STEP.replace("BinaryOp1D", "BinaryOp1d"));
-    folder.expect("check unknown.json", 0, &["warning", "did you mean `popops::BinaryOp1D`"]);
+    folder.write(
+        "unknown.json",
+        EVERY_STEP.replace("BinaryOp1D", "BinaryOp1d"),
+    );
+    folder.expect(
+        "check unknown.json",
+        0,
+        &["warning", "did you mean `popops::BinaryOp1D`"],
+    );
     folder.expect("run unknown.json", 2, &["step 4.1", "unknown vertex"]);
     Ok(())
 }
@@ -186,11 +259,22 @@ fn a_full_disk_a_closed_pipe_and_an_interrupt_end_cleanly() -> Test {
     graph.save(folder.path("endless"))?;
     folder.write("out.npz", "precious");
 
-    folder.expect("run quick/program.json --out /dev/full", 2, &["No space left"]);
+    folder.expect(
+        "run quick/program.json --out /dev/full",
+        2,
+        &["No space left"],
+    );
     let script = format!("ulimit -f 20; exec '{QUARTILE}' run quick/program.json --out out.npz");
-    let limited = Command::new("sh").args(["-c", &script]).current_dir(folder.path(".")).output().unwrap();
+    let limited = Command::new("sh")
+        .args(["-c", &script])
+        .current_dir(folder.path("."))
+        .output()
+        .unwrap();
     assert_eq!(
-        (limited.status.code(), String::from_utf8_lossy(&limited.stderr).lines().count()),
+        (
+            limited.status.code(),
+            String::from_utf8_lossy(&limited.stderr).lines().count()
+        ),
         (Some(2), 1),
         "{limited:?}"
     );
@@ -200,12 +284,18 @@ fn a_full_disk_a_closed_pipe_and_an_interrupt_end_cleanly() -> Test {
     let piped = folder.command("vertices").stdout(writer).output().unwrap();
     assert_eq!((piped.status.code(), piped.stderr.len()), (Some(0), 0));
 
-    let mut endless =
-        folder.command("run endless/program.json --out out.npz").stderr(Stdio::null()).spawn().unwrap();
+    let mut endless = folder
+        .command("run endless/program.json --out out.npz")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     while folder.temporary_files() == 0 && endless.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", endless.id())]).status().unwrap();
+    Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", endless.id())])
+        .status()
+        .unwrap();
     assert_eq!(endless.wait().unwrap().code(), Some(130));
     folder.assert_tidy();
     assert_eq!(std::fs::read(folder.path("out.npz")).unwrap(), b"precious");

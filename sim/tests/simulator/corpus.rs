@@ -19,19 +19,30 @@ fn corpus(path: &str) -> PathBuf {
 fn programs_in(folder: &Path) -> Vec<String> {
     match std::fs::read_to_string(folder.join("program.json")) {
         Ok(json) => vec![json],
-        Err(_) => folder.read_dir().unwrap().flat_map(|entry| programs_in(&entry.unwrap().path())).collect(),
+        Err(_) => folder
+            .read_dir()
+            .unwrap()
+            .flat_map(|entry| programs_in(&entry.unwrap().path()))
+            .collect(),
     }
 }
 
 fn programs() -> Vec<String> {
-    ["cases", "large", "unchecked"].iter().flat_map(|folder| programs_in(&corpus(folder))).collect()
+    ["cases", "large", "unchecked"]
+        .iter()
+        .flat_map(|folder| programs_in(&corpus(folder)))
+        .collect()
 }
 
 /// The text of each `params` that is one of TessellateIPU's types, found by its first key.
 fn wire_objects(json: &str) -> Vec<&str> {
-    let starts = json.match_indices(r#""params":"#).map(|(at, key)| &json[at + key.len()..]);
+    let starts = json
+        .match_indices(r#""params":"#)
+        .map(|(at, key)| &json[at + key.len()..]);
     let wanted = starts.filter(|text| {
-        ["attributes_f32", "indices", "inputs_tiles", "aval"].iter().any(|key| text[2..].starts_with(key))
+        ["attributes_f32", "indices", "inputs_tiles", "aval"]
+            .iter()
+            .any(|key| text[2..].starts_with(key))
     });
     wanted
         .map(|text| {
@@ -66,14 +77,20 @@ fn upstreams_faulty_programs_are_explained_and_the_unchecked_ones_run() -> Test 
     for (name, words) in [
         ("fill_infinity", ["`value`", "NaN and infinity as null"]),
         ("is_finite_float32", ["writes bool", "`out` is float32"]),
-        ("is_finite_inplace_float32", ["writes bool", "no in-place vertex"]),
+        (
+            "is_finite_inplace_float32",
+            ["writes bool", "no in-place vertex"],
+        ),
     ] {
         assert_fails(plan(&programs_in(&corpus("quirks").join(name))[0]), &words);
     }
     for json in programs_in(&corpus("unchecked")) {
         let plan = plan(&json)?;
         let zeros = plan.program().inputs().map(|(name, ty)| {
-            Ok((name, quartile_sim::HostTensor::from_bytes(ty.clone(), vec![0; ty.bytes()])?))
+            Ok((
+                name,
+                quartile_sim::HostTensor::from_bytes(ty.clone(), vec![0; ty.bytes()])?,
+            ))
         });
         plan.run(&zeros.collect::<Result<Vec<_>>>()?, &Default::default())?;
     }
@@ -81,7 +98,8 @@ fn upstreams_faulty_programs_are_explained_and_the_unchecked_ones_run() -> Test 
 }
 
 fn field_type(field: &Value) -> TensorType {
-    let dtype = quartile_core::IpuType::from_code(field["aval"]["dtype"].as_u64().unwrap() as u8).unwrap();
+    let dtype =
+        quartile_core::IpuType::from_code(field["aval"]["dtype"].as_u64().unwrap() as u8).unwrap();
     TensorType::new(
         dtype.try_into().unwrap(),
         &serde_json::from_value::<Vec<usize>>(field["aval"]["shape"].clone()).unwrap(),
@@ -96,17 +114,23 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
             .flat_map(|list| equation[list].as_array().unwrap());
         all.find(|attribute| attribute["name"] == name).unwrap()["value"].clone()
     };
-    let (int, float) =
-        (|name| attribute(name).as_i64().unwrap(), |name| attribute(name).as_f64().unwrap() as f32);
+    let (int, float) = (
+        |name| attribute(name).as_i64().unwrap(),
+        |name| attribute(name).as_f64().unwrap() as f32,
+    );
     let (out, label, vertex) = (
         field_type(&equation["outputs_info"][0]),
         equation["pname"].as_str().unwrap(),
         equation["vname"].as_str().unwrap(),
     );
-    let (base, in_place) = label.strip_suffix("_inplace").map_or((label, false), |base| (base, true));
+    let (base, in_place) = label
+        .strip_suffix("_inplace")
+        .map_or((label, false), |base| (base, true));
     fn called<T: Copy + std::fmt::Debug>(all: &[T], name: &str) -> T {
         *all.iter()
-            .find(|op| format!("{op:?}").to_lowercase() == name.replace('_', "").replace("prod", "product"))
+            .find(|op| {
+                format!("{op:?}").to_lowercase() == name.replace('_', "").replace("prod", "product")
+            })
             .expect(name)
     }
     match label {
@@ -117,17 +141,32 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
                 "population_count" => UnaryOp::Popcount,
                 name => called(UnaryOp::ALL, name),
             };
-            if in_place { x[0].unary_in_place(op) } else { x[0].unary(op) }
+            if in_place {
+                x[0].unary_in_place(op)
+            } else {
+                x[0].unary(op)
+            }
         }
-        _ if vertex.contains("BinaryOp1DInPlace") => x[0].binary_in_place(called(BinaryOp::ALL, base), x[1]),
+        _ if vertex.contains("BinaryOp1DInPlace") => {
+            x[0].binary_in_place(called(BinaryOp::ALL, base), x[1])
+        }
         _ if vertex.contains("BinaryOp1D") => x[0].binary(called(BinaryOp::ALL, base), x[1]),
-        _ if label.starts_with("reduce_") => {
-            x[0].reduce(called(ReduceOp::ALL, &label[7..]), x[0].row_type().shape().len() - out.shape().len())
-        }
+        _ if label.starts_with("reduce_") => x[0].reduce(
+            called(ReduceOp::ALL, &label[7..]),
+            x[0].row_type().shape().len() - out.shape().len(),
+        ),
         _ if label.starts_with("cum") => x[0].cumulative(called(ReduceOp::ALL, &label[3..])),
         "scatter" => x[0].scatter(ScatterOp::Replace, x[1], x[2]),
         _ if label.starts_with("scatter-") => x[0].scatter(
-            called(&[ScatterOp::Add, ScatterOp::Mul, ScatterOp::Max, ScatterOp::Min], &label[8..]),
+            called(
+                &[
+                    ScatterOp::Add,
+                    ScatterOp::Mul,
+                    ScatterOp::Max,
+                    ScatterOp::Min,
+                ],
+                &label[8..],
+            ),
             x[1],
             x[2],
         ),
@@ -149,15 +188,20 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
         "rotation2d" => Ok(x[0].rotate(x[1], x[2])?[0]),
         "qr_correction_vector" => Ok(x[0].qr_correction_vector(x[1], int("col_idx") as usize)?[0]),
         "hessenberg_correction_vector" => Ok(x[0].hessenberg_correction_vector(x[1], x[2])?[0]),
-        "qr_householder_row_update" => x[0].qr_row_update(x[1], [x[2], x[3]], int("start_idx") as usize),
+        "qr_householder_row_update" => {
+            x[0].qr_row_update(x[1], [x[2], x[3]], int("start_idx") as usize)
+        }
         "hessenberg_householder_row_update" => x[0].hessenberg_row_update(x[1], [x[2], x[3]], x[4]),
         "jacobi_sym_schur2" => x[0].jacobi_schur(x[1], x[2]),
         "jacobi_update_first_step" => Ok(x[0].jacobi_first_step(x[1])?[0]),
         "jacobi_update_second_step" => Ok(x[0].jacobi_second_step(x[1], x[2], [x[3], x[4]])?[0]),
         "jacobi_update_eigenvectors" => Ok(x[0].jacobi_eigenvectors([x[1], x[2]])?[0]),
-        "ipu_random_uniform" if out.dtype() == DataType::Int32 => {
-            graph.random_integers(out.elements(), int("offset") as i32, int("scale") as u32, tiles)
-        }
+        "ipu_random_uniform" if out.dtype() == DataType::Int32 => graph.random_integers(
+            out.elements(),
+            int("offset") as i32,
+            int("scale") as u32,
+            tiles,
+        ),
         "ipu_random_uniform" => graph.random_uniform(out, float("offset"), float("scale"), tiles),
         "ipu_random_normal" => graph.random_normal(out, float("mean"), float("stdDev"), tiles),
         "ipu_get_hw_seeds" => graph.hardware_seeds(tiles),
@@ -172,15 +216,21 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
 #[ignore = "needs QUARTILE_CORPUS"]
 fn the_builders_emit_every_traced_equation_byte_for_byte() -> Test {
     let (programs, mut families) = (programs(), BTreeSet::new());
-    let equations: BTreeSet<&str> =
-        programs.iter().flat_map(|json| wire_objects(json)).filter(|text| text.contains("pname")).collect();
+    let equations: BTreeSet<&str> = programs
+        .iter()
+        .flat_map(|json| wire_objects(json))
+        .filter(|text| text.contains("pname"))
+        .collect();
     for text in equations {
         let (graph, equation) = (Graph::new(), serde_json::from_str::<Value>(text).unwrap());
         let tiles: Vec<usize> = serde_json::from_value(equation["tiles"].clone()).unwrap();
         let operand = |field: &Value| {
             let (name, ty) = (field["name"].as_str().unwrap(), field_type(field));
             graph
-                .host_load(graph.h2d_stream(name, ty.dtype(), ty.shape())?, &format!("{name}, loaded"))?
+                .host_load(
+                    graph.h2d_stream(name, ty.dtype(), ty.shape())?,
+                    &format!("{name}, loaded"),
+                )?
                 .put_replicated(tiles.clone())
         };
         let operands = equation["inputs_info"]
@@ -191,12 +241,26 @@ fn the_builders_emit_every_traced_equation_byte_for_byte() -> Test {
             .map(operand);
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let build = || rebuild(&graph, &equation, &operands, tiles.clone());
-        if equation["sync"] == true { graph.synced(build) } else { build() }?;
+        if equation["sync"] == true {
+            graph.synced(build)
+        } else {
+            build()
+        }?;
         assert_eq!(wire_objects(&graph.program()?.to_json()?), [text]);
-        families.insert(equation["vname"].as_str().unwrap().split('<').next().unwrap().to_owned());
+        families.insert(
+            equation["vname"]
+                .as_str()
+                .unwrap()
+                .split('<')
+                .next()
+                .unwrap()
+                .to_owned(),
+        );
     }
     assert_eq!(
-        Registry::default().list().find(|(name, _)| !families.contains(*name)),
+        Registry::default()
+            .list()
+            .find(|(name, _)| !families.contains(*name)),
         None,
         "a family went unchecked"
     );

@@ -13,7 +13,10 @@ fn converted<'a>(data: impl IntoHost<'a>, dtype: DataType) -> quartile_sim::Resu
 
 #[test]
 fn arrays_lists_and_scalars_narrow_to_32_bits_unless_told_not_to() -> Test {
-    assert_eq!(HostTensor::new(array![0.5_f64, 2.0])?.to_vec::<f32>()?, [0.5, 2.0]);
+    assert_eq!(
+        HostTensor::new(array![0.5_f64, 2.0])?.to_vec::<f32>()?,
+        [0.5, 2.0]
+    );
     assert_eq!(HostTensor::new(&[7_u64][..])?.to_vec::<u32>()?, [7]);
     assert_eq!(
         HostTensor::new(vec![vec![1_i64, 2], vec![-3, 4]])?.to_array::<i32>()?,
@@ -26,32 +29,70 @@ fn arrays_lists_and_scalars_narrow_to_32_bits_unless_told_not_to() -> Test {
     ] {
         assert_eq!((scalar.dtype(), scalar.shape().len()), (dtype, 0));
     }
-    assert_eq!(HostTensor::convert([0.1_f64], Conversion::default().keep_64_bits())?.to_vec::<f64>()?, [0.1]);
-    assert_fails(HostTensor::new([1_i64, 1 << 31]), &["element 1", "2147483648", "int32"]);
-    assert_fails(HostTensor::new(vec![vec![1], vec![2, 3], vec![]]), &["ragged"]);
+    assert_eq!(
+        HostTensor::convert([0.1_f64], Conversion::default().keep_64_bits())?.to_vec::<f64>()?,
+        [0.1]
+    );
+    assert_fails(
+        HostTensor::new([1_i64, 1 << 31]),
+        &["element 1", "2147483648", "int32"],
+    );
+    assert_fails(
+        HostTensor::new(vec![vec![1], vec![2, 3], vec![]]),
+        &["ragged"],
+    );
     assert_fails(HostTensor::new(1)?.to_vec::<f32>(), &["int32", "float32"]);
     Ok(())
 }
 
 #[test]
 fn an_explicit_type_wins_and_rounds_once() -> Test {
-    assert_eq!(converted([1.5_f32], DataType::Float64)?.to_vec::<f64>()?, [1.5]);
     assert_eq!(
-        HostTensor::convert([1.5_f64], Conversion::default().keep_64_bits().dtype(DataType::Float32))?
-            .dtype(),
+        converted([1.5_f32], DataType::Float64)?.to_vec::<f64>()?,
+        [1.5]
+    );
+    assert_eq!(
+        HostTensor::convert(
+            [1.5_f64],
+            Conversion::default()
+                .keep_64_bits()
+                .dtype(DataType::Float32)
+        )?
+        .dtype(),
         DataType::Float32
     );
-    assert_eq!(converted(1, DataType::Float16)?.to_vec::<f16>()?, [f16::ONE]);
-    assert_eq!(converted(1.0 + 2_f64.powi(-11) + 2_f64.powi(-40), DataType::Float16)?.bytes(), [0x01, 0x3c]);
-    assert_eq!(converted(1.0 + 2_f64.powi(-8) + 2_f64.powi(-40), DataType::Bfloat16)?.bytes(), [0x81, 0x3f]);
+    assert_eq!(
+        converted(1, DataType::Float16)?.to_vec::<f16>()?,
+        [f16::ONE]
+    );
+    assert_eq!(
+        converted(1.0 + 2_f64.powi(-11) + 2_f64.powi(-40), DataType::Float16)?.bytes(),
+        [0x01, 0x3c]
+    );
+    assert_eq!(
+        converted(1.0 + 2_f64.powi(-8) + 2_f64.powi(-40), DataType::Bfloat16)?.bytes(),
+        [0x81, 0x3f]
+    );
     assert_eq!(
         converted([65519.999999, 1e300], DataType::Float16)?.to_vec::<f16>()?,
         [f16::MAX, f16::INFINITY]
     );
-    assert_eq!(converted([0.0_f32, 1.0, 2.0, 3.0], DataType::Float8F143)?.bytes(), [0, 0x40, 0x48, 0x4c]);
-    assert_eq!(converted(array![1.0_f64, 3.0], DataType::Float8F152)?.bytes(), [0x40, 0x46]);
-    assert_eq!(converted(0.1, DataType::Float8F143)?.to_vec::<F8F143>()?[0].to_f32(), 0.1015625);
-    assert_eq!(converted([F8F143::NAN, F8F143::MAX], DataType::Float8F143)?.bytes(), [0x80, 0x7f]);
+    assert_eq!(
+        converted([0.0_f32, 1.0, 2.0, 3.0], DataType::Float8F143)?.bytes(),
+        [0, 0x40, 0x48, 0x4c]
+    );
+    assert_eq!(
+        converted(array![1.0_f64, 3.0], DataType::Float8F152)?.bytes(),
+        [0x40, 0x46]
+    );
+    assert_eq!(
+        converted(0.1, DataType::Float8F143)?.to_vec::<F8F143>()?[0].to_f32(),
+        0.1015625
+    );
+    assert_eq!(
+        converted([F8F143::NAN, F8F143::MAX], DataType::Float8F143)?.bytes(),
+        [0x80, 0x7f]
+    );
     assert_fails(converted(f32::NAN, DataType::Int8), &["NaN", "int8"]);
     Ok(())
 }
@@ -64,7 +105,10 @@ fn data_is_borrowed_unless_a_copy_is_asked_for_or_needed() -> Test {
             HostTensor::convert(&array, conversion)
                 .map(|tensor| tensor.bytes().as_ptr() == array.as_ptr().cast())
         };
-        Ok([shares(Conversion::default())?, shares(Conversion::default().copy())?])
+        Ok([
+            shares(Conversion::default())?,
+            shares(Conversion::default().copy())?,
+        ])
     }
     let narrow = [
         shares(true)?,
@@ -75,21 +119,46 @@ fn data_is_borrowed_unless_a_copy_is_asked_for_or_needed() -> Test {
         shares(1_u32)?,
         shares(1_i32)?,
     ];
-    let floats =
-        [shares(f16::ONE)?, shares(bf16::ONE)?, shares(1_f32)?, shares(F8F143::ONE)?, shares(F8F152::ONE)?];
-    assert!(narrow.iter().chain(&floats).all(|&shares| shares == [true, false]));
-    assert_eq!([shares(1_u64)?, shares(1_i64)?, shares(1_f64)?], [[false; 2]; 3]);
+    let floats = [
+        shares(f16::ONE)?,
+        shares(bf16::ONE)?,
+        shares(1_f32)?,
+        shares(F8F143::ONE)?,
+        shares(F8F152::ONE)?,
+    ];
+    assert!(
+        narrow
+            .iter()
+            .chain(&floats)
+            .all(|&shares| shares == [true, false])
+    );
+    assert_eq!(
+        [shares(1_u64)?, shares(1_i64)?, shares(1_f64)?],
+        [[false; 2]; 3]
+    );
     let nested = [[1, 2], [3, 4]];
-    assert_eq!(HostTensor::new(&nested[..])?.bytes().as_ptr(), nested.as_ptr().cast());
+    assert_eq!(
+        HostTensor::new(&nested[..])?.bytes().as_ptr(),
+        nested.as_ptr().cast()
+    );
     Ok(())
 }
 
 #[test]
 fn any_layout_comes_out_in_c_order() -> Test {
     let array = array![[1, 2, 3], [4, 5, 6]];
-    assert_eq!(HostTensor::new(array.t())?, HostTensor::new([[1, 4], [2, 5], [3, 6]])?);
-    assert_eq!(HostTensor::new(array.slice(s![..;-1, ..;2]))?, HostTensor::new([[4, 6], [1, 3]])?);
-    assert_eq!(HostTensor::new(array![7].broadcast((2, 1)).unwrap())?, HostTensor::new([[7], [7]])?);
+    assert_eq!(
+        HostTensor::new(array.t())?,
+        HostTensor::new([[1, 4], [2, 5], [3, 6]])?
+    );
+    assert_eq!(
+        HostTensor::new(array.slice(s![..;-1, ..;2]))?,
+        HostTensor::new([[4, 6], [1, 3]])?
+    );
+    assert_eq!(
+        HostTensor::new(array![7].broadcast((2, 1)).unwrap())?,
+        HostTensor::new([[7], [7]])?
+    );
     assert_eq!(HostTensor::new(Vec::<[u8; 3]>::new())?.shape(), [0, 3]);
     Ok(())
 }

@@ -31,11 +31,16 @@ fn elements<T: Scalar>(tensor: Tensor) -> Result<Vec<T>> {
 
 /// A variable that is one row on tile 0.
 fn row<'a>(graph: &Graph, data: impl IntoHost<'a>) -> Result<Tensor<'_>> {
-    graph.variable(&format!("input {}", graph.variables().len()), data)?.put_replicated([0])
+    graph
+        .variable(&format!("input {}", graph.variables().len()), data)?
+        .put_replicated([0])
 }
 
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(result: Result<T>, words: &[&str]) {
     let message = result.unwrap_err().to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "`{message}` lacks one of {words:?}");
+    assert!(
+        words.iter().all(|word| message.contains(word)),
+        "`{message}` lacks one of {words:?}"
+    );
 }

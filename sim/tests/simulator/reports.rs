@@ -16,7 +16,10 @@ fn the_report_summary_and_trace_are_as_pinned() -> Test {
 fn names_from_the_program_stay_text() -> Test {
     let plan = plan(&EVERY_STEP.replace("swapped", r#"</script><!--\u001b[2J\"\n"#))?;
     let html = plan.html();
-    assert_eq!((html.matches("</script>").count(), html.contains("<!--")), (2, false));
+    assert_eq!(
+        (html.matches("</script>").count(), html.contains("<!--")),
+        (2, false)
+    );
     assert!(!format!("{:#}", plan.report()).contains('\x1b'));
     let trace: serde_json::Value = serde_json::from_str(&plan.trace()).unwrap();
     assert!(

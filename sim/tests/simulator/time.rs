@@ -49,7 +49,10 @@ fn tiles_overlap_and_instances_on_one_tile_queue() -> Test {
         Origin::Assumed,
         "no GC2 was measured"
     );
-    assert_eq!(Session::on(&graph, Device::Bow)?.report().cycles.seconds, 3.0 * ADD as f64 / 1.85e9);
+    assert_eq!(
+        Session::on(&graph, Device::Bow)?.report().cycles.seconds,
+        3.0 * ADD as f64 / 1.85e9
+    );
     Ok(())
 }
 
@@ -63,7 +66,10 @@ fn barriers_and_syncs_order_the_clocks() -> Test {
     let third = early.cycle_count()?[1];
     let pair = graph.concatenate(&[sum(&graph, 2)?, sum(&graph, 1)?], 0)?;
     let synced = graph.synced(|| pair.cycle_count())?[1];
-    assert_eq!([clock(first)?, clock(second)?, clock(third)?], [[ADD], [ADD + READ], [3 * ADD]]);
+    assert_eq!(
+        [clock(first)?, clock(second)?, clock(third)?],
+        [[ADD], [ADD + READ], [3 * ADD]]
+    );
     assert!(matches!(clock(synced)?[..], [a, b] if a == b && a > 4 * ADD));
     Ok(())
 }
@@ -78,19 +84,26 @@ fn a_loop_is_timed_as_its_passes_would_be_one_by_one() -> Test {
         } else {
             b
         };
-        Ok([a, a.graph().repeat(3, [b], |[b]| Ok([b.unary_in_place(UnaryOp::Exp)?]))?[0]])
+        Ok([
+            a,
+            a.graph()
+                .repeat(3, [b], |[b]| Ok([b.unary_in_place(UnaryOp::Exp)?]))?[0],
+        ])
     }
     for exchanges in [false, true] {
         let totals = [false, true].map(|rolled| -> Result<_> {
             let graph = Graph::new();
             let start = [sum(&graph, 0)?, sum(&graph, 1)?];
             let [a, b] = match rolled {
-                true => {
-                    graph.repeat(2, start, |outer| graph.repeat(3, outer, |inner| pass(inner, exchanges)))?
-                }
+                true => graph.repeat(2, start, |outer| {
+                    graph.repeat(3, outer, |inner| pass(inner, exchanges))
+                })?,
                 false => (0..6).try_fold(start, |pair, _| pass(pair, exchanges))?,
             };
-            let latest = clock(graph.concatenate(&[a, b], 0)?.cycle_count()?[1])?.into_iter().max().unwrap();
+            let latest = clock(graph.concatenate(&[a, b], 0)?.cycle_count()?[1])?
+                .into_iter()
+                .max()
+                .unwrap();
             Ok([latest + READ, Session::new(&graph)?.report().cycles.total])
         });
         let [unrolled, rolled] = totals.map(Result::unwrap);

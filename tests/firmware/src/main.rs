@@ -13,8 +13,16 @@ use {cortex_m as _, defmt_semihosting as _};
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    defmt::info!("{} and {}", TensorInfo::parse("FLOAT16", "(5,5)"), F8F143::MAX);
-    defmt::info!("errors: {} and {}", Log2Scale::new(40), TileList::read_json(b"[1.5]", Buffers::default()));
+    defmt::info!(
+        "{} and {}",
+        TensorInfo::parse("FLOAT16", "(5,5)"),
+        F8F143::MAX
+    );
+    defmt::info!(
+        "errors: {} and {}",
+        Log2Scale::new(40),
+        TileList::read_json(b"[1.5]", Buffers::default())
+    );
 
     let mut text = [0; 1024];
     match work::run(&mut text) {

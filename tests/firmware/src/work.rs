@@ -40,22 +40,39 @@ pub fn run(text: &mut [u8]) -> Result<Results<'_>, Error> {
     let samples: [f32; 48] = core::array::from_fn(|i| (i as f32 - 20.0) * (i * i) as f32 / 7e4);
     let encoder = Encoder::new(Format::F143).with_auto_scale(&samples);
     let (mut codes, mut decoded) = ([0; 48], [0.0; 48]);
-    let counts = encoder.encode_slice_counting(&samples, &mut codes).map_err(at("encode"))?;
-    encoder.decoder().map_err(at("scale"))?.decode_slice(&codes, &mut decoded).map_err(at("decode"))?;
+    let counts = encoder
+        .encode_slice_counting(&samples, &mut codes)
+        .map_err(at("encode"))?;
+    encoder
+        .decoder()
+        .map_err(at("scale"))?
+        .decode_slice(&codes, &mut decoded)
+        .map_err(at("decode"))?;
 
-    let strides =
-        TensorInfo::parse("FLOAT", "(2,4,1,3)").and_then(|info| info.strides()).map_err(at("strides"))?;
+    let strides = TensorInfo::parse("FLOAT", "(2,4,1,3)")
+        .and_then(|info| info.strides())
+        .map_err(at("strides"))?;
     let huge = Shape::new(&[usize::MAX / 4]).map_err(at("shape"))?;
     let overflow_is_refused = TensorInfo::new(DataType::Float32, huge).nbytes().is_err();
 
     let (mut integers, mut fields, mut escaped) = ([0; 4], <[VertexIoInfo; 2]>::default(), [0; 8]);
-    let buffers =
-        Buffers { integers: &mut integers, fields: &mut fields, text: &mut escaped, ..Buffers::default() };
-    let negation = TileMapEquation::read_json(NEGATION.as_bytes(), buffers).map_err(Error::Parse)?;
+    let buffers = Buffers {
+        integers: &mut integers,
+        fields: &mut fields,
+        text: &mut escaped,
+        ..Buffers::default()
+    };
+    let negation =
+        TileMapEquation::read_json(NEGATION.as_bytes(), buffers).map_err(Error::Parse)?;
 
     // A product on the same tiles, of the same shape.
     let field = |name, iotype| {
-        VertexIoInfo::new(name, iotype, IpuType::Float, negation.inputs_info[0].aval.shape.clone())
+        VertexIoInfo::new(
+            name,
+            iotype,
+            IpuType::Float,
+            negation.inputs_info[0].aval.shape.clone(),
+        )
     };
     let product = TileMapEquation {
         vname: "popops::BinaryOp1D<popops::expr::BinaryOpType::MULTIPLY,float>",
@@ -66,5 +83,13 @@ pub fn run(text: &mut [u8]) -> Result<Results<'_>, Error> {
         ..TileMapEquation::default()
     };
     let equation = product.write_json(text).map_err(at("write"))?;
-    Ok(Results { encoder, codes, counts, decoded, strides, overflow_is_refused, equation })
+    Ok(Results {
+        encoder,
+        codes,
+        counts,
+        decoded,
+        strides,
+        overflow_is_refused,
+        equation,
+    })
 }

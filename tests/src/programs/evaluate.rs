@@ -6,7 +6,11 @@ use super::{Arithmetic, Block, Op, Type};
 
 pub(super) fn block(block: &Block, mut values: Vec<ArrayD<u32>>) -> Vec<ArrayD<u32>> {
     for step in &block.steps {
-        let mut operands: Vec<_> = step.operands.iter().map(|&operand| values[operand].clone()).collect();
+        let mut operands: Vec<_> = step
+            .operands
+            .iter()
+            .map(|&operand| values[operand].clone())
+            .collect();
         match &step.op {
             Op::Barrier { .. } => values.extend(operands),
             Op::Repeat { count, body } => {
@@ -17,15 +21,32 @@ pub(super) fn block(block: &Block, mut values: Vec<ArrayD<u32>>) -> Vec<ArrayD<u
                 values.extend(operands.drain(..body.outputs.len()));
             }
             op => {
-                let from_bits = step.operands.first().map_or(32, |&operand| block.types[operand].bits);
-                values.push(single(op, &operands, from_bits, &block.types[step.results[0]]));
+                let from_bits = step
+                    .operands
+                    .first()
+                    .map_or(32, |&operand| block.types[operand].bits);
+                values.push(single(
+                    op,
+                    &operands,
+                    from_bits,
+                    &block.types[step.results[0]],
+                ));
             }
         }
     }
-    block.outputs.iter().map(|&output| values[output].clone()).collect()
+    block
+        .outputs
+        .iter()
+        .map(|&output| values[output].clone())
+        .collect()
 }
 
-fn single(op: &Op, operands: &[ArrayD<u32>], from_bits: u32, Type { bits, shape }: &Type) -> ArrayD<u32> {
+fn single(
+    op: &Op,
+    operands: &[ArrayD<u32>],
+    from_bits: u32,
+    Type { bits, shape }: &Type,
+) -> ArrayD<u32> {
     let shaped = |elements: Vec<u32>| ArrayD::from_shape_vec(&shape[..], elements).unwrap();
     let x = match op {
         Op::Constant { data, .. } => return data.clone(),
@@ -35,33 +56,44 @@ fn single(op: &Op, operands: &[ArrayD<u32>], from_bits: u32, Type { bits, shape 
         Op::Put { .. } => x.broadcast(&shape[..]).unwrap().to_owned(),
         Op::Gather { indices, .. } => x.select(Axis(0), indices),
         Op::Slice { ranges } => {
-            let range = |[start, limit, step]: [usize; 3]| Slice::from(start..limit).step_by(step as isize);
-            x.slice_each_axis(|axis| range(ranges[axis.axis.index()])).to_owned()
+            let range =
+                |[start, limit, step]: [usize; 3]| Slice::from(start..limit).step_by(step as isize);
+            x.slice_each_axis(|axis| range(ranges[axis.axis.index()]))
+                .to_owned()
         }
         Op::Reshape => shaped(x.iter().copied().collect()),
         Op::Transpose { permutation } => x.clone().permuted_axes(&permutation[..]),
-        Op::Concatenate { axis } => {
-            ndarray::concatenate(Axis(*axis), &operands.iter().map(|part| part.view()).collect::<Vec<_>>())
-                .unwrap()
-        }
+        Op::Concatenate { axis } => ndarray::concatenate(
+            Axis(*axis),
+            &operands.iter().map(|part| part.view()).collect::<Vec<_>>(),
+        )
+        .unwrap(),
         Op::Broadcast { axes } => ArrayD::from_shape_fn(&shape[..], |index| {
-            x[&axes.iter().zip(x.shape()).map(|(&axis, length)| index[axis] % length).collect::<Vec<_>>()[..]]
+            x[&axes
+                .iter()
+                .zip(x.shape())
+                .map(|(&axis, length)| index[axis] % length)
+                .collect::<Vec<_>>()[..]]
         }),
         Op::Cast => x.mapv(|value| value & u32::MAX >> (32 - bits)),
         Op::Binary { arithmetic, .. } => {
-            Zip::from(x).and(&operands[1]).map_collect(|&a, &b| match arithmetic {
-                Arithmetic::Add => a.wrapping_add(b),
-                Arithmetic::Subtract => a.wrapping_sub(b),
-                Arithmetic::Multiply => a.wrapping_mul(b),
-            })
+            Zip::from(x)
+                .and(&operands[1])
+                .map_collect(|&a, &b| match arithmetic {
+                    Arithmetic::Add => a.wrapping_add(b),
+                    Arithmetic::Subtract => a.wrapping_sub(b),
+                    Arithmetic::Multiply => a.wrapping_mul(b),
+                })
         }
         Op::ScaledAdd { .. } => ArrayD::from_shape_fn(&shape[..], |index| {
             x[&index].wrapping_add(operands[1][&index].wrapping_mul(operands[2][[index[0]]]))
         }),
         Op::Square { .. } => x.mapv(|value| value.wrapping_mul(value)),
-        Op::RowMaximum { .. } => {
-            shaped(x.outer_iter().map(|row| row.iter().copied().max().unwrap_or(0)).collect())
-        }
+        Op::RowMaximum { .. } => shaped(
+            x.outer_iter()
+                .map(|row| row.iter().copied().max().unwrap_or(0))
+                .collect(),
+        ),
         Op::Reinterpret { .. } => {
             let bytes: Vec<u8> = x
                 .iter()
@@ -70,7 +102,11 @@ fn single(op: &Op, operands: &[ArrayD<u32>], from_bits: u32, Type { bits, shape 
             shaped(
                 bytes
                     .chunks(*bits as usize / 8)
-                    .map(|word| word.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)))
+                    .map(|word| {
+                        word.iter()
+                            .rev()
+                            .fold(0, |value, &byte| value << 8 | u32::from(byte))
+                    })
                     .collect(),
             )
         }

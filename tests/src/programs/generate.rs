@@ -15,14 +15,20 @@ pub(super) fn data(ty: &Type, seed: u32) -> ArrayD<u32> {
 }
 
 pub(super) fn program(choices: &mut Unstructured) -> Result<Block> {
-    let inputs = (0..choices.int_in_range(1..=3)?).map(|_| fresh_type(choices)).collect::<Result<_>>()?;
+    let inputs = (0..choices.int_in_range(1..=3)?)
+        .map(|_| fresh_type(choices))
+        .collect::<Result<_>>()?;
     let mut generator = Generator::new(choices, inputs, 0);
     generator.steps(24)?;
-    let mut outputs =
-        (0..generator.choices.int_in_range(1..=5)?).map(|_| generator.pick()).collect::<Result<Vec<_>>>()?;
+    let mut outputs = (0..generator.choices.int_in_range(1..=5)?)
+        .map(|_| generator.pick())
+        .collect::<Result<Vec<_>>>()?;
     outputs.sort_unstable();
     outputs.dedup();
-    Ok(Block { outputs, ..generator.block })
+    Ok(Block {
+        outputs,
+        ..generator.block
+    })
 }
 
 fn fresh_type(choices: &mut Unstructured) -> Result<Type> {
@@ -40,7 +46,15 @@ struct Generator<'a, 'b> {
 
 impl<'a, 'b> Generator<'a, 'b> {
     fn new(choices: &'a mut Unstructured<'b>, types: Vec<Type>, depth: usize) -> Self {
-        Self { choices, block: Block { inputs: types.len(), types, ..Block::default() }, depth }
+        Self {
+            choices,
+            block: Block {
+                inputs: types.len(),
+                types,
+                ..Block::default()
+            },
+            depth,
+        }
     }
 
     fn below(&mut self, limit: usize) -> Result<usize> {
@@ -49,7 +63,11 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn pick(&mut self) -> Result<usize> {
         let count = self.block.types.len();
-        let reach = if self.choices.arbitrary()? { count } else { count.min(3) };
+        let reach = if self.choices.arbitrary()? {
+            count
+        } else {
+            count.min(3)
+        };
         Ok(count - 1 - self.below(reach)?)
     }
 
@@ -63,7 +81,10 @@ impl<'a, 'b> Generator<'a, 'b> {
             7 => self.below(5),
             _ => Ok(row % 5),
         };
-        (0..rows).map(tile).map(|tile| tile.map(|tile| 7 * tile as i32)).collect()
+        (0..rows)
+            .map(tile)
+            .map(|tile| tile.map(|tile| 7 * tile as i32))
+            .collect()
     }
 
     fn push(&mut self, op: Op, operands: &[usize], types: Vec<Type>) -> usize {
@@ -78,29 +99,55 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn view(&mut self, op: Op, x: usize, shape: Vec<usize>) -> usize {
-        self.push(op, &[x], vec![Type { shape, ..self.block.types[x] }])
+        self.push(
+            op,
+            &[x],
+            vec![Type {
+                shape,
+                ..self.block.types[x]
+            }],
+        )
     }
 
     /// Some value of this type: one that exists, or one made from another by views and a cast.
     fn of_type(&mut self, ty: &Type) -> Result<usize> {
-        let matching: Vec<_> =
-            (0..self.block.types.len()).rev().filter(|&value| self.block.types[value] == *ty).collect();
+        let matching: Vec<_> = (0..self.block.types.len())
+            .rev()
+            .filter(|&value| self.block.types[value] == *ty)
+            .collect();
         if !matching.is_empty() && self.below(8)? < 7 {
             return self.choices.choose(&matching).copied();
         }
         let (mut x, wanted) = (self.pick()?, ty.shape.iter().product::<usize>());
         let held: usize = self.block.types[x].shape.iter().product();
         if held == 0 {
-            return Ok(self.push(Op::Constant { data: data(ty, 9), tiles: None }, &[], vec![ty.clone()]));
+            return Ok(self.push(
+                Op::Constant {
+                    data: data(ty, 9),
+                    tiles: None,
+                },
+                &[],
+                vec![ty.clone()],
+            ));
         }
         x = self.view(Op::Reshape, x, vec![held]);
         let copies = wanted.div_ceil(held).max(1);
         x = self.view(Op::Broadcast { axes: vec![1] }, x, vec![copies, held]);
         x = self.view(Op::Reshape, x, vec![copies * held]);
         let start = self.below(copies * held - wanted + 1)?;
-        x = self.view(Op::Slice { ranges: vec![[start, start + wanted, 1]] }, x, vec![wanted]);
+        x = self.view(
+            Op::Slice {
+                ranges: vec![[start, start + wanted, 1]],
+            },
+            x,
+            vec![wanted],
+        );
         x = self.view(Op::Reshape, x, ty.shape.clone());
-        Ok(if self.block.types[x].bits == ty.bits { x } else { self.push(Op::Cast, &[x], vec![ty.clone()]) })
+        Ok(if self.block.types[x].bits == ty.bits {
+            x
+        } else {
+            self.push(Op::Cast, &[x], vec![ty.clone()])
+        })
     }
 
     fn steps(&mut self, most: usize) -> Result<()> {
@@ -129,7 +176,10 @@ impl<'a, 'b> Generator<'a, 'b> {
             self.push(
                 Op::Reinterpret { tiles },
                 &[x],
-                vec![Type { bits, shape: vec![rows, row_bits / bits as usize] }],
+                vec![Type {
+                    bits,
+                    shape: vec![rows, row_bits / bits as usize],
+                }],
             );
             return Ok(());
         }
@@ -137,14 +187,30 @@ impl<'a, 'b> Generator<'a, 'b> {
             ty.bits = 32;
             x = self.push(Op::Cast, &[x], vec![ty.clone()]);
         }
-        let per_row = Type { bits: 32, shape: vec![rows] };
+        let per_row = Type {
+            bits: 32,
+            shape: vec![rows],
+        };
         let (op, operands, result) = match kind {
-            6 => (Op::ScaledAdd { tiles }, vec![x, self.of_type(&ty)?, self.of_type(&per_row)?], ty),
+            6 => (
+                Op::ScaledAdd { tiles },
+                vec![x, self.of_type(&ty)?, self.of_type(&per_row)?],
+                ty,
+            ),
             7 => (Op::Square { tiles }, vec![x], ty),
             8 => (Op::RowMaximum { tiles }, vec![x], per_row),
             _ => {
-                let arithmetic = [Arithmetic::Add, Arithmetic::Subtract, Arithmetic::Multiply][kind / 2];
-                (Op::Binary { arithmetic, in_place: kind % 2 == 0, tiles }, vec![x, self.of_type(&ty)?], ty)
+                let arithmetic =
+                    [Arithmetic::Add, Arithmetic::Subtract, Arithmetic::Multiply][kind / 2];
+                (
+                    Op::Binary {
+                        arithmetic,
+                        in_place: kind % 2 == 0,
+                        tiles,
+                    },
+                    vec![x, self.of_type(&ty)?],
+                    ty,
+                )
             }
         };
         self.push(op, &operands, vec![result]);
@@ -153,11 +219,16 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn placement(&mut self, x: usize, ty: Type) -> Result<()> {
         let (rows, count) = (ty.shape[0], 1 + self.below(4)?);
-        let (elements, row_elements) =
-            (ty.shape.iter().product::<usize>(), ty.shape[1..].iter().product::<usize>());
+        let (elements, row_elements) = (
+            ty.shape.iter().product::<usize>(),
+            ty.shape[1..].iter().product::<usize>(),
+        );
         match self.below(6)? {
             1 if elements * count <= MOST_ELEMENTS && ty.shape.len() < MOST_RANK => {
-                let op = Op::Put { tiles: self.tiles(count)?, replicated: true };
+                let op = Op::Put {
+                    tiles: self.tiles(count)?,
+                    replicated: true,
+                };
                 self.view(op, x, [&[count], &ty.shape[..]].concat());
             }
             2 | 3 if rows > 0 => {
@@ -166,21 +237,48 @@ impl<'a, 'b> Generator<'a, 'b> {
                 } else {
                     rows
                 };
-                let indices = (0..count).map(|_| self.below(rows)).collect::<Result<_>>()?;
-                let previous = if self.below(4)? == 3 { vec![-1; rows] } else { self.tiles(rows)? };
-                let op = Op::Gather { indices, previous, tiles: self.tiles(count)? };
+                let indices = (0..count)
+                    .map(|_| self.below(rows))
+                    .collect::<Result<_>>()?;
+                let previous = if self.below(4)? == 3 {
+                    vec![-1; rows]
+                } else {
+                    self.tiles(rows)?
+                };
+                let op = Op::Gather {
+                    indices,
+                    previous,
+                    tiles: self.tiles(count)?,
+                };
                 self.view(op, x, [&[count], &ty.shape[1..]].concat());
             }
             4 => {
-                let (other, tiles) = (self.of_type(&ty)?, vec![self.tiles(rows)?, self.tiles(rows)?]);
+                let (other, tiles) = (
+                    self.of_type(&ty)?,
+                    vec![self.tiles(rows)?, self.tiles(rows)?],
+                );
                 self.push(Op::Barrier { tiles }, &[x, other], vec![ty.clone(), ty]);
             }
             5 => {
-                let tiles = if self.choices.arbitrary()? { Some(self.tiles(rows)?) } else { None };
-                self.push(Op::Constant { data: data(&ty, count as u32), tiles }, &[], vec![ty]);
+                let tiles = if self.choices.arbitrary()? {
+                    Some(self.tiles(rows)?)
+                } else {
+                    None
+                };
+                self.push(
+                    Op::Constant {
+                        data: data(&ty, count as u32),
+                        tiles,
+                    },
+                    &[],
+                    vec![ty],
+                );
             }
             _ => {
-                let op = Op::Put { tiles: self.tiles(rows)?, replicated: false };
+                let op = Op::Put {
+                    tiles: self.tiles(rows)?,
+                    replicated: false,
+                };
                 self.view(op, x, ty.shape);
             }
         }
@@ -195,28 +293,38 @@ impl<'a, 'b> Generator<'a, 'b> {
                 let mut ranges: Vec<_> = shape.iter().map(|&length| [0, length, 1]).collect();
                 let start = self.below(shape[axis].max(1))?;
                 let (limit, step) = (
-                    shape[axis] - self.below((shape[axis] - start).max(1) + usize::from(start == 5))?,
+                    shape[axis]
+                        - self.below((shape[axis] - start).max(1) + usize::from(start == 5))?,
                     1 + self.below(3)?,
                 );
-                (ranges[axis], shape[axis]) = ([start, limit, step], (limit - start).div_ceil(step));
+                (ranges[axis], shape[axis]) =
+                    ([start, limit, step], (limit - start).div_ceil(step));
                 self.view(Op::Slice { ranges }, x, shape);
             }
             1 if elements > 0 => {
                 let rows = *self.choices.choose(
-                    &(1..=elements.min(24)).filter(|rows| elements % rows == 0).collect::<Vec<_>>(),
+                    &(1..=elements.min(24))
+                        .filter(|rows| elements % rows == 0)
+                        .collect::<Vec<_>>(),
                 )?;
                 self.view(Op::Reshape, x, vec![rows, elements / rows]);
             }
             2 if 2 * elements <= MOST_ELEMENTS && shape[axis] < 50 => {
                 let other = self.of_type(&ty)?;
                 shape[axis] *= 2;
-                self.push(Op::Concatenate { axis }, &[x, other], vec![Type { shape, ..ty }]);
+                self.push(
+                    Op::Concatenate { axis },
+                    &[x, other],
+                    vec![Type { shape, ..ty }],
+                );
             }
             3 if 3 * elements <= MOST_ELEMENTS && rank < MOST_RANK => {
                 let new_axis = self.below(rank + 1)?;
                 shape.insert(new_axis, 3);
                 self.view(
-                    Op::Broadcast { axes: (0..=rank).filter(|&axis| axis != new_axis).collect() },
+                    Op::Broadcast {
+                        axes: (0..=rank).filter(|&axis| axis != new_axis).collect(),
+                    },
                     x,
                     shape,
                 );
@@ -237,15 +345,33 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn repeat(&mut self) -> Result<()> {
-        let (carried, fixed, count) =
-            (1 + self.below(3)?, self.below(3)?, *self.choices.choose(&[2, 3, 1, 3, 0])?);
-        let operands = (0..carried + fixed).map(|_| self.pick()).collect::<Result<Vec<_>>>()?;
-        let types: Vec<_> = operands.iter().map(|&operand| self.block.types[operand].clone()).collect();
+        let (carried, fixed, count) = (
+            1 + self.below(3)?,
+            self.below(3)?,
+            *self.choices.choose(&[2, 3, 1, 3, 0])?,
+        );
+        let operands = (0..carried + fixed)
+            .map(|_| self.pick())
+            .collect::<Result<Vec<_>>>()?;
+        let types: Vec<_> = operands
+            .iter()
+            .map(|&operand| self.block.types[operand].clone())
+            .collect();
         let mut inner = Generator::new(self.choices, types.clone(), self.depth + 1);
         inner.steps(6)?;
-        let outputs = types[..carried].iter().map(|ty| inner.of_type(ty)).collect::<Result<_>>()?;
-        let body = Block { outputs, ..inner.block };
-        self.push(Op::Repeat { count, body }, &operands, types[..carried].to_vec());
+        let outputs = types[..carried]
+            .iter()
+            .map(|ty| inner.of_type(ty))
+            .collect::<Result<_>>()?;
+        let body = Block {
+            outputs,
+            ..inner.block
+        };
+        self.push(
+            Op::Repeat { count, body },
+            &operands,
+            types[..carried].to_vec(),
+        );
         Ok(())
     }
 }

@@ -102,25 +102,38 @@ fn dtype(bits: u32) -> DataType {
 
 /// Makes a program from these bytes, and asserts that the simulator gives what the plain evaluator does.
 pub fn check_generated(bytes: &[u8]) {
-    let Ok(block) = generate::program(&mut Unstructured::new(bytes)) else { return };
+    let Ok(block) = generate::program(&mut Unstructured::new(bytes)) else {
+        return;
+    };
     let json = print::program(&block).to_string();
-    let inputs: Vec<_> =
-        (0..block.inputs).map(|index| generate::data(&block.types[index], index as u32)).collect();
+    let inputs: Vec<_> = (0..block.inputs)
+        .map(|index| generate::data(&block.types[index], index as u32))
+        .collect();
     let expected = evaluate::block(&block, inputs.clone());
 
-    let program =
-        Program::from_json(&json, &Registry::default()).unwrap_or_else(|error| panic!("{error}\n{json}"));
+    let program = Program::from_json(&json, &Registry::default())
+        .unwrap_or_else(|error| panic!("{error}\n{json}"));
     let names: Vec<_> = (0..block.inputs).map(print::name).collect();
     let typed = |index: usize| Conversion::default().dtype(dtype(block.types[index].bits));
     let tensors: Vec<_> = (0..block.inputs)
-        .map(|index| (&*names[index], HostTensor::convert(&inputs[index], typed(index)).unwrap()))
+        .map(|index| {
+            (
+                &*names[index],
+                HostTensor::convert(&inputs[index], typed(index)).unwrap(),
+            )
+        })
         .collect();
     let plan = Plan::new(&program, Device::Gc2).unwrap_or_else(|error| panic!("{error}\n{json}"));
-    let outputs =
-        plan.run(&tensors, &RunOptions::default()).unwrap_or_else(|error| panic!("{error}\n{json}"));
+    let outputs = plan
+        .run(&tensors, &RunOptions::default())
+        .unwrap_or_else(|error| panic!("{error}\n{json}"));
     for (&output, expected) in block.outputs.iter().zip(expected) {
         let expected = HostTensor::convert(&expected, typed(output)).unwrap();
-        assert_eq!(outputs.get(&print::name(output)).unwrap(), &expected, "v{output} of {json}");
+        assert_eq!(
+            outputs.get(&print::name(output)).unwrap(),
+            &expected,
+            "v{output} of {json}"
+        );
     }
     let report = plan.report();
     assert_eq!(
@@ -128,7 +141,15 @@ pub fn check_generated(bytes: &[u8]) {
         report.cycles.total,
         "{json}"
     );
-    assert!(report.exchange.bytes_sent <= report.exchange.bytes_received, "{json}");
-    let live: u64 = report.memory.live_at_peak.iter().map(|row| row.bytes.next_multiple_of(8)).sum();
+    assert!(
+        report.exchange.bytes_sent <= report.exchange.bytes_received,
+        "{json}"
+    );
+    let live: u64 = report
+        .memory
+        .live_at_peak
+        .iter()
+        .map(|row| row.bytes.next_multiple_of(8))
+        .sum();
     assert_eq!(live, report.memory.peak_bytes, "{json}");
 }

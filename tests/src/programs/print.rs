@@ -39,8 +39,10 @@ fn equation(
 ) -> (&'static str, Value) {
     let field = |&(name, iotype, ty): &(&str, u8, &Type)| json!({"name": name, "iotype": iotype, "aval": aval(ty.bits, &ty.shape[1..]), "constant_data": null, "is_scalar": false, "slices2d": []});
     let [inputs, outputs] = fields.map(|fields| fields.iter().map(field).collect::<Value>());
-    let attributes: Value =
-        attributes.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    let attributes: Value = attributes
+        .iter()
+        .map(|(name, value)| json!({"name": name, "value": value}))
+        .collect();
     let params = json!({
         "vname": vertex, "pname": "", "gp_filename": "", "perf_estimate": 0, "sync": tiles.len() == 3, "tiles": tiles,
         "inputs_info": inputs, "outputs_info": outputs, "attributes_i32": attributes, "attributes_f32": [],
@@ -51,18 +53,32 @@ fn equation(
 
 fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
     let result = &block.types[step.results[0]];
-    let x = step.operands.first().map_or(result, |&operand| &block.types[operand]);
+    let x = step
+        .operands
+        .first()
+        .map_or(result, |&operand| &block.types[operand]);
     let (Type { bits, shape }, row) = (result, x.shape[1..].iter().product());
     match &step.op {
-        Op::Put { tiles, replicated } => {
-            (if *replicated { "tile_put_replicated" } else { "tile_put_sharded" }, json!({"tiles": tiles}))
-        }
-        Op::Gather { indices, previous, tiles } => {
-            ("tile_gather", json!({"indices": indices, "previous_tiles": previous, "tiles": tiles}))
-        }
-        Op::Barrier { tiles } => {
-            ("tile_data_barrier", json!({"inputs_tiles": tiles, "max_tile": 4, "vname": ""}))
-        }
+        Op::Put { tiles, replicated } => (
+            if *replicated {
+                "tile_put_replicated"
+            } else {
+                "tile_put_sharded"
+            },
+            json!({"tiles": tiles}),
+        ),
+        Op::Gather {
+            indices,
+            previous,
+            tiles,
+        } => (
+            "tile_gather",
+            json!({"indices": indices, "previous_tiles": previous, "tiles": tiles}),
+        ),
+        Op::Barrier { tiles } => (
+            "tile_data_barrier",
+            json!({"inputs_tiles": tiles, "max_tile": 4, "vname": ""}),
+        ),
         Op::Constant { data, tiles } => {
             let data = STANDARD.encode(
                 data.iter()
@@ -74,20 +90,30 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
                     "tile_constant_sharded",
                     json!({"aval": aval(*bits, shape), "data": {"encoded_data": data}, "tiles": tiles}),
                 ),
-                None => ("constant", json!({"dtype": format!("uint{bits}"), "shape": shape, "data": data})),
+                None => (
+                    "constant",
+                    json!({"dtype": format!("uint{bits}"), "shape": shape, "data": data}),
+                ),
             }
         }
         Op::Slice { ranges } => {
             let [start, limit, strides] =
                 [0, 1, 2].map(|part| ranges.iter().map(|range| range[part]).collect::<Value>());
-            ("slice", json!({"start": start, "limit": limit, "strides": strides}))
+            (
+                "slice",
+                json!({"start": start, "limit": limit, "strides": strides}),
+            )
         }
         Op::Reshape => ("reshape", json!({"shape": shape})),
         Op::Transpose { permutation } => ("transpose", json!({"permutation": permutation})),
         Op::Concatenate { axis } => ("concatenate", json!({"axis": axis})),
         Op::Broadcast { axes } => ("broadcast", json!({"shape": shape, "axes": axes})),
         Op::Cast => ("cast", json!({"dtype": format!("uint{bits}")})),
-        Op::Binary { arithmetic, in_place, tiles } => {
+        Op::Binary {
+            arithmetic,
+            in_place,
+            tiles,
+        } => {
             let op = match arithmetic {
                 Arithmetic::Add => "ADD",
                 Arithmetic::Subtract => "SUBTRACT",
@@ -98,11 +124,16 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
             } else {
                 ("", ("in1", 0, x), ("out", 1, x))
             };
-            let vertex = format!("popops::BinaryOp1D{form}<popops::expr::BinaryOpType::{op},unsigned int>");
+            let vertex =
+                format!("popops::BinaryOp1D{form}<popops::expr::BinaryOpType::{op},unsigned int>");
             equation(&vertex, tiles, [&[first, ("in2", 0, x)], &[out]], &[])
         }
         Op::ScaledAdd { tiles } => {
-            let inputs = [("A", 2, x), ("B", 0, x), ("scaleB", 0, &block.types[step.operands[2]])];
+            let inputs = [
+                ("A", 2, x),
+                ("B", 0, x),
+                ("scaleB", 0, &block.types[step.operands[2]]),
+            ];
             equation(
                 "popops::ScaledAddSupervisor<unsigned int,unsigned int,unsigned int,false>",
                 tiles,
@@ -117,7 +148,8 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
             &[],
         ),
         Op::RowMaximum { tiles } => {
-            let vertex = "popops::ContinuousReduce<popops::ReduceMax,unsigned int,unsigned int,false>";
+            let vertex =
+                "popops::ContinuousReduce<popops::ReduceMax,unsigned int,unsigned int,false>";
             equation(
                 vertex,
                 tiles,
@@ -125,7 +157,9 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
                 &[("numOutputsM1", 0), ("numPartials", row)],
             )
         }
-        Op::Reinterpret { tiles } => equation("", tiles, [&[("x", 2, x)], &[("x", 2, result)]], &[]),
+        Op::Reinterpret { tiles } => {
+            equation("", tiles, [&[("x", 2, x)], &[("x", 2, result)]], &[])
+        }
         Op::Repeat { count, body } => (
             "repeat",
             json!({"count": count, "body": {"inputs": names(0..body.inputs), "steps": steps(body), "outputs": names(body.outputs.clone())}}),

@@ -5,7 +5,11 @@ use super::prelude::*;
 const PREFIX: &str = "popops::expr::BinaryOpType::";
 
 pub(super) const FAMILIES: &[Family] = &[
-    Family { name: "popops::BinaryOp1D", about, bind: |signature| bind(signature, false) },
+    Family {
+        name: "popops::BinaryOp1D",
+        about,
+        bind: |signature| bind(signature, false),
+    },
     Family {
         name: "popops::BinaryOp1DInPlace",
         about: || "The same, in place".into(),
@@ -16,7 +20,11 @@ pub(super) const FAMILIES: &[Family] = &[
 fn about() -> String {
     format!(
         "out = OP(in1, in2), for OP in {}",
-        BinaryOp::ALL.iter().map(|op| op.name()).collect::<Vec<_>>().join(", ")
+        BinaryOp::ALL
+            .iter()
+            .map(|op| op.name())
+            .collect::<Vec<_>>()
+            .join(", ")
     )
 }
 
@@ -96,21 +104,39 @@ ops! {
 
 impl BinaryOp {
     fn compares(self) -> bool {
-        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
+        matches!(
+            self,
+            Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge
+        )
     }
 }
 
-pub(crate) fn equation(op: BinaryOp, a: TensorType, b: TensorType, in_place: bool) -> Checked<Equation> {
+pub(crate) fn equation(
+    op: BinaryOp,
+    a: TensorType,
+    b: TensorType,
+    in_place: bool,
+) -> Checked<Equation> {
     use BinaryOp::*;
-    require!(a == b, "the operands are {a} and {b} on each tile; the vertex neither converts nor broadcasts");
+    require!(
+        a == b,
+        "the operands are {a} and {b} on each tile; the vertex neither converts nor broadcasts"
+    );
     let arguments = format!("<{PREFIX}{},{}>", op.name(), c_name(a.dtype));
     if in_place {
         let shifts = matches!(op, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic);
         require!(!op.compares() && !shifts, "{op:?} has no in-place form");
         let equation = Equation::new(format!("popops::BinaryOp1DInPlace{arguments}"));
-        return Ok(equation.label(&format!("{}_inplace", op.label())).in_out("in1Out", a).input("in2", b));
+        return Ok(equation
+            .label(&format!("{}_inplace", op.label()))
+            .in_out("in1Out", a)
+            .input("in2", b));
     }
-    let out = if op.compares() { a.with_dtype(DataType::Bool) } else { a.clone() };
+    let out = if op.compares() {
+        a.with_dtype(DataType::Bool)
+    } else {
+        a.clone()
+    };
     let equation = Equation::new(format!("popops::BinaryOp1D{arguments}")).label(op.label());
     Ok(equation.input("in1", a).input("in2", b).output("out", out))
 }
@@ -118,8 +144,14 @@ pub(crate) fn equation(op: BinaryOp, a: TensorType, b: TensorType, in_place: boo
 fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     use BinaryOp::*;
     let [op, dtype] = signature.template()?;
-    let (op, dtype) = (named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?, parse_type(dtype)?);
-    require!(!(in_place && op.compares()), "an in-place comparison is not modelled");
+    let (op, dtype) = (
+        named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?,
+        parse_type(dtype)?,
+    );
+    require!(
+        !(in_place && op.compares()),
+        "an in-place comparison is not modelled"
+    );
     macro_rules! kernel {
         ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
         ($f:expr) => { kernel!([f32, f16, i32, u32], $f) };
@@ -148,12 +180,21 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Gt => comparison!(>),
         Ge => comparison!(>=),
         ShiftLeft => kernel!([i32, u32], |a, b| a.unbounded_shl(bits(b))),
-        ShiftRightLogical => kernel!([i32, u32], |a, b| bytemuck::cast(bits(a).unbounded_shr(bits(b)))),
+        ShiftRightLogical => kernel!([i32, u32], |a, b| bytemuck::cast(
+            bits(a).unbounded_shr(bits(b))
+        )),
         ShiftRightArithmetic => kernel!([i32], |a, b| a.unbounded_shr(bits(b))),
     }?;
     signature.align(&["in1", "in2", "out", "in1Out"]);
-    let (kernel, cycles) =
-        (kernel.writing_everything(), cycles(op, dtype, signature.shape("in2")?.iter().product(), in_place));
+    let (kernel, cycles) = (
+        kernel.writing_everything(),
+        cycles(
+            op,
+            dtype,
+            signature.shape("in2")?.iter().product(),
+            in_place,
+        ),
+    );
     Ok(match (op, dtype) {
         (Add, DataType::Float32) if !in_place => kernel.with_cost(fitted(cycles)),
         (_, DataType::Int16 | DataType::Uint16) => kernel.with_cost(assumed(cycles)),
@@ -179,7 +220,12 @@ fn kernel<T: Stored>(
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            update(fields.mode, fields.write(a)?, [fields.read(b)?], |a, [b]| f(a, b));
+            update(
+                fields.mode,
+                fields.write(a)?,
+                [fields.read(b)?],
+                |a, [b]| f(a, b),
+            );
             Ok(())
         },
     ))
@@ -195,7 +241,12 @@ fn into_output<T: Stored, U: Stored>(
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            zip(fields.mode, [fields.read(a)?, fields.read(b)?], fields.write(out)?, |[a, b]| f(a, b));
+            zip(
+                fields.mode,
+                [fields.read(a)?, fields.read(b)?],
+                fields.write(out)?,
+                |[a, b]| f(a, b),
+            );
             Ok(())
         },
     ))

@@ -10,10 +10,21 @@ pub(super) const FAMILIES: &[Family] = &[Family {
 }];
 
 pub(crate) fn equation(x: TensorType, to: DataType) -> Checked<Equation> {
-    let spelling =
-        |dtype| if dtype == DataType::Int8 { "char".into() } else { c_name(dtype).replace(' ', "_") };
-    let equation = Equation::new(format!("popops::Cast1D<{},{}>", spelling(x.dtype), spelling(to)));
-    let equation = equation.label("convert_element_type").int("numElems", attribute(x.elements())?);
+    let spelling = |dtype| {
+        if dtype == DataType::Int8 {
+            "char".into()
+        } else {
+            c_name(dtype).replace(' ', "_")
+        }
+    };
+    let equation = Equation::new(format!(
+        "popops::Cast1D<{},{}>",
+        spelling(x.dtype),
+        spelling(to)
+    ));
+    let equation = equation
+        .label("convert_element_type")
+        .int("numElems", attribute(x.elements())?);
     Ok(equation.output("dst", x.with_dtype(to)).input("src", x))
 }
 
@@ -65,10 +76,15 @@ pub(crate) fn bind(signature: &mut Signature) -> Checked<Kernel> {
     })?;
     let elements: usize = signature.shape("src")?.iter().product();
     signature.fixed("numElems", elements as i64)?;
-    if matches!((from, to), (DataType::Float32, DataType::Float16) | (DataType::Float16, DataType::Float32)) {
+    if matches!(
+        (from, to),
+        (DataType::Float32, DataType::Float16) | (DataType::Float16, DataType::Float32)
+    ) {
         signature.align(&["src", "dst"]);
     }
-    Ok(kernel.writing_everything().with_cost(vendor(cycles(loop_slots(from, to, per_worker(elements))))))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(vendor(cycles(loop_slots(from, to, per_worker(elements))))))
 }
 
 pub(super) fn cycles(loop_slots: usize) -> usize {
@@ -79,7 +95,13 @@ pub(super) fn cycles(loop_slots: usize) -> usize {
 pub(super) fn loop_slots(from: DataType, to: DataType, share: usize) -> usize {
     use DataType::*;
     let (vectors, rest) = (share / 4, share % 4);
-    let vector_loop = |setup, each| if vectors > 0 { setup + each * vectors } else { 0 };
+    let vector_loop = |setup, each| {
+        if vectors > 0 {
+            setup + each * vectors
+        } else {
+            0
+        }
+    };
     match (from, to) {
         (Float32, Float16) => 21 + 2 * vectors + 2 * rest.count_ones() as usize,
         (Float16, Float32) => 20 + share / 2 + 2 * (share % 2),

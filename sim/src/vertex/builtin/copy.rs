@@ -2,8 +2,11 @@
 
 use super::prelude::*;
 
-pub(super) const FAMILIES: &[Family] =
-    &[Family { name: "TileMemcpyVertex", about: || "Copies `in` to `out` on one worker".into(), bind }];
+pub(super) const FAMILIES: &[Family] = &[Family {
+    name: "TileMemcpyVertex",
+    about: || "Copies `in` to `out` on one worker".into(),
+    bind,
+}];
 
 pub(crate) fn equation(x: TensorType) -> Equation {
     let equation = Equation::new(format!("TileMemcpyVertex<{}>", c_name(x.dtype))).label("copy");

@@ -14,7 +14,10 @@ const READ_CYCLES: usize = 45;
 pub(crate) fn equation(data: TensorType) -> Equation {
     let equation =
         Equation::new(format!("CycleCountBarrier<{}>", c_name(data.dtype))).label("hw_cycle_count");
-    let equation = equation.source_file("hw_vertex.cpp").perf_estimate(50).in_out("data", data);
+    let equation = equation
+        .source_file("hw_vertex.cpp")
+        .perf_estimate(50)
+        .in_out("data", data);
     equation.output("out", TensorType::new(DataType::Uint32, &[2]))
 }
 
@@ -24,7 +27,9 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let out = signature.output::<u32>("out", 2)?;
     let mut kernel = Kernel::new(move |fields| {
         let clock = fields.tile.clock;
-        fields.write(out)?.copy_from_slice(&[clock as u32, (clock >> 32) as u32]);
+        fields
+            .write(out)?
+            .copy_from_slice(&[clock as u32, (clock >> 32) as u32]);
         Ok(())
     });
     kernel.reads_clock = true;

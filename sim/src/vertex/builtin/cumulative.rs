@@ -10,17 +10,24 @@ pub(super) const FAMILIES: &[Family] = &[Family {
 }];
 
 pub(crate) fn equation(op: ReduceOp, x: TensorType) -> Checked<Equation> {
-    require!(x.shape.len() == 1, "a running result needs a vector on each tile, not {x}");
+    require!(
+        x.shape.len() == 1,
+        "a running result needs a vector on each tile, not {x}"
+    );
     let (code, label) = match op {
         ReduceOp::Sum => (0, "cumsum"),
         ReduceOp::Min => (1, "cummin"),
         ReduceOp::Max => (2, "cummax"),
         ReduceOp::Product => (3, "cumprod"),
-        ReduceOp::And | ReduceOp::Or => return Err(VertexError::new(format!("there is no running {op:?}"))),
+        ReduceOp::And | ReduceOp::Or => {
+            return Err(VertexError::new(format!("there is no running {op:?}")));
+        }
     };
-    let equation = Equation::new(format!("tl::CumulativeOp<{},{code}>", c_name(x.dtype))).label(label);
     let equation =
-        equation.source_file("tile_cumulative_ops_vertex.cpp").perf_estimate(6 * x.elements() as u64);
+        Equation::new(format!("tl::CumulativeOp<{},{code}>", c_name(x.dtype))).label(label);
+    let equation = equation
+        .source_file("tile_cumulative_ops_vertex.cpp")
+        .perf_estimate(6 * x.elements() as u64);
     Ok(equation.input("in", x.clone()).output("out", x))
 }
 
@@ -52,5 +59,7 @@ fn kernel<T: Wide>(
     });
     // One worker loads and stores each element. Float arithmetic issues beside those; integer arithmetic cannot.
     let slots_each = if T::DTYPE == DataType::Float32 { 2 } else { 3 };
-    Ok(kernel.writing_everything().with_cost(assumed(LAUNCH + SLOT * (12 + slots_each * input.len()))))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(LAUNCH + SLOT * (12 + slots_each * input.len()))))
 }

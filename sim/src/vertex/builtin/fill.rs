@@ -18,8 +18,9 @@ pub(super) const FAMILIES: &[Family] = &[
 ];
 
 pub(crate) fn fill_equation(out: TensorType, value: Number) -> Equation {
-    let equation =
-        Equation::new(format!("popops::Fill<{}>", c_name(out.dtype))).label("fill").output("out", out);
+    let equation = Equation::new(format!("popops::Fill<{}>", c_name(out.dtype)))
+        .label("fill")
+        .output("out", out);
     match value {
         Number::Int(value) => equation.int("in", value),
         Number::Float(value) => equation.float("in", value),
@@ -28,7 +29,9 @@ pub(crate) fn fill_equation(out: TensorType, value: Number) -> Equation {
 
 pub(crate) fn iota_equation(dtype: DataType, length: usize) -> Checked<Equation> {
     let equation = Equation::new(format!("popops::Iota<{}>", c_name(dtype))).label("iota");
-    let equation = equation.output("out", TensorType::new(dtype, &[length])).rows("out", length);
+    let equation = equation
+        .output("out", TensorType::new(dtype, &[length]))
+        .rows("out", length);
     for_type!(dtype, T in [i32, u32] => Ok(equation.constant::<T>("offsets", &[1], &[0])))
 }
 
@@ -46,7 +49,10 @@ fn bind_fill(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         }))
     })?;
-    let slots = match (dtype.size(), signature.shape("out")?.iter().product::<usize>()) {
+    let slots = match (
+        dtype.size(),
+        signature.shape("out")?.iter().product::<usize>(),
+    ) {
         (Some(4), n) => 23 + n.div_ceil(2),
         (Some(2), 1) => 15,
         (Some(2), 2) => 21,
@@ -54,7 +60,9 @@ fn bind_fill(signature: &mut Signature) -> Checked<Kernel> {
         (_, n @ ..64) => 28 + n / 4,
         (_, n) => 39 + n / 8,
     };
-    Ok(kernel.writing_everything().with_cost(vendor(LAUNCH + SLOT * slots)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(vendor(LAUNCH + SLOT * slots)))
 }
 
 fn bind_iota(signature: &mut Signature) -> Checked<Kernel> {

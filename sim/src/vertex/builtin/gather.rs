@@ -4,8 +4,16 @@ use super::prelude::*;
 use crate::vertex::{In, TileState};
 
 pub(super) const FAMILIES: &[Family] = &[
-    Family { name: "popops::MultiSlice", about: || "subT[k] = baseT[offsets[k]]".into(), bind: bind_slice },
-    Family { name: "popops::MultiUpdate", about: || "baseT[offsets[k]] = subT[k]".into(), bind: bind_update },
+    Family {
+        name: "popops::MultiSlice",
+        about: || "subT[k] = baseT[offsets[k]]".into(),
+        bind: bind_slice,
+    },
+    Family {
+        name: "popops::MultiUpdate",
+        about: || "baseT[offsets[k]] = subT[k]".into(),
+        bind: bind_update,
+    },
     Family {
         name: "popops::MultiUpdateOp",
         about: || "The same, combining with MUL, MAX or MIN".into(),
@@ -37,19 +45,39 @@ pub enum ScatterOp {
 fn index_count(indices: &TensorType) -> Checked<usize> {
     match indices.shape[..] {
         [count, 1] => Ok(count),
-        _ => Err(VertexError::new(format!("the indices must be uint32[K, 1] on each tile, not {indices}"))),
+        _ => Err(VertexError::new(format!(
+            "the indices must be uint32[K, 1] on each tile, not {indices}"
+        ))),
     }
 }
 
-fn with_extent(equation: Equation, elements: usize, worker_share: usize, region: usize) -> Checked<Equation> {
-    let equation = equation.int("baseOffset", 0).int("numBaseElements", attribute(elements)?);
-    Ok(equation.int("maxElementsPerWorker", attribute(worker_share)?).int("regionSize", attribute(region)?))
+fn with_extent(
+    equation: Equation,
+    elements: usize,
+    worker_share: usize,
+    region: usize,
+) -> Checked<Equation> {
+    let equation = equation
+        .int("baseOffset", 0)
+        .int("numBaseElements", attribute(elements)?);
+    Ok(equation
+        .int("maxElementsPerWorker", attribute(worker_share)?)
+        .int("regionSize", attribute(region)?))
 }
 
 pub(crate) fn gather_equation(base: TensorType, indices: TensorType) -> Checked<Equation> {
-    require!(!base.shape.is_empty(), "a gather needs at least one axis on each tile");
-    let equation = Equation::new(format!("popops::MultiSlice<{}>", c_name(base.dtype))).label("gather");
-    let equation = with_extent(equation, base.elements(), base.elements(), base.row().elements())?;
+    require!(
+        !base.shape.is_empty(),
+        "a gather needs at least one axis on each tile"
+    );
+    let equation =
+        Equation::new(format!("popops::MultiSlice<{}>", c_name(base.dtype))).label("gather");
+    let equation = with_extent(
+        equation,
+        base.elements(),
+        base.elements(),
+        base.row().elements(),
+    )?;
     let rows = base.row().stacked(index_count(&indices)?);
     Ok(equation
         .int("splitSingleRegion", 0)
@@ -64,10 +92,14 @@ pub(crate) fn scatter_equation(
     indices: TensorType,
     updates: TensorType,
 ) -> Checked<Equation> {
-    require!(base.shape.len() == 1, "a scatter needs a vector on each tile, not {base}");
+    require!(
+        base.shape.len() == 1,
+        "a scatter needs a vector on each tile, not {base}"
+    );
     index_count(&indices)?;
     let (dtype, name) = (base.dtype, c_name(base.dtype));
-    let combining = |op: &str| format!("popops::MultiUpdateOp<{name},false,popops::Operation::{op}>");
+    let combining =
+        |op: &str| format!("popops::MultiUpdateOp<{name},false,popops::Operation::{op}>");
     let (vertex, label) = match op {
         ScatterOp::Replace => (format!("popops::MultiUpdate<{name}>"), "scatter"),
         ScatterOp::Add => (
@@ -78,8 +110,12 @@ pub(crate) fn scatter_equation(
         ScatterOp::Max => (combining("MAX"), "scatter-max"),
         ScatterOp::Min => (combining("MIN"), "scatter-min"),
     };
-    let equation =
-        with_extent(Equation::new(vertex).label(label), base.elements(), per_worker(base.elements()), 1)?;
+    let equation = with_extent(
+        Equation::new(vertex).label(label),
+        base.elements(),
+        per_worker(base.elements()),
+        1,
+    )?;
     let equation = equation
         .int("indicesAreSorted", 0)
         .in_out("baseT", base)
@@ -115,7 +151,9 @@ impl Indexing {
             offsets: signature.input("offsets", None)?,
             first: signature.int("baseOffset")?.cast_unsigned(),
             // TessellateIPU gives a gather's elements here and not its rows, so the field is the real bound.
-            rows: signature.count("numBaseElements")?.min(base_elements / region),
+            rows: signature
+                .count("numBaseElements")?
+                .min(base_elements / region),
             region,
             worker_share: signature.count("maxElementsPerWorker")?,
         })
@@ -138,7 +176,11 @@ impl Indexing {
 
     /// The vendor's worst case, in which one worker handles every index.
     fn copying_cycles(self, setup: usize, dtype: DataType) -> usize {
-        let (slots, width) = if dtype.size() == Some(1) { (3, 4) } else { (2, 2) };
+        let (slots, width) = if dtype.size() == Some(1) {
+            (3, 4)
+        } else {
+            (2, 2)
+        };
         LAUNCH + SLOT * (setup + self.offsets.len() * (19 + slots * self.region.div_ceil(width)))
     }
 
@@ -188,7 +230,10 @@ fn scatter<T: Element>(
         let (base, updates) = (fields.write(base)?, fields.read(updates)?);
         let scale = scale.map_or(Ok(T::zeroed()), |scale| Ok(fields.read(scale)?[0]))?;
         indexing.for_each(fields.read(indexing.offsets)?, fields.tile, |to, from| {
-            for (old, &new) in base[to..][..indexing.region].iter_mut().zip(&updates[from..]) {
+            for (old, &new) in base[to..][..indexing.region]
+                .iter_mut()
+                .zip(&updates[from..])
+            {
                 *old = combine(*old, new, scale);
             }
         });
@@ -215,7 +260,10 @@ fn combinable(dtype: DataType) -> Checked<DataType> {
 
 fn bind_combine(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype, subword_writes, op] = signature.template()?;
-    require!(subword_writes == "false", "the variant with subword writes is not modelled");
+    require!(
+        subword_writes == "false",
+        "the variant with subword writes is not modelled"
+    );
     signature.align(&["baseT", "subT"]);
     let (kernel, indexing) = for_type!(combinable(parse_type(dtype)?)?, T in [f32, i32, u32] => {
         match named(op, "popops::Operation::", &["MUL", "MAX", "MIN"], |name| name)? {

@@ -21,7 +21,9 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         name: "HessenbergCorrectionVectorVertex",
         about: || "The Householder vector that clears a column below the field `cidx`".into(),
-        bind: |signature| Index::field(signature, "cidx").and_then(|pivot| bind_vector(signature, pivot)),
+        bind: |signature| {
+            Index::field(signature, "cidx").and_then(|pivot| bind_vector(signature, pivot))
+        },
     },
     Family {
         name: "QRHouseholderRowUpdateVertex",
@@ -46,17 +48,28 @@ pub(crate) enum IndexFrom {
 }
 
 fn start(vertex: &str, label: &str, hessenberg: bool) -> Equation {
-    let file = if hessenberg { "tile_hessenberg_vertex.cpp" } else { "tile_qr_vertex.cpp" };
-    Equation::new(vertex).label(label).source_file(file).perf_estimate(1000)
+    let file = if hessenberg {
+        "tile_hessenberg_vertex.cpp"
+    } else {
+        "tile_qr_vertex.cpp"
+    };
+    Equation::new(vertex)
+        .label(label)
+        .source_file(file)
+        .perf_estimate(1000)
 }
 
 pub(crate) fn dot_equation(x: TensorType, y: TensorType) -> Checked<Equation> {
-    let equation =
-        start("DotProduct1dVertex", "dot_product1d", false).output("partials", x.with_shape(&[2 * WORKERS]));
+    let equation = start("DotProduct1dVertex", "dot_product1d", false)
+        .output("partials", x.with_shape(&[2 * WORKERS]));
     with_offsets(equation.input("x", x.clone()).input("y", y), x.elements())
 }
 
-pub(crate) fn vector_equation(column: TensorType, signs: TensorType, pivot: IndexFrom) -> Checked<Equation> {
+pub(crate) fn vector_equation(
+    column: TensorType,
+    signs: TensorType,
+    pivot: IndexFrom,
+) -> Checked<Equation> {
     let with_fields = |equation: Equation| {
         equation
             .input("Rcol", column.clone())
@@ -65,14 +78,18 @@ pub(crate) fn vector_equation(column: TensorType, signs: TensorType, pivot: Inde
             .output("vrescale", column.with_shape(&[1]))
     };
     Ok(match pivot {
-        IndexFrom::Attribute(pivot) => {
-            with_fields(start("QRCorrectionVectorVertex", "qr_correction_vector", false))
-                .int("col_idx", attribute(pivot)?)
-        }
-        IndexFrom::Operand(pivot) => {
-            with_fields(start("HessenbergCorrectionVectorVertex", "hessenberg_correction_vector", true))
-                .input("cidx", pivot)
-        }
+        IndexFrom::Attribute(pivot) => with_fields(start(
+            "QRCorrectionVectorVertex",
+            "qr_correction_vector",
+            false,
+        ))
+        .int("col_idx", attribute(pivot)?),
+        IndexFrom::Operand(pivot) => with_fields(start(
+            "HessenbergCorrectionVectorVertex",
+            "hessenberg_correction_vector",
+            true,
+        ))
+        .input("cidx", pivot),
     })
 }
 
@@ -82,13 +99,19 @@ pub(crate) fn update_equation(
 ) -> Checked<Equation> {
     let length = v.elements();
     let with_fields = |equation: Equation| {
-        equation.in_out("x", x).input("v", v).input("scale1", scale1).input("scale2", scale2)
+        equation
+            .in_out("x", x)
+            .input("v", v)
+            .input("scale1", scale1)
+            .input("scale2", scale2)
     };
     let equation = match first {
-        IndexFrom::Attribute(first) => {
-            with_fields(start("QRHouseholderRowUpdateVertex", "qr_householder_row_update", false))
-                .int("start_idx", attribute(first)?)
-        }
+        IndexFrom::Attribute(first) => with_fields(start(
+            "QRHouseholderRowUpdateVertex",
+            "qr_householder_row_update",
+            false,
+        ))
+        .int("start_idx", attribute(first)?),
         IndexFrom::Operand(first) => with_fields(start(
             "HessenbergHouseholderRowUpdateVertex",
             "hessenberg_householder_row_update",
@@ -113,12 +136,18 @@ enum Source {
 
 impl Index {
     fn attribute(signature: &mut Signature, name: &'static str) -> Checked<Self> {
-        Ok(Self { name, source: Source::Known(signature.int(name)?) })
+        Ok(Self {
+            name,
+            source: Source::Known(signature.int(name)?),
+        })
     }
 
     fn field(signature: &mut Signature, name: &'static str) -> Checked<Self> {
         signature.align(&["Rcol", "sdiag"]);
-        Ok(Self { name, source: Source::Field(signature.input(name, 1)?) })
+        Ok(Self {
+            name,
+            source: Source::Field(signature.input(name, 1)?),
+        })
     }
 
     /// Checks that `value` is below `limit` and a multiple of `step`.
@@ -126,12 +155,18 @@ impl Index {
     fn check(self, value: i32, limit: usize, step: usize) -> Checked<usize> {
         #[cold]
         fn out_of_range(name: &str, value: i32, limit: usize, step: usize) -> VertexError {
-            let kind = if step == 2 { "an even index" } else { "an index" };
+            let kind = if step == 2 {
+                "an even index"
+            } else {
+                "an index"
+            };
             VertexError::new(format!(
                 "`{name}` is {value}, which is out of range: it must be {kind} in 0..{limit}"
             ))
         }
-        let index = usize::try_from(value).ok().filter(|&index| index < limit && index % step == 0);
+        let index = usize::try_from(value)
+            .ok()
+            .filter(|&index| index < limit && index % step == 0);
         index.ok_or_else(|| out_of_range(self.name, value, limit, step))
     }
 
@@ -155,15 +190,20 @@ impl Index {
 fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
     let x = signature.input::<f32>("x", None)?;
-    let (y, partials) =
-        (signature.input::<f32>("y", x.len())?, signature.output::<f32>("partials", 2 * WORKERS)?);
+    let (y, partials) = (
+        signature.input::<f32>("y", x.len())?,
+        signature.output::<f32>("partials", 2 * WORKERS)?,
+    );
     let offsets = Offsets::bind(signature, x.len())?;
     signature.align(&["x", "y"]);
     let turns = offsets.most_pairs();
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
-            let (x, y) = (fields.read(x)?.as_chunks::<2>().0, fields.read(y)?.as_chunks::<2>().0);
+            let (x, y) = (
+                fields.read(x)?.as_chunks::<2>().0,
+                fields.read(y)?.as_chunks::<2>().0,
+            );
             let (y, ends) = (&y[..x.len()], offsets.0.map(|end| end.min(x.len())));
             // The workers take turns, as on the chip, so that no sum waits for the one before it.
             let mut sums = [[0.0; 2]; WORKERS];
@@ -175,29 +215,46 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
                     }
                 }
             }
-            fields.write(partials)?.copy_from_slice(sums.map(|sums| sums.map(f32::tidy)).as_flattened());
+            fields
+                .write(partials)?
+                .copy_from_slice(sums.map(|sums| sums.map(f32::tidy)).as_flattened());
             Ok(())
         },
     );
     // Two loads for each pair; the fixed cost keeps it just under the bound seen on hardware.
-    Ok(kernel.writing_everything().with_cost(assumed(210 + offsets.cycles(2))))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(210 + offsets.cycles(2))))
 }
 
 fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
     let [] = signature.template()?;
     let column = signature.input::<f32>("Rcol", None)?;
     let length = column.len();
-    require!(length % 2 == 0, "the vertex works on pairs, but `Rcol` has {length} elements");
+    require!(
+        length % 2 == 0,
+        "the vertex works on pairs, but `Rcol` has {length} elements"
+    );
     pivot.check_early(length, 1)?;
     let signs = signature.input::<f32>("sdiag", length)?;
-    let (v, rescale) = (signature.output::<f32>("v", length)?, signature.output::<f32>("vrescale", 1)?);
+    let (v, rescale) = (
+        signature.output::<f32>("v", length)?,
+        signature.output::<f32>("vrescale", 1)?,
+    );
     let kernel = Kernel::new(move |fields| {
-        let (k, column, v) = (pivot.get(fields, length, 1)?, fields.read(column)?, fields.write(v)?);
+        let (k, column, v) = (
+            pivot.get(fields, length, 1)?,
+            fields.read(column)?,
+            fields.write(v)?,
+        );
         let head = column[k];
         // The chip's order: pairs are dealt to the workers in turn, and each keeps two sums.
         let mut lanes = [0.0; 2 * WORKERS];
         for round in column[k.next_multiple_of(2)..].chunks(2 * WORKERS) {
-            lanes.iter_mut().zip(round).for_each(|(sum, x)| *sum += x * x);
+            lanes
+                .iter_mut()
+                .zip(round)
+                .for_each(|(sum, x)| *sum += x * x);
         }
         let mut sums: [f32; WORKERS] =
             std::array::from_fn(|worker| lanes[2 * worker] + lanes[2 * worker + 1]);
@@ -217,9 +274,20 @@ fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
 
 fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (x, v) = (signature.in_out::<f32>("x", None)?, signature.input::<f32>("v", None)?);
-    let (scale1, scale2) = (signature.input::<f32>("scale1", 1)?, signature.input::<f32>("scale2", 1)?);
-    require!(v.len() <= x.len(), "`v` has {} elements, more than the {} of `x`", v.len(), x.len());
+    let (x, v) = (
+        signature.in_out::<f32>("x", None)?,
+        signature.input::<f32>("v", None)?,
+    );
+    let (scale1, scale2) = (
+        signature.input::<f32>("scale1", 1)?,
+        signature.input::<f32>("scale2", 1)?,
+    );
+    require!(
+        v.len() <= x.len(),
+        "`v` has {} elements, more than the {} of `x`",
+        v.len(),
+        x.len()
+    );
     let limit = x.len() - v.len() + 1;
     start.check_early(limit, 2)?;
     let offsets = Offsets::bind(signature, v.len())?;
@@ -229,9 +297,12 @@ fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
         move |fields| {
             let factor = -fields.read(scale1)?[0] * fields.read(scale2)?[0];
             let start = start.get(fields, limit, 2)?;
-            update(fields.mode, &mut fields.write(x)?[start..][..v.len()], [fields.read(v)?], |x, [v]| {
-                x + factor * v
-            });
+            update(
+                fields.mode,
+                &mut fields.write(x)?[start..][..v.len()],
+                [fields.read(v)?],
+                |x, [v]| x + factor * v,
+            );
             Ok(())
         },
     );

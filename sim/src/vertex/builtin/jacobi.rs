@@ -41,7 +41,10 @@ const SCHUR_SLOTS: usize = 29;
 const HEADER_SLOTS: usize = 12;
 
 fn start(vertex: &str, label: &str) -> Equation {
-    Equation::new(vertex).label(label).source_file("tile_jacobi_vertex.cpp").perf_estimate(200)
+    Equation::new(vertex)
+        .label(label)
+        .source_file("tile_jacobi_vertex.cpp")
+        .perf_estimate(200)
 }
 
 fn pair(dtype: DataType) -> TensorType {
@@ -53,13 +56,19 @@ fn entries(column: &TensorType) -> usize {
 }
 
 pub(crate) fn schur_equation(pq: TensorType, p: TensorType, q: TensorType) -> Equation {
-    let equation =
-        start("JacobiSymSchur2", "jacobi_sym_schur2").input("pq", pq).input("pcol", p).input("qcol", q);
+    let equation = start("JacobiSymSchur2", "jacobi_sym_schur2")
+        .input("pq", pq)
+        .input("pcol", p)
+        .input("qcol", q);
     equation.output("cs", pair(DataType::Float32))
 }
 
 fn with_columns(equation: Equation, [p, q]: [TensorType; 2], names: [&str; 4]) -> Equation {
-    equation.input(names[0], p.clone()).input(names[1], q.clone()).output(names[2], p).output(names[3], q)
+    equation
+        .input(names[0], p.clone())
+        .input(names[1], q.clone())
+        .output(names[2], p)
+        .output(names[3], q)
 }
 
 const MATRIX_FIELDS: [&str; 4] = ["pcol", "qcol", "pcol_updated", "qcol_updated"];
@@ -67,8 +76,9 @@ const VECTOR_FIELDS: [&str; 4] = ["vpcol", "vqcol", "vpcol_out", "vqcol_out"];
 
 pub(crate) fn first_equation(columns: [TensorType; 2]) -> Checked<Equation> {
     let equation = start("JacobiUpdateFirstStep", "jacobi_update_first_step");
-    let equation =
-        equation.output("rotset_sorted", pair(DataType::Uint32)).output("cs", pair(DataType::Float32));
+    let equation = equation
+        .output("rotset_sorted", pair(DataType::Uint32))
+        .output("cs", pair(DataType::Float32));
     let size = entries(&columns[0]);
     with_offsets(with_columns(equation, columns, MATRIX_FIELDS), size)
 }
@@ -91,9 +101,12 @@ pub(crate) fn second_equation(
         std::cmp::Ordering::Equal => [size / 2 - 2 * last_share, last_share],
         std::cmp::Ordering::Greater => [0, 0],
     });
-    let equation = start("JacobiUpdateSecondStep", "jacobi_update_second_step").in_out("cs_arr", rotations);
+    let equation =
+        start("JacobiUpdateSecondStep", "jacobi_update_second_step").in_out("cs_arr", rotations);
     let equation = with_columns(
-        equation.input("rotset_sorted_arr", pairs).input("rotset_idx_ignored", own),
+        equation
+            .input("rotset_sorted_arr", pairs)
+            .input("rotset_idx_ignored", own),
         columns,
         MATRIX_FIELDS,
     );
@@ -105,9 +118,14 @@ pub(crate) fn second_equation(
 }
 
 pub(crate) fn vectors_equation(cs: TensorType, columns: [TensorType; 2]) -> Checked<Equation> {
-    let (equation, size) =
-        (start("JacobiUpdateEigenvectors", "jacobi_update_eigenvectors"), entries(&columns[0]));
-    with_offsets(with_columns(equation.input("cs", cs), columns, VECTOR_FIELDS), size)
+    let (equation, size) = (
+        start("JacobiUpdateEigenvectors", "jacobi_update_eigenvectors"),
+        entries(&columns[0]),
+    );
+    with_offsets(
+        with_columns(equation.input("cs", cs), columns, VECTOR_FIELDS),
+        size,
+    )
 }
 
 /// The cosine and sine that clear `apq` in a symmetric 2×2 matrix.
@@ -116,7 +134,12 @@ fn schur(app: f32, aqq: f32, apq: f32) -> [f32; 2] {
     let (off, gap) = (2.0 * apq, aqq - app);
     if off * off > gap * gap * 1e-12 {
         let radius = (off * off + gap * gap).sqrt();
-        let tan = off / if gap >= 0.0 { gap + radius } else { gap - radius };
+        let tan = off
+            / if gap >= 0.0 {
+                gap + radius
+            } else {
+                gap - radius
+            };
         let cos = 1.0 / (1.0 + tan * tan).sqrt();
         return [cos.tidy(), (tan * cos).tidy()];
     }
@@ -125,7 +148,9 @@ fn schur(app: f32, aqq: f32, apq: f32) -> [f32; 2] {
 
 #[cold]
 fn out_of_range(source: &str, index: usize, limit: usize) -> VertexError {
-    VertexError::new(format!("index {index} from {source} is out of range: it must be below {limit}"))
+    VertexError::new(format!(
+        "index {index} from {source} is out of range: it must be below {limit}"
+    ))
 }
 
 #[inline(always)]
@@ -148,7 +173,11 @@ impl<'a> Column<'a> {
     #[inline(always)]
     fn new(old: &'a [f32], new: &'a mut [f32]) -> Self {
         new[..HEADER].copy_from_slice(&[old[0], 0.0]);
-        Self { index: old[0].to_bits(), old: &old[HEADER..], new: &mut new[HEADER..] }
+        Self {
+            index: old[0].to_bits(),
+            old: &old[HEADER..],
+            new: &mut new[HEADER..],
+        }
     }
 }
 
@@ -171,11 +200,17 @@ impl Columns {
         );
         let fields = [
             (p, signature.output(names[2], length)?),
-            (signature.input(names[1], length)?, signature.output(names[3], length)?),
+            (
+                signature.input(names[1], length)?,
+                signature.output(names[3], length)?,
+            ),
         ];
         signature.align(&names);
         signature.align(&["cs", "cs_arr", "rotset_sorted_arr"]);
-        Ok(Self { fields, size: length - HEADER })
+        Ok(Self {
+            fields,
+            size: length - HEADER,
+        })
     }
 
     /// Copies the headers, and puts the column with the smaller index first.
@@ -192,36 +227,55 @@ impl Columns {
 
 fn bind_schur(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (pq, pcol) = (signature.input::<u32>("pq", 2)?, signature.input::<f32>("pcol", None)?);
-    let (qcol, cs) = (signature.input::<f32>("qcol", pcol.len())?, signature.output::<f32>("cs", 2)?);
+    let (pq, pcol) = (
+        signature.input::<u32>("pq", 2)?,
+        signature.input::<f32>("pcol", None)?,
+    );
+    let (qcol, cs) = (
+        signature.input::<f32>("qcol", pcol.len())?,
+        signature.output::<f32>("cs", 2)?,
+    );
     signature.align(&["pq", "pcol", "qcol"]);
     let kernel = Kernel::new(move |fields| {
         let (pq, pcol, qcol) = (fields.read(pq)?, fields.read(pcol)?, fields.read(qcol)?);
-        let (p, q) = (below(pcol.len(), pq[0], "`pq`")?, below(pcol.len(), pq[1], "`pq`")?);
-        fields.write(cs)?.copy_from_slice(&schur(pcol[p], qcol[q], pcol[q]));
+        let (p, q) = (
+            below(pcol.len(), pq[0], "`pq`")?,
+            below(pcol.len(), pq[1], "`pq`")?,
+        );
+        fields
+            .write(cs)?
+            .copy_from_slice(&schur(pcol[p], qcol[q], pcol[q]));
         Ok(())
     });
-    Ok(kernel.writing_everything().with_cost(assumed(LAUNCH + SLOT * SCHUR_SLOTS)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(LAUNCH + SLOT * SCHUR_SLOTS)))
 }
 
 fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
     let columns = Columns::bind(signature, MATRIX_FIELDS)?;
-    let (indices, rotation) =
-        (signature.output::<u32>("rotset_sorted", 2)?, signature.output::<f32>("cs", 2)?);
+    let (indices, rotation) = (
+        signature.output::<u32>("rotset_sorted", 2)?,
+        signature.output::<f32>("cs", 2)?,
+    );
     let offsets = Offsets::bind(signature, columns.size)?;
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
             let [low, high] = columns.open(fields)?;
-            let (i, j) =
-                (low.index as usize, below(columns.size, high.index, "the header of `pcol` or `qcol`")?);
+            let (i, j) = (
+                low.index as usize,
+                below(columns.size, high.index, "the header of `pcol` or `qcol`")?,
+            );
             let (aii, ajj, aij) = (low.old[i], high.old[j], low.old[j]);
             let [c, s] = schur(aii, ajj, aij);
             rotate_rows([c, s], [low.old, high.old], [&mut *low.new, &mut *high.new]);
             low.new[i] = (c * c * aii - 2.0 * s * c * aij + s * s * ajj).tidy();
             high.new[j] = (s * s * aii + 2.0 * s * c * aij + c * c * ajj).tidy();
             (low.new[j], high.new[i]) = (0.0, 0.0);
-            fields.write(indices)?.copy_from_slice(&[low.index, high.index]);
+            fields
+                .write(indices)?
+                .copy_from_slice(&[low.index, high.index]);
             fields.write(rotation)?.copy_from_slice(&[c, s]);
             Ok(())
         },
@@ -232,7 +286,10 @@ fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
 }
 
 fn bind_vectors(signature: &mut Signature) -> Checked<Kernel> {
-    let (columns, cs) = (Columns::bind(signature, VECTOR_FIELDS)?, signature.input::<f32>("cs", 2)?);
+    let (columns, cs) = (
+        Columns::bind(signature, VECTOR_FIELDS)?,
+        signature.input::<f32>("cs", 2)?,
+    );
     let offsets = Offsets::bind(signature, columns.size)?;
     let kernel = Kernel::new(
         #[inline(always)]
@@ -242,22 +299,38 @@ fn bind_vectors(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         },
     );
-    Ok(kernel.writing_everything().with_cost(assumed(rotation::cycles(offsets) + SLOT * HEADER_SLOTS)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(rotation::cycles(offsets) + SLOT * HEADER_SLOTS)))
 }
 
 /// Checks that the workers cover every rotation and no more, and gives the most that any one takes.
 fn busiest_worker(signature: &mut Signature, rotations: usize) -> Checked<usize> {
     let table = signature.constant::<u16>("worker_offsets_sizes", 2 * WORKERS)?;
-    let range = |row: &[u16]| (usize::from(row[0]), usize::from(row[0]) + 2 * usize::from(row[1]));
-    let mut ranges: Vec<_> = table.chunks(2).map(range).filter(|(first, end)| first < end).collect();
+    let range = |row: &[u16]| {
+        (
+            usize::from(row[0]),
+            usize::from(row[0]) + 2 * usize::from(row[1]),
+        )
+    };
+    let mut ranges: Vec<_> = table
+        .chunks(2)
+        .map(range)
+        .filter(|(first, end)| first < end)
+        .collect();
     ranges.sort_unstable();
-    let covered =
-        ranges.iter().try_fold(0, |covered, &(first, end)| (first <= covered).then_some(end.max(covered)));
+    let covered = ranges.iter().try_fold(0, |covered, &(first, end)| {
+        (first <= covered).then_some(end.max(covered))
+    });
     require!(
         covered == Some(rotations),
         "`worker_offsets_sizes` is {table:?}, which does not cover exactly {rotations} rotations"
     );
-    Ok(ranges.iter().map(|(first, end)| end - first).max().unwrap_or(0))
+    Ok(ranges
+        .iter()
+        .map(|(first, end)| end - first)
+        .max()
+        .unwrap_or(0))
 }
 
 thread_local! {
@@ -268,8 +341,10 @@ thread_local! {
 fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
     let columns = Columns::bind(signature, MATRIX_FIELDS)?;
     let size = columns.size;
-    let (rotations, pairs) =
-        (signature.in_out::<f32>("cs_arr", size)?, signature.input::<u32>("rotset_sorted_arr", size + 2)?);
+    let (rotations, pairs) = (
+        signature.in_out::<f32>("cs_arr", size)?,
+        signature.input::<u32>("rotset_sorted_arr", size + 2)?,
+    );
     let own = signature.input::<u32>("rotset_idx_ignored", 1)?;
     let busiest = busiest_worker(signature, size / 2)?;
     let kernel = Kernel::new(
@@ -287,8 +362,14 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             let new = &mut new[..size];
             new.fill([0.0; 2]);
             for (&cs, &[k, l]) in rotations.iter().zip(fields.read(pairs)?.as_chunks().0) {
-                let (k, l) = (below(size, k, "`rotset_sorted_arr`")?, below(size, l, "`rotset_sorted_arr`")?);
-                let (p, q) = (rotate(cs, old[k][0], old[l][0]), rotate(cs, old[k][1], old[l][1]));
+                let (k, l) = (
+                    below(size, k, "`rotset_sorted_arr`")?,
+                    below(size, l, "`rotset_sorted_arr`")?,
+                );
+                let (p, q) = (
+                    rotate(cs, old[k][0], old[l][0]),
+                    rotate(cs, old[k][1], old[l][1]),
+                );
                 (new[k], new[l]) = ([p.0, q.0], [p.1, q.1]);
             }
             for ((p, q), new) in p.new.iter_mut().zip(q.new).zip(new) {
@@ -299,5 +380,7 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
         },
     );
     // Each rotation loads its angle and two indices, and loads and stores four entries one at a time.
-    Ok(kernel.writing_everything().with_cost(assumed(359 + SLOT * (HEADER_SLOTS + 11 * busiest))))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(359 + SLOT * (HEADER_SLOTS + 11 * busiest))))
 }

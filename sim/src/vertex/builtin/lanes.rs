@@ -1,6 +1,9 @@
 //! Elementwise loops that vectorise for every element type. `f16` goes through `f32` a block at a time.
 
-#![allow(clippy::needless_range_loop, reason = "one index into slices of one length is what vectorises")]
+#![allow(
+    clippy::needless_range_loop,
+    reason = "one index into slices of one length is what vectorises"
+)]
 
 use std::array::from_fn;
 
@@ -40,12 +43,20 @@ pub(super) trait Arithmetic: Wide {
 
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        if other > self || self.partial_cmp(&self).is_none() { other } else { self }
+        if other > self || self.partial_cmp(&self).is_none() {
+            other
+        } else {
+            self
+        }
     }
 
     #[inline(always)]
     fn smaller(self, other: Self) -> Self {
-        if other < self || self.partial_cmp(&self).is_none() { other } else { self }
+        if other < self || self.partial_cmp(&self).is_none() {
+            other
+        } else {
+            self
+        }
     }
 }
 
@@ -140,8 +151,16 @@ impl Wide for u32 {}
 /// Deals with a finite value that would round to infinity in `f16`.
 #[inline(always)]
 fn within_f16(value: f32, mode: Mode) -> f32 {
-    let overflowed = if mode.f16_overflow_is_nan { f32::NAN } else { 65504_f32.copysign(value) };
-    if (65520.0..f32::INFINITY).contains(&value.abs()) { overflowed } else { value }
+    let overflowed = if mode.f16_overflow_is_nan {
+        f32::NAN
+    } else {
+        65504_f32.copysign(value)
+    };
+    if (65520.0..f32::INFINITY).contains(&value.abs()) {
+        overflowed
+    } else {
+        value
+    }
 }
 
 impl Stored for f16 {
@@ -164,7 +183,9 @@ impl Stored for f16 {
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [f32] {
         let wide = &mut buffer[..block.len()];
         if mode.portable {
-            wide.iter_mut().zip(block).for_each(|(wide, half)| *wide = half.to_wide());
+            wide.iter_mut()
+                .zip(block)
+                .for_each(|(wide, half)| *wide = half.to_wide());
         } else {
             block.convert_to_f32_slice(wide);
         }
@@ -180,7 +201,10 @@ impl Stored for f16 {
     fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode) {
         let wide = &mut buffer[..block.len()];
         if mode.portable {
-            block.iter_mut().zip(wide).for_each(|(half, wide)| *half = Self::narrow(*wide, mode));
+            block
+                .iter_mut()
+                .zip(wide)
+                .for_each(|(half, wide)| *half = Self::narrow(*wide, mode));
         } else {
             for value in wide.iter_mut() {
                 *value = within_f16(*value, mode);
@@ -213,10 +237,16 @@ pub(super) fn zip<T: Stored, U: Stored, const N: usize>(
     out: &mut [U],
     f: impl Fn([T::Wide; N]) -> U::Wide,
 ) {
-    let (mut buffers, mut out_buffer, block_size) = ([T::EMPTY; N], U::EMPTY, T::BLOCK.min(U::BLOCK));
+    let (mut buffers, mut out_buffer, block_size) =
+        ([T::EMPTY; N], U::EMPTY, T::BLOCK.min(U::BLOCK));
     for (index, block) in out.chunks_mut(block_size).enumerate() {
         let results = U::edit(block, &mut out_buffer);
-        let operands = load_all(inputs, &mut buffers, (index * block_size, results.len()), mode);
+        let operands = load_all(
+            inputs,
+            &mut buffers,
+            (index * block_size, results.len()),
+            mode,
+        );
         for i in 0..results.len() {
             results[i] = f(from_fn(|n| operands[n][i])).tidy();
         }

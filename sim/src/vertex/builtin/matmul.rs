@@ -32,10 +32,27 @@ impl Unit {
     fn new(operand: DataType, result: DataType) -> Checked<Self> {
         use DataType::{Float16, Float32};
         match (operand, result) {
-            (Float32, Float32) => Ok(Self { depth: 8, units: 8, load_width: 2, stride_bias: 6 }),
-            (Float16, Float32) => Ok(Self { depth: 16, units: 8, load_width: 4, stride_bias: 6 }),
-            (Float16, Float16) => Ok(Self { depth: 16, units: 16, load_width: 4, stride_bias: 12 }),
-            _ => Err(VertexError::new(format!("there is no product of {operand} with a {result} result"))),
+            (Float32, Float32) => Ok(Self {
+                depth: 8,
+                units: 8,
+                load_width: 2,
+                stride_bias: 6,
+            }),
+            (Float16, Float32) => Ok(Self {
+                depth: 16,
+                units: 8,
+                load_width: 4,
+                stride_bias: 6,
+            }),
+            (Float16, Float16) => Ok(Self {
+                depth: 16,
+                units: 16,
+                load_width: 4,
+                stride_bias: 12,
+            }),
+            _ => Err(VertexError::new(format!(
+                "there is no product of {operand} with a {result} result"
+            ))),
         }
     }
 
@@ -49,14 +66,23 @@ fn units_in_row(columns: usize, dtype: DataType) -> usize {
     columns * crate::host::element_size(dtype) / 8
 }
 
-fn with_groups(equation: Equation, strides: (i32, i32), columns: usize, depth: usize) -> Checked<Equation> {
+fn with_groups(
+    equation: Equation,
+    strides: (i32, i32),
+    columns: usize,
+    depth: usize,
+) -> Checked<Equation> {
     let equation = equation
         .label("dot_general")
         .int("numConvGroupsM1", 0)
         .int("numOutGroupsM1", 0)
         .int("numInGroups", 1);
-    let equation = equation.int("transformedOutStride", strides.0).int("transformedInStride", strides.1);
-    Ok(equation.int("outChansPerGroup", attribute(columns)?).int("inChansPerGroup", attribute(depth)?))
+    let equation = equation
+        .int("transformedOutStride", strides.0)
+        .int("transformedInStride", strides.1);
+    Ok(equation
+        .int("outChansPerGroup", attribute(columns)?)
+        .int("inChansPerGroup", attribute(depth)?))
 }
 
 /// A 2-D field of one row.
@@ -64,13 +90,28 @@ fn whole(equation: Equation, name: &str, ty: &TensorType) -> Equation {
     equation.rows(name, ty.elements())
 }
 
-fn with_operands(equation: Equation, x: TensorType, weights: TensorType, out: TensorType) -> Equation {
-    let equation =
-        equation.input("in", x.clone()).input("weights", weights.clone()).output("out", out.clone());
-    whole(whole(whole(equation, "in", &x), "weights", &weights), "out", &out)
+fn with_operands(
+    equation: Equation,
+    x: TensorType,
+    weights: TensorType,
+    out: TensorType,
+) -> Equation {
+    let equation = equation
+        .input("in", x.clone())
+        .input("weights", weights.clone())
+        .output("out", out.clone());
+    whole(
+        whole(whole(equation, "in", &x), "weights", &weights),
+        "out",
+        &out,
+    )
 }
 
-pub(crate) fn product_equation(x: TensorType, weights: TensorType, result: DataType) -> Checked<Equation> {
+pub(crate) fn product_equation(
+    x: TensorType,
+    weights: TensorType,
+    result: DataType,
+) -> Checked<Equation> {
     let unit = Unit::new(x.dtype, result)?;
     let (&[rows, depth], &[columns, weight_depth]) = (&x.shape[..], &weights.shape[..]) else {
         return Err(VertexError::new(format!(
@@ -87,7 +128,9 @@ pub(crate) fn product_equation(x: TensorType, weights: TensorType, result: DataT
         let count = rows / WORKERS + usize::from(worker < rows % WORKERS);
         let offset = |units: usize| {
             u16::try_from(first * units).map_err(|_| {
-                VertexError::new(format!("{rows} rows of {columns} results overflow the 16-bit worklist"))
+                VertexError::new(format!(
+                    "{rows} rows of {columns} results overflow the 16-bit worklist"
+                ))
             })
         };
         worklists.extend([
@@ -103,15 +146,26 @@ pub(crate) fn product_equation(x: TensorType, weights: TensorType, result: DataT
         c_name(result),
         unit.options()
     ));
-    let equation = with_groups(equation, (attribute(columns)? - unit.stride_bias, 1), columns, depth)?;
-    Ok(with_operands(equation, x, weights, TensorType::new(result, &[rows, columns])).constant(
-        "worklists",
-        &[18],
-        &worklists,
-    ))
+    let equation = with_groups(
+        equation,
+        (attribute(columns)? - unit.stride_bias, 1),
+        columns,
+        depth,
+    )?;
+    Ok(with_operands(
+        equation,
+        x,
+        weights,
+        TensorType::new(result, &[rows, columns]),
+    )
+    .constant("worklists", &[18], &worklists))
 }
 
-pub(crate) fn dot_equation(x: TensorType, weights: TensorType, result: DataType) -> Checked<Equation> {
+pub(crate) fn dot_equation(
+    x: TensorType,
+    weights: TensorType,
+    result: DataType,
+) -> Checked<Equation> {
     require!(
         x.shape.len() == 1 && x == weights,
         "a dot product needs two equal vectors on each tile, not {x} and {weights}"
@@ -121,16 +175,26 @@ pub(crate) fn dot_equation(x: TensorType, weights: TensorType, result: DataType)
         c_name(x.dtype),
         c_name(result)
     ));
-    let equation = with_groups(equation, (0, 0), 1, x.elements())?.int("kernelSizeM1", 0).int("zerosInfo", 1);
+    let equation = with_groups(equation, (0, 0), 1, x.elements())?
+        .int("kernelSizeM1", 0)
+        .int("zerosInfo", 1);
     let equation = with_operands(equation, x, weights, TensorType::new(result, &[]));
-    Ok(equation.constant::<u16>("worklists", &[3], &[0, 1, 0]).rows("worklists", 3))
+    Ok(equation
+        .constant::<u16>("worklists", &[3], &[0, 1, 0])
+        .rows("worklists", 3))
 }
 
 fn single_group(signature: &mut Signature) -> Checked<()> {
-    for (name, value) in [("numConvGroupsM1", 0), ("numOutGroupsM1", 0), ("numInGroups", 1)] {
+    for (name, value) in [
+        ("numConvGroupsM1", 0),
+        ("numOutGroupsM1", 0),
+        ("numInGroups", 1),
+    ] {
         signature.fixed(name, value)?;
     }
-    ["in", "weights", "out"].into_iter().try_for_each(|name| signature.one_row(name))
+    ["in", "weights", "out"]
+        .into_iter()
+        .try_for_each(|name| signature.one_row(name))
 }
 
 fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
@@ -150,17 +214,30 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     );
     signature.fixed("inChansPerGroup", unit.depth as i64)?;
     signature.fixed("transformedInStride", 1)?;
-    signature.fixed("transformedOutStride", columns as i64 - i64::from(unit.stride_bias))?;
+    signature.fixed(
+        "transformedOutStride",
+        columns as i64 - i64::from(unit.stride_bias),
+    )?;
     signature.align(&["in"]);
     signature.align_to(16, &["weights", "out"]);
 
     // The workers must take all the rows between them, in order.
     let (mut counts, mut rows) = (Vec::new(), 0);
-    for (worker, entry) in signature.constant::<u16>("worklists", 3 * WORKERS)?.chunks(3).enumerate() {
+    for (worker, entry) in signature
+        .constant::<u16>("worklists", 3 * WORKERS)?
+        .chunks(3)
+        .enumerate()
+    {
         let count = usize::from(entry[1].wrapping_add(3));
-        let expected = [rows * units_in_row(columns, result), rows * units_in_row(unit.depth, operand)];
+        let expected = [
+            rows * units_in_row(columns, result),
+            rows * units_in_row(unit.depth, operand),
+        ];
         let in_place = count == 0 || expected == [entry[0], entry[2]].map(usize::from);
-        require!(in_place, "`worklists` is not modelled: worker {worker} does not start at row {rows}");
+        require!(
+            in_place,
+            "`worklists` is not modelled: worker {worker} does not start at row {rows}"
+        );
         counts.push(count);
         rows += count;
     }
@@ -180,7 +257,11 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
         // The first generation has only eight units.
         let units = if device == Device::Gc2 { 8 } else { unit.units };
         let cycles = product_cycles(operand, &counts, columns.div_ceil(units), units);
-        if result == DataType::Float16 { fitted(cycles)(device) } else { vendor(cycles)(device) }
+        if result == DataType::Float16 {
+            fitted(cycles)(device)
+        } else {
+            vendor(cycles)(device)
+        }
     }))
 }
 
@@ -189,14 +270,20 @@ fn product<A: Stored<Wide = f32>, B: Stored<Wide = f32>, const DEPTH: usize>(
     rows: usize,
     columns: usize,
 ) -> Checked<Kernel> {
-    let (x, weights) =
-        (signature.input::<A>("in", rows * DEPTH)?, signature.input::<A>("weights", columns * DEPTH)?);
+    let (x, weights) = (
+        signature.input::<A>("in", rows * DEPTH)?,
+        signature.input::<A>("weights", columns * DEPTH)?,
+    );
     let out = signature.output::<B>("out", rows * columns)?;
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            let (x, weights, out, mode) =
-                (fields.read(x)?, fields.read(weights)?, fields.write(out)?, fields.mode);
+            let (x, weights, out, mode) = (
+                fields.read(x)?,
+                fields.read(weights)?,
+                fields.write(out)?,
+                fields.mode,
+            );
             let (mut buffer, mut out_buffer) = (A::EMPTY, B::EMPTY);
             // Eight columns at a time, transposed so that each sum still runs in order of k.
             for (group, weights) in weights.chunks_exact(8 * DEPTH).enumerate() {
@@ -218,14 +305,23 @@ fn product<A: Stored<Wide = f32>, B: Stored<Wide = f32>, const DEPTH: usize>(
     ))
 }
 
-fn product_cycles(operand: DataType, worker_rows: &[usize], column_groups: usize, units: usize) -> usize {
+fn product_cycles(
+    operand: DataType,
+    worker_rows: &[usize],
+    column_groups: usize,
+    units: usize,
+) -> usize {
     /// What the hardware counts exceed the vendor's formula by.
     const FITTED_LAUNCH: usize = 35;
     let (setup, few_rows, base, each) = match operand {
         DataType::Float16 => (134, [14, 25, 34], 18, 4),
         _ => (92, [24, 53, 56], 24, 12),
     };
-    let slots = || worker_rows.iter().map(|&rows| few_rows.get(rows).copied().unwrap_or(base + each * rows));
+    let slots = || {
+        worker_rows
+            .iter()
+            .map(|&rows| few_rows.get(rows).copied().unwrap_or(base + each * rows))
+    };
     let workers = (SLOT * slots().max().unwrap_or(0)).max(SLOT * slots().min().unwrap_or(0) + 14);
     let weight_load = 2 * units;
     FITTED_LAUNCH + setup + column_groups * (7 + weight_load + workers)
@@ -233,7 +329,10 @@ fn product_cycles(operand: DataType, worker_rows: &[usize], column_groups: usize
 
 fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
     let [operand, result, limited] = signature.template()?;
-    require!(limited == "true", "only the variant with 16-bit worklists is modelled");
+    require!(
+        limited == "true",
+        "only the variant with 16-bit worklists is modelled"
+    );
     let (operand, result) = (parse_type(operand)?, parse_type(result)?);
     let unit = Unit::new(operand, result)?;
     single_group(signature)?;
@@ -244,12 +343,20 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         ("kernelSizeM1", 0),
         ("zerosInfo", 1),
     ];
-    fixed.into_iter().try_for_each(|(name, value)| signature.fixed(name, value))?;
+    fixed
+        .into_iter()
+        .try_for_each(|(name, value)| signature.fixed(name, value))?;
     let length = signature.count("inChansPerGroup")?;
-    require!(length % 2 == 0, "`inChansPerGroup`, the length of the vectors, is {length}: not even");
+    require!(
+        length % 2 == 0,
+        "`inChansPerGroup`, the length of the vectors, is {length}: not even"
+    );
     signature.one_row("worklists")?;
     let worklist = signature.constant::<u16>("worklists", 3)?;
-    require!(worklist == [0, 1, 0], "`worklists` is {worklist:?}, but only [0, 1, 0] is modelled");
+    require!(
+        worklist == [0, 1, 0],
+        "`worklists` is {worklist:?}, but only [0, 1, 0] is modelled"
+    );
     signature.align(&["in", "weights", "out"]);
     let kernel = match (operand, result) {
         (DataType::Float32, _) => dot::<f32, f32>(signature, length),
@@ -265,7 +372,10 @@ fn dot<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
     signature: &mut Signature,
     length: usize,
 ) -> Checked<Kernel> {
-    let (x, weights) = (signature.input::<A>("in", length)?, signature.input::<A>("weights", length)?);
+    let (x, weights) = (
+        signature.input::<A>("in", length)?,
+        signature.input::<A>("weights", length)?,
+    );
     let out = signature.output::<B>("out", 1)?;
     Ok(Kernel::new(move |fields| {
         let held = |value| B::narrow(value, fields.mode);
@@ -274,7 +384,9 @@ fn dot<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
             .iter()
             .zip(fields.read(weights)?)
             .map(|(x, weight)| held(x.to_wide() * weight.to_wide()));
-        let sum = products.fold(held(0.0), |sum, product| held(sum.to_wide() + product.to_wide()));
+        let sum = products.fold(held(0.0), |sum, product| {
+            held(sum.to_wide() + product.to_wide())
+        });
         fields.write(out)?[0] = sum;
         Ok(())
     }))

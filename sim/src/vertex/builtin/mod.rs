@@ -90,7 +90,9 @@ pub(crate) fn in_place_form(equation: &Equation) -> Option<Bound> {
     let in_place = Equation::new(format!("{}<{arguments}", twin.name));
     let in_place = match &equation.inputs[..] {
         [x] => in_place.in_out("inOut", x.ty.clone()),
-        [a, b] if a.name == "in1" => in_place.in_out("in1Out", a.ty.clone()).input("in2", b.ty.clone()),
+        [a, b] if a.name == "in1" => in_place
+            .in_out("in1Out", a.ty.clone())
+            .input("in2", b.ty.clone()),
         _ => return None,
     };
     Bound::new(&in_place, twin.bind).ok()

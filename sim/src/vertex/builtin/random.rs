@@ -38,7 +38,10 @@ pub(crate) fn uniform_equation(out: TensorType) -> Equation {
 pub(crate) fn normal_equation(out: TensorType, mean: f32, deviation: f32) -> Equation {
     let equation =
         Equation::new(format!("poprand::Normal<{}>", c_name(out.dtype))).label("ipu_random_normal");
-    equation.output("out", out).float("mean", mean).float("stdDev", deviation)
+    equation
+        .output("out", out)
+        .float("mean", mean)
+        .float("stdDev", deviation)
 }
 
 const GET_CYCLES: usize = 56;
@@ -71,7 +74,10 @@ pub(crate) fn initial_generators(tile: usize) -> [[u64; 2]; WORKERS] {
 
 fn next(state: &mut [u64; 2]) -> u64 {
     let (xor, and) = (state[0] ^ state[1], state[0] & state[1]);
-    *state = [state[0].rotate_left(55) ^ xor ^ xor << 14, xor.rotate_left(36)];
+    *state = [
+        state[0].rotate_left(55) ^ xor ^ xor << 14,
+        xor.rotate_left(36),
+    ];
     xor ^ (and.rotate_left(1) | and.rotate_left(2))
 }
 
@@ -82,11 +88,18 @@ fn generate<T: Stored>(
     bits: usize,
     value: impl Fn(u64) -> T::Wide,
 ) -> Checked<()> {
-    for (turn, vector) in fields.write(out)?.chunks_mut(8 / size_of::<T>()).enumerate() {
+    for (turn, vector) in fields
+        .write(out)?
+        .chunks_mut(8 / size_of::<T>())
+        .enumerate()
+    {
         for elements in vector.chunks_mut(64 / bits) {
             let draw = next(&mut fields.tile.generators[turn % WORKERS]);
             for (index, element) in elements.iter_mut().enumerate() {
-                *element = T::narrow(value(draw >> (index * bits) & u64::MAX >> (64 - bits)), fields.mode);
+                *element = T::narrow(
+                    value(draw >> (index * bits) & u64::MAX >> (64 - bits)),
+                    fields.mode,
+                );
             }
         }
     }
@@ -97,13 +110,23 @@ fn bind_uniform(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     signature.align(&["out"]);
     if parse_type(dtype)? == DataType::Int32 {
-        let (out, offset) = (signature.output::<i32>("out", None)?, signature.int("offset")?);
+        let (out, offset) = (
+            signature.output::<i32>("out", None)?,
+            signature.int("offset")?,
+        );
         let scale = u64::from(signature.int("scale")?.cast_unsigned());
         let span = if scale == 0 { 1 << 32 } else { scale };
         let kernel = Kernel::new(move |fields| {
-            generate(fields, out, 32, |draw| offset.wrapping_add(((draw * span) >> 32) as i32))
+            generate(fields, out, 32, |draw| {
+                offset.wrapping_add(((draw * span) >> 32) as i32)
+            })
         });
-        let cycles = 136 + if scale == 0 { out.len() / 2 } else { 6 * (out.len() / 2) + 2 * (out.len() % 2) };
+        let cycles = 136
+            + if scale == 0 {
+                out.len() / 2
+            } else {
+                6 * (out.len() / 2) + 2 * (out.len() % 2)
+            };
         return Ok(kernel.with_cost(vendor(LAUNCH + cycles)));
     }
     let (offset, scale) = (signature.float("offset")?, signature.float("scale")?);
@@ -120,8 +143,9 @@ fn bind_normal(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     signature.align(&["out"]);
     let (mean, deviation) = (signature.float("mean")?, signature.float("stdDev")?);
-    let standard =
-        |draw: u64| ((0..12).map(|field| draw >> (5 * field) & 31).sum::<u64>() as f32 - 186.0) / 32.0;
+    let standard = |draw: u64| {
+        ((0..12).map(|field| draw >> (5 * field) & 31).sum::<u64>() as f32 - 186.0) / 32.0
+    };
     for_type!(parse_type(dtype)?, T in [f32, f16] => {
         let out = signature.output::<T>("out", None)?;
         let kernel = Kernel::new(move |fields| generate(fields, out, 64, |draw| standard(draw) * deviation + mean));
@@ -135,7 +159,9 @@ fn bind_get(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
     let seeds = signature.output::<u32>("seeds", 4 * WORKERS)?;
     let kernel = Kernel::new(move |fields| {
-        fields.write(seeds)?.copy_from_slice(bytemuck::cast_slice(&fields.tile.generators));
+        fields
+            .write(seeds)?
+            .copy_from_slice(bytemuck::cast_slice(&fields.tile.generators));
         Ok(())
     });
     Ok(kernel.with_cost(vendor(GET_CYCLES)))
@@ -145,7 +171,8 @@ fn bind_set(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
     let seeds = signature.in_out::<u32>("seeds", 4 * WORKERS)?;
     let kernel = Kernel::new(move |fields| {
-        fields.tile.generators = bytemuck::pod_read_unaligned(bytemuck::cast_slice(fields.write(seeds)?));
+        fields.tile.generators =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(fields.write(seeds)?));
         Ok(())
     });
     Ok(kernel.with_cost(vendor(SET_CYCLES)))

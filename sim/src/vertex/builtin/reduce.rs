@@ -3,12 +3,20 @@
 use super::prelude::*;
 use crate::vertex::Mode;
 
-pub(super) const FAMILIES: &[Family] = &[Family { name: "popops::ContinuousReduce", about, bind }];
+pub(super) const FAMILIES: &[Family] = &[Family {
+    name: "popops::ContinuousReduce",
+    about,
+    bind,
+}];
 
 fn about() -> String {
     format!(
         "Folds trailing axes with {}",
-        ReduceOp::ALL.iter().map(|op| op.name()).collect::<Vec<_>>().join(", ")
+        ReduceOp::ALL
+            .iter()
+            .map(|op| op.name())
+            .collect::<Vec<_>>()
+            .join(", ")
     )
 }
 
@@ -32,14 +40,35 @@ pub enum ReduceOp {
 
 impl ReduceOp {
     /// Every operation.
-    pub const ALL: &[Self] = &[Self::Sum, Self::Product, Self::Min, Self::Max, Self::And, Self::Or];
+    pub const ALL: &[Self] = &[
+        Self::Sum,
+        Self::Product,
+        Self::Min,
+        Self::Max,
+        Self::And,
+        Self::Or,
+    ];
 
     fn name(self) -> &'static str {
-        ["ReduceAdd", "ReduceMul", "ReduceMin", "ReduceMax", "ReduceAnd", "ReduceOr"][self as usize]
+        [
+            "ReduceAdd",
+            "ReduceMul",
+            "ReduceMin",
+            "ReduceMax",
+            "ReduceAnd",
+            "ReduceOr",
+        ][self as usize]
     }
 
     fn label(self) -> &'static str {
-        ["reduce_sum", "reduce_prod", "reduce_min", "reduce_max", "reduce_and", "reduce_or"][self as usize]
+        [
+            "reduce_sum",
+            "reduce_prod",
+            "reduce_min",
+            "reduce_max",
+            "reduce_and",
+            "reduce_or",
+        ][self as usize]
     }
 }
 
@@ -60,16 +89,31 @@ pub(crate) fn equation(op: ReduceOp, x: TensorType, trailing_axes: usize) -> Che
         [] => equation.float("numOutputsM1", 0.0),
         _ => equation.int("numOutputsM1", attribute(out.elements())? - 1),
     };
-    Ok(equation.label(op.label()).int("numPartials", partials).input("partials", x).output("out", out))
+    Ok(equation
+        .label(op.label())
+        .int("numPartials", partials)
+        .input("partials", x)
+        .output("out", out))
 }
 
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [op, input, output, updates] = signature.template()?;
-    require!(input == output, "a reduction that changes type is not modelled");
-    require!(updates == "false", "a reduction that updates its output is not modelled");
-    let (op, dtype) = (named(op, "popops::", ReduceOp::ALL, ReduceOp::name)?, parse_type(input)?);
-    let (outputs, partials) =
-        (signature.short_count("numOutputsM1")? + 1, signature.short_count("numPartials")?);
+    require!(
+        input == output,
+        "a reduction that changes type is not modelled"
+    );
+    require!(
+        updates == "false",
+        "a reduction that updates its output is not modelled"
+    );
+    let (op, dtype) = (
+        named(op, "popops::", ReduceOp::ALL, ReduceOp::name)?,
+        parse_type(input)?,
+    );
+    let (outputs, partials) = (
+        signature.short_count("numOutputsM1")? + 1,
+        signature.short_count("numPartials")?,
+    );
     macro_rules! kernel {
         ([$($type:ty),*], $fold:expr) => {
             for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, outputs, partials, #[inline(always)] $fold))
@@ -77,7 +121,12 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
     }
     let kernel = match op {
         ReduceOp::Sum => {
-            kernel!([f32, f16, i32], |run, mode| in_lanes(run, mode, Arithmetic::ZERO, Arithmetic::plus))
+            kernel!([f32, f16, i32], |run, mode| in_lanes(
+                run,
+                mode,
+                Arithmetic::ZERO,
+                Arithmetic::plus
+            ))
         }
         ReduceOp::Min => kernel!([f32, f16, i32, u32], |run, mode| in_lanes(
             run,
@@ -94,15 +143,22 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
             ))
         }
         ReduceOp::Product => kernel!([f32, f16, i32], |run: &[T], mode| {
-            run.iter().fold(T::narrow(Arithmetic::ONE, mode), |product, x| {
-                T::narrow(product.to_wide().times(x.to_wide()), mode)
-            })
+            run.iter()
+                .fold(T::narrow(Arithmetic::ONE, mode), |product, x| {
+                    T::narrow(product.to_wide().times(x.to_wide()), mode)
+                })
         }),
         ReduceOp::And => {
-            kernel!([Bool], |run: &[T], _| run.iter().fold(true, |all, &x| all & bool::from(x)).into())
+            kernel!([Bool], |run: &[T], _| run
+                .iter()
+                .fold(true, |all, &x| all & bool::from(x))
+                .into())
         }
         ReduceOp::Or => {
-            kernel!([Bool], |run: &[T], _| run.iter().fold(false, |any, &x| any | bool::from(x)).into())
+            kernel!([Bool], |run: &[T], _| run
+                .iter()
+                .fold(false, |any, &x| any | bool::from(x))
+                .into())
         }
     }?;
     signature.align(&["partials"]);
@@ -112,7 +168,9 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
         _ => 1,
     };
     let slots = 17 + outputs * (12 + partials / width) + 2 * (partials % 2);
-    Ok(kernel.writing_everything().with_cost(vendor(LAUNCH + SLOT * slots)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(vendor(LAUNCH + SLOT * slots)))
 }
 
 fn kernel<T: Stored>(
@@ -121,7 +179,10 @@ fn kernel<T: Stored>(
     partials: usize,
     fold: impl Fn(&[T], Mode) -> T + Send + Sync + 'static,
 ) -> Checked<Kernel> {
-    let (input, out) = (signature.input::<T>("partials", None)?, signature.output::<T>("out", None)?);
+    let (input, out) = (
+        signature.input::<T>("partials", None)?,
+        signature.output::<T>("out", None)?,
+    );
     require!(
         (input.len(), out.len()) == (outputs * partials, outputs),
         "`numOutputsM1` and `numPartials` describe {outputs} runs of {partials}, but `partials` has {} elements and `out` {}",
@@ -143,7 +204,12 @@ fn kernel<T: Stored>(
 /// Folds in an order that is fixed, whatever the host: whole groups of 32 go to 32 running values, which are
 /// then halved down to one, and the elements left over follow from left to right.
 #[inline(always)]
-fn in_lanes<T: Stored>(run: &[T], mode: Mode, start: T::Wide, f: impl Fn(T::Wide, T::Wide) -> T::Wide) -> T {
+fn in_lanes<T: Stored>(
+    run: &[T],
+    mode: Mode,
+    start: T::Wide,
+    f: impl Fn(T::Wide, T::Wide) -> T::Wide,
+) -> T {
     const LANES: usize = 32;
     let (groups, rest) = run.split_at(run.len() / LANES * LANES);
     let mut total = start;
@@ -161,5 +227,8 @@ fn in_lanes<T: Stored>(run: &[T], mode: Mode, start: T::Wide, f: impl Fn(T::Wide
         }
         total = lanes[0];
     }
-    T::narrow(rest.iter().fold(total, |total, x| f(total, x.to_wide())), mode)
+    T::narrow(
+        rest.iter().fold(total, |total, x| f(total, x.to_wide())),
+        mode,
+    )
 }

@@ -3,16 +3,24 @@
 use super::prelude::*;
 use super::workers::{Offsets, with_offsets};
 
-pub(super) const FAMILIES: &[Family] =
-    &[Family { name: "Rotation2dVertex", about: || "Rotates two rows by a cosine and a sine".into(), bind }];
+pub(super) const FAMILIES: &[Family] = &[Family {
+    name: "Rotation2dVertex",
+    about: || "Rotates two rows by a cosine and a sine".into(),
+    bind,
+}];
 
 pub(crate) fn equation(cs: TensorType, a: TensorType, b: TensorType) -> Checked<Equation> {
     let equation = Equation::new("Rotation2dVertex")
         .label("rotation2d")
         .source_file("tile_small_dot.cpp")
         .perf_estimate(100);
-    let equation = equation.input("cs", cs).input("inrow0", a.clone()).input("inrow1", b.clone());
-    Ok(with_offsets(equation, a.elements())?.output("outrow0", a).output("outrow1", b))
+    let equation = equation
+        .input("cs", cs)
+        .input("inrow0", a.clone())
+        .input("inrow1", b.clone());
+    Ok(with_offsets(equation, a.elements())?
+        .output("outrow0", a)
+        .output("outrow1", b))
 }
 
 #[inline(always)]
@@ -35,10 +43,15 @@ pub(super) fn cycles(offsets: Offsets) -> usize {
 
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (cs, a) = (signature.input::<f32>("cs", 2)?, signature.input::<f32>("inrow0", None)?);
+    let (cs, a) = (
+        signature.input::<f32>("cs", 2)?,
+        signature.input::<f32>("inrow0", None)?,
+    );
     let b = signature.input::<f32>("inrow1", a.len())?;
-    let (new_a, new_b) =
-        (signature.output::<f32>("outrow0", a.len())?, signature.output::<f32>("outrow1", a.len())?);
+    let (new_a, new_b) = (
+        signature.output::<f32>("outrow0", a.len())?,
+        signature.output::<f32>("outrow1", a.len())?,
+    );
     let offsets = Offsets::bind(signature, a.len())?;
     signature.align(&["cs", "inrow0", "inrow1"]);
     let kernel = Kernel::new(
@@ -53,5 +66,7 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         },
     );
-    Ok(kernel.writing_everything().with_cost(fitted(cycles(offsets))))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(fitted(cycles(offsets))))
 }

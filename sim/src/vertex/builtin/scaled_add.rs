@@ -3,7 +3,11 @@
 use super::prelude::*;
 
 pub(super) const FAMILIES: &[Family] = &[
-    Family { name: "popops::ScaledAddSupervisor", about: || "A += scaleB * B".into(), bind: bind::<false> },
+    Family {
+        name: "popops::ScaledAddSupervisor",
+        about: || "A += scaleB * B".into(),
+        bind: bind::<false>,
+    },
     Family {
         name: "popops::ScaledSubtractSupervisor",
         about: || "A -= scaleB * B".into(),
@@ -11,11 +15,25 @@ pub(super) const FAMILIES: &[Family] = &[
     },
 ];
 
-pub(crate) fn equation(subtract: bool, a: TensorType, b: TensorType, scale: TensorType) -> Checked<Equation> {
-    require!(a == b, "the operands are {a} and {b} on each tile; the vertex neither converts nor broadcasts");
-    let (vertex, label) = if subtract { ("Subtract", "scaled_sub") } else { ("Add", "scaled_add") };
-    let equation =
-        Equation::new(format!("popops::Scaled{vertex}Supervisor<{0},{0},{0},false>", c_name(a.dtype)));
+pub(crate) fn equation(
+    subtract: bool,
+    a: TensorType,
+    b: TensorType,
+    scale: TensorType,
+) -> Checked<Equation> {
+    require!(
+        a == b,
+        "the operands are {a} and {b} on each tile; the vertex neither converts nor broadcasts"
+    );
+    let (vertex, label) = if subtract {
+        ("Subtract", "scaled_sub")
+    } else {
+        ("Add", "scaled_add")
+    };
+    let equation = Equation::new(format!(
+        "popops::Scaled{vertex}Supervisor<{0},{0},{0},false>",
+        c_name(a.dtype)
+    ));
     Ok(equation
         .label(label)
         .int("size", attribute(a.elements())?)
@@ -27,7 +45,10 @@ pub(crate) fn equation(subtract: bool, a: TensorType, b: TensorType, scale: Tens
 fn bind<const SUBTRACT: bool>(signature: &mut Signature) -> Checked<Kernel> {
     let [a, b, scale, constrained] = signature.template()?;
     require!(a == b && a == scale, "mixed types are not modelled");
-    require!(constrained == "false", "the variant with memory constraints is not modelled");
+    require!(
+        constrained == "false",
+        "the variant with memory constraints is not modelled"
+    );
     let (dtype, size) = (parse_type(a)?, signature.short_count("size")?);
     let kernel = for_type!(dtype, T in [f32, f16, i32, u32] => {
         let a = signature.in_out::<T>("A", None)?;
@@ -57,9 +78,13 @@ fn cycles(dtype: DataType, elements: usize, subtract: bool) -> usize {
     let tails: &[usize] = match dtype {
         DataType::Float32 => &[0, 8],
         DataType::Float16 => &[0, 5, 12, 18],
-        _ => return FITTED_LAUNCH + 73 + 26 * (elements / 3 + elements % 3) + usize::from(subtract),
+        _ => {
+            return FITTED_LAUNCH + 73 + 26 * (elements / 3 + elements % 3) + usize::from(subtract);
+        }
     };
     let (vectors, rest) = (elements / tails.len() / WORKERS, elements % tails.len());
     let supervisor = 57 + 6 * usize::from(rest > 0) + 7 * usize::from(subtract);
-    FITTED_LAUNCH + supervisor + SLOT * (19 + if vectors > 0 { 3 * vectors + 3 } else { 0 } + tails[rest])
+    FITTED_LAUNCH
+        + supervisor
+        + SLOT * (19 + if vectors > 0 { 3 * vectors + 3 } else { 0 } + tails[rest])
 }

@@ -17,7 +17,8 @@ pub(super) const FAMILIES: &[Family] = &[
 
 fn equation(vertex: &str, label: &str, inputs: [(&str, TensorType); 3]) -> Checked<Equation> {
     let out = inputs[1].1.clone();
-    let mut equation = Equation::new(format!("popops::{vertex}<{}>", c_name(out.dtype))).label(label);
+    let mut equation =
+        Equation::new(format!("popops::{vertex}<{}>", c_name(out.dtype))).label(label);
     for (name, ty) in inputs {
         require!(
             ty.shape == out.shape,
@@ -28,26 +29,51 @@ fn equation(vertex: &str, label: &str, inputs: [(&str, TensorType); 3]) -> Check
     Ok(equation.output("out", out).rows("out", 1))
 }
 
-pub(crate) fn select_equation(mask: TensorType, yes: TensorType, no: TensorType) -> Checked<Equation> {
-    equation("Select", "select_n", [("in3", mask), ("in1", yes), ("in2", no)])
+pub(crate) fn select_equation(
+    mask: TensorType,
+    yes: TensorType,
+    no: TensorType,
+) -> Checked<Equation> {
+    equation(
+        "Select",
+        "select_n",
+        [("in3", mask), ("in1", yes), ("in2", no)],
+    )
 }
 
-pub(crate) fn clamp_equation(low: TensorType, x: TensorType, high: TensorType) -> Checked<Equation> {
+pub(crate) fn clamp_equation(
+    low: TensorType,
+    x: TensorType,
+    high: TensorType,
+) -> Checked<Equation> {
     equation("Clamp", "clamp", [("in2", low), ("in1", x), ("in3", high)])
 }
 
 /// Checks that the four fields have the same rows, end to end, and costs each row by its width.
 fn cycles(signature: &mut Signature, row_slots: impl Fn(usize) -> usize) -> Checked<usize> {
-    let (rows, elements) = (signature.rows("out")?, signature.shape("out")?.iter().product());
-    let end = rows.iter().try_fold(0, |end, row| (row.start == end).then_some(row.end));
-    require!(end == Some(elements), "`slices2d` of `out` is not modelled: its rows must cover it in order");
+    let (rows, elements) = (
+        signature.rows("out")?,
+        signature.shape("out")?.iter().product(),
+    );
+    let end = rows
+        .iter()
+        .try_fold(0, |end, row| (row.start == end).then_some(row.end));
+    require!(
+        end == Some(elements),
+        "`slices2d` of `out` is not modelled: its rows must cover it in order"
+    );
     for name in ["in1", "in2", "in3"] {
         require!(
             signature.rows(name)? == rows,
             "`slices2d` of `{name}` is not modelled: it must equal that of `out`"
         );
     }
-    Ok(LAUNCH + SLOT * (5 + rows.iter().map(|row| 6 + row_slots(row.len())).sum::<usize>()))
+    Ok(LAUNCH
+        + SLOT
+            * (5 + rows
+                .iter()
+                .map(|row| 6 + row_slots(row.len()))
+                .sum::<usize>()))
 }
 
 fn bind_select(signature: &mut Signature) -> Checked<Kernel> {
@@ -64,7 +90,9 @@ fn bind_select(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         }))
     })?;
-    Ok(kernel.writing_everything().with_cost(vendor(cycles(signature, |width| 5 * width)?)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(vendor(cycles(signature, |width| 5 * width)?)))
 }
 
 fn bind_clamp(signature: &mut Signature) -> Checked<Kernel> {
@@ -89,5 +117,7 @@ fn bind_clamp(signature: &mut Signature) -> Checked<Kernel> {
         DataType::Float16 => 7 * width.div_ceil(2),
         _ => 7 * width,
     };
-    Ok(kernel.writing_everything().with_cost(vendor(cycles(signature, row_slots)?)))
+    Ok(kernel
+        .writing_everything()
+        .with_cost(vendor(cycles(signature, row_slots)?)))
 }

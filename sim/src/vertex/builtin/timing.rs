@@ -19,8 +19,11 @@ pub(super) fn per_worker(count: usize) -> usize {
 /// The counts come from GC200 and Bow chips, so on the others the same formula is an assumption.
 pub(super) fn fitted(cycles: usize) -> impl Fn(Device) -> Cost {
     move |device| {
-        let origin =
-            if matches!(device, Device::Gc200 | Device::Bow) { Origin::Fitted } else { Origin::Assumed };
+        let origin = if matches!(device, Device::Gc200 | Device::Bow) {
+            Origin::Fitted
+        } else {
+            Origin::Assumed
+        };
         Cost::new(cycles as u64, origin)
     }
 }

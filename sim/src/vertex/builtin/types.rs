@@ -19,12 +19,19 @@ const C_NAMES: [(DataType, &str); 9] = [
 
 /// A type with no C name keeps NumPy's, which binding then refuses.
 pub(super) fn c_name(dtype: DataType) -> &'static str {
-    C_NAMES.iter().find(|(candidate, _)| *candidate == dtype).map_or(dtype.numpy_name(), |&(_, name)| name)
+    C_NAMES
+        .iter()
+        .find(|(candidate, _)| *candidate == dtype)
+        .map_or(dtype.numpy_name(), |&(_, name)| name)
 }
 
 /// Takes the usual spelling and `Cast1D`'s, which has `char` and underscores.
 pub(super) fn parse_type(name: &str) -> Checked<DataType> {
-    let usual = if name == "char" { "signed char".into() } else { name.replace('_', " ") };
+    let usual = if name == "char" {
+        "signed char".into()
+    } else {
+        name.replace('_', " ")
+    };
     let entry = C_NAMES.iter().find(|(_, candidate)| *candidate == usual);
     entry
         .map(|&(dtype, _)| dtype)
@@ -39,16 +46,23 @@ pub(super) fn named<T: Copy>(
     name: fn(T) -> &'static str,
 ) -> Checked<T> {
     let bare = argument.strip_prefix(prefix);
-    all.iter().copied().find(|&op| Some(name(op)) == bare).ok_or_else(|| {
-        let hint =
-            suggestion(argument.rsplit("::").next().unwrap_or(argument), all.iter().map(|&op| name(op)));
-        VertexError::new(format!("unknown operation `{argument}`{hint}"))
-    })
+    all.iter()
+        .copied()
+        .find(|&op| Some(name(op)) == bare)
+        .ok_or_else(|| {
+            let hint = suggestion(
+                argument.rsplit("::").next().unwrap_or(argument),
+                all.iter().map(|&op| name(op)),
+            );
+            VertexError::new(format!("unknown operation `{argument}`{hint}"))
+        })
 }
 
 /// A size as the value of an attribute.
 pub(super) fn attribute(count: usize) -> Checked<i32> {
-    count.try_into().map_err(|_| VertexError::new(format!("{count} elements are too many for one tile")))
+    count
+        .try_into()
+        .map_err(|_| VertexError::new(format!("{count} elements are too many for one tile")))
 }
 
 /// Evaluates an expression with `$T` as whichever of the listed types a data type stands for.

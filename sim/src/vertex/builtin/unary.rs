@@ -5,7 +5,11 @@ use super::prelude::*;
 const PREFIX: &str = "popops::expr::UnaryOpType::";
 
 pub(super) const FAMILIES: &[Family] = &[
-    Family { name: "popops::UnaryOp1D", about, bind: |signature| bind(signature, false) },
+    Family {
+        name: "popops::UnaryOp1D",
+        about,
+        bind: |signature| bind(signature, false),
+    },
     Family {
         name: "popops::UnaryOp1DInPlace",
         about: || "The same, in place".into(),
@@ -16,7 +20,11 @@ pub(super) const FAMILIES: &[Family] = &[
 fn about() -> String {
     format!(
         "out = OP(in), for OP in {}",
-        UnaryOp::ALL.iter().map(|op| op.name()).collect::<Vec<_>>().join(", ")
+        UnaryOp::ALL
+            .iter()
+            .map(|op| op.name())
+            .collect::<Vec<_>>()
+            .join(", ")
     )
 }
 
@@ -111,22 +119,45 @@ ops! {
 }
 
 pub(crate) fn equation(op: UnaryOp, x: TensorType) -> Equation {
-    let out = if op == UnaryOp::IsFinite { x.with_dtype(DataType::Bool) } else { x.clone() };
-    let name = format!("popops::UnaryOp1D<{PREFIX}{},{}>", op.name(), c_name(x.dtype));
-    Equation::new(name).label(op.label()).input("in", x).output("out", out)
+    let out = if op == UnaryOp::IsFinite {
+        x.with_dtype(DataType::Bool)
+    } else {
+        x.clone()
+    };
+    let name = format!(
+        "popops::UnaryOp1D<{PREFIX}{},{}>",
+        op.name(),
+        c_name(x.dtype)
+    );
+    Equation::new(name)
+        .label(op.label())
+        .input("in", x)
+        .output("out", out)
 }
 
 pub(crate) fn in_place_equation(op: UnaryOp, x: TensorType) -> Checked<Equation> {
     use UnaryOp::*;
-    require!(!matches!(op, Cos | Tanh | Square | Inverse | IsFinite), "{op:?} has no in-place form");
-    let name = format!("popops::UnaryOp1DInPlace<{PREFIX}{},{}>", op.name(), c_name(x.dtype));
-    Ok(Equation::new(name).label(&format!("{}_inplace", op.label())).in_out("inOut", x))
+    require!(
+        !matches!(op, Cos | Tanh | Square | Inverse | IsFinite),
+        "{op:?} has no in-place form"
+    );
+    let name = format!(
+        "popops::UnaryOp1DInPlace<{PREFIX}{},{}>",
+        op.name(),
+        c_name(x.dtype)
+    );
+    Ok(Equation::new(name)
+        .label(&format!("{}_inplace", op.label()))
+        .in_out("inOut", x))
 }
 
 fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     use UnaryOp::*;
     let [op, dtype] = signature.template()?;
-    let (op, dtype) = (named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?, parse_type(dtype)?);
+    let (op, dtype) = (
+        named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?,
+        parse_type(dtype)?,
+    );
     macro_rules! kernel {
         ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
         ($f:expr) => { kernel!([f32, f16], $f) };
@@ -145,7 +176,11 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Floor => kernel!(f32::floor),
         Round => kernel!(f32::round),
         // LLVM drops the replacement of a NaN that comes straight from a square root.
-        Sqrt => kernel!(|x| if x < 0.0 { f32::NAN } else { x.abs().sqrt().copysign(x) }),
+        Sqrt => kernel!(|x| if x < 0.0 {
+            f32::NAN
+        } else {
+            x.abs().sqrt().copysign(x)
+        }),
         Rsqrt => kernel!(|x| (1.0 / f64::from(x).sqrt()) as f32),
         Cbrt => kernel!(libm::cbrtf),
         Exp => kernel!(libm::expf),
@@ -164,8 +199,15 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         IsFinite => for_type!(dtype, T in [f32, f16] => is_finite::<T>(signature, in_place)),
     }?;
     signature.align(&["in", "out", "inOut"]);
-    let cycles =
-        cycles(op, dtype, signature.shape(if in_place { "inOut" } else { "in" })?.iter().product(), in_place);
+    let cycles = cycles(
+        op,
+        dtype,
+        signature
+            .shape(if in_place { "inOut" } else { "in" })?
+            .iter()
+            .product(),
+        in_place,
+    );
     let kernel = kernel.writing_everything();
     // The vendor has no entry for these two, which are costed as a multiplication and a division.
     Ok(if matches!(op, Square | Inverse) {
@@ -235,7 +277,9 @@ pub(super) fn mapping<T: Stored, U: Stored>(
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            zip(fields.mode, [fields.read(x)?], fields.write(out)?, |[x]| f(x));
+            zip(fields.mode, [fields.read(x)?], fields.write(out)?, |[x]| {
+                f(x)
+            });
             Ok(())
         },
     ))

@@ -32,7 +32,11 @@ impl Offsets {
 
     /// The pairs of the busiest worker.
     pub fn most_pairs(self) -> usize {
-        self.0.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
+        self.0
+            .windows(2)
+            .map(|ends| ends[1] - ends[0])
+            .max()
+            .unwrap_or(0)
     }
 
     /// The cycles that it takes at this many slots for each pair.

@@ -25,7 +25,12 @@ fn casts() {
     let (values, codes) = black_box((&mut values[..], &mut codes[..]));
     let encoder = black_box(Encoder::new(Format::F143)).with_auto_scale(values);
     black_box(encoder.encode_slice(values, codes).is_ok());
-    black_box(encoder.decoder().map(|decoder| decoder.decode_slice(codes, values)).is_ok());
+    black_box(
+        encoder
+            .decoder()
+            .map(|decoder| decoder.decode_slice(codes, values))
+            .is_ok(),
+    );
 }
 
 #[cfg(feature = "equations")]

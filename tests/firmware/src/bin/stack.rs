@@ -32,7 +32,9 @@ fn measure(name: &str, call: &mut dyn FnMut() -> bool) {
     }
     let succeeded = black_box(call)();
     // SAFETY: the same words, which the call has finished with.
-    let deepest = (1..=PAINTED_WORDS).rev().find(|&word| unsafe { top.sub(word).read_volatile() } != PAINT);
+    let deepest = (1..=PAINTED_WORDS)
+        .rev()
+        .find(|&word| unsafe { top.sub(word).read_volatile() } != PAINT);
     defmt::assert!(succeeded, "{=str} failed", name);
     defmt::println!("stack: {=usize} {=str}", 4 * deepest.unwrap_or(0), name);
 }
@@ -41,21 +43,38 @@ fn measure(name: &str, call: &mut dyn FnMut() -> bool) {
 fn main() -> ! {
     let (mut singles, mut halves, mut codes) = ([0.3_f32; 300], [f16::ONE; 300], [0; 300]);
     let (encoder, decoder) = black_box((Encoder::new(Format::F143), Decoder::new(Format::F143)));
-    measure("automatic scale", &mut || encoder.with_auto_scale(black_box(&singles)).decoder().is_ok());
+    measure("automatic scale", &mut || {
+        encoder
+            .with_auto_scale(black_box(&singles))
+            .decoder()
+            .is_ok()
+    });
     measure("encode", &mut || {
-        encoder.encode_slice_counting(black_box(&singles), black_box(&mut codes)).is_ok()
+        encoder
+            .encode_slice_counting(black_box(&singles), black_box(&mut codes))
+            .is_ok()
     });
     measure("decode to f32", &mut || {
-        decoder.decode_slice(black_box(&codes), black_box(&mut singles)).is_ok()
+        decoder
+            .decode_slice(black_box(&codes), black_box(&mut singles))
+            .is_ok()
     });
-    measure("decode to f16", &mut || decoder.decode_slice(black_box(&codes), black_box(&mut halves)).is_ok());
+    measure("decode to f16", &mut || {
+        decoder
+            .decode_slice(black_box(&codes), black_box(&mut halves))
+            .is_ok()
+    });
     measure("tensor info", &mut || {
         TensorInfo::parse("FLOAT", black_box("(1,2,3,4,5,6,7,8)"))
             .is_ok_and(|info| black_box(info.strides()).is_ok())
     });
 
-    let (mut integers, mut fields, mut slices, mut text) =
-        ([0; 1], [VertexIoInfo::default()], [TensorSlice::default()], [0; 4]);
+    let (mut integers, mut fields, mut slices, mut text) = (
+        [0; 1],
+        [VertexIoInfo::default()],
+        [TensorSlice::default()],
+        [0; 4],
+    );
     let (mut attributes_i32, mut attributes_f32) = ([Attribute::default()], [Attribute::default()]);
     let mut buffers = Buffers {
         integers: &mut integers,
@@ -75,7 +94,12 @@ fn main() -> ! {
     measure("write an equation", &mut || {
         equation.json_len() > 0 && equation.write_json(black_box(&mut out)).is_ok()
     });
-    measure("base64", &mut || equation.inputs_info[0].constant_data.decode(black_box(&mut out)).is_ok());
+    measure("base64", &mut || {
+        equation.inputs_info[0]
+            .constant_data
+            .decode(black_box(&mut out))
+            .is_ok()
+    });
     semihosting::process::exit(0)
 }
 
