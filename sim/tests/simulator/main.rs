@@ -11,6 +11,7 @@ mod linalg;
 mod memory;
 mod program_files;
 mod reports;
+mod stored_files;
 mod time;
 mod vertices;
 
