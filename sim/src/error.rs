@@ -2,6 +2,8 @@
 
 use std::{fmt, io, path::PathBuf};
 
+use crate::Site;
+
 /// `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -50,8 +52,9 @@ impl Error {
 }
 
 /// A well-formed program failed on the device.
+///
+/// `{}` names the step and the tile; `{:#}` is sure to name the step's scope and source line too.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
 #[non_exhaustive]
 pub struct Fault {
     /// What kind of failure it was.
@@ -60,7 +63,20 @@ pub struct Fault {
     pub step: String,
     /// The tile, or `None` for a cast on the host.
     pub tile: Option<u16>,
+    /// The step's scope and source line.
+    pub site: Site,
     pub(crate) message: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        // The account of an overflow has the site in it already.
+        if f.alternate() && self.kind != FaultKind::OutOfMemory && self.site != Site::default() {
+            write!(f, " (the step is{})", self.site)?;
+        }
+        Ok(())
+    }
 }
 
 /// The kind of a [`Fault`].

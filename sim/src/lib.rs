@@ -47,7 +47,7 @@ pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
 pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
 pub use machine::{Outputs, RunOptions};
 pub use plan::Plan;
-pub use program::Program;
+pub use program::{BuildError, BuildErrorKind, Program, ProgramBuilder, Site, StepInfo, ValueId};
 pub use progress::Progress;
 pub use quartile_core::{DataType, fp8};
 pub use report::Report;

@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     match done {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::error(&error);
+            terminal::error(format!("{error:#}"));
             ExitCode::from(if matches!(error, Error::Fault(_)) {
                 1
             } else {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use quartile_core::DataType;
 use quartile_core::fp8::{Format, Overflow};
 
+use super::state::refused;
 use super::{Graph, Operation, Tensor};
 use crate::error::ensure;
 use crate::program::Op;
-use crate::{HostTensor, IntoHost, Result, TensorType};
+use crate::{HostTensor, IntoHost, Result, TensorType, ValueId};
 
 /// Data that the host gives on each run.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,7 @@ impl Graph {
     }
 
     /// Data that is part of the program. Put on tiles, it is loaded once and stays.
+    #[track_caller]
     pub fn constant<'a>(&self, data: impl IntoHost<'a>) -> Result<Tensor<'_>> {
         self.apply(Op::Constant(HostTensor::new(data)?.into_owned()), &[], None)
     }
@@ -53,6 +55,7 @@ impl Graph {
     }
 
     /// This run's data from a stream. Every load of it, in a loop too, sees the same data.
+    #[track_caller]
     pub fn host_load(&self, stream: H2dStream, name: &str) -> Result<Tensor<'_>> {
         self.state.borrow().check_free(name)?;
         let loaded = self.apply_as(
@@ -100,6 +103,7 @@ impl Graph {
     }
 
     /// Makes a tensor the output of a stream: once, and outside any loop.
+    #[track_caller]
     pub fn host_store(&self, stream: &D2hStream, tensor: Tensor) -> Result<()> {
         let D2hStream { graph, name, ty } = stream;
         ensure!(
@@ -113,38 +117,36 @@ impl Graph {
         let value = self.storable(tensor)?;
         let state = &mut *self.state.borrow_mut();
         ensure!(
-            state
-                .outputs
-                .iter()
-                .all(|&output| state.name(output) != name),
+            !state.stored.contains(name),
             "stream `{name}` has been stored to already"
         );
         // A reshape to the same shape gives the value the stream's name, and costs nothing.
-        let output = state.builder.push(
-            Arc::new(Op::Reshape {
-                shape: ty.shape.clone(),
-            }),
-            vec![value],
-        )?[0];
-        state.builder.values[output].name.clone_from(name);
+        let renaming = Arc::new(Op::Reshape {
+            shape: ty.shape.clone(),
+        });
+        state.note_caller();
+        let output = state.builder.push(renaming, &[value]).map_err(refused)?[0];
+        state.builder.set_name(output, name.clone());
+        state.stored.insert(name.clone());
         state.outputs.push(output);
         state.list("HostStore", &[value], &[]);
         Ok(())
     }
 
-    fn storable(&self, tensor: Tensor) -> Result<usize> {
-        let node = self.nodes(&[tensor])?[0];
-        let mut state = self.state.borrow_mut();
+    fn storable(&self, tensor: Tensor) -> Result<ValueId> {
+        let values = self.values(&[tensor])?;
+        let builder = &mut self.state.borrow_mut().builder;
         ensure!(
-            state.bodies.is_empty(),
-            "a store cannot be in the body of `repeat`; carry the value out, and store it there"
+            !builder.is_nested(),
+            "a store cannot be in the body of `repeat` or of any other block; return the value, and store it then"
         );
-        state.reach(node)
+        Ok(builder.reach_all("store", &values).map_err(refused)?[0])
     }
 }
 
 impl<'g> Tensor<'g> {
     /// Makes this an output: a new stream, and a store to it.
+    #[track_caller]
     pub fn store(self, name: &str) -> Result<()> {
         self.graph.storable(self)?;
         self.graph.host_store(
@@ -154,11 +156,13 @@ impl<'g> Tensor<'g> {
     }
 
     /// Converts the elements wherever they are, as `Cast1D` does. fp8 has its own casts.
+    #[track_caller]
     pub fn cast(self, dtype: DataType) -> Result<Self> {
         self.converted("Cast", Op::Cast { dtype }, &[self])
     }
 
     /// Rounds this times 2^`log2_scale`, an `int32` scalar in [−32, 32), to fp8.
+    #[track_caller]
     pub fn pow2scale_cast_to_fp8(
         self,
         log2_scale: Self,
@@ -176,6 +180,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// This fp8 tensor times 2^`log2_scale`, as `float16` or `float32`.
+    #[track_caller]
     pub fn pow2scale_cast_from_fp8(self, log2_scale: Self, dtype: DataType) -> Result<Self> {
         self.converted(
             "CastThenPow2Scale",
@@ -185,6 +190,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// The result's id starts with the operand's, as in popxl, unless a chain of casts has made that long.
+    #[track_caller]
     fn converted(self, kind: &'static str, op: Op, operands: &[Self]) -> Result<Self> {
         const LONGEST_ID: usize = 256;
         let id = self.id();

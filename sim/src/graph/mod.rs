@@ -1,5 +1,6 @@
 //! The builder of programs, with popxl's operations and TessellateIPU's.
 
+mod blocks;
 mod host_ops;
 mod placement;
 mod repeat;
@@ -23,7 +24,7 @@ use crate::{Error, HostTensor, Program, Result};
 
 /// A tile program under construction. Each call is checked at once, and one that fails adds nothing.
 ///
-/// Data enters as variables, constants and streams; all else is a method of [`Tensor`].
+/// Each step keeps the file and line of the call that added it. Data enters as variables, constants and streams; all else is a method of [`Tensor`].
 #[derive(Debug, Default)]
 pub struct Graph {
     state: RefCell<State>,
@@ -49,7 +50,35 @@ impl Graph {
 
     /// Adds a vertex of your own, for [`Graph::tile_map`].
     pub fn register(&self, name: &str, vertex: impl Vertex + 'static) -> Result<()> {
-        self.state.borrow_mut().vertices.register(name, vertex)
+        self.state
+            .borrow_mut()
+            .builder
+            .registry_mut()
+            .register(name, vertex)
+    }
+
+    /// Calls `build`, and puts the steps that it adds in a scope, which errors and reports then name. Scopes
+    /// nest, as in `layer3/attention`.
+    pub fn scope<T>(&self, name: &str, build: impl FnOnce() -> T) -> T {
+        let outer = self.state.borrow().builder.site().clone();
+        let path = match outer.scope() {
+            Some(outer) => format!("{outer}/{name}"),
+            None => name.to_owned(),
+        };
+        self.state.borrow_mut().builder.set_scope(Some(&path));
+        let built = build();
+        self.state.borrow_mut().builder.set_scope(outer.scope());
+        built
+    }
+
+    /// Calls `build`, and gives all the steps that it adds the line of the user's call.
+    #[track_caller]
+    pub(crate) fn as_one_call<T>(&self, build: impl FnOnce() -> T) -> T {
+        self.state.borrow_mut().note_caller();
+        let before = std::mem::replace(&mut self.state.borrow_mut().keeps_line, true);
+        let built = build();
+        self.state.borrow_mut().keeps_line = before;
+        built
     }
 
     /// The id of each tensor, in order of creation. As in popxl, an incoming stream is one, and so is the
@@ -77,20 +106,19 @@ impl Graph {
     pub fn program(&self) -> Result<Program> {
         let state = self.state.borrow();
         ensure!(
-            state.builder.depth() == 0,
-            "a graph cannot become a program inside the body of `repeat`"
+            !state.builder.is_nested(),
+            "a graph cannot become a program inside the body of `repeat` or of any other block"
         );
-        Ok(state.builder.clone().finish(state.outputs.clone()))
+        Ok(state.builder.clone().finish(&state.outputs)?)
     }
 
     /// Writes `program.json`, and the variables' values as `inputs.npz`, into a folder.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let (folder, json) = (folder.as_ref(), self.program()?.to_json()?);
+        let folder = folder.as_ref();
+        let json = self.program()?.to_json()?;
         std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        let (mut program, mut inputs) = (
-            OutputFile::create(folder.join("program.json"))?,
-            OutputFile::create(folder.join("inputs.npz"))?,
-        );
+        let mut program = OutputFile::create(folder.join("program.json"))?;
+        let mut inputs = OutputFile::create(folder.join("inputs.npz"))?;
         program.write(json)?;
         write_arrays(
             &mut inputs,

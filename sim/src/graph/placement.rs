@@ -2,12 +2,13 @@
 
 use super::{Graph, Tensor};
 use crate::error::ensure;
-use crate::host::element_size;
+
 use crate::program::{Op, check_tile_constant, tile_list};
 use crate::{Error, HostTensor, IntoHost, Result};
 
 impl Graph {
     /// A constant with one row of axis 0 on each tile.
+    #[track_caller]
     pub fn constant_sharded<'a>(
         &self,
         data: impl IntoHost<'a>,
@@ -17,6 +18,7 @@ impl Graph {
     }
 
     /// A constant with a copy on each tile, along a new axis 0.
+    #[track_caller]
     pub fn constant_replicated<'a>(
         &self,
         data: impl IntoHost<'a>,
@@ -25,6 +27,7 @@ impl Graph {
         self.tile_constant(HostTensor::new(data)?, tiles, true)
     }
 
+    #[track_caller]
     fn tile_constant(
         &self,
         data: HostTensor,
@@ -46,25 +49,20 @@ impl Graph {
 
     /// The same tensors, once the tiles of all of them are ready. Their elements must be equally wide, and not
     /// bool. A single tensor comes back as it is.
+    #[track_caller]
     pub fn barrier<'g, const N: usize>(
         &'g self,
         tensors: [Tensor<'g>; N],
     ) -> Result<[Tensor<'g>; N]> {
-        let (nodes, operand_tiles) = (
-            self.nodes(&tensors)?,
-            tensors
-                .iter()
-                .map(|tensor| tensor.sharding())
-                .collect::<Result<Vec<_>>>()?,
-        );
+        let nodes = self.nodes(&tensors)?;
+        let operand_tiles = tensors
+            .iter()
+            .map(|tensor| tensor.sharding())
+            .collect::<Result<Vec<_>>>()?;
         if N < 2 {
             return Ok(tensors);
         }
-        let word = ["char", "short", "int"][element_size(tensors[0].dtype()).ilog2() as usize];
-        let op = Op::Barrier {
-            operand_tiles: operand_tiles.clone(),
-            vertex: format!("TileDataBarrierVertex<unsigned {word}>"),
-        };
+        let op = Op::barrier(operand_tiles.clone(), tensors[0].dtype());
         let mut state = self.state.borrow_mut();
         let results = state.push(None, op.name(), op, &nodes)?;
         Ok(std::array::from_fn(|index| Tensor {
@@ -76,15 +74,18 @@ impl Graph {
 
 impl Tensor<'_> {
     /// A copy with row `t` of axis 0 on the `t`th tile.
+    #[track_caller]
     pub fn put_sharded(self, tiles: impl IntoIterator<Item = usize>) -> Result<Self> {
         self.put(tiles, false)
     }
 
     /// A whole copy on each tile, along a new axis 0.
+    #[track_caller]
     pub fn put_replicated(self, tiles: impl IntoIterator<Item = usize>) -> Result<Self> {
         self.put(tiles, true)
     }
 
+    #[track_caller]
     fn put(self, tiles: impl IntoIterator<Item = usize>, replicated: bool) -> Result<Self> {
         let tiles = tile_list(tiles)?;
         self.graph.apply(
@@ -99,6 +100,7 @@ impl Tensor<'_> {
 
     /// Row `indices[t]` on the `t`th tile. A row that is there already is shared and not copied, unless this
     /// tensor is [`unplaced`](Tensor::unplaced).
+    #[track_caller]
     pub fn gather(
         self,
         indices: impl IntoIterator<Item = usize>,
@@ -108,10 +110,8 @@ impl Tensor<'_> {
             i32::try_from(index)
                 .map_err(|_| Error::invalid(format!("tile_gather: index {index} is out of range")))
         };
-        let (indices, tiles) = (
-            indices.into_iter().map(index).collect::<Result<Vec<_>>>()?,
-            tile_list(tiles)?,
-        );
+        let indices = indices.into_iter().map(index).collect::<Result<Vec<_>>>()?;
+        let tiles = tile_list(tiles)?;
         ensure!(!indices.is_empty(), "tile_gather: there are no indices");
         let rows = self.shape().first().copied().unwrap_or(0);
         ensure!(

@@ -1,15 +1,14 @@
 //! What a graph holds, and how an operation is added to it.
 
-use std::collections::hash_map::Entry;
+use std::panic::Location;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Operation;
 use crate::error::ensure;
-use crate::program::{Builder, Op, Tiles, ValueId};
-use crate::vertex::Registry;
-use crate::{HostTensor, Result, TensorType};
+use crate::program::{Op, Tiles};
+use crate::{BuildError, Error, HostTensor, ProgramBuilder, Result, TensorType, ValueId};
 
 /// What a [`Tensor`](super::Tensor) stands for.
 #[derive(Clone, Debug)]
@@ -17,30 +16,19 @@ pub(super) struct Node {
     pub value: ValueId,
     /// The tile of each row of axis 0, if it is sharded.
     pub tiles: Option<Tiles>,
-    /// The number of loops around it, and the serial number of the innermost.
-    pub depth: usize,
-    pub body: usize,
 }
 
-/// A loop whose body is being built.
 #[derive(Debug)]
-pub(super) struct OpenBody {
-    pub serial: usize,
-    /// The loop's operands: those carried, and then the outer values that the body has used.
-    pub operands: Vec<ValueId>,
-    /// The body's own value for each of the latter.
-    pub captured: FxHashMap<ValueId, ValueId>,
-}
-
-#[derive(Debug, Default)]
 pub(super) struct State {
-    pub builder: Builder,
-    pub vertices: Registry,
+    pub builder: ProgramBuilder,
     pub nodes: Vec<Node>,
-    pub bodies: Vec<OpenBody>,
     pub outputs: Vec<ValueId>,
+    /// The streams that have been stored to.
+    pub stored: FxHashSet<String>,
     /// Whether new equations get `sync`.
     pub syncs: bool,
+    /// Whether a library function is adding steps, which all keep the line of its caller.
+    pub keeps_line: bool,
     pub variables: Vec<(String, HostTensor<'static>)>,
     pub tensors: Vec<String>,
     pub operations: Vec<Operation>,
@@ -49,9 +37,35 @@ pub(super) struct State {
     counters: FxHashMap<String, usize>,
 }
 
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            builder: ProgramBuilder::unnamed(),
+            nodes: Vec::new(),
+            outputs: Vec::new(),
+            stored: FxHashSet::default(),
+            syncs: false,
+            keeps_line: false,
+            variables: Vec::new(),
+            tensors: Vec::new(),
+            operations: Vec::new(),
+            ids: FxHashSet::default(),
+            counters: FxHashMap::default(),
+        }
+    }
+}
+
+/// The call that failed is the user's latest, so the message needs no position.
+pub(super) fn refused(error: BuildError) -> Error {
+    Error::invalid(format!(
+        "{}{}: {}",
+        error.step.title, error.step.site, error.message
+    ))
+}
+
 impl State {
     pub fn name(&self, value: ValueId) -> &str {
-        &self.builder.values[value].name
+        self.builder.name(value)
     }
 
     pub fn check_free(&self, id: &str) -> Result<()> {
@@ -70,10 +84,8 @@ impl State {
 
     /// An id that is `stem`, with a number after it if it must be.
     pub fn derive(&mut self, stem: &str) -> String {
-        let (counter, mut id) = (
-            self.counters.entry(stem.into()).or_default(),
-            stem.to_owned(),
-        );
+        let counter = self.counters.entry(stem.into()).or_default();
+        let mut id = stem.to_owned();
         while self.ids.contains(&id) {
             *counter += 1;
             id = format!("{stem}.{counter}");
@@ -85,61 +97,36 @@ impl State {
     /// An input of the whole program, wherever the call is made.
     pub fn input(&mut self, name: &str, ty: TensorType) -> Result<usize> {
         self.check_free(name)?;
-        let value = self.builder.input(0, name.into(), ty)?;
+        let value = self
+            .builder
+            .named_input(name, ty)
+            .map_err(BuildError::cause)?;
         self.claim(name)?;
         self.tensors.push(name.into());
-        self.nodes.push(Node {
-            value,
-            tiles: None,
-            depth: 0,
-            body: 0,
-        });
-        Ok(self.nodes.len() - 1)
+        Ok(self.node(value, None))
     }
 
-    /// A node in the current block.
     pub fn node(&mut self, value: ValueId, tiles: Option<Tiles>) -> usize {
-        self.nodes.push(Node {
-            value,
-            tiles,
-            depth: self.bodies.len(),
-            body: self.bodies.last().map_or(0, |body| body.serial),
-        });
+        self.nodes.push(Node { value, tiles });
         self.nodes.len() - 1
     }
 
-    /// A node's value as the current block knows it. One from outside becomes a fixed operand of each loop between.
-    pub fn reach(&mut self, node: usize) -> Result<ValueId> {
-        let Node {
-            mut value,
-            depth,
-            body,
-            ..
-        } = self.nodes[node];
-        let is_open = depth == 0
-            || self
-                .bodies
-                .get(depth - 1)
-                .is_some_and(|open| open.serial == body);
-        ensure!(
-            is_open,
-            "`{}` was made in the body of a `repeat`, and exists only there; return it from the body",
-            self.name(value)
-        );
-        for (index, open) in self.bodies.iter_mut().enumerate().skip(depth) {
-            value = match open.captured.entry(value) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(unknown) => {
-                    let outer = self.builder.values[value].clone();
-                    open.operands.push(value);
-                    *unknown.insert(self.builder.input(index + 1, outer.name, outer.ty)?)
-                }
-            };
+    pub fn values(&self, nodes: &[usize]) -> Vec<ValueId> {
+        nodes.iter().map(|&node| self.nodes[node].value).collect()
+    }
+
+    /// Gives the next steps the line of the user's call.
+    #[track_caller]
+    pub fn note_caller(&mut self) {
+        if !self.keeps_line {
+            let caller = Location::caller();
+            self.builder
+                .set_source(Some(&format!("{}:{}", caller.file(), caller.line())));
         }
-        Ok(value)
     }
 
     /// Adds a step. Its results are listed, and get ids from `stem`.
+    #[track_caller]
     pub fn push(
         &mut self,
         kind: Option<&'static str>,
@@ -147,15 +134,10 @@ impl State {
         op: Op,
         operands: &[usize],
     ) -> Result<Vec<ValueId>> {
-        let (name, title) = (op.name(), op.title().to_owned());
-        let inputs = operands
-            .iter()
-            .map(|&node| self.reach(node))
-            .collect::<Result<Vec<_>>>()?;
-        let outputs = self
-            .builder
-            .push(Arc::new(op), inputs.clone())
-            .map_err(|error| error.within(title))?;
+        let name = op.name();
+        let inputs = self.values(operands);
+        self.note_caller();
+        let outputs = self.builder.push(Arc::new(op), &inputs).map_err(refused)?;
         self.name_results(stem, &outputs);
         // popxl lists a constant as a tensor, and not as an operation.
         if name != "constant" {
@@ -168,7 +150,7 @@ impl State {
         for &result in results {
             let id = self.derive(stem);
             self.tensors.push(id.clone());
-            self.builder.values[result].name = id;
+            self.builder.set_name(result, id);
         }
     }
 

@@ -7,7 +7,7 @@ use quartile_core::DataType;
 use super::Graph;
 use crate::error::ensure;
 use crate::program::{Op, Tiles};
-use crate::{Error, Result, TensorType};
+use crate::{Error, Result, TensorType, ValueId};
 
 /// A value of a [`Graph`]. It never changes: an operation "in place" gives a new tensor, and reuses the memory
 /// if nothing needs the old one any more.
@@ -33,7 +33,13 @@ impl Graph {
         tensors.iter().map(node).collect()
     }
 
+    pub(super) fn values(&self, tensors: &[Tensor]) -> Result<Vec<ValueId>> {
+        let nodes = self.nodes(tensors)?;
+        Ok(self.state.borrow().values(&nodes))
+    }
+
     /// Adds a step with one result, which is named after the operation.
+    #[track_caller]
     pub(super) fn apply(
         &self,
         op: Op,
@@ -43,6 +49,7 @@ impl Graph {
         self.apply_as(None, op.name(), op, operands, tiles)
     }
 
+    #[track_caller]
     pub(super) fn apply_as(
         &self,
         kind: Option<&'static str>,
@@ -76,9 +83,7 @@ impl<'g> Tensor<'g> {
     /// Its data type and shape.
     pub fn tensor_type(self) -> TensorType {
         let state = self.graph.state.borrow();
-        state.builder.values[state.nodes[self.node].value]
-            .ty
-            .clone()
+        state.builder.ty(state.nodes[self.node].value).clone()
     }
 
     /// The type of one row of axis 0, which is what a vertex on one tile sees.
@@ -119,13 +124,9 @@ impl<'g> Tensor<'g> {
     #[must_use]
     pub fn unplaced(self) -> Self {
         let mut state = self.graph.state.borrow_mut();
-        let node = super::state::Node {
-            tiles: None,
-            ..state.nodes[self.node].clone()
-        };
-        state.nodes.push(node);
+        let value = state.nodes[self.node].value;
         Self {
-            node: state.nodes.len() - 1,
+            node: state.node(value, None),
             ..self
         }
     }

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 
 impl Graph {
     /// Runs an equation on the tiles of its operands, and returns its `N` outputs.
+    #[track_caller]
     pub fn tile_map<const N: usize>(
         &self,
         equation: Equation,
@@ -30,6 +31,7 @@ impl Graph {
     }
 
     /// Runs an equation on these tiles. An operand that is elsewhere is fetched, and the report says so.
+    #[track_caller]
     pub fn tile_map_on<const N: usize>(
         &self,
         tiles: impl IntoIterator<Item = usize>,
@@ -39,6 +41,7 @@ impl Graph {
         self.map(tile_list(tiles)?, equation, operands)
     }
 
+    #[track_caller]
     fn map<const N: usize>(
         &self,
         tiles: Tiles,
@@ -53,16 +56,19 @@ impl Graph {
         let sync = equation.sync || self.state.borrow().syncs;
         let equation = equation.sync(sync);
         // A vertex's own code runs here, so the graph is not borrowed for writing yet.
-        let (nodes, map) = (
-            self.nodes(operands)?,
-            Map::new(equation, tiles.clone(), &self.state.borrow().vertices)?,
-        );
+        let nodes = self.nodes(operands)?;
+        let map = Map::new(
+            equation,
+            tiles.clone(),
+            self.state.borrow().builder.registry(),
+        )?;
         ensure!(
             map.bound.kernel.is_some() || map.equation.vertex.is_empty(),
             "tile_map: {}",
             map.bound.warnings.concat()
         );
-        let (op, mut state) = (Op::Map(map), self.state.borrow_mut());
+        let op = Op::Map(map);
+        let mut state = self.state.borrow_mut();
         let stem = op.title().to_owned();
         let results = state.push(None, &stem, op, &nodes)?;
         Ok(std::array::from_fn(|index| Tensor {

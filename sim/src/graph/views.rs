@@ -84,6 +84,7 @@ fn check_contiguous(selections: &[Selection], shape: &[usize]) -> Result<()> {
 
 impl Graph {
     /// Joins tensors along an axis. Sharded ones join along axis 0, and so do their tiles.
+    #[track_caller]
     pub fn concatenate(&self, tensors: &[Tensor], axis: usize) -> Result<Tensor<'_>> {
         let lists: Vec<Tiles> = tensors
             .iter()
@@ -108,6 +109,7 @@ impl Tensor<'_> {
     ///
     /// An index drops its axis, except axis 0 of a sharded tensor. Only that axis can run backwards, and the
     /// other axes of a sharded tensor must leave each row in one run.
+    #[track_caller]
     pub fn slice(self, key: impl AsRef<[SliceInfoElem]>) -> Result<Self> {
         let (selections, tiles) = (
             self.selections(key.as_ref())
@@ -189,6 +191,7 @@ impl Tensor<'_> {
     }
 
     /// The same elements in another shape. A sharded tensor must keep the length of axis 0.
+    #[track_caller]
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         let tiles = self.placement();
         let keeps_rows = tiles
@@ -208,6 +211,7 @@ impl Tensor<'_> {
     }
 
     /// Drops the axes of length 1, other than axis 0 of a sharded tensor.
+    #[track_caller]
     pub fn squeeze(self) -> Result<Self> {
         let is_kept = |&(axis, length): &(usize, usize)| {
             length != 1 || (axis == 0 && self.placement().is_some())
@@ -224,6 +228,7 @@ impl Tensor<'_> {
     }
 
     /// Axis `i` of the result is axis `permutation[i]` of this. The result is unplaced.
+    #[track_caller]
     pub fn transpose(self, permutation: &[usize]) -> Result<Self> {
         self.graph.apply(
             Op::Transpose {
@@ -236,6 +241,7 @@ impl Tensor<'_> {
 
     /// Axis `i` of this becomes axis `axes[i]` of `shape`, and it repeats along the others and along its own
     /// axes of length 1. The result is unplaced.
+    #[track_caller]
     pub fn broadcast(self, shape: &[usize], axes: &[usize]) -> Result<Self> {
         self.graph.apply(
             Op::Broadcast {

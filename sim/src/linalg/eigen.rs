@@ -50,12 +50,19 @@ fn next_round(pairs: Pairs<'_>) -> Result<Pairs<'_>> {
 
 /// The eigenvalues of a symmetric `float32` matrix, in no order, and a matrix with their eigenvectors as its
 /// columns. Each sweep rotates every pair of columns once; 6 to 10 sweeps usually reach full precision.
+#[track_caller]
 pub fn eigh(
     x: Tensor<'_>,
     sweeps: u64,
     tiles: impl IntoIterator<Item = usize>,
 ) -> Result<[Tensor<'_>; 2]> {
-    let (graph, pool, size) = (x.graph(), Pool::new(tiles)?, square_size(x)?);
+    let pool = Pool::new(tiles)?;
+    x.graph().as_one_call(|| diagonalise(x, sweeps, &pool))
+}
+
+fn diagonalise<'g>(x: Tensor<'g>, sweeps: u64, pool: &Pool) -> Result<[Tensor<'g>; 2]> {
+    let graph = x.graph();
+    let size = square_size(x)?;
     // A row and column of zeros is never mixed with the rest.
     let even = size.next_multiple_of(2).max(4);
     let (matrix_tiles, vector_tiles) = (pool.deal(0..even / 2), pool.deal(even / 2..even));

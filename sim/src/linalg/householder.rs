@@ -56,8 +56,15 @@ impl<'g> Reflection<'g> {
 }
 
 /// Factors a square `float32` matrix into an orthogonal Q and an upper triangular R, and returns `[Q, R]`.
+#[track_caller]
 pub fn qr(x: Tensor<'_>, tiles: impl IntoIterator<Item = usize>) -> Result<[Tensor<'_>; 2]> {
-    let (graph, pool, size) = (x.graph(), Pool::new(tiles)?, square_size(x)?);
+    let pool = Pool::new(tiles)?;
+    x.graph().as_one_call(|| factor(x, &pool))
+}
+
+fn factor<'g>(x: Tensor<'g>, pool: &Pool) -> Result<[Tensor<'g>; 2]> {
+    let graph = x.graph();
+    let size = square_size(x)?;
     let even = size.next_multiple_of(2);
     // Each reflection acts alike on the rows of Rᵀ and of Q, so they are one tensor.
     let columns = padded(x, [even; 2])?
@@ -81,11 +88,18 @@ pub fn qr(x: Tensor<'_>, tiles: impl IntoIterator<Item = usize>) -> Result<[Tens
 }
 
 /// Finds an orthogonal Q and an upper Hessenberg H with `x = Q·H·Qᵀ`, and returns `[Q, H]`.
+#[track_caller]
 pub fn hessenberg<'g>(
     x: Tensor<'g>,
     tiles: impl IntoIterator<Item = usize>,
 ) -> Result<[Tensor<'g>; 2]> {
-    let (graph, pool, size) = (x.graph(), Pool::new(tiles)?, square_size(x)?);
+    let pool = Pool::new(tiles)?;
+    x.graph().as_one_call(|| reduce(x, &pool))
+}
+
+fn reduce<'g>(x: Tensor<'g>, pool: &Pool) -> Result<[Tensor<'g>; 2]> {
+    let graph = x.graph();
+    let size = square_size(x)?;
     let even = size.next_multiple_of(2);
     let transposed =
         |matrix: Tensor<'g>| matrix.transpose(&[1, 0])?.put_sharded(pool.deal(0..even));

@@ -86,6 +86,7 @@ impl Tiling {
 }
 
 /// `x·weightsᵀ` in `float32`, for `float16` matrices `[N, K]` and `[M, K]`.
+#[track_caller]
 pub fn matmul<'g>(
     x: Tensor<'g>,
     weights: Tensor<'g>,
@@ -95,11 +96,13 @@ pub fn matmul<'g>(
         weights.dtype() == DataType::Float16,
         "matmul: the weights, {weights:?}, are not float16"
     );
-    product(x, weights, Pool::new(tiles)?, Ok)
+    let pool = Pool::new(tiles)?;
+    x.graph().as_one_call(|| product(x, weights, pool, Ok))
 }
 
 /// As [`matmul`], with fp8 weights. They stay fp8 on the tiles, and each block is decoded, times
 /// 2^`log2_scale`, just before it is used.
+#[track_caller]
 pub fn matmul_fp8<'g>(
     x: Tensor<'g>,
     weights: Tensor<'g>,
@@ -110,9 +113,9 @@ pub fn matmul_fp8<'g>(
         Format::of(weights.dtype()).is_some(),
         "matmul_fp8: the weights, {weights:?}, are not fp8"
     );
-    product(x, weights, Pool::new(tiles)?, |block| {
-        block.pow2scale_cast_from_fp8(log2_scale, DataType::Float16)
-    })
+    let pool = Pool::new(tiles)?;
+    let decode = |block: Tensor<'g>| block.pow2scale_cast_from_fp8(log2_scale, DataType::Float16);
+    x.graph().as_one_call(|| product(x, weights, pool, decode))
 }
 
 fn product<'g>(

@@ -59,7 +59,7 @@ impl Plan {
     /// Fails as [`Plan::run`] would whatever its inputs: if a vertex is unknown, or the program does not fit.
     pub fn check_runnable(&self) -> Result<()> {
         if let Some((step, message)) = &self.unknown_vertex {
-            return Err(Error::invalid(message).within(self.program.describe(*step)));
+            return Err(Error::invalid(message).within(self.program.step_info(*step)));
         }
         self.out_of_memory()
             .map_or(Ok(()), |fault| Err(fault.into()))

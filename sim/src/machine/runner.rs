@@ -199,7 +199,13 @@ impl Machine<'_> {
     }
 
     /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot.
-    fn host_cast(&mut self, step: usize, bound: &Bound, inputs: &[Vec<Span>], row: RowId) -> Ran {
+    fn host_cast(
+        &mut self,
+        step: crate::program::StepId,
+        bound: &Bound,
+        inputs: &[Vec<Span>],
+        row: RowId,
+    ) -> Ran {
         let mut end = 0;
         let addresses: Vec<u32> = bound
             .slots
@@ -232,7 +238,7 @@ impl Machine<'_> {
             });
         }
         let warnings = skipped.into_iter().map(|(step, (tile, rows))| {
-            let (step, rows) = (program.describe(step), counted(rows, "row"));
+            let (step, rows) = (program.step_info(step), counted(rows, "row"));
             format!("{step} skipped {rows} with an index out of range, first on tile {tile}; the chip would leave stale bytes in a gather's result")
         });
         let tensors = self.plan.results.iter().map(|&(value, row)| {

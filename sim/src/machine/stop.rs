@@ -57,6 +57,7 @@ impl Stop {
             kind: self.kind,
             step: program.position(self.step),
             tile: self.tile,
+            site: program.site(self.step),
             message,
         }
     }

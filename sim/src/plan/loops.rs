@@ -70,7 +70,7 @@ fn overwriting_steps(body: &Block) -> Vec<(StepId, Arc<Bound>)> {
 impl Planner<'_> {
     pub fn repeat(&mut self, step: &Step, count: u64, body: &Block) -> Result<()> {
         let program = self.program;
-        let at_step = |error: crate::Error| error.within(program.describe(step.id));
+        let at_step = |error: crate::Error| error.within(program.step_info(step.id));
         let operands: Vec<_> = step
             .inputs
             .iter()

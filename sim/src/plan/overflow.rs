@@ -49,7 +49,8 @@ impl Plan {
         } else {
             tile.extent
         };
-        let (device, place) = (self.device, self.program.describe(step));
+        let device = self.device;
+        let place = self.program.step_info(step);
         let mut message = format!(
             "out of memory: tile {number} needs {needed} bytes at {place}, but a {device} tile has {capacity}: {} short.",
             needed - capacity
@@ -98,6 +99,7 @@ impl Plan {
             kind: FaultKind::OutOfMemory,
             step: self.program.position(step),
             tile: Some(number as u16),
+            site: place.site,
             message,
         })
     }

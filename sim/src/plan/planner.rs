@@ -54,7 +54,7 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[&str]) -> Result<P
     let mut planner = Planner {
         program,
         device,
-        step: 0,
+        step: StepId::default(),
         actions: Vec::new(),
         rows: Rows::new(device, rows.min(1 << 20)),
         patterns: Patterns::default(),
@@ -111,14 +111,15 @@ fn find(program: &Program, name: &str) -> Result<ValueId> {
     {
         return Ok(value);
     }
-    let named: Vec<_> = (0..program.values.len())
+    let named: Vec<_> = program
+        .value_ids()
         .filter(|&value| program.name(value) == name)
         .collect();
     ensure!(
         named.len() < 2,
         "cannot keep `{name}`: several loop bodies have a value of that name"
     );
-    let hint = || suggestion(name, program.values.iter().map(|value| &*value.name));
+    let hint = || suggestion(name, program.value_ids().map(|value| program.name(value)));
     named.first().copied().ok_or_else(|| {
         Error::invalid(format!(
             "cannot keep `{name}`: there is no such value{}",
@@ -163,7 +164,7 @@ impl Planner<'_> {
                 Op::Repeat { count, body } => self.repeat(step, *count, body)?,
                 _ => self
                     .simple_step(step)
-                    .map_err(|error| error.within(self.program.describe(step.id)))?,
+                    .map_err(|error| error.within(self.program.step_info(step.id)))?,
             }
         }
         Ok(())
@@ -252,7 +253,7 @@ impl Planner<'_> {
             Op::Concatenate { axis } => View::concatenate(
                 step.inputs
                     .iter()
-                    .map(|&part| (&*self.views[part], program.ty(part).shape())),
+                    .map(|&part| (&*self.views[part.index()], program.ty(part).shape())),
                 &ty.shape,
                 *axis,
             )?,
@@ -285,26 +286,27 @@ impl Planner<'_> {
     }
 
     pub fn view(&self, value: ValueId) -> Rc<View> {
-        self.views[value].clone()
+        self.views[value.index()].clone()
     }
 
     pub fn define(&mut self, value: ValueId, view: impl Into<Rc<View>>) -> Result<()> {
-        self.views[value] = view.into();
-        self.spend(self.views[value].pieces.len())?;
-        self.views[value].for_each_range(|rows| self.rows.retain(rows));
+        self.views[value.index()] = view.into();
+        self.spend(self.views[value.index()].pieces.len())?;
+        self.views[value.index()].for_each_range(|rows| self.rows.retain(rows));
         if let Some(index) = self.kept.iter().position(|&(kept, _)| kept == value) {
             self.kept[index].1 = Some(self.save(value)?);
         }
-        self.uses[value] += 1;
+        self.uses[value.index()] += 1;
         self.consume(value);
         Ok(())
     }
 
     /// Notes one use of a value. After the last, its rows have one user fewer.
     pub fn consume(&mut self, value: ValueId) {
-        self.uses[value] -= 1;
-        if self.uses[value] == 0 {
-            std::mem::take(&mut self.views[value]).for_each_range(|rows| self.rows.release(rows));
+        self.uses[value.index()] -= 1;
+        if self.uses[value.index()] == 0 {
+            std::mem::take(&mut self.views[value.index()])
+                .for_each_range(|rows| self.rows.release(rows));
         }
     }
 

@@ -156,7 +156,7 @@ impl Rows {
             users: Vec::with_capacity(expected),
             homes: Vec::new(),
             buffers: Vec::new(),
-            ticks: vec![0],
+            ticks: vec![StepId::default()],
             host_rows: Vec::new(),
             constants: Vec::new(),
             pressure,

@@ -16,7 +16,7 @@ pub(super) struct Survey {
 impl Survey {
     pub fn of(program: &Program, device: Device) -> Result<Self> {
         let mut survey = Self {
-            uses: vec![0; program.values.len()],
+            uses: vec![0; program.value_ids().len()],
             rows: 0,
             fields: 0,
         };
@@ -34,9 +34,11 @@ impl Survey {
         block
             .outputs
             .iter()
-            .for_each(|&value| self.uses[value] += 1);
+            .for_each(|&value| self.uses[value.index()] += 1);
         for step in &block.steps {
-            step.inputs.iter().for_each(|&value| self.uses[value] += 1);
+            step.inputs
+                .iter()
+                .for_each(|&value| self.uses[value.index()] += 1);
             let (lists, last) = (step.op.tile_lists(), device.tiles() - 1);
             let highest = lists
                 .iter()
@@ -46,7 +48,7 @@ impl Survey {
             ensure!(
                 usize::from(highest) <= last,
                 "{}: tile {highest} does not exist on {device}, which has tiles 0..={last}",
-                program.describe(step.id)
+                program.step_info(step.id)
             );
             self.rows += lists.first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
             match &*step.op {
@@ -56,7 +58,7 @@ impl Survey {
                 Op::Map(map) if runs && !map.equation.vertex.is_empty() => {
                     self.fields += map.tiles.len() * map.bound.slots.len();
                     check_size(self.fields)
-                        .map_err(|error| error.within(program.describe(step.id)))?;
+                        .map_err(|error| error.within(program.step_info(step.id)))?;
                 }
                 _ => {}
             }

@@ -165,7 +165,7 @@ pub(super) fn result_types(
                 counted(operands.len(), "input")
             );
             for (initial, &result) in operands.iter().zip(&body.outputs) {
-                let Value { name, ty } = &values[result];
+                let Value { name, ty } = &values[result.index()];
                 ensure!(
                     *ty == initial.ty,
                     "the body gives `{name}`, {ty}, to carry on `{}`, {}",

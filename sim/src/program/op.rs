@@ -138,6 +138,19 @@ impl Op {
         "repeat",
     ];
 
+    /// A barrier on operands as wide as `dtype`, with the vertex that TessellateIPU names for it.
+    pub fn barrier(operand_tiles: Vec<Tiles>, dtype: DataType) -> Self {
+        let word = match dtype.size() {
+            Some(1) => "char",
+            Some(2) => "short",
+            _ => "int",
+        };
+        Self::Barrier {
+            operand_tiles,
+            vertex: format!("TileDataBarrierVertex<unsigned {word}>"),
+        }
+    }
+
     pub fn name(&self) -> &'static str {
         Self::NAMES[match self {
             Self::Put { replicated, .. } => usize::from(*replicated),

@@ -14,7 +14,7 @@ use super::builder::check_steps;
 use super::outline::Unread;
 use super::params::{Lengths, OpReader, data_type, sizes};
 use super::source::{Source, Whole};
-use super::{Builder, Op, Program, ValueId};
+use super::{BuildError, Op, Program, ProgramBuilder, ValueId};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
@@ -126,6 +126,29 @@ struct RawStep<'a> {
     operands: Vec<Name<'a>>,
     out: Vec<Name<'a>>,
     params: Unread<'a>,
+    #[serde(default)]
+    scope: Note<'a>,
+    #[serde(default)]
+    source: Note<'a>,
+}
+
+/// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.
+#[derive(Default, Deserialize)]
+#[serde(untagged)]
+enum Note<'a> {
+    #[default]
+    Absent,
+    Text(#[serde(borrow)] Cow<'a, str>),
+    Other(serde::de::IgnoredAny),
+}
+
+impl Note<'_> {
+    fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Absent | Self::Other(_) => None,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -145,11 +168,11 @@ struct Loop<'a> {
     body: Body<'a>,
 }
 
-/// The names of one block. A loop's body sees no others.
+/// The names of one block, which sees no others.
 #[derive(Default)]
-struct Scope<'a>(FxHashMap<Cow<'a, str>, ValueId>);
+struct Names<'a>(FxHashMap<Cow<'a, str>, ValueId>);
 
-impl<'a> Scope<'a> {
+impl<'a> Names<'a> {
     fn define(&mut self, name: Cow<'a, str>, value: ValueId) -> Result<()> {
         ensure!(
             self.0.insert(name.clone(), value).is_none(),
@@ -172,12 +195,31 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// Why a step could not be read.
+enum Failure {
+    Own(Error),
+    /// A step in one of its blocks could not, and the error names that one.
+    Inner(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Own(error)
+    }
+}
+
+impl From<BuildError> for Failure {
+    fn from(error: BuildError) -> Self {
+        Self::Own(error.cause())
+    }
+}
+
 struct Reader<'a> {
     source: Source<'a>,
     ops: OpReader<'a>,
     /// By `op` and `params`, as an unrolled program repeats many of its steps word for word.
     known_ops: FxHashMap<(Cow<'a, str>, &'a str), Arc<Op>>,
-    builder: Builder,
+    builder: ProgramBuilder,
 }
 
 impl<'a> Reader<'a> {
@@ -187,139 +229,157 @@ impl<'a> Reader<'a> {
             source,
             ops,
             known_ops: FxHashMap::default(),
-            builder: Builder::default(),
+            builder: ProgramBuilder::unnamed(),
         }
     }
 
     fn program(mut self) -> Result<Program> {
-        let ProgramFile {
-            format,
-            inputs,
-            steps,
-            outputs,
-        } = self.source.outline(self.source.text())?;
-        check_format(format)?;
-        let mut scope = Scope::default();
+        let file: ProgramFile = self.source.outline(self.source.text())?;
+        check_format(file.format)?;
+        let mut names = Names::default();
         for Input {
             name: Name(name),
             dtype,
             shape,
-        } in inputs
+        } in file.inputs
         {
             let dtype =
                 data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
-            let value = self.builder.input(
-                0,
-                name.to_string(),
-                TensorType {
-                    dtype,
-                    shape: sizes(shape),
-                },
-            )?;
-            scope.define(name, value)?;
+            let ty = TensorType {
+                dtype,
+                shape: sizes(shape),
+            };
+            let value = self
+                .builder
+                .named_input(&name, ty)
+                .map_err(BuildError::cause)?;
+            names.define(name, value)?;
         }
-        self.steps(steps, &mut scope)?;
-        let mut outputs = scope
-            .find_all(&outputs)
+        self.steps(file.steps, &mut names)?;
+        let outputs = names
+            .find_all(&file.outputs)
             .map_err(|error| error.within("`outputs`"))?;
-        let mut seen = vec![false; self.builder.values.len()];
-        outputs.retain(|&output| !std::mem::replace(&mut seen[output], true));
-        Ok(self.builder.finish(outputs))
+        self.builder.finish(&outputs).map_err(BuildError::cause)
     }
 
     fn bare_equation(mut self) -> Result<Program> {
         let map = self.ops.map(self.source.text())?;
-        let mut input = |name: &String, ty| self.builder.input(0, name.clone(), ty);
-        let inputs = map
-            .equation
-            .operands()
-            .map(|field| input(&field.name, field.ty.stacked(map.tiles.len())))
-            .collect::<Result<_>>()?;
+        let mut inputs = Vec::new();
+        for field in map.equation.operands() {
+            let input = self
+                .builder
+                .named_input(&field.name, field.ty.stacked(map.tiles.len()));
+            inputs.push(input.map_err(BuildError::cause)?);
+        }
         let names: Vec<_> = map
             .equation
             .outputs
             .iter()
             .map(|field| Name(field.name.clone().into()))
             .collect();
-        let outputs = self.builder.push(Arc::new(Op::Map(map)), inputs)?;
-        self.name(&outputs, &names, &mut Scope::default())?;
+        let outputs = self
+            .builder
+            .push(Arc::new(Op::Map(map)), &inputs)
+            .map_err(BuildError::cause)?;
+        self.name_results(&outputs, &names, &mut Names::default())?;
+        let program = self.builder.finish(&outputs).map_err(BuildError::cause)?;
         Ok(Program {
             is_bare: true,
-            ..self.builder.finish(outputs)
+            ..program
         })
     }
 
-    fn name(
+    fn name_results(
         &mut self,
         results: &[ValueId],
-        names: &[Name<'a>],
-        scope: &mut Scope<'a>,
+        given: &[Name<'a>],
+        names: &mut Names<'a>,
     ) -> Result<()> {
         ensure!(
-            results.len() == names.len(),
+            results.len() == given.len(),
             "gives {}, but `out` has {}",
             counted(results.len(), "result"),
-            counted(names.len(), "name")
+            counted(given.len(), "name")
         );
-        results
-            .iter()
-            .zip(names)
-            .try_for_each(|(&result, Name(name))| {
-                self.builder.values[result].name = name.to_string();
-                scope.define(name.clone(), result)
-            })
+        self.name_all(results, given, names)
     }
 
-    fn steps(&mut self, steps: Vec<RawStep<'a>>, scope: &mut Scope<'a>) -> Result<()> {
-        check_steps(steps.len())?;
-        self.known_ops.reserve(steps.len());
-        scope.0.reserve(steps.len());
-        for step in steps {
-            let position = self.builder.position();
-            let at_step = |error: Error| {
-                let result = step
-                    .out
-                    .first()
-                    .map_or(String::new(), |Name(name)| format!(" -> {name}"));
-                error.within(format!("step {position} ({}{result})", step.op))
-            };
-            let operands = scope.find_all(&step.operands).map_err(at_step)?;
-            let results = if step.op == "repeat" {
-                let Loop { count, body } = self.source.outline(step.params.0).map_err(at_step)?;
-                let mut inner = self.open_body(&body.inputs, &operands).map_err(at_step)?;
-                self.steps(body.steps, &mut inner)?;
-                inner
-                    .find_all(&body.outputs)
-                    .and_then(|results| self.builder.end_loop(count.0, operands, results))
-            } else {
-                self.op(&step)
-                    .and_then(|op| self.builder.push(op, operands))
-            };
-            results
-                .and_then(|results| self.name(&results, &step.out, scope))
-                .map_err(at_step)?;
+    fn name_all(
+        &mut self,
+        values: &[ValueId],
+        given: &[Name<'a>],
+        names: &mut Names<'a>,
+    ) -> Result<()> {
+        for (&value, Name(name)) in values.iter().zip(given) {
+            self.builder.set_name(value, name.to_string());
+            names.define(name.clone(), value)?;
         }
         Ok(())
     }
 
-    fn open_body(&mut self, names: &[Name<'a>], operands: &[ValueId]) -> Result<Scope<'a>> {
-        ensure!(
-            names.len() == operands.len(),
-            "has {}, but its body has {}",
-            counted(operands.len(), "operand"),
-            counted(names.len(), "input")
-        );
-        self.builder.begin_loop()?;
-        let mut scope = Scope::default();
-        for (Name(name), &operand) in names.iter().zip(operands) {
-            let ty = self.builder.values[operand].ty.clone();
-            scope.define(
-                name.clone(),
-                self.builder
-                    .input(self.builder.depth(), name.to_string(), ty)?,
-            )?;
+    fn steps(&mut self, steps: Vec<RawStep<'a>>, names: &mut Names<'a>) -> Result<()> {
+        check_steps(steps.len())?;
+        self.known_ops.reserve(steps.len());
+        names.0.reserve(steps.len());
+        for step in steps {
+            self.builder.set_scope(step.scope.text());
+            self.builder.set_source(step.source.text());
+            let position = self.builder.next_position();
+            let site = self.builder.site().clone();
+            match self.step(&step, names) {
+                Ok(()) => {}
+                Err(Failure::Inner(error)) => return Err(error),
+                Err(Failure::Own(error)) => {
+                    let position = self.builder.position_text(position);
+                    let result = step
+                        .out
+                        .first()
+                        .map_or(String::new(), |Name(name)| format!(" -> {name}"));
+                    return Err(
+                        error.within(format!("step {position} ({}{result}{site})", step.op))
+                    );
+                }
+            }
         }
-        Ok(scope)
+        Ok(())
+    }
+
+    fn step(&mut self, step: &RawStep<'a>, names: &mut Names<'a>) -> Result<(), Failure> {
+        let operands = names.find_all(&step.operands)?;
+        let results = match &*step.op {
+            "repeat" => self.repeat(self.source.outline(step.params.0)?, &operands)?,
+            _ => {
+                let op = self.op(step)?;
+                self.builder.push(op, &operands)?
+            }
+        };
+        Ok(self.name_results(&results, &step.out, names)?)
+    }
+
+    fn repeat(&mut self, params: Loop<'a>, operands: &[ValueId]) -> Result<Vec<ValueId>, Failure> {
+        let inputs = self.builder.begin_repeat(params.count.0, operands)?;
+        let outputs = self.block("its body", params.body, &inputs, Names::default())?;
+        Ok(self.builder.end_repeat(&outputs)?)
+    }
+
+    /// Reads the steps of a block that has been opened with these inputs, and returns its outputs.
+    fn block(
+        &mut self,
+        called: &str,
+        body: Body<'a>,
+        inputs: &[ValueId],
+        mut names: Names<'a>,
+    ) -> Result<Vec<ValueId>, Failure> {
+        if body.inputs.len() != inputs.len() {
+            let operands = counted(inputs.len(), "operand");
+            let listed = counted(body.inputs.len(), "input");
+            return Err(
+                Error::invalid(format!("has {operands}, but {called} has {listed}")).into(),
+            );
+        }
+        self.name_all(inputs, &body.inputs, &mut names)?;
+        self.steps(body.steps, &mut names).map_err(Failure::Inner)?;
+        Ok(names.find_all(&body.outputs)?)
     }
 
     fn op(&mut self, step: &RawStep<'a>) -> Result<Arc<Op>> {

@@ -6,7 +6,7 @@ use quartile_core::wire::{
 };
 use serde_json::json;
 
-use super::{Block, Op, Program, ValueId, wire};
+use super::{Block, Op, Program, Step, ValueId, wire};
 use crate::{Error, Result};
 
 fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
@@ -42,22 +42,38 @@ impl Program {
     }
 
     fn steps_and_outputs(&self, block: &Block) -> Result<String> {
-        let steps = block.steps.iter().map(|step| {
-            let (op, operands, results) = (
-                step.op.name(),
-                self.names(&step.inputs),
-                self.names(&step.outputs),
-            );
-            Ok(format!(
-                "\n{{\"op\":\"{op}\",\"in\":{operands},\"out\":{results},\"params\":{}}}",
-                self.params(&step.op)?
-            ))
-        });
+        let steps = block
+            .steps
+            .iter()
+            .map(|step| self.step(step))
+            .collect::<Result<Vec<_>>>()?;
+        let outputs = self.names(&block.outputs);
         Ok(format!(
-            "\"steps\":[{}\n],\"outputs\":{}",
-            steps.collect::<Result<Vec<_>>>()?.join(","),
-            self.names(&block.outputs)
+            "\"steps\":[{}\n],\"outputs\":{outputs}",
+            steps.join(",")
         ))
+    }
+
+    fn block(&self, block: &Block) -> Result<String> {
+        let inputs = self.names(&block.inputs);
+        Ok(format!(
+            "{{\"inputs\":{inputs},{}}}",
+            self.steps_and_outputs(block)?
+        ))
+    }
+
+    fn step(&self, step: &Step) -> Result<String> {
+        let op = step.op.name();
+        let operands = self.names(&step.inputs);
+        let results = self.names(&step.outputs);
+        let mut text = format!("\n{{\"op\":\"{op}\",\"in\":{operands},\"out\":{results}");
+        let site = self.site(step.id);
+        for (key, note) in [("scope", site.scope()), ("source", site.source())] {
+            if let Some(note) = note {
+                text += &format!(",\"{key}\":{}", json!(note));
+            }
+        }
+        Ok(format!("{text},\"params\":{}}}", self.params(&step.op)?))
     }
 
     fn params(&self, op: &Op) -> Result<String> {
@@ -103,9 +119,9 @@ impl Program {
                 });
             }
             Op::Repeat { count, body } => {
-                let (inputs, rest) = (self.names(&body.inputs), self.steps_and_outputs(body)?);
                 return Ok(format!(
-                    "{{\"count\":{count},\"body\":{{\"inputs\":{inputs},{rest}}}}}"
+                    "{{\"count\":{count},\"body\":{}}}",
+                    self.block(body)?
                 ));
             }
             Op::Put { tiles, .. } => json!({"tiles": **tiles}),

@@ -47,7 +47,7 @@ impl Plan {
             "chipTiles": self.device.tiles(),
             "values": values.collect::<Vec<_>>(),
             "ticks": self.rows.ticks,
-            "labels": (0..self.program.labels.len()).map(|step| self.program.describe(step)).collect::<Vec<_>>(),
+            "labels": self.program.step_ids().map(|step| self.program.step_info(step).to_string()).collect::<Vec<_>>(),
             "tracks": timeline.tracks,
             "notes": timeline.notes,
             "report": report,

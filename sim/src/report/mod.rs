@@ -138,6 +138,12 @@ pub struct Step {
     pub step: String,
     /// Its operation and first result.
     pub title: String,
+    /// Its scope, such as `layer3/attention`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The `FILE:LINE` that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// How often it runs.
     pub runs: u64,
     /// On its busiest tile, with its share of exchanges. Steps on different tiles overlap.
@@ -158,6 +164,12 @@ pub struct Step {
 pub struct ImplicitMove {
     /// The position of the step that needs it.
     pub step: String,
+    /// That step's scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The `FILE:LINE` that wrote that step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The value. A loop's results move together, under the name of the first.
     pub value: String,
     /// Why it moves.

@@ -31,6 +31,13 @@ fn duration(seconds: f64) -> String {
     format!("{:.2} {unit}", seconds / size)
 }
 
+/// A phrase to put after a step's name. It may be empty.
+fn site(scope: &Option<String>, source: &Option<String>) -> String {
+    let scope = scope.iter().map(|scope| format!(" in {scope}"));
+    let source = source.iter().map(|source| format!(" at {source}"));
+    printable(&scope.chain(source).collect::<String>())
+}
+
 /// The first few items by a key, from the largest down.
 fn largest<T>(items: &[T], count: usize, key: impl Fn(&T) -> u64) -> Vec<&T> {
     let mut sorted: Vec<_> = items.iter().filter(|item| key(item) > 0).collect();
@@ -137,9 +144,10 @@ impl Report {
             let (cycles, runs) = (grouped(step.cycles), counted(step.runs as usize, "run"));
             writeln!(
                 f,
-                "  {cycles:>13}  step {} ({}), {runs}, {}",
+                "  {cycles:>13}  step {} ({}{}), {runs}, {}",
                 step.step,
                 printable(&step.title),
+                site(&step.scope, &step.source),
                 step.origin
             )?;
         }
@@ -158,8 +166,9 @@ impl Report {
             );
             writeln!(
                 f,
-                "  step {}: {kind} of {bytes} bytes in {cycles} cycles, as `{}` {}",
+                "  step {}{}: {kind} of {bytes} bytes in {cycles} cycles, as `{}` {}",
                 moved.step,
+                site(&moved.scope, &moved.source),
                 printable(&moved.value),
                 moved.cause
             )?;

@@ -137,8 +137,11 @@ impl Tally<'_> {
                 cost.cycles.saturating_mul(times),
             );
             let (step, value) = (program.position(transfer.step), program.name(value).into());
+            let site = program.site(transfer.step);
             self.implicit_moves.push(ImplicitMove {
                 step,
+                scope: site.scope().map(Into::into),
+                source: site.source().map(Into::into),
                 value,
                 cause,
                 exchanged,
@@ -185,8 +188,11 @@ impl Tally<'_> {
                 Some(origin) == tally.origin,
             )
         });
+        let site = self.plan.program.site(id);
         Step {
             step: self.plan.program.position(id),
+            scope: site.scope().map(Into::into),
+            source: site.source().map(Into::into),
             title: self.plan.program.title(id),
             runs: tally.runs,
             cycles: tally.cycles.total(),
@@ -255,7 +261,7 @@ impl Plan {
             warnings: self
                 .warnings
                 .iter()
-                .map(|(step, warning)| format!("{}: {warning}", self.program.describe(*step)))
+                .map(|(step, warning)| format!("{}: {warning}", self.program.step_info(*step)))
                 .collect(),
             tiles: tiles
                 .filter(|tile| tile.peak_bytes > 0 || tile.compute_cycles > 0)

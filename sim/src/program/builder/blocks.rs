@@ -1,0 +1,234 @@
+//! The blocks that are open, and how a value from outside gets into one.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{BuildErrorKind, Built, ProgramBuilder};
+use crate::limits;
+use crate::program::labels::{BlockName, Position};
+use crate::program::{Block, Op, StepId, StepInfo, ValueId};
+use crate::{BuildError, TensorType};
+
+/// Tells a block from every other, past and present.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct BlockId {
+    /// The number of steps around it.
+    depth: u32,
+    serial: u32,
+}
+
+impl BlockId {
+    pub const MAIN: Self = Self {
+        depth: 0,
+        serial: 0,
+    };
+}
+
+/// What is known of a step before its blocks are.
+#[derive(Clone, Debug)]
+pub(super) enum Head {
+    Repeat { count: u64 },
+}
+
+impl Head {
+    fn title(&self) -> &'static str {
+        match self {
+            Self::Repeat { .. } => "repeat",
+        }
+    }
+}
+
+/// A step whose blocks are being built.
+#[derive(Clone, Debug)]
+pub(super) struct OpenStep {
+    id: StepId,
+    pub head: Head,
+    /// Its own operands, and then the outer values that its blocks have used.
+    pub operands: Vec<ValueId>,
+    /// The place of each of the latter in that list.
+    captured: FxHashMap<ValueId, usize>,
+    block_id: BlockId,
+    pub block_name: BlockName,
+    /// The current block, which has an input for each operand.
+    pub block: Block,
+}
+
+impl ProgramBuilder {
+    /// Drops the innermost step that has begun and not ended, with all the steps in it.
+    pub fn abandon(&mut self) {
+        self.open.pop();
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// The operands of the innermost open step, so far.
+    pub(crate) fn open_operands(&self) -> &[ValueId] {
+        self.open.last().map_or(&[], |open| &open.operands)
+    }
+
+    pub(super) fn current_block(&mut self) -> &mut Block {
+        self.open
+            .last_mut()
+            .map_or(&mut self.main, |open| &mut open.block)
+    }
+
+    pub(super) fn current_block_id(&self) -> BlockId {
+        self.open.last().map_or(BlockId::MAIN, |open| open.block_id)
+    }
+
+    pub(in crate::program) fn next_position(&self) -> Position {
+        match self.open.last() {
+            Some(open) => Position {
+                parent: Some(open.id),
+                block: open.block_name,
+                index: open.block.steps.len(),
+            },
+            None => Position {
+                parent: None,
+                block: BlockName::Only,
+                index: self.main.steps.len(),
+            },
+        }
+    }
+
+    /// These values as the current block knows them.
+    pub(crate) fn reach_all(&mut self, title: &str, values: &[ValueId]) -> Built<Vec<ValueId>> {
+        values
+            .iter()
+            .map(|&value| self.reach(title, value))
+            .collect()
+    }
+
+    /// A value from outside becomes a further operand of each step between its block and the current one.
+    fn reach(&mut self, title: &str, mut value: ValueId) -> Built<ValueId> {
+        self.tensor_type(value)?;
+        let owner = self.owners[value.index()];
+        let depth = owner.depth as usize;
+        let is_open = depth == 0
+            || self
+                .open
+                .get(depth - 1)
+                .is_some_and(|open| open.block_id == owner);
+        if !is_open {
+            let name = self.name(value);
+            let message = format!(
+                "`{name}` was made in a loop or a branch, and exists only there; return it from that block"
+            );
+            return Err(self.refuse(BuildErrorKind::UnknownValue, title, message));
+        }
+        for level in depth..self.open.len() {
+            value = self.capture(level, value);
+        }
+        Ok(value)
+    }
+
+    fn capture(&mut self, level: usize, outer: ValueId) -> ValueId {
+        let open = &mut self.open[level];
+        if let Some(&index) = open.captured.get(&outer) {
+            return open.block.inputs[index];
+        }
+        open.captured.insert(outer, open.operands.len());
+        open.operands.push(outer);
+        let block_id = open.block_id;
+        let inner = self.stand_in(outer, block_id);
+        self.open[level].block.inputs.push(inner);
+        inner
+    }
+
+    /// An input of a block that has the type of an outer value and, where names are not reused, its name.
+    fn stand_in(&mut self, outer: ValueId, block: BlockId) -> ValueId {
+        let inner = self.new_value(self.ty(outer).clone(), block);
+        if self.leaves_unnamed {
+            self.set_name(inner, self.name(outer).into());
+        }
+        inner
+    }
+
+    /// Begins a step and its first block, which has an input of each of these types, one for each operand.
+    pub(super) fn begin(
+        &mut self,
+        head: Head,
+        block_name: BlockName,
+        operands: Vec<ValueId>,
+        types: Vec<TensorType>,
+    ) -> Built<Vec<ValueId>> {
+        let title = head.title();
+        if self.open.len() >= limits::LOOP_DEPTH {
+            let message = format!("`{title}` nests more than {} deep", limits::LOOP_DEPTH);
+            return Err(self.refuse(BuildErrorKind::Limit, title, message));
+        }
+        let id = self.new_label(title)?;
+        let block_id = self.new_block_id(self.open.len() + 1);
+        let inputs: Vec<_> = types
+            .into_iter()
+            .map(|ty| self.new_value(ty, block_id))
+            .collect();
+        let block = Block {
+            inputs: inputs.clone(),
+            ..Block::default()
+        };
+        self.open.push(OpenStep {
+            id,
+            head,
+            operands,
+            captured: FxHashMap::default(),
+            block_id,
+            block_name,
+            block,
+        });
+        Ok(inputs)
+    }
+
+    fn new_block_id(&mut self, depth: usize) -> BlockId {
+        self.blocks_opened += 1;
+        BlockId {
+            depth: depth as u32,
+            serial: self.blocks_opened,
+        }
+    }
+
+    /// Ends the current block with these outputs, and with it the step that `complete` makes an operation of.
+    /// If that is refused, the step stays open.
+    pub(super) fn end(
+        &mut self,
+        title: &str,
+        outputs: &[ValueId],
+        complete: impl FnOnce(&OpenStep) -> Option<Op>,
+    ) -> Built<Vec<ValueId>> {
+        let outputs = self.reach_all(title, outputs)?;
+        let Some(mut open) = self.open.pop() else {
+            return Err(self.not_open(title));
+        };
+        open.block.outputs = outputs;
+        let Some(op) = complete(&open) else {
+            self.open.push(open);
+            return Err(self.not_open(title));
+        };
+        match self.result_types(&op, &open.operands) {
+            Ok(types) => Ok(self.append(open.id, Arc::new(op), open.operands, types)),
+            Err(error) => {
+                let site = self.labels[open.id.index()].site.clone();
+                let refused = self.refuse(BuildErrorKind::Operands, title, error);
+                self.open.push(open);
+                Err(BuildError {
+                    step: StepInfo {
+                        site,
+                        ..refused.step
+                    },
+                    ..refused
+                })
+            }
+        }
+    }
+
+    pub(super) fn not_open(&self, title: &str) -> BuildError {
+        self.refuse(
+            BuildErrorKind::Nesting,
+            title,
+            format!("the innermost open block is not the right part of a `{title}`"),
+        )
+    }
+}

@@ -1,0 +1,143 @@
+//! What messages and reports call a step.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Op, Program, StepId, ValueId};
+
+/// Where a step belongs in the user's model, and which line wrote it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    pub(super) scope: Option<Arc<str>>,
+    pub(super) source: Option<Arc<str>>,
+}
+
+impl Site {
+    /// Such as `layer3/attention`.
+    pub fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
+    }
+
+    /// Such as `model.py:12`.
+    pub fn source(&self) -> Option<&str> {
+        self.source.as_deref()
+    }
+}
+
+/// A phrase to put after a step's name, such as ` in layer3/attention at model.py:12`. It may be empty.
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(scope) = self.scope() {
+            write!(f, " in {scope}")?;
+        }
+        if let Some(source) = self.source() {
+            write!(f, " at {source}")?;
+        }
+        Ok(())
+    }
+}
+
+/// The step that an error is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StepInfo {
+    /// Such as `16.0.8` inside two loops. Steps count from 0.
+    pub position: String,
+    /// Its operation and first result.
+    pub title: String,
+    /// Its scope and source line.
+    pub site: Site,
+}
+
+impl fmt::Display for StepInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "step {} ({}{})", self.position, self.title, self.site)
+    }
+}
+
+/// Which of its parent's blocks a step is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum BlockName {
+    /// The whole program, or the body of `repeat`.
+    Only,
+}
+
+/// A step's place in the program.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Position {
+    pub parent: Option<StepId>,
+    pub block: BlockName,
+    pub index: usize,
+}
+
+impl Position {
+    pub fn text(self, labels: &[Label]) -> String {
+        let Self {
+            parent,
+            block,
+            index,
+        } = self;
+        let Some(parent) = parent else {
+            return index.to_string();
+        };
+        let parent = labels[parent.index()].position.text(labels);
+        match block {
+            BlockName::Only => format!("{parent}.{index}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Label {
+    pub position: Position,
+    pub site: Site,
+    /// `None` until a step with blocks is complete.
+    pub op: Option<Arc<Op>>,
+    pub result: Option<ValueId>,
+}
+
+impl Program {
+    /// Every step, those in blocks included.
+    pub(crate) fn step_ids(&self) -> impl Iterator<Item = StepId> {
+        (0..self.labels.len()).map(StepId::new)
+    }
+
+    pub(crate) fn position(&self, step: StepId) -> String {
+        match self.labels.get(step.index()) {
+            Some(label) => label.position.text(&self.labels),
+            None => "0".into(),
+        }
+    }
+
+    /// What the step does and its first result, such as `add -> v3`.
+    pub(crate) fn title(&self, step: StepId) -> String {
+        let Some(label) = self.labels.get(step.index()) else {
+            return "no step".into();
+        };
+        let op = label.op.as_ref().map_or("abandoned", |op| op.title());
+        match label.result.map(|result| self.name(result)) {
+            // A graph names results after their operation.
+            Some(name) if name.split('.').next() == Some(op) => name.to_owned(),
+            Some(name) => format!("{op} -> {name}"),
+            None => op.to_owned(),
+        }
+    }
+
+    pub(crate) fn site(&self, step: StepId) -> Site {
+        let label = self.labels.get(step.index());
+        label.map(|label| label.site.clone()).unwrap_or_default()
+    }
+
+    /// Such as `step 2.1 (add -> v3)`, with no site.
+    pub(crate) fn describe(&self, step: StepId) -> String {
+        format!("step {} ({})", self.position(step), self.title(step))
+    }
+
+    pub(crate) fn step_info(&self, step: StepId) -> StepInfo {
+        StepInfo {
+            position: self.position(step),
+            title: self.title(step),
+            site: self.site(step),
+        }
+    }
+}
