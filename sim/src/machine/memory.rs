@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::tile::Tile;
-use crate::plan::allocate::TileMemory;
+use crate::plan::addresses::TileMemory;
 use crate::plan::rows::Content;
 use crate::{Error, Plan, Result};
 

@@ -6,7 +6,7 @@ use super::grain::Grain;
 use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task, total_effort};
 use crate::Plan;
 use crate::plan::actions::{Action, Delivery, Launch, Loop, Message, Transfer};
-use crate::plan::places::Stretch;
+use crate::plan::geometry::places::Stretch;
 use crate::plan::rows::{HOST, RowId};
 
 /// The most bytes that are on the wire at once. A larger exchange goes in batches, to spare host memory.

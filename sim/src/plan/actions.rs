@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::places::Places;
+use super::geometry::places::Places;
+use super::geometry::span::Span;
 use super::rows::RowId;
-use super::span::Span;
 use crate::program::{StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost};
 

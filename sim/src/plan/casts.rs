@@ -8,11 +8,11 @@ use std::sync::Arc;
 use quartile_core::fp8::Overflow;
 
 use super::actions::Action;
+use super::geometry::piece::{Dim, Piece, for_each_point};
+use super::geometry::view::View;
 use super::launch::Source;
-use super::piece::{Dim, Piece, for_each_point};
 use super::planner::Planner;
 use super::rows::{Content, HOST, RowId};
-use super::view::View;
 use crate::error::ensure;
 use crate::host::element_size;
 use crate::program::{Op, Step, ValueId};

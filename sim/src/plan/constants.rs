@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::places::Places;
+use super::geometry::places::Places;
+use super::geometry::span::{Span, gather};
 use super::planner::Planner;
 use super::rows::{Content, HOST, Owner, RowId};
-use super::span::{Span, gather};
 use crate::Result;
 use crate::program::Tiles;
 

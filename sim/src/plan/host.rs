@@ -1,11 +1,11 @@
 //! Planning the rows on the host: inputs, constants, and values that are brought back from tiles.
 
 use super::actions::Action;
-use super::places::Places;
+use super::geometry::places::Places;
+use super::geometry::span::Span;
+use super::geometry::view::View;
 use super::planner::Planner;
 use super::rows::{Content, HOST, Owner, RowId};
-use super::span::Span;
-use super::view::View;
 use crate::host::element_size;
 use crate::program::ValueId;
 use crate::{HostTensor, Result, TensorType};

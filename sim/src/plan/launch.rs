@@ -4,12 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::actions::{Action, Cause, Launch};
-use super::places::{Place, Places, Stretch};
+use super::geometry::places::{Place, Places, Stretch};
+use super::geometry::span::Split;
+use super::geometry::view::View;
 use super::planner::Planner;
 use super::rows::{Content, Hold, Owner, Siting};
-use super::span::Split;
 use super::traffic::SYNC;
-use super::view::View;
 use crate::Result;
 use crate::host::element_size;
 use crate::program::{Map, Step, Tiles, ValueId};

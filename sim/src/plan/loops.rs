@@ -7,12 +7,12 @@ use quartile_core::wire::IoType;
 use rustc_hash::FxHashMap;
 
 use super::actions::{Action, Cause, Loop};
+use super::geometry::places::Places;
+use super::geometry::view::View;
 use super::homes::{self, Home};
 use super::launch::Need;
-use super::places::Places;
 use super::planner::Planner;
 use super::rows::{Content, HOST, Owner, RowId, Siting};
-use super::view::View;
 use crate::Result;
 use crate::host::element_size;
 use crate::program::{Block, Op, Step, StepId, ValueId};

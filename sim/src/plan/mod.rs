@@ -1,37 +1,37 @@
 //! The plan: every address, transfer and cost, fixed before any value is computed.
 //!
-//! The [`planner`] walks the program once. It keeps each value as a [`view`] of [`rows`] of memory, and emits
-//! [`actions`]. Once every row's lifetime is known, [`allocate`] gives it an address, and [`clock`] times the
+//! The [`planner`] walks the program once. It keeps each value as a view of [`rows`] of memory, and emits
+//! [`actions`]. Once every row's lifetime is known, [`addresses`] gives it an address, and [`clock`] times the
 //! actions.
 
 pub(crate) mod actions;
-pub(crate) mod allocate;
+pub(crate) mod addresses;
 mod casts;
 pub(crate) mod clock;
 mod constants;
+pub(crate) mod geometry;
 mod homes;
 mod host;
 mod launch;
-mod layout;
+
 mod loops;
 mod overflow;
-mod piece;
+
 mod placement;
-pub(crate) mod places;
+
 mod planner;
 pub(crate) mod rows;
-pub(crate) mod span;
+
 mod survey;
 mod traffic;
 mod transfers;
-mod view;
 
 use std::sync::Arc;
 
 use self::actions::Action;
-use self::allocate::TileMemory;
+use self::addresses::TileMemory;
+use self::geometry::span::Pattern;
 use self::rows::{RowId, Rows};
-use self::span::Pattern;
 use crate::program::{Program, StepId, ValueId};
 use crate::{Device, Result};
 
@@ -65,7 +65,7 @@ impl Plan {
     /// last pass. This takes no tile memory, but may bring an exchange forward.
     pub fn keeping(program: &Program, device: Device, names: &[&str]) -> Result<Self> {
         let mut plan = planner::plan(program, device, names)?;
-        plan.tiles = allocate::assign_addresses(&mut plan.rows, device);
+        plan.tiles = addresses::assign_addresses(&mut plan.rows, device);
         Ok(plan)
     }
 

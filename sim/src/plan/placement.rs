@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::actions::Cause;
+use super::geometry::span::Split;
+use super::geometry::view::View;
 use super::planner::Planner;
 use super::rows::Owner;
-use super::span::Split;
-use super::view::View;
 use crate::host::element_size;
 use crate::program::{Step, Tiles, ValueId};
 use crate::vertex::{Cost, Origin};

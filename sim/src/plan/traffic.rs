@@ -1,8 +1,8 @@
 //! What transfers cost: bytes between tiles, and cycles.
 
 use super::actions::{Traffic, Transfer};
+use super::geometry::span::Pattern;
 use super::rows::{HOST, Rows};
-use super::span::Pattern;
 use crate::Device;
 use crate::vertex::{Cost, Origin};
 

@@ -6,12 +6,12 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::actions::{Action, Cause, Delivery, Message, Traffic, Transfer};
-use super::places::Places;
+use super::geometry::places::Places;
+use super::geometry::span::{Pattern, Span, Split};
+use super::geometry::view::View;
 use super::planner::Planner;
 use super::rows::{Content, HOST, Hold, Owner, RowId};
-use super::span::{Pattern, Span, Split};
 use super::traffic::copy_cycles;
-use super::view::View;
 use crate::Result;
 use crate::program::ValueId;
 

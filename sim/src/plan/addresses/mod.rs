@@ -1,6 +1,8 @@
 //! Gives each row an address on its tile, now that every lifetime is known.
 
-use super::layout::{Layout, Request, lay_out};
+mod fit;
+
+use self::fit::{Layout, Request, lay_out};
 use super::rows::{ALIGNMENT, Buffer, HOST, Row, RowId, Rows, Siting, Tick};
 use crate::Device;
 

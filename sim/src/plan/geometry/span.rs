@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::piece::{Dim, Piece, for_each_point, for_each_range};
 use super::places::{Place, Places};
-use super::rows::RowId;
 use super::view::View;
 use crate::error::ensure;
+use crate::plan::rows::RowId;
 use crate::{Result, limits};
 
 /// The shape of a strided copy: a contiguous run of bytes at each point of a box. `Dim::at` is in bytes here.
@@ -87,13 +87,13 @@ pub(crate) fn gather<'a>(
 
 /// Every pattern of a plan, each once.
 #[derive(Default)]
-pub(super) struct Patterns {
+pub(crate) struct Patterns {
     pub list: Vec<Pattern>,
     ids: FxHashMap<Pattern, u32>,
 }
 
 /// The spans of each row of a value.
-pub(super) struct Split {
+pub(crate) struct Split {
     spans: Vec<Span>,
     /// Where each row's spans start, and then their end.
     starts: Vec<u32>,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::rows::RowId;
+use crate::plan::rows::RowId;
 
 /// One axis of a [`Piece`]: its length, and how far each of the three coordinates moves along it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub(crate) struct Dim {
 /// A box of a value's elements. `at` is a position in the value, flat and in C order, so a piece does not
 /// depend on the value's shape. `row` and `byte` say where that element is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub at: usize,
     pub row: usize,
     pub byte: usize,
@@ -31,7 +31,7 @@ fn gcd(a: usize, b: usize) -> usize {
 
 /// Calls `visit` with `[at, row, byte]` for each point of a box, the last axis fastest.
 #[inline]
-pub(super) fn for_each_point(
+pub(crate) fn for_each_point(
     dims: &[Dim],
     [at, row, byte]: [usize; 3],
     visit: &mut impl FnMut([usize; 3]),
@@ -48,7 +48,7 @@ pub(super) fn for_each_point(
 
 /// Visits the rows that a box touches, starting from row `first`, in ranges as long as its strides allow.
 #[inline]
-pub(super) fn for_each_range(dims: &[Dim], first: usize, mut visit: impl FnMut(Range<RowId>)) {
+pub(crate) fn for_each_range(dims: &[Dim], first: usize, mut visit: impl FnMut(Range<RowId>)) {
     let mut visit = |row: usize, count: usize| visit(row as RowId..(row + count) as RowId);
     let mut across = dims.iter().filter(|dim| dim.row != 0 && dim.len > 1);
     match (across.next(), across.next()) {

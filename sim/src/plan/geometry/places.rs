@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::rows::RowId;
+use crate::plan::rows::RowId;
 
 /// A row and a byte in it.
 pub(crate) type Place = (RowId, usize);

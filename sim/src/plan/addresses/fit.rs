@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::rows::Tick;
+use crate::plan::rows::Tick;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Request {

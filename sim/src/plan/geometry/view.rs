@@ -6,13 +6,13 @@ use smallvec::smallvec;
 
 use super::piece::{Dim, Piece, for_each_range};
 use super::places::{Place, Places, Stretch};
-use super::rows::RowId;
 use crate::error::ensure;
+use crate::plan::rows::RowId;
 use crate::{Result, limits};
 
 /// Where each element of a value is. The pieces cover the value exactly once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct View {
+pub(crate) struct View {
     pub pieces: Vec<Piece>,
 }
 
