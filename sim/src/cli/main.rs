@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use quartile_sim::files::{FileCast, OutputFile, write_arrays};
 use quartile_sim::vertex::Registry;
-use quartile_sim::{Error, Plan, Program, Result, RunOptions};
+use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
 use args::{Cast, Check, Cli, Command, Run, Scale};
 use progress::with_progress;
@@ -64,8 +64,14 @@ fn main() -> ExitCode {
 fn run(args: &Run) -> Result<()> {
     let program = Program::load(&args.program, &Registry::default())?;
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
+    let options = args
+        .keep
+        .iter()
+        .fold(PlanOptions::new(args.model.device), |options, name| {
+            options.keep(name)
+        });
     let (plan, inputs) = both(
-        || Plan::new(&program, args.model.device),
+        || Plan::with_options(&program, &options),
         || inputs::read(&program, args),
     );
     let plan = plan?;
@@ -73,17 +79,8 @@ fn run(args: &Run) -> Result<()> {
         return Err(error);
     }
     let (report, mut files) = model::examine(&plan, &args.model, false)?;
-    let keep: Vec<&str> = args.keep.iter().map(String::as_str).collect();
-    // The report is that of the program as it stands.
-    let plan = if keep.is_empty() {
-        plan
-    } else {
-        Plan::keeping(&program, args.model.device, &keep)?
-    };
-    let (inputs, mut out) = (
-        inputs?,
-        args.out.as_ref().map(OutputFile::create).transpose()?,
-    );
+    let inputs = inputs?;
+    let mut out = args.out.as_ref().map(OutputFile::create).transpose()?;
 
     let options = RunOptions::default()
         .portable(args.portable)
@@ -119,9 +116,10 @@ fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) ->
 }
 
 fn check(args: &Check) -> Result<()> {
-    let plan = Plan::new(
-        &Program::load(&args.program, &Registry::default())?,
-        args.model.device,
+    let program = Program::load(&args.program, &Registry::default())?;
+    let plan = Plan::with_options(
+        &program,
+        &PlanOptions::new(args.model.device).report_only(true),
     )?;
     let (report, files) = model::examine(&plan, &args.model, true)?;
     files.into_iter().try_for_each(OutputFile::commit)?;

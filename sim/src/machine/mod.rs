@@ -56,11 +56,13 @@ impl Plan {
         runner::run(self, &bytes.collect::<Result<Vec<_>>>()?, options)
     }
 
-    /// Fails as [`Plan::run`] would whatever its inputs: if a vertex is unknown, or the program does not fit.
+    /// Fails as [`Plan::run`] would whatever its inputs: if a vertex is unknown, or the data does not fit the host
+    /// or the tiles.
     pub fn check_runnable(&self) -> Result<()> {
-        if let Some((step, message)) = &self.unknown_vertex {
+        if let Some((step, message)) = &self.notes.unrunnable {
             return Err(Error::invalid(message).within(self.program.step_info(*step)));
         }
+        self.check_host_memory()?;
         self.out_of_memory()
             .map_or(Ok(()), |fault| Err(fault.into()))
     }

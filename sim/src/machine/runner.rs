@@ -11,7 +11,7 @@ use super::stage::{Effort, Parcel, Stage};
 use super::stop::Ran;
 use super::tile::{Call, Surroundings, Tile};
 use super::{Outputs, RunOptions};
-use crate::plan::actions::Action;
+use crate::plan::actions::{Action, HostCast, Store};
 use crate::plan::geometry::span::{Span, gather};
 use crate::plan::rows::{HOST, RowId};
 use crate::text::counted;
@@ -180,20 +180,22 @@ impl Machine<'_> {
             Action::Sync { tiles, cost, .. } => {
                 join(&mut tiles.iter().map(|&tile| tile.into()), cost.cycles)
             }
-            Action::Exchange { cost, .. } => join(&mut (0..self.plan.tiles.len()), cost.cycles),
-            Action::Store { spans, row, .. } => {
+            Action::Exchange(exchange) => {
+                join(&mut (0..self.plan.tiles.len()), exchange.cost.cycles)
+            }
+            Action::Store(Store { spans, row, .. }) => {
                 let mut bytes = std::mem::take(self.host_row(*row));
                 self.gather(spans, &mut bytes);
                 *self.host_row(*row) = bytes;
             }
-            Action::HostCast {
+            Action::HostCast(HostCast {
                 step,
                 bound,
                 inputs,
                 row,
                 ..
-            } => self.host_cast(*step, bound, inputs, *row)?,
-            Action::Launch(_) | Action::Copy(_) | Action::Loop(_) => {}
+            }) => self.host_cast(*step, bound, inputs, *row)?,
+            Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } | Action::Loop(_) => {}
         }
         Ok(())
     }
@@ -241,15 +243,20 @@ impl Machine<'_> {
             let (step, rows) = (program.step_info(step), counted(rows, "row"));
             format!("{step} skipped {rows} with an index out of range, first on tile {tile}; the chip would leave stale bytes in a gather's result")
         });
-        let tensors = self.plan.results.iter().map(|&(value, row)| {
-            Ok((
-                program.name(value).to_owned(),
-                HostTensor::from_bytes(
-                    program.ty(value).clone(),
-                    std::mem::take(self.host_row(row)),
-                )?,
-            ))
-        });
+        let tensors = self
+            .plan
+            .outputs
+            .iter()
+            .chain(&self.plan.kept)
+            .map(|&(value, row)| {
+                Ok((
+                    program.name(value).to_owned(),
+                    HostTensor::from_bytes(
+                        program.ty(value).clone(),
+                        std::mem::take(self.host_row(row)),
+                    )?,
+                ))
+            });
         Ok(Outputs {
             tensors: tensors.collect::<Result<_>>()?,
             warnings: warnings.collect(),

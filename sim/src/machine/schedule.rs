@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use super::grain::Grain;
 use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task, total_effort};
 use crate::Plan;
-use crate::plan::actions::{Action, Delivery, Launch, Loop, Message, Transfer};
+use crate::plan::actions::{self, Action, Copy, Exchange, Launch, Loop};
 use crate::plan::geometry::places::Stretch;
 use crate::plan::rows::{HOST, RowId};
+use crate::plan::transfer::{Delivery, Message, Transfer};
 
 /// The most bytes that are on the wire at once. A larger exchange goes in batches, to spare host memory.
 const WIRE_BYTES: usize = 4 << 20;
@@ -28,23 +29,18 @@ pub(super) fn instances(actions: &[Action]) -> u64 {
 
 /// A size of wire that is enough for these actions.
 pub(super) fn wire_bytes(actions: &[Action]) -> usize {
-    let needed = |action: &Action| match action {
-        Action::Exchange { transfers, .. } => {
-            let bytes: usize = transfers
-                .iter()
-                .flat_map(|transfer| &transfer.messages)
-                .map(|message| message.bytes)
-                .sum();
-            if transfers.iter().any(|transfer| transfer.is_simultaneous) {
-                bytes
-            } else {
-                bytes.min(WIRE_BYTES)
-            }
+    let needed = |action: &Action| {
+        let Action::Exchange(Exchange { transfer, .. }) = action else {
+            return 0;
+        };
+        let bytes: usize = transfer.messages.iter().map(|message| message.bytes).sum();
+        if transfer.is_simultaneous {
+            bytes
+        } else {
+            bytes.min(WIRE_BYTES)
         }
-        Action::Loop(repeat) => wire_bytes(&repeat.body),
-        _ => 0,
     };
-    actions.iter().map(needed).max().unwrap_or(0)
+    actions::flattened(actions).map(needed).max().unwrap_or(0)
 }
 
 /// The stages of a plan, in order.
@@ -119,7 +115,8 @@ impl<'p> Schedule<'p> {
         let mut tasks =
             Vec::with_capacity(self.busy.iter().map(|&list| self.lists[list].0.len()).sum());
         let list = |list: usize| {
-            let ((own, effort), first) = (&mut self.lists[list], tasks.len());
+            let (own, effort) = &mut self.lists[list];
+            let first = tasks.len();
             tasks.append(own);
             List {
                 first_tile: (list * self.grain.list_tiles) as u16,
@@ -145,25 +142,26 @@ impl<'p> Schedule<'p> {
     /// Whether each tile can do an action without regard to any other.
     fn is_local(&self, action: &Action) -> bool {
         match action {
-            Action::Launch(_) | Action::Copy(_) => true,
-            Action::Sync { .. } => !self.plan.reads_clock,
+            Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } => true,
+            Action::Sync { .. } => !self.plan.notes.reads_clock,
             Action::Loop(repeat) => repeat.body.iter().all(|action| self.is_local(action)),
-            Action::Exchange { .. } | Action::Store { .. } | Action::HostCast { .. } => false,
+            Action::Exchange(_) | Action::Store(_) | Action::HostCast(_) => false,
         }
     }
 
     fn action(&mut self, action: &'p Action) {
         match action {
             Action::Launch(launch) => self.launch(launch),
-            Action::Copy(transfer) => self.copy(transfer),
-            Action::Exchange { transfers, .. } => {
-                if self.plan.reads_clock {
+            Action::Copy(copy) => self.copy(copy),
+            Action::Adopt { .. } => {}
+            Action::Exchange(Exchange { transfer, .. }) => {
+                if self.plan.notes.reads_clock {
                     self.global(Stage::Global(action));
                 }
-                self.exchange(transfers);
+                self.exchange(transfer);
             }
             Action::Sync { .. } if self.is_local(action) => {}
-            Action::Sync { .. } | Action::Store { .. } | Action::HostCast { .. } => {
+            Action::Sync { .. } | Action::Store(_) | Action::HostCast(_) => {
                 self.global(Stage::Global(action));
             }
             Action::Loop(repeat) if self.is_local(action) => self.local_loop(repeat),
@@ -183,10 +181,12 @@ impl<'p> Schedule<'p> {
     }
 
     fn launch(&mut self, launch: &'p Launch) {
-        let (slots, first) = (launch.places.len(), self.addresses.len());
+        let slots = launch.places.len();
+        let first = self.addresses.len();
         self.addresses.resize(first + launch.tiles.len() * slots, 0);
         for (slot, places) in launch.places.iter().enumerate() {
-            let (addresses, mut at) = (&mut self.addresses[first..], slot);
+            let addresses = &mut self.addresses[first..];
+            let mut at = slot;
             for Stretch { rows, byte } in places.stretches() {
                 for row in self.plan.rows.slice(rows.clone()) {
                     addresses[at] = row.address + *byte as u32;
@@ -195,7 +195,8 @@ impl<'p> Schedule<'p> {
             }
         }
         let effort = self.effort(launch.bound.slots.iter().map(|slot| slot.bytes).sum());
-        let (grain, mut addresses) = (self.grain, first as u32);
+        let grain = self.grain;
+        let mut addresses = first as u32;
         for tiles in launch
             .tiles
             .chunk_by(|&a, &b| grain.list_of(a) == grain.list_of(b))
@@ -229,83 +230,73 @@ impl<'p> Schedule<'p> {
         }
     }
 
-    fn copy(&mut self, transfer: &'p Transfer) {
-        let plan = self.plan;
-        for &Delivery { message, ref rows } in &transfer.deliveries {
-            let effort = self.effort(transfer.messages[message as usize].bytes);
-            for (row, tile) in rows.clone().map(|row| (row, plan.rows[row].tile)) {
-                self.charge(tile, effort).push(if transfer.is_simultaneous {
-                    Task::Lift {
-                        transfer,
-                        message,
-                        tile,
-                    }
-                } else {
-                    Task::Copy {
-                        transfer,
-                        message,
-                        row,
-                    }
-                });
-            }
+    fn copy(&mut self, copy: &'p Copy) {
+        let transfer = &copy.transfer;
+        for (message, row) in transfer.targets() {
+            let tile = self.plan.rows[row].tile;
+            let effort = self.effort(transfer.message(message).bytes);
+            self.charge(tile, effort).push(if transfer.is_simultaneous {
+                Task::Lift {
+                    copy,
+                    message,
+                    tile,
+                }
+            } else {
+                Task::Copy { copy, message, row }
+            });
         }
         if transfer.is_simultaneous {
             let mut lifted = vec![0; self.lists.len()];
             for (message, row) in transfer.targets() {
-                let (tile, bytes) = (plan.rows[row].tile, message.bytes as u32);
+                let tile = self.plan.rows[row].tile;
+                let bytes = transfer.message(message).bytes;
                 let from = &mut lifted[self.grain.list_of(tile)];
-                self.charge(tile, self.effort(message.bytes))
-                    .push(Task::Drop {
-                        row,
-                        from: *from,
-                        bytes,
-                    });
-                *from += bytes;
+                self.charge(tile, self.effort(bytes)).push(Task::Drop {
+                    row,
+                    from: *from,
+                    bytes: bytes as u32,
+                });
+                *from += bytes as u32;
             }
         }
     }
 
-    fn exchange(&mut self, transfers: &'p [Transfer]) {
+    fn exchange(&mut self, transfer: &'p Transfer) {
         self.end_phase();
-        let (mut parcels, mut used) = (Vec::new(), 0);
-        for transfer in transfers {
-            for (message, deliveries) in transfer.by_message() {
-                if let Some(handover) = self.handover(transfer, message, deliveries) {
-                    self.charge(handover.tiles[1], self.effort(message.bytes));
-                    self.handovers.push(handover);
-                    continue;
-                }
-                if used + message.bytes > WIRE_BYTES && !transfer.is_simultaneous {
-                    self.ready
-                        .push_back(Stage::Send(std::mem::take(&mut parcels)));
-                    self.end_phase();
-                    used = 0;
-                }
-                parcels.push(Parcel {
-                    transfer,
-                    message,
-                    at: used,
-                });
-                deliveries
-                    .iter()
-                    .for_each(|delivery| self.receive(delivery, used, message.bytes));
-                used += message.bytes;
+        let mut parcels = Vec::new();
+        let mut used = 0;
+        for (message, deliveries) in transfer.by_message() {
+            if let Some(handover) = self.handover(transfer, message, deliveries) {
+                self.charge(handover.tiles[1], self.effort(message.bytes));
+                self.handovers.push(handover);
+                continue;
             }
+            if used + message.bytes > WIRE_BYTES && !transfer.is_simultaneous {
+                self.ready
+                    .push_back(Stage::Send(std::mem::take(&mut parcels)));
+                self.end_phase();
+                used = 0;
+            }
+            parcels.push(Parcel {
+                transfer,
+                message,
+                at: used,
+            });
+            for delivery in deliveries {
+                self.receive(delivery, used, message.bytes);
+            }
+            used += message.bytes;
         }
         self.ready.push_back(Stage::Send(parcels));
     }
 
     fn receive(&mut self, delivery: &Delivery, from: usize, bytes: usize) {
-        let (rows, grain, mut next) = (
-            self.plan.rows.slice(delivery.rows.clone()),
-            self.grain,
-            delivery.rows.start,
-        );
+        let rows = self.plan.rows.slice(delivery.rows.clone());
+        let grain = self.grain;
+        let mut next = delivery.rows.start;
         for listeners in rows.chunk_by(|a, b| grain.list_of(a.tile) == grain.list_of(b.tile)) {
-            let (end, effort) = (
-                next + listeners.len() as RowId,
-                self.effort(bytes) * listeners.len() as u64,
-            );
+            let end = next + listeners.len() as RowId;
+            let effort = self.effort(bytes) * listeners.len() as u64;
             self.charge(listeners[0].tile, effort).push(Task::Receive {
                 rows: next..end,
                 from: from as u32,
@@ -325,7 +316,8 @@ impl<'p> Schedule<'p> {
         let ([span], [Delivery { rows, .. }]) = (transfer.spans_of(message), deliveries) else {
             return None;
         };
-        let (from, to) = (self.plan.rows[span.row], self.plan.rows[rows.start]);
+        let from = self.plan.rows[span.row];
+        let to = self.plan.rows[rows.start];
         let is_one_run =
             rows.len() == 1 && self.plan.patterns[span.pattern as usize].dims.is_empty();
         let is_near =

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::plan::actions::{Action, Launch, Loop, Message, Transfer};
+use crate::plan::actions::{Action, Copy, Launch, Loop};
 use crate::plan::rows::RowId;
+use crate::plan::transfer::{Message, Transfer};
 use crate::program::StepId;
 
 /// A guess at how long work takes, in bytes touched.
@@ -64,13 +65,13 @@ pub(super) fn total_effort(lists: &[List]) -> Effort {
 pub(super) enum Task<'p> {
     Run(Instances<'p>),
     Copy {
-        transfer: &'p Transfer,
+        copy: &'p Copy,
         message: u32,
         row: RowId,
     },
     /// The two halves of a copy that is one of several at once.
     Lift {
-        transfer: &'p Transfer,
+        copy: &'p Copy,
         message: u32,
         tile: u16,
     },

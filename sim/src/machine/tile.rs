@@ -10,7 +10,7 @@ use super::RunOptions;
 use super::grain::Grain;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
-use crate::plan::actions::{Launch, Message, Transfer};
+use crate::plan::actions::{Copy, Launch};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
@@ -105,18 +105,14 @@ impl<'m> Tile<'m> {
     }
 
     /// A copy whose destination is none of its sources.
-    pub fn copy(
-        &mut self,
-        transfer: &Transfer,
-        message: &Message,
-        address: usize,
-        around: &Surroundings,
-    ) {
+    pub fn copy(&mut self, copy: &Copy, message: u32, address: usize, around: &Surroundings) {
         let plan = around.plan;
+        self.spend(copy.costs[message as usize].cycles);
+        let message = copy.transfer.message(message);
         let (below, rest) = self.memory.split_at_mut(address);
         let (target, above) = rest.split_at_mut(message.bytes);
         gather(
-            transfer.spans_of(message),
+            copy.transfer.spans_of(message),
             &plan.patterns,
             target,
             |row| match plan.rows[row] {
@@ -125,21 +121,17 @@ impl<'m> Tile<'m> {
                 row => &above[row.address as usize - address - message.bytes..],
             },
         );
-        self.state.clock = self.state.clock.saturating_add(message.copy_cycles);
     }
 
     /// Adds a message to the end of `lifted`.
-    pub fn lift(
-        &mut self,
-        transfer: &Transfer,
-        message: &Message,
-        lifted: &mut Vec<u8>,
-        around: &Surroundings,
-    ) {
-        let (plan, start) = (around.plan, lifted.len());
+    pub fn lift(&mut self, copy: &Copy, message: u32, lifted: &mut Vec<u8>, around: &Surroundings) {
+        let plan = around.plan;
+        self.spend(copy.costs[message as usize].cycles);
+        let message = copy.transfer.message(message);
+        let start = lifted.len();
         lifted.resize(start + message.bytes, 0);
         gather(
-            transfer.spans_of(message),
+            copy.transfer.spans_of(message),
             &plan.patterns,
             &mut lifted[start..],
             |row| match plan.rows[row] {
@@ -147,7 +139,11 @@ impl<'m> Tile<'m> {
                 row => &self.memory[row.address as usize..],
             },
         );
-        self.state.clock = self.state.clock.saturating_add(message.copy_cycles);
+    }
+
+    #[inline]
+    pub fn spend(&mut self, cycles: u64) {
+        self.state.clock = self.state.clock.saturating_add(cycles);
     }
 
     #[inline(always)]
@@ -166,7 +162,7 @@ impl<'m> Tile<'m> {
             options.mode,
             &mut self.state,
         ));
-        self.state.clock = self.state.clock.saturating_add(call.cycles);
+        self.spend(call.cycles);
 
         if ran.is_ok() && self.state.skipped_rows == 0 && !options.stop_at_non_finite {
             return Ok(());

@@ -72,27 +72,16 @@ impl<'a> Worker<'a> {
                         tiles[self.index(row.tile)].write(row.address, message);
                     }
                 }
-                Task::Copy {
-                    transfer,
-                    message,
-                    row,
-                } => {
-                    let (message, row) =
-                        (&transfer.messages[message as usize], around.plan.rows[row]);
-                    tiles[self.index(row.tile)].copy(
-                        transfer,
-                        message,
-                        row.address as usize,
-                        around,
-                    );
+                Task::Copy { copy, message, row } => {
+                    let row = around.plan.rows[row];
+                    tiles[self.index(row.tile)].copy(copy, message, row.address as usize, around);
                 }
                 Task::Lift {
-                    transfer,
+                    copy,
                     message,
                     tile,
                 } => {
-                    let message = &transfer.messages[message as usize];
-                    tiles[self.index(tile)].lift(transfer, message, &mut self.lifted, around);
+                    tiles[self.index(tile)].lift(copy, message, &mut self.lifted, around);
                 }
                 Task::Drop { row, from, bytes } => {
                     let (row, end) = (around.plan.rows[row], (from + bytes) as usize);

@@ -1,69 +1,70 @@
 //! What a plan tells the machine to do.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::geometry::places::Places;
 use super::geometry::span::Span;
-use super::rows::RowId;
-use crate::program::{StepId, Tiles, ValueId};
+use super::rows::{Guest, RowId};
+use super::transfer::{Account, Transfer};
+use crate::program::{StepId, Tiles};
 use crate::vertex::{Bound, Cost};
 
 #[derive(Debug)]
 pub(crate) enum Action {
     Launch(Launch),
     /// Deliveries that need no exchange: each comes from the host or from its own tile.
-    Copy(Transfer),
-    /// All tiles wait for each other, and then these transfers happen at once.
-    Exchange {
-        transfers: Vec<Transfer>,
-        cost: Cost,
-    },
+    Copy(Copy),
+    Exchange(Exchange),
     /// These tiles wait for each other.
     Sync {
         step: StepId,
         tiles: Tiles,
         cost: Cost,
     },
-    /// Collects spans into a row on the host.
-    Store {
-        spans: Vec<Span>,
-        row: RowId,
-        bytes_from_tiles: u64,
-    },
-    /// Runs a cast on the host, with the spans of each input field, and leaves its result in a row there.
-    HostCast {
+    Store(Store),
+    HostCast(HostCast),
+    /// Homes take over the results that were made in their memory. No byte moves.
+    Adopt {
         step: StepId,
-        bound: Arc<Bound>,
-        inputs: Vec<Vec<Span>>,
-        row: RowId,
-        bytes_from_tiles: u64,
+        guests: Vec<Guest>,
     },
     Loop(Loop),
 }
 
 impl Action {
-    /// Whether this is an exchange, or a loop with one in it.
-    pub fn exchanges(&self) -> bool {
+    /// Whether all tiles wait for each other in it, every time, and so have one clock afterwards.
+    pub fn joins_all(&self) -> bool {
         matches!(
             self,
-            Self::Exchange { .. }
+            Self::Exchange(_)
                 | Self::Loop(Loop {
-                    exchanges: true,
+                    joins_all: true,
                     ..
                 })
         )
     }
+
+    /// The lists of actions inside it.
+    pub fn blocks(&self) -> &[Vec<Action>] {
+        match self {
+            Self::Loop(repeat) => std::slice::from_ref(&repeat.body),
+            _ => &[],
+        }
+    }
 }
 
-#[derive(Debug)]
-pub(crate) struct Loop {
-    pub step: StepId,
-    /// At least 1.
-    pub count: u64,
-    pub body: Vec<Action>,
-    /// Whether there is an exchange in it, at any depth.
-    pub exchanges: bool,
+/// These actions and all that are inside them, each once.
+pub(crate) fn flattened(actions: &[Action]) -> impl Iterator<Item = &Action> {
+    let mut pending = vec![actions];
+    std::iter::from_fn(move || {
+        loop {
+            if let Some(action) = pending.last_mut()?.split_off_first() {
+                pending.extend(action.blocks().iter().rev().map(Vec::as_slice));
+                return Some(action);
+            }
+            pending.pop();
+        }
+    })
 }
 
 /// One vertex instance on each of a list of tiles.
@@ -77,97 +78,52 @@ pub(crate) struct Launch {
     pub places: Vec<Places>,
 }
 
-/// Why data moves when the program did not ask for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Cause {
-    /// An operand is on the host or on another tile.
-    Elsewhere,
-    /// An operand is on the right tile, but not in one run.
-    Strided,
-    /// An operand does not start on the boundary that the vertex needs.
-    Misaligned,
-    /// A row that is to be updated in place is still needed, or is a constant.
-    StillNeeded,
-    /// A loop's initial value moves to where the body leaves its result.
-    LoopEntry,
-    /// A loop's result could not be written straight to where the next pass reads it.
-    LoopCarry,
-}
-
-/// Bytes that a step moves.
 #[derive(Debug)]
-pub(crate) struct Transfer {
+pub(crate) struct Copy {
+    pub transfer: Transfer,
+    pub account: Account,
+    /// What each message costs a tile to copy. The host's cost nothing.
+    pub costs: Vec<Cost>,
+}
+
+/// All tiles wait for each other, and then the messages go at once.
+#[derive(Debug)]
+pub(crate) struct Exchange {
+    /// Its deliveries are in order of message.
+    pub transfer: Transfer,
+    /// One for each move that shares the exchange.
+    pub accounts: Vec<Account>,
+    pub cost: Cost,
+}
+
+/// Collects spans into a row on the host.
+#[derive(Debug)]
+pub(crate) struct Store {
     pub step: StepId,
-    /// The cause and the value moved, unless the program asked for it.
-    pub implicit: Option<(Cause, ValueId)>,
     pub spans: Vec<Span>,
-    pub messages: Vec<Message>,
-    /// For an exchange, in order of message.
-    pub deliveries: Vec<Delivery>,
-    /// Whether some destination is also a source, so that all must be read before any is written.
-    pub is_simultaneous: bool,
-    pub traffic: Traffic,
-    /// Its share of the cycles of its exchange.
-    pub exchange_cycles: u64,
+    pub row: RowId,
+    pub bytes_from_tiles: u64,
+    /// Whether it only shows the user a kept value, or a part of one. The chip would not do that.
+    pub is_peek: bool,
 }
 
-/// Bytes that are gathered once, however many listen.
-#[derive(Clone, Debug)]
-pub(crate) struct Message {
-    pub spans: Range<u32>,
-    pub bytes: usize,
-    /// What it costs a tile to copy it, outside an exchange. The host's transfers cost nothing.
-    pub copy_cycles: u64,
+/// Runs a cast on the host, and leaves its result in a row there.
+#[derive(Debug)]
+pub(crate) struct HostCast {
+    pub step: StepId,
+    pub bound: Arc<Bound>,
+    /// The spans of each input field.
+    pub inputs: Vec<Vec<Span>>,
+    pub row: RowId,
+    pub bytes_from_tiles: u64,
 }
 
-/// A message goes to the start of each of these rows.
-#[derive(Clone, Debug)]
-pub(crate) struct Delivery {
-    pub message: u32,
-    pub rows: Range<RowId>,
-}
-
-impl Transfer {
-    /// Each message, with its deliveries.
-    pub fn by_message(&self) -> impl Iterator<Item = (&Message, &[Delivery])> {
-        let groups = self.deliveries.chunk_by(|a, b| a.message == b.message);
-        groups.map(|deliveries| (&self.messages[deliveries[0].message as usize], deliveries))
-    }
-
-    /// Each row that is written, after its message.
-    pub fn targets(&self) -> impl Iterator<Item = (&Message, RowId)> {
-        self.deliveries
-            .iter()
-            .flat_map(|Delivery { message, rows }| {
-                rows.clone()
-                    .map(|row| (&self.messages[*message as usize], row))
-            })
-    }
-
-    pub fn spans_of(&self, message: &Message) -> &[Span] {
-        &self.spans[message.spans.start as usize..message.spans.end as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Traffic {
-    pub sent: u64,
-    pub received: u64,
-    /// Bytes that stay on their tile.
-    pub copied: u64,
-    pub from_host: u64,
-}
-
-impl Traffic {
-    pub fn add(&mut self, more: Self, times: u64) {
-        let add = |total: &mut u64, bytes: u64| {
-            *total = total.saturating_add(bytes.saturating_mul(times))
-        };
-        add(&mut self.sent, more.sent);
-        add(&mut self.received, more.received);
-        add(&mut self.copied, more.copied);
-        add(&mut self.from_host, more.from_host);
-    }
+#[derive(Debug)]
+pub(crate) struct Loop {
+    pub step: StepId,
+    /// At least 1.
+    pub count: u64,
+    pub body: Vec<Action>,
+    /// Whether any action of the body [joins all tiles](Action::joins_all).
+    pub joins_all: bool,
 }

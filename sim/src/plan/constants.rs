@@ -1,15 +1,16 @@
 //! Constants are loaded once and stay. Equal bytes on one tile are one row.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::PlanErrorKind;
+use super::error::Planned;
 use super::geometry::places::Places;
-use super::geometry::span::{Span, gather};
-use super::planner::Planner;
-use super::rows::{Content, HOST, Owner, RowId};
-use crate::Result;
+use super::geometry::span::{Patterns, Span, gather};
+use super::memory::{Lease, Memory};
+use super::rows::{Content, HOST, Owner, RowId, Rows};
+use crate::limits;
 use crate::program::Tiles;
 
 /// The rows of one constant, in order of tile.
@@ -17,105 +18,123 @@ type Copies = Vec<(u16, RowId)>;
 
 #[derive(Default)]
 pub(super) struct Constants {
-    pub list: Vec<Arc<[u8]>>,
+    list: Vec<Arc<[u8]>>,
     ids: FxHashMap<Arc<[u8]>, usize>,
     /// Where each is loaded.
     copies: Vec<Copies>,
     /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
     lists: FxHashMap<(usize, Tiles), Places>,
+    /// With these, a constant always has another user, and so is never updated in place.
+    leases: Vec<Lease>,
+    /// The size of those that were cut from others.
+    derived_bytes: u64,
 }
 
 impl Constants {
-    pub fn intern(&mut self, bytes: &[u8]) -> usize {
-        self.ids.get(bytes).copied().unwrap_or_else(|| {
-            let bytes = Arc::<[u8]>::from(bytes);
-            self.ids.insert(bytes.clone(), self.list.len());
-            self.list.push(bytes);
-            self.copies.push(Copies::new());
-            self.list.len() - 1
-        })
+    pub fn list(&self) -> &[Arc<[u8]>] {
+        &self.list
     }
-}
 
-impl Planner<'_> {
-    /// The constant that spans make up, if all are of constants on the host and a tile could hold it.
-    pub fn constant_of(&mut self, spans: &[Span], bytes: usize) -> Result<Option<usize>> {
-        let (rows, list) = (&self.rows, &self.constants.list);
+    pub fn intern(&mut self, bytes: &[u8]) -> usize {
+        if let Some(&known) = self.ids.get(bytes) {
+            return known;
+        }
+        let bytes = Arc::<[u8]>::from(bytes);
+        self.ids.insert(bytes.clone(), self.list.len());
+        self.list.push(bytes);
+        self.copies.push(Copies::new());
+        self.list.len() - 1
+    }
+
+    /// The constant that spans make up, if all are of constants on the host.
+    pub fn made_of(
+        &mut self,
+        spans: &[Span],
+        bytes: usize,
+        rows: &Rows,
+        patterns: &Patterns,
+    ) -> Planned<Option<usize>> {
         let data = |row| match rows.buffer(row).content {
-            Content::Constant(index) if rows[row].tile == HOST => Some(&*list[index]),
+            Content::Constant(index) if rows[row].tile == HOST => Some(&*self.list[index]),
             _ => None,
         };
-        if bytes as u64 > self.device.tile_bytes()
-            || spans.iter().any(|span| data(span.row).is_none())
-        {
+        if spans.iter().any(|span| data(span.row).is_none()) {
             return Ok(None);
         }
+        self.derived_bytes += bytes as u64;
+        if self.derived_bytes > limits::HOST_BYTES {
+            let message = format!(
+                "the constants pass the limit of {} bytes of host memory",
+                limits::HOST_BYTES
+            );
+            return Err(PlanErrorKind::HostMemory(message));
+        }
         let mut message = vec![0; bytes];
-        gather(spans, &self.patterns.list, &mut message, |row| {
+        gather(spans, &patterns.list, &mut message, |row| {
             data(row).unwrap_or_default()
         });
-        self.spend_host(bytes)?;
-        Ok(Some(self.constants.intern(&message)))
+        Ok(Some(self.intern(&message)))
     }
 
     /// The place of a constant on each of a list of tiles.
-    pub fn load_on_each(&mut self, constant: usize, tiles: &Tiles, owner: &Owner) -> Places {
+    pub fn load_on_each(
+        &mut self,
+        constant: usize,
+        tiles: &Tiles,
+        owner: &Owner,
+        memory: &mut Memory,
+    ) -> Planned<Places> {
         let key = (constant, tiles.clone());
-        self.constants.lists.get(&key).cloned().unwrap_or_else(|| {
-            let places = self.load_on_new_tiles(constant, tiles, owner).map_or_else(
-                || {
-                    tiles
-                        .iter()
-                        .map(|&tile| (self.load(constant, tile, owner), 0))
-                        .collect()
-                },
-                Places::starts,
-            );
-            self.constants.lists.insert(key, places.clone());
+        if let Some(known) = self.lists.get(&key) {
+            return Ok(known.clone());
+        }
+        let highest = self.copies[constant].last().map(|(tile, _)| tile);
+        let are_all_new = highest < tiles.first() && tiles.is_sorted_by(|a, b| a < b);
+        let places = if are_all_new {
+            let places = self.new_rows(constant, tiles, owner, memory)?;
+            let rows = places.iter().map(|(row, _)| row);
+            self.copies[constant].extend(tiles.iter().copied().zip(rows));
             places
-        })
+        } else {
+            let load = |&tile| Ok((self.load(constant, tile, owner, memory)?, 0));
+            tiles.iter().map(load).collect::<Planned<_>>()?
+        };
+        self.lists.insert(key, places.clone());
+        Ok(places)
     }
 
-    /// Loads a constant on all these tiles at once, if they ascend from above any that has it.
-    fn load_on_new_tiles(
+    /// The row of a constant on a tile.
+    pub fn load(
+        &mut self,
+        constant: usize,
+        tile: u16,
+        owner: &Owner,
+        memory: &mut Memory,
+    ) -> Planned<RowId> {
+        match self.copies[constant].binary_search_by_key(&tile, |&(tile, _)| tile) {
+            Ok(index) => Ok(self.copies[constant][index].1),
+            Err(index) => {
+                let row = self.new_rows(constant, &[tile], owner, memory)?.first_row();
+                self.copies[constant].insert(index, (tile, row));
+                Ok(row)
+            }
+        }
+    }
+
+    fn new_rows(
         &mut self,
         constant: usize,
         tiles: &[u16],
         owner: &Owner,
-    ) -> Option<Range<RowId>> {
-        let highest = self.constants.copies[constant].last().map(|(tile, _)| tile);
-        (highest < tiles.first() && tiles.is_sorted_by(|a, b| a < b)).then(|| {
-            let rows = self.new_constant_rows(constant, tiles, owner);
-            self.constants.copies[constant].extend(tiles.iter().copied().zip(rows.clone()));
-            rows
-        })
-    }
-
-    /// The row of a constant on a tile.
-    pub fn load(&mut self, constant: usize, tile: u16, owner: &Owner) -> RowId {
-        match self.constants.copies[constant].binary_search_by_key(&tile, |&(tile, _)| tile) {
-            Ok(index) => self.constants.copies[constant][index].1,
-            Err(index) => {
-                let row = self.new_constant_rows(constant, &[tile], owner).start;
-                self.constants.copies[constant].insert(index, (tile, row));
-                row
-            }
-        }
-    }
-
-    fn new_constant_rows(&mut self, constant: usize, tiles: &[u16], owner: &Owner) -> Range<RowId> {
-        let (rows, content) = (&mut self.rows, Content::Constant(constant));
-        let now = rows.ticks.len() as u32 - 1;
-        let buffer = match rows.buffers.last() {
-            Some(last) if (last.content, &last.owner, last.birth) == (content, owner, now) => {
-                rows.buffers.len() as u32 - 1
-            }
-            _ => rows.new_buffer(owner.clone(), content, self.constants.list[constant].len()),
-        };
-        let new = rows.new_rows(buffer, tiles.iter().copied());
-        // These references are never released.
-        rows.retain(new.clone());
-        rows.constants.extend(new.clone());
-        new
+        memory: &mut Memory,
+    ) -> Planned<Places> {
+        let new = memory.allocate(
+            owner.clone(),
+            Content::Constant(constant),
+            self.list[constant].len(),
+            tiles,
+        )?;
+        self.leases.push(new.lease);
+        Ok(new.places)
     }
 }

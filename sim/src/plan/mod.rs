@@ -1,38 +1,39 @@
 //! The plan: every address, transfer and cost, fixed before any value is computed.
 //!
-//! The [`planner`] walks the program once. It keeps each value as a view of [`rows`] of memory, and emits
-//! [`actions`]. Once every row's lifetime is known, [`addresses`] gives it an address, and [`clock`] times the
-//! actions.
+//! [`lower`] walks the program once. It keeps each value as a view of [`rows`] that it leases from [`memory`],
+//! hands transfers to the [`exchange`], and emits [`actions`]. Once every row's lifetime is known, the rows get
+//! [`addresses`], and [`clock`] can time the actions. docs/architecture.md has a glossary.
 
 pub(crate) mod actions;
 pub(crate) mod addresses;
-mod casts;
 pub(crate) mod clock;
 mod constants;
+mod costs;
+mod error;
+mod exchange;
 pub(crate) mod geometry;
 mod homes;
-mod host;
-mod launch;
-
-mod loops;
+mod host_memory;
+mod lower;
+mod memory;
+mod notes;
+mod options;
 mod overflow;
-
-mod placement;
-
-mod planner;
 pub(crate) mod rows;
-
 mod survey;
-mod traffic;
-mod transfers;
+pub(crate) mod transfer;
+mod value;
 
 use std::sync::Arc;
 
 use self::actions::Action;
 use self::addresses::TileMemory;
+pub use self::error::{PlanError, PlanErrorKind};
 use self::geometry::span::Pattern;
+use self::notes::Notes;
+pub use self::options::PlanOptions;
 use self::rows::{RowId, Rows};
-use crate::program::{Program, StepId, ValueId};
+use crate::program::{Block, Program, ValueId};
 use crate::{Device, Result};
 
 /// A [`Program`] laid out on a [`Device`]. It needs no inputs, and can be run any number of times.
@@ -47,12 +48,11 @@ pub struct Plan {
     pub(crate) patterns: Vec<Pattern>,
     pub(crate) constants: Vec<Arc<[u8]>>,
     pub(crate) tiles: Vec<TileMemory>,
-    /// The host row that each output or kept value ends up in.
-    pub(crate) results: Vec<(ValueId, RowId)>,
-    pub(crate) warnings: Vec<(StepId, String)>,
-    /// The first step whose vertex is unknown, and a message that says so.
-    pub(crate) unknown_vertex: Option<(StepId, String)>,
-    pub(crate) reads_clock: bool,
+    /// The host row that each output ends up in.
+    pub(crate) outputs: Vec<(ValueId, RowId)>,
+    /// The same for each value that was asked for besides.
+    pub(crate) kept: Vec<(ValueId, RowId)>,
+    pub(crate) notes: Notes,
 }
 
 impl Plan {
@@ -61,11 +61,27 @@ impl Plan {
         Self::keeping(program, device, &[])
     }
 
-    /// Plans a program so that a run also returns the values with these names; for one in a loop, that of the
-    /// last pass. This takes no tile memory, but may bring an exchange forward.
+    /// Plans a program so that a run also returns the values with these names; see [`PlanOptions::keep`].
     pub fn keeping(program: &Program, device: Device, names: &[&str]) -> Result<Self> {
-        let mut plan = planner::plan(program, device, names)?;
-        plan.tiles = addresses::assign_addresses(&mut plan.rows, device);
+        let options = names
+            .iter()
+            .fold(PlanOptions::new(device), |options, name| options.keep(name));
+        Ok(Self::with_options(program, &options)?)
+    }
+
+    /// Plans a program, with an error that says which kind of thing was wrong and at which step.
+    pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
+        let plan = Self::of_block(program, &program.main, options)?;
+        if !options.report_only {
+            plan.check_each_host_value()?;
+        }
+        Ok(plan)
+    }
+
+    /// Plans the steps of `main` in the order in which they stand.
+    fn of_block(program: &Program, main: &Block, options: &PlanOptions) -> Result<Self, PlanError> {
+        let mut plan = lower::plan(program, main, options)?;
+        plan.tiles = addresses::assign(&mut plan.rows, options.device);
         Ok(plan)
     }
 

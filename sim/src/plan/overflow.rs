@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Plan;
-use super::rows::{Owner, RowId, Tick};
+use super::rows::{Owner, RowId};
 use crate::text::counted;
 use crate::{Fault, FaultKind};
 
@@ -19,15 +19,9 @@ impl Plan {
 
     /// The rows that a tile holds at its peak, largest first.
     pub(crate) fn rows_at_peak(&self, tile: usize) -> Vec<RowId> {
-        let is_live = |&row: &RowId, tick: Tick| {
-            self.rows.lifetime(row).0 <= tick && tick < self.rows.lifetime(row).1
-        };
-        let mut live: Vec<_> = self.tiles[tile]
-            .rows
-            .iter()
-            .copied()
-            .filter(|row| is_live(row, self.tiles[tile].peak_tick))
-            .collect();
+        let memory = &self.tiles[tile];
+        let is_live = |&row: &RowId| self.rows.lifetime(row).contains(&memory.peak_tick);
+        let mut live: Vec<_> = memory.rows.iter().copied().filter(is_live).collect();
         live.sort_by_key(|&row| Reverse(self.rows.buffer(row).bytes));
         live
     }
@@ -84,7 +78,8 @@ impl Plan {
             .filter(|&row| self.rows.is_constant(row))
             .collect();
         if bytes(&constants) > capacity / 4 {
-            let (count, total) = (counted(constants.len(), "constant"), bytes(&constants));
+            let count = counted(constants.len(), "constant");
+            let total = bytes(&constants);
             message += &format!(
                 " {total} bytes are {count}: a constant is loaded once and stays for the whole run, on every tile that has a copy."
             );

@@ -1,77 +1,69 @@
 //! A first look at a program, which refuses what cannot be planned before any memory is spent on it.
 
-use crate::error::ensure;
-use crate::program::{Block, Op, Program};
-use crate::{Device, Result, limits};
+use super::{PlanError, PlanErrorKind};
+use crate::program::{Block, Op, Program, Step};
+use crate::{Device, limits};
 
-pub(super) struct Survey {
-    /// How many times each value is an operand or an output.
-    pub uses: Vec<usize>,
+pub(super) struct Survey<'p> {
+    program: &'p Program,
+    device: Device,
     /// A guess at the number of rows.
-    pub rows: usize,
+    rows: usize,
     /// Those of every vertex instance that runs, which count towards the size of the plan.
     fields: usize,
 }
 
-impl Survey {
-    pub fn of(program: &Program, device: Device) -> Result<Self> {
-        let mut survey = Self {
-            uses: vec![0; program.value_ids().len()],
-            rows: 0,
-            fields: 0,
-        };
-        survey.block(program, &program.main, device, true)?;
-        Ok(survey)
-    }
+/// Checks a program's tiles and size, and guesses how many rows its plan will have.
+pub(super) fn expected_rows(
+    program: &Program,
+    main: &Block,
+    device: Device,
+) -> Result<usize, PlanError> {
+    let mut survey = Survey {
+        program,
+        device,
+        rows: 0,
+        fields: 0,
+    };
+    survey.block(main, true)?;
+    Ok(survey.rows)
+}
 
-    fn block(
-        &mut self,
-        program: &Program,
-        block: &Block,
-        device: Device,
-        runs: bool,
-    ) -> Result<()> {
-        block
-            .outputs
-            .iter()
-            .for_each(|&value| self.uses[value.index()] += 1);
+impl Survey<'_> {
+    fn block(&mut self, block: &Block, runs: bool) -> Result<(), PlanError> {
         for step in &block.steps {
-            step.inputs
-                .iter()
-                .for_each(|&value| self.uses[value.index()] += 1);
-            let (lists, last) = (step.op.tile_lists(), device.tiles() - 1);
-            let highest = lists
-                .iter()
-                .filter_map(|tiles| tiles.iter().copied().max())
-                .max()
-                .unwrap_or(0);
-            ensure!(
-                usize::from(highest) <= last,
-                "{}: tile {highest} does not exist on {device}, which has tiles 0..={last}",
-                program.step_info(step.id)
-            );
-            self.rows += lists.first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
-            match &*step.op {
-                Op::Repeat { count, body } => {
-                    self.block(program, body, device, runs && *count > 0)?
-                }
-                Op::Map(map) if runs && !map.equation.vertex.is_empty() => {
-                    self.fields += map.tiles.len() * map.bound.slots.len();
-                    check_size(self.fields)
-                        .map_err(|error| error.within(program.step_info(step.id)))?;
-                }
-                _ => {}
+            self.step(step, runs)
+                .map_err(|kind| kind.at(self.program.step_info(step.id)))?;
+            for inner in step.op.blocks() {
+                self.block(inner, runs && !step.op.is_skipped())?;
             }
         }
         Ok(())
     }
-}
 
-pub(super) fn check_size(items: usize) -> Result<()> {
-    ensure!(
-        items <= limits::PLAN_SIZE,
-        "the plan passes the limit of {} rows, fields and pieces",
-        limits::PLAN_SIZE
-    );
-    Ok(())
+    fn step(&mut self, step: &Step, runs: bool) -> Result<(), PlanErrorKind> {
+        let lists = step.op.tile_lists();
+        let tile = lists
+            .iter()
+            .filter_map(|tiles| tiles.iter().copied().max())
+            .max()
+            .unwrap_or(0);
+        if usize::from(tile) >= self.device.tiles() {
+            return Err(PlanErrorKind::NoSuchTile {
+                tile,
+                device: self.device,
+            });
+        }
+        self.rows += lists.first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
+        if let Op::Map(map) = &*step.op
+            && runs
+            && !map.equation.vertex.is_empty()
+        {
+            self.fields += map.tiles.len() * map.bound.slots.len();
+        }
+        if self.fields > limits::PLAN_SIZE {
+            return Err(PlanErrorKind::TooLarge);
+        }
+        Ok(())
+    }
 }

@@ -180,6 +180,19 @@ impl Op {
         }
     }
 
+    /// The blocks of a step that has any.
+    pub fn blocks(&self) -> &[Block] {
+        match self {
+            Self::Repeat { body, .. } => std::slice::from_ref(body),
+            _ => &[],
+        }
+    }
+
+    /// Whether it is a loop of no passes.
+    pub fn is_skipped(&self) -> bool {
+        matches!(self, Self::Repeat { count: 0, .. })
+    }
+
     /// The tile lists that the step names itself.
     pub fn tile_lists(&self) -> &[Tiles] {
         match self {

@@ -18,8 +18,9 @@ impl Plan {
         let mut lifetimes = BTreeMap::new();
         for (tile, memory) in (0..).zip(&self.tiles) {
             for &row in &memory.rows {
+                let lifetime = self.rows.lifetime(row);
                 let (_, layers): &mut (_, Vec<Vec<u16>>) = lifetimes
-                    .entry((self.rows[row].buffer, self.rows.lifetime(row)))
+                    .entry((self.rows[row].buffer, (lifetime.start, lifetime.end)))
                     .or_insert((row, Vec::new()));
                 // A tile that repeats goes in one more layer each time.
                 match layers.partition_point(|tiles| tiles.last() == Some(&tile)) {

@@ -1,5 +1,6 @@
 //! What a plan says about memory, exchange and time. The types here are also the JSON of `--report`.
 
+mod figures;
 mod html;
 mod summary;
 mod tally;
@@ -9,7 +10,7 @@ mod trace;
 use serde::Serialize;
 
 use crate::Device;
-pub use crate::plan::actions::Cause;
+pub use crate::plan::transfer::Cause;
 use crate::vertex::Origin;
 
 /// The figures of a [`Plan`](crate::Plan). `Display` gives a summary for people.
@@ -180,6 +181,9 @@ pub struct ImplicitMove {
     pub bytes: u64,
     /// On its busiest tile, or its share of an exchange.
     pub cycles: u64,
+    /// What would avoid it, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
 }
 
 /// One tile's totals.

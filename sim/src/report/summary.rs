@@ -159,11 +159,9 @@ impl Report {
         for moved in largest(&self.implicit_moves, LISTED_MOVES, |moved| {
             moved.cycles.saturating_add(1)
         }) {
-            let (kind, cycles, bytes) = (
-                if moved.exchanged { "exchange" } else { "copy" },
-                grouped(moved.cycles),
-                grouped(moved.bytes),
-            );
+            let kind = if moved.exchanged { "exchange" } else { "copy" };
+            let cycles = grouped(moved.cycles);
+            let bytes = grouped(moved.bytes);
             writeln!(
                 f,
                 "  step {}{}: {kind} of {bytes} bytes in {cycles} cycles, as `{}` {}",
@@ -172,6 +170,9 @@ impl Report {
                 printable(&moved.value),
                 moved.cause
             )?;
+            if let Some(advice) = &moved.advice {
+                writeln!(f, "    {advice}")?;
+            }
         }
         match self.implicit_moves.len().saturating_sub(LISTED_MOVES) {
             0 => Ok(()),

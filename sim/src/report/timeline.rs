@@ -7,10 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::Plan;
-use crate::plan::actions::{Action, Loop};
-use crate::plan::clock::{self, Observer};
+use crate::plan::clock::{Clocks, Observer};
 use crate::program::StepId;
-use crate::vertex::Cost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,8 +49,7 @@ struct Recorder<'a> {
     plan: &'a Plan,
     /// Each tile's events; `None` for one that the program does not use.
     events: Vec<Option<Vec<Event>>>,
-    /// When each tile's latest work ends.
-    busy_until: Vec<u64>,
+
     most_per_tile: usize,
     notes: Vec<String>,
 }
@@ -76,40 +73,27 @@ impl Recorder<'_> {
 }
 
 impl Observer for Recorder<'_> {
-    fn work(&mut self, step: StepId, tiles: &[u16], clocks: &[u64], cost: Cost, _: u64) {
-        for tile in tiles.iter().map(|&tile| usize::from(tile)) {
-            let start = clocks[tile].max(self.busy_until[tile]);
-            self.busy_until[tile] = start.saturating_add(cost.cycles);
-            self.events[tile].get_or_insert_default();
-            self.record(
-                tile,
-                Event(Activity::Compute, step, start, self.busy_until[tile]),
-            );
+    fn work(&mut self, step: StepId, tile: u16, start: u64, end: u64) {
+        self.events[usize::from(tile)].get_or_insert_default();
+        self.record(tile.into(), Event(Activity::Compute, step, start, end));
+    }
+
+    fn exchange(&mut self, step: StepId, start: u64, end: u64) {
+        for tile in 0..self.events.len() {
+            self.record(tile, Event(Activity::Exchange, step, start, end));
         }
     }
 
-    fn action(&mut self, action: &Action, start: u64, _: u64) {
-        if let Action::Exchange { transfers, cost } = action {
-            let event = Event(
-                Activity::Exchange,
-                transfers[0].step,
-                start,
-                start.saturating_add(cost.cycles),
-            );
-            (0..self.events.len()).for_each(|tile| self.record(tile, event));
-        }
-    }
-
-    fn folded(&mut self, repeat: &Loop, before: &[u64], after: &[u64]) {
-        (0..before.len()).for_each(|tile| {
+    fn folded(&mut self, step: StepId, passes: u64, before: &[u64], after: &[u64]) {
+        for tile in 0..before.len() {
             self.record(
                 tile,
-                Event(Activity::Folded, repeat.step, before[tile], after[tile]),
-            )
-        });
-        if repeat.count > 1 {
-            let (step, count) = (self.plan.program.position(repeat.step), repeat.count);
-            self.notes.push(format!("The loop at step {step} shows the first of its {count} passes; the rest are folded into one block."));
+                Event(Activity::Folded, step, before[tile], after[tile]),
+            );
+        }
+        if passes > 1 {
+            let step = self.plan.program.position(step);
+            self.notes.push(format!("The loop at step {step} shows the first of its {passes} passes; the rest are folded into one block."));
         }
     }
 }
@@ -124,11 +108,11 @@ pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
     let mut recorder = Recorder {
         plan,
         events,
-        busy_until: vec![0; plan.tiles.len()],
+
         most_per_tile: most_events.min(8192),
         notes: Vec::new(),
     };
-    clock::run(plan, &mut recorder);
+    Clocks::new(&plan.rows, plan.tiles.len()).advance(&plan.actions, &mut recorder);
     let Recorder {
         events,
         mut notes,

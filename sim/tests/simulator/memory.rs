@@ -108,8 +108,9 @@ fn a_broadcast_is_sent_once_and_rows_that_stay_are_not_exchanged() -> Test {
 fn transfers_that_do_not_depend_on_each_other_share_an_exchange() -> Test {
     let report = planned(data() * 2.0, |x| {
         let x = x.put_sharded(0..4)?;
+        let copy = x.put_sharded(0..4)?;
         x.put_sharded(4..8)?
-            .add(x.put_sharded(4..8)?)?
+            .add(copy.put_sharded(4..8)?)?
             .put_sharded(0..4)
     })?;
     assert_eq!(figures(&report), [3000, 12_000, 12_000, 2]);
@@ -371,6 +372,20 @@ fn results_go_straight_home_where_that_is_safe_and_otherwise_all_at_once() -> Te
     let report = planned(data(), |x| {
         Ok(x.graph().repeat(4, [x.put_sharded(0..4)?], |[x]| {
             Ok([x.unary(UnaryOp::Neg)?])
+        })?[0])
+    })?;
+    assert_eq!(
+        (figures(&report), moves(&report)),
+        ([2000, 0, 0, 0], vec![(Cause::LoopCarry, 16_000)])
+    );
+    let advice = report.implicit_moves[0].advice.as_ref().unwrap();
+    assert!(
+        advice.contains("`popops::UnaryOp1DInPlace` at step 1.0"),
+        "{advice}"
+    );
+    let report = planned(data(), |x| {
+        Ok(x.graph().repeat(4, [x.put_sharded(0..4)?], |[x]| {
+            Ok([x.unary_in_place(UnaryOp::Neg)?])
         })?[0])
     })?;
     assert_eq!(

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::plan::rows::Tick;
+use crate::plan::rows::{ALIGNMENT, Tick};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Request {
@@ -16,7 +16,7 @@ pub(super) struct Request {
 type Priority = fn(&Request) -> (u64, u64);
 
 #[derive(Default)]
-pub(super) struct Layout {
+pub(super) struct Fit {
     pub addresses: Vec<u64>,
     pub peak: u64,
     pub peak_tick: Tick,
@@ -24,58 +24,58 @@ pub(super) struct Layout {
 }
 
 /// `requests` are in order of birth.
-pub(super) fn lay_out(requests: &[Request], capacity: u64, worth_searching: bool) -> Layout {
+pub(super) fn fit(requests: &[Request], capacity: u64, worth_searching: bool) -> Fit {
     /// The search takes time in proportion to the square of the rows.
     const MOST_ROWS_TO_SEARCH: usize = 8192;
-    // Where there is room, long rows start on the host's cache lines, which its vector units prefer.
-    let roomy = first_fit(requests, |request| {
-        if request.bytes >= 1024 {
-            64
-        } else {
-            request.alignment
-        }
-    });
-    if roomy.extent <= capacity {
-        return roomy;
+    /// Where there is room, shorter rows than this go above all the longer ones, whose gaps they would split.
+    const SHORT_BYTES: u64 = 1024;
+    let apart = first_fit(requests, SHORT_BYTES);
+    if apart.extent <= capacity {
+        return apart;
     }
-    let tight = first_fit(requests, |request| request.alignment);
-    if tight.extent <= capacity
-        || tight.peak > capacity
-        || requests.len() > MOST_ROWS_TO_SEARCH
-        || !worth_searching
-    {
-        return tight;
+    let mut best = first_fit(requests, 0);
+    if best.peak > capacity || requests.len() > MOST_ROWS_TO_SEARCH || !worth_searching {
+        return best;
     }
     let orders: [Priority; 3] = [
         |request| (request.bytes, u64::from(request.death - request.birth)),
         |request| (u64::from(request.death - request.birth), request.bytes),
         |request| (u64::from(request.death), request.bytes),
     ];
-    orders.into_iter().fold(tight, |best, priority| {
-        let searched = (best.extent > capacity)
-            .then(|| by_priority(requests, priority))
-            .filter(|(_, extent)| *extent < best.extent);
-        match searched {
-            Some((addresses, extent)) => Layout {
+    for priority in orders {
+        if best.extent <= capacity {
+            break;
+        }
+        let (addresses, extent) = by_priority(requests, priority);
+        if extent < best.extent {
+            best = Fit {
                 addresses,
                 extent,
                 ..best
-            },
-            None => best,
+            };
         }
-    })
+    }
+    best
 }
 
 /// Free ranges in order of address. The last is all the space above the highest live row.
 struct Gaps(Vec<Range<u64>>);
 
+impl Default for Gaps {
+    fn default() -> Self {
+        Self(vec![Range {
+            start: 0,
+            end: u64::MAX,
+        }])
+    }
+}
+
 impl Gaps {
     /// Takes the lowest range of this size and alignment.
     #[inline]
     fn take(&mut self, bytes: u64, alignment: u64) -> Range<u64> {
-        let (gaps, aligned) = (&mut self.0, |start: u64| {
-            (start + alignment - 1) & !(alignment - 1)
-        });
+        let gaps = &mut self.0;
+        let aligned = |start: u64| (start + alignment - 1) & !(alignment - 1);
         let index = gaps
             .iter()
             .position(|gap| aligned(gap.start) + bytes <= gap.end)
@@ -129,58 +129,68 @@ fn born_before(requests: &[Request], tick: Tick) -> usize {
     nearby.unwrap_or_else(|| requests.partition_point(is_earlier))
 }
 
-/// Takes the rows in order of birth, and puts each in the lowest gap that holds it.
-fn first_fit(requests: &[Request], alignment: impl Fn(&Request) -> u64) -> Layout {
+/// Takes the rows in order of birth, and puts each in the lowest gap that holds it. Those under `short_bytes` have
+/// a zone of their own, above the others.
+fn first_fit(requests: &[Request], short_bytes: u64) -> Fit {
     const NONE: u32 = u32::MAX;
-    let mut layout = Layout {
+    let zone_of = |request: &Request| usize::from(request.bytes < short_bytes);
+    let mut fit = Fit {
         addresses: Vec::with_capacity(requests.len()),
-        ..Layout::default()
+        ..Fit::default()
     };
-    let (mut gaps, mut live) = (
-        Gaps(vec![Range {
-            start: 0,
-            end: u64::MAX,
-        }]),
-        0_u64,
-    );
+    let mut zones = [Gaps::default(), Gaps::default()];
+    let mut extents = [0; 2];
+    let mut live = 0_u64;
     // Each request has a linked list of those that die just before it is born.
-    let (mut first_dead, mut next_dead) =
-        (vec![NONE; requests.len() + 1], vec![NONE; requests.len()]);
+    let mut first_dead = vec![NONE; requests.len() + 1];
+    let mut next_dead = vec![NONE; requests.len()];
     for (index, request) in requests.iter().enumerate() {
         let mut dead = first_dead[index];
         while dead != NONE {
-            let freed = occupied(
-                layout.addresses[dead as usize],
-                requests[dead as usize].bytes,
-            );
+            let leaver = &requests[dead as usize];
+            let freed = occupied(fit.addresses[dead as usize], leaver.bytes);
             live = live.saturating_sub(freed.end - freed.start);
-            gaps.give_back(freed);
+            zones[zone_of(leaver)].give_back(freed);
             dead = next_dead[dead as usize];
         }
-        let taken = gaps.take(request.bytes, alignment(request));
+        let zone = zone_of(request);
+        let taken = zones[zone].take(request.bytes, request.alignment);
         if request.death != Tick::MAX && !taken.is_empty() {
             let heir = index + 1 + born_before(&requests[index + 1..], request.death);
             next_dead[index] = std::mem::replace(&mut first_dead[heir], index as u32);
         }
         live = live.saturating_add(request.bytes);
-        if live > layout.peak {
-            (layout.peak, layout.peak_tick) = (live, request.birth);
+        if live > fit.peak {
+            fit.peak = live;
+            fit.peak_tick = request.birth;
         }
-        layout.extent = layout.extent.max(taken.end);
-        layout.addresses.push(taken.start);
+        extents[zone] = extents[zone].max(taken.end);
+        fit.addresses.push(taken.start);
     }
-    layout
+
+    let [long, short] = extents;
+    fit.extent = long.max(short);
+    if long > 0 && short > 0 {
+        let floor = long.next_multiple_of(2 * ALIGNMENT);
+        for (address, request) in fit.addresses.iter_mut().zip(requests) {
+            *address += floor * zone_of(request) as u64;
+        }
+        fit.extent = floor + short;
+    }
+    fit
 }
 
 /// Takes the rows from the highest priority down, and puts each as low as those it coexists with allow.
 fn by_priority(requests: &[Request], priority: Priority) -> (Vec<u64>, u64) {
     let mut order: Vec<usize> = (0..requests.len()).collect();
     order.sort_by_key(|&index| Reverse(priority(&requests[index])));
-    let (mut addresses, mut extent) = (vec![0; requests.len()], 0);
+    let mut addresses = vec![0; requests.len()];
+    let mut extent = 0;
     // In order of address.
     let mut placed: Vec<(u64, Request)> = Vec::new();
     for index in order {
-        let (request, mut start) = (requests[index], 0);
+        let request = requests[index];
+        let mut start = 0;
         for &(address, other) in placed
             .iter()
             .filter(|(_, other)| other.birth < request.death && request.birth < other.death)
@@ -194,7 +204,8 @@ fn by_priority(requests: &[Request], priority: Priority) -> (Vec<u64>, u64) {
             placed.partition_point(|&(address, _)| address < start),
             (start, request),
         );
-        (addresses[index], extent) = (start, extent.max(start + request.bytes));
+        addresses[index] = start;
+        extent = extent.max(start + request.bytes);
     }
     (addresses, extent)
 }

@@ -2,7 +2,7 @@
 
 mod fit;
 
-use self::fit::{Layout, Request, lay_out};
+use self::fit::{Fit, Request};
 use super::rows::{ALIGNMENT, Buffer, HOST, Row, RowId, Rows, Siting, Tick};
 use crate::Device;
 
@@ -18,10 +18,7 @@ pub(crate) struct TileMemory {
     pub extent: u64,
 }
 
-pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
-    let mut tiles = rows_by_tile(rows, device);
-    let (mut requests, mut previous, mut layout) = (Vec::new(), Vec::new(), Layout::default());
-    let mut worth_searching = true;
+pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
     let needs = |buffer: &Buffer| (buffer.padded_bytes(), buffer.first_tick());
     let by_buffer: Vec<_> = rows.buffers.iter().map(needs).collect();
     let request = |row: Row| {
@@ -38,28 +35,36 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
             death: row.death,
         }
     };
+
+    let mut tiles = rows_by_tile(rows, device);
+    let mut requests = Vec::new();
+    let mut previous = Vec::new();
+    let mut fit = Fit::default();
+    let mut worth_searching = true;
     for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
         requests.clear();
         requests.extend(tile.rows.iter().map(|&row| request(rows[row])));
-        // Neighbouring tiles usually do the same work, and then have the same layout.
+        // Neighbouring tiles usually do the same work, and then have the same addresses.
         if requests != previous {
-            layout = lay_out(&requests, device.tile_bytes(), worth_searching);
-            worth_searching &= layout.extent <= device.tile_bytes();
+            fit = fit::fit(&requests, device.tile_bytes(), worth_searching);
+            worth_searching &= fit.extent <= device.tile_bytes();
             std::mem::swap(&mut requests, &mut previous);
         }
-        for (&row, &address) in tile.rows.iter().zip(&layout.addresses) {
+        for (&row, &address) in tile.rows.iter().zip(&fit.addresses) {
             rows[row].address = address.try_into().unwrap_or(u32::MAX);
         }
-        (tile.peak, tile.peak_tick, tile.extent) = (layout.peak, layout.peak_tick, layout.extent);
-        if layout.peak_tick == 0 {
+        tile.peak = fit.peak;
+        tile.peak_tick = fit.peak_tick;
+        tile.extent = fit.extent;
+        if fit.peak_tick == 0 {
             // Constants alone make the peak, so the step to blame is the one that brought the last of them.
             let constants = tile.rows.iter().take_while(|&&row| rows.is_constant(row));
             tile.peak_tick = constants.last().map_or(0, |&row| rows.buffer(row).birth);
         }
     }
     // An inner loop's home may itself be at the home of an outer one, which comes later.
-    for (row, home) in std::mem::take(&mut rows.homes).into_iter().rev() {
-        rows[row].address = rows[home].address;
+    for guest in std::mem::take(&mut rows.guests).into_iter().rev() {
+        rows[guest.row].address = rows[guest.home].address;
     }
     tiles
 }
@@ -67,18 +72,17 @@ pub(super) fn assign_addresses(rows: &mut Rows, device: Device) -> Vec<TileMemor
 fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {
     let needs_memory = |row: &Row| row.tile != HOST && row.siting != Siting::AtHome;
     let mut counts = vec![0; device.tiles()];
-    rows.list
-        .iter()
-        .filter(|row| needs_memory(row))
-        .for_each(|row| counts[usize::from(row.tile)] += 1);
+    for row in rows.list.iter().filter(|row| needs_memory(row)) {
+        counts[usize::from(row.tile)] += 1;
+    }
     let with_room = |count| TileMemory {
         rows: Vec::with_capacity(count),
         ..TileMemory::default()
     };
     let mut tiles: Vec<_> = counts.into_iter().map(with_room).collect();
-    rows.constants
-        .iter()
-        .for_each(|&id| tiles[usize::from(rows[id].tile)].rows.push(id));
+    for &id in &rows.constants {
+        tiles[usize::from(rows[id].tile)].rows.push(id);
+    }
     let mut first = 0;
     for made_together in rows.list.chunk_by(|a, b| a.buffer == b.buffer) {
         if !rows.is_constant(first) {

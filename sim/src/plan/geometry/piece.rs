@@ -67,6 +67,68 @@ impl Piece {
         [self.at, self.row, self.byte]
     }
 
+    pub fn elements(&self) -> usize {
+        self.dims.iter().map(|dim| dim.len).product()
+    }
+
+    /// The highest position that it covers.
+    pub fn last_position(&self) -> usize {
+        self.at
+            + self
+                .dims
+                .iter()
+                .map(|dim| (dim.len - 1) * dim.at)
+                .sum::<usize>()
+    }
+
+    /// One box for this and a later one, if that carries it on along one axis within the same rows. Both must be
+    /// normalised.
+    pub fn joined(&self, next: &Self) -> Option<Self> {
+        let gap = Dim {
+            len: 1,
+            at: next.at.checked_sub(self.at)?,
+            row: 0,
+            byte: next.byte.checked_sub(self.byte)?,
+        };
+        if next.row != self.row {
+            return None;
+        }
+        // The axis is one that either has already, or else a new one.
+        let mut axes = self
+            .dims
+            .iter()
+            .chain(&next.dims)
+            .chain([&gap])
+            .filter(|axis| axis.row == 0);
+        axes.find_map(|axis| {
+            let is_along = |dim: &Dim| (dim.at, dim.row, dim.byte) == (axis.at, 0, axis.byte);
+            let length = |piece: &Self| {
+                piece
+                    .dims
+                    .iter()
+                    .find(|dim| is_along(dim))
+                    .map_or(1, |dim| dim.len)
+            };
+            let others = |piece: &Self| -> SmallVec<[Dim; 2]> {
+                piece
+                    .dims
+                    .iter()
+                    .copied()
+                    .filter(|dim| !is_along(dim))
+                    .collect()
+            };
+            let follows = (gap.at, gap.byte) == (length(self) * axis.at, length(self) * axis.byte);
+            (follows && others(self) == others(next)).then(|| {
+                let mut dims = others(self);
+                dims.push(Dim {
+                    len: length(self) + length(next),
+                    ..*axis
+                });
+                Self { dims, ..*self }.normalised()
+            })
+        })
+    }
+
     /// Drops axes of length 1, puts the rest in the value's order, and joins those that continue each other.
     pub fn normalised(mut self) -> Self {
         self.dims.retain(|dim| dim.len != 1);
@@ -87,7 +149,7 @@ impl Piece {
     }
 
     /// The part with indices `start..end` along one axis.
-    fn part(&self, axis: usize, start: usize, end: usize) -> Self {
+    pub fn part(&self, axis: usize, start: usize, end: usize) -> Self {
         let dim = self.dims[axis];
         let mut part = Self {
             at: self.at + start * dim.at,
@@ -130,7 +192,8 @@ impl Piece {
                 parts.push(piece);
                 continue;
             };
-            let (dim, period) = (piece.dims[axis], block / gcd(block, stride));
+            let dim = piece.dims[axis];
+            let period = block / gcd(block, stride);
             let cut = if dim.len >= 2 * period {
                 // Each period of this axis ends where it began in the block, so it factors into two axes.
                 let periods = dim.len / period;
@@ -174,10 +237,8 @@ impl Piece {
                 .div_ceil(stride)
                 .min(self.dims[axis].len)
         };
-        let (touching, inside) = (
-            reaches(first + others, start)..reaches(first, end),
-            reaches(first, start)..reaches(first + others, end),
-        );
+        let touching = reaches(first + others, start)..reaches(first, end);
+        let inside = reaches(first, start)..reaches(first + others, end);
         let inside = if inside.is_empty() {
             touching.end..touching.end
         } else {

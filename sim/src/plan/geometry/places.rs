@@ -38,6 +38,11 @@ impl Places {
         }
     }
 
+    /// There must be one.
+    pub fn first_row(&self) -> RowId {
+        self.0[0].rows.start
+    }
+
     pub fn stretches(&self) -> &[Stretch] {
         &self.0
     }

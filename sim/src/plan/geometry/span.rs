@@ -8,9 +8,10 @@ use smallvec::SmallVec;
 use super::piece::{Dim, Piece, for_each_point, for_each_range};
 use super::places::{Place, Places};
 use super::view::View;
-use crate::error::ensure;
+use crate::limits;
+use crate::plan::PlanErrorKind;
+use crate::plan::error::Planned;
 use crate::plan::rows::RowId;
-use crate::{Result, limits};
 
 /// The shape of a strided copy: a contiguous run of bytes at each point of a box. `Dim::at` is in bytes here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,18 +99,11 @@ pub(crate) struct Split {
     /// Where each row's spans start, and then their end.
     starts: Vec<u32>,
     pub row_bytes: usize,
-    total_bytes: usize,
 }
 
 impl Split {
     pub fn spans(&self, index: usize) -> &[Span] {
         &self.spans[self.starts[index] as usize..self.starts[index + 1] as usize]
-    }
-
-    /// The bytes in one row; the last may be short.
-    pub fn bytes(&self, index: usize) -> usize {
-        self.row_bytes
-            .min(self.total_bytes - index * self.row_bytes)
     }
 
     pub fn span_count(&self) -> usize {
@@ -141,6 +135,42 @@ impl Patterns {
         spans.iter().all(in_line).then_some((first.row, first.byte))
     }
 
+    /// The span of one unbroken run.
+    pub fn run(&mut self, (row, byte): Place, bytes: usize) -> Span {
+        let pattern = self.id(Pattern {
+            run: bytes,
+            dims: SmallVec::new(),
+        });
+        Span {
+            row,
+            pattern,
+            byte,
+            at: 0,
+        }
+    }
+
+    /// The same bytes as a span for each row that it reads.
+    pub fn by_row(&mut self, span: Span) -> Vec<Span> {
+        let Pattern { run, dims } = self.get(span).clone();
+        let (across, within): (SmallVec<[Dim; 2]>, _) =
+            dims.into_iter().partition(|dim| dim.row != 0);
+        let pattern = self.id(Pattern { run, dims: within });
+        let mut spans = Vec::new();
+        for_each_point(
+            &across,
+            [span.at, span.row as usize, span.byte],
+            &mut |[at, row, byte]| {
+                spans.push(Span {
+                    row: row as RowId,
+                    pattern,
+                    byte,
+                    at,
+                });
+            },
+        );
+        spans
+    }
+
     /// Rows that lie whole at these places.
     pub fn whole_rows(&mut self, places: &Places, row_bytes: usize) -> Split {
         let pattern = self.id(Pattern {
@@ -159,7 +189,7 @@ impl Patterns {
         Split {
             starts: (0..=spans.len() as u32).collect(),
             row_bytes,
-            total_bytes: spans.len() * row_bytes,
+
             spans,
         }
     }
@@ -171,19 +201,19 @@ impl Patterns {
         elements: usize,
         length: usize,
         size: usize,
-    ) -> Result<Split> {
-        let rows = elements.div_ceil(length);
-        let (mut spans, mut owners) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
+    ) -> Planned<Split> {
+        let rows = elements / length;
+        let mut spans = Vec::with_capacity(rows);
+        let mut owners = Vec::with_capacity(rows);
         for piece in view.aligned(length)?.pieces {
             let (across, within): (SmallVec<[Dim; 2]>, _) =
                 piece.dims.iter().copied().partition(|dim| dim.at >= length);
             let count = across
                 .iter()
                 .fold(1, |count: usize, dim| count.saturating_mul(dim.len));
-            ensure!(
-                count.saturating_add(spans.len()) <= limits::PLAN_SIZE / 4,
-                "the value is in too many pieces to move"
-            );
+            if count.saturating_add(spans.len()) > limits::PLAN_SIZE / 4 {
+                return Err(PlanErrorKind::TooManyPieces);
+            }
             let mut dims = Piece {
                 dims: within,
                 ..piece
@@ -205,8 +235,9 @@ impl Patterns {
                 && dim.at % length == 0
             {
                 // The common case, without a division for each row.
-                let (first, step, at) =
-                    (piece.at / length, dim.at / length, piece.at % length * size);
+                let first = piece.at / length;
+                let step = dim.at / length;
+                let at = piece.at % length * size;
                 owners.extend((0..dim.len).map(|i| (first + i * step) as u32));
                 spans.extend((0..dim.len).map(|i| Span {
                     row: (piece.row + i * dim.row) as RowId,
@@ -242,7 +273,6 @@ impl Patterns {
             starts: starts.map(|index| index as u32).collect(),
             spans,
             row_bytes: length * size,
-            total_bytes: elements * size,
         })
     }
 

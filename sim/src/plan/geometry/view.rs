@@ -6,9 +6,10 @@ use smallvec::smallvec;
 
 use super::piece::{Dim, Piece, for_each_range};
 use super::places::{Place, Places, Stretch};
-use crate::error::ensure;
+use crate::limits;
+use crate::plan::PlanErrorKind;
+use crate::plan::error::Planned;
 use crate::plan::rows::RowId;
-use crate::{Result, limits};
 
 /// Where each element of a value is. The pieces cover the value exactly once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,7 +22,7 @@ fn product(lengths: &[usize]) -> usize {
 }
 
 /// The distance in a flat C-order array from one index of each axis to the next.
-fn strides(shape: &[usize]) -> Vec<usize> {
+pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
     (1..=shape.len())
         .map(|axis| product(&shape[axis..]))
         .collect()
@@ -30,7 +31,8 @@ fn strides(shape: &[usize]) -> Vec<usize> {
 impl View {
     /// A value whose rows, of `length` elements of `size` bytes, each lie whole at a place.
     pub fn of_rows(places: &Places, length: usize, size: usize) -> Self {
-        let (mut view, mut at) = (Self::default(), 0);
+        let mut view = Self::default();
+        let mut at = 0;
         for &Stretch { ref rows, byte } in places.stretches().iter().filter(|_| length > 0) {
             if rows.len() == 1 {
                 view.push_row(at, (rows.start, byte), length, size);
@@ -62,18 +64,21 @@ impl View {
         view
     }
 
+    /// A value that fills one row.
+    pub fn of_row(row: RowId, length: usize, size: usize) -> Self {
+        Self::of_rows(&Places::starts(row..row + 1), length, size)
+    }
+
     /// Adds one such row at position `at`, as a longer last piece if it continues that one.
     #[inline]
     pub fn push_row(&mut self, at: usize, (row, byte): Place, length: usize, size: usize) {
-        let (row, elements) = (
-            row as usize,
-            Dim {
-                len: length,
-                at: 1,
-                row: 0,
-                byte: size,
-            },
-        );
+        let row = row as usize;
+        let elements = Dim {
+            len: length,
+            at: 1,
+            row: 0,
+            byte: size,
+        };
         if let Some(last) = self
             .pieces
             .last_mut()
@@ -108,7 +113,8 @@ impl View {
     /// The place of each row of `length` elements, if the pieces have them all whole and in order. That is the
     /// usual case, and needs no cutting.
     pub fn whole_rows(&self, length: usize, size: usize) -> Option<Places> {
-        let (mut places, mut at) = (Places::default(), 0);
+        let mut places = Places::default();
+        let mut at = 0;
         for piece in &self.pieces {
             let mut dims = piece
                 .dims
@@ -155,17 +161,15 @@ impl View {
             .for_each(|piece| for_each_range(&piece.dims, piece.row, &mut visit));
     }
 
-    fn checked(pieces: Vec<Piece>) -> Result<Self> {
-        ensure!(
-            pieces.len() <= limits::VIEW_PIECES,
-            "the view has more than {} separate pieces",
-            limits::VIEW_PIECES
-        );
+    fn checked(pieces: Vec<Piece>) -> Planned<Self> {
+        if pieces.len() > limits::VIEW_PIECES {
+            return Err(PlanErrorKind::TooManyPieces);
+        }
         Ok(Self { pieces })
     }
 
     /// The same view, cut so that no piece wraps around a block of this many elements.
-    pub fn aligned(&self, block: usize) -> Result<Self> {
+    pub fn aligned(&self, block: usize) -> Planned<Self> {
         let mut pieces = Vec::with_capacity(self.pieces.len());
         self.pieces.iter().for_each(|piece| {
             piece
@@ -183,7 +187,7 @@ impl View {
         range: (usize, usize),
         new_block: usize,
         offset: usize,
-    ) -> Result<Self> {
+    ) -> Planned<Self> {
         let mut kept = Vec::new();
         for piece in self.aligned(block)?.pieces {
             piece.clip(block, range, &mut kept);
@@ -191,10 +195,8 @@ impl View {
                 break;
             }
         }
-        let (place, shift) = (
-            |at| at / block * new_block + at % block,
-            offset as isize - range.0 as isize,
-        );
+        let place = |at| at / block * new_block + at % block;
+        let shift = offset as isize - range.0 as isize;
         Self::checked(
             kept.into_iter()
                 .map(|piece| piece.moved(place, shift))
@@ -209,7 +211,7 @@ impl View {
         start: &[usize],
         limit: &[usize],
         steps: &[usize],
-    ) -> Result<Self> {
+    ) -> Planned<Self> {
         let mut view = None;
         // From the outside in, so that the axes within the current one still have their old lengths.
         for (axis, inner) in strides(shape).into_iter().enumerate() {
@@ -232,62 +234,90 @@ impl View {
         Ok(view.unwrap_or_else(|| self.clone()))
     }
 
-    /// Makes axis `i` of a non-empty value axis `axes[i]` of a new shape, and repeats it along the rest.
-    pub fn rearrange(&self, shape: &[usize], new_shape: &[usize], axes: &[usize]) -> Result<Self> {
-        let (old_strides, new_strides) = (strides(shape), strides(new_shape));
+    /// Moves the element at index `i` of a non-empty value to position `origin` + Σ `i[axis]` · `steps[axis]`.
+    pub fn spread(&self, shape: &[usize], steps: &[usize], origin: usize) -> Planned<Self> {
+        let blocks = strides(shape);
         let mut pieces: Vec<Piece> = self.pieces.iter().cloned().map(Piece::normalised).collect();
-        for &block in &old_strides {
+        for &block in &blocks {
             let mut parts = Vec::new();
-            pieces
-                .into_iter()
-                .for_each(|piece| piece.align(block, &mut parts, limits::VIEW_PIECES));
+            for piece in pieces {
+                piece.align(block, &mut parts, limits::VIEW_PIECES);
+            }
             pieces = Self::checked(parts)?.pieces;
         }
         let place = |at| {
             (0..shape.len())
-                .map(|axis| at / old_strides[axis] % shape[axis] * new_strides[axes[axis]])
+                .map(|axis| at / blocks[axis] % shape[axis] * steps[axis])
                 .sum()
         };
+        let moved = pieces
+            .into_iter()
+            .map(|piece| piece.moved(place, origin as isize));
+        Ok(Self {
+            pieces: moved.collect(),
+        })
+    }
+
+    /// Makes axis `i` of a non-empty value axis `axes[i]` of a new shape, and repeats it along the rest.
+    pub fn rearrange(&self, shape: &[usize], new_shape: &[usize], axes: &[usize]) -> Planned<Self> {
+        let new_strides = strides(new_shape);
+        let steps: Vec<_> = axes.iter().map(|&axis| new_strides[axis]).collect();
         let is_repeated = |new_axis: &usize| {
             axes.iter()
                 .zip(shape)
                 .all(|(axis, &length)| axis != new_axis || length == 1)
         };
-        let repeats = || {
-            (0..new_shape.len()).filter(is_repeated).map(|axis| Dim {
-                len: new_shape[axis],
-                at: new_strides[axis],
-                row: 0,
-                byte: 0,
-            })
+        let repeat = |axis: usize| Dim {
+            len: new_shape[axis],
+            at: new_strides[axis],
+            row: 0,
+            byte: 0,
         };
-        let rearranged = |piece: Piece| {
-            let mut piece = piece.moved(place, 0);
-            piece.dims.extend(repeats());
+        let repeats: Vec<_> = (0..new_shape.len())
+            .filter(is_repeated)
+            .map(repeat)
+            .collect();
+        let repeated = |mut piece: Piece| {
+            piece.dims.extend_from_slice(&repeats);
             piece.normalised()
         };
+        let pieces = self.spread(shape, &steps, 0)?.pieces;
         Ok(Self {
-            pieces: pieces.into_iter().map(rearranged).collect(),
+            pieces: pieces.into_iter().map(repeated).collect(),
         })
     }
 
-    /// Joins values, each with its shape, into a non-empty one of `shape`.
-    pub fn concatenate<'a>(
-        parts: impl Iterator<Item = (&'a Self, &'a [usize])>,
-        shape: &[usize],
-        axis: usize,
-    ) -> Result<Self> {
-        let (mut joined, mut offset) = (Self::default(), 0);
-        for (view, part_shape) in parts.filter(|(view, _)| !view.pieces.is_empty()) {
-            let block = product(&part_shape[axis..]);
-            joined.pieces.append(
-                &mut view
-                    .window(block, (0, block), product(&shape[axis..]), offset)?
-                    .pieces,
-            );
-            joined = Self::checked(joined.pieces)?;
-            offset += block;
+    /// A value of `shape` as the box at `corner` of a larger one. The result covers only that box.
+    pub fn inset(&self, shape: &[usize], corner: &[usize], outer_shape: &[usize]) -> Planned<Self> {
+        let mut view = None;
+        // From the inside out, so that the axes within the current one have their new lengths.
+        for (axis, inner) in strides(outer_shape).into_iter().enumerate().rev() {
+            if shape[axis] < outer_shape[axis] {
+                let block = shape[axis] * inner;
+                let so_far: &Self = view.as_ref().unwrap_or(self);
+                view = Some(so_far.window(
+                    block,
+                    (0, block),
+                    outer_shape[axis] * inner,
+                    corner[axis] * inner,
+                )?);
+            }
         }
-        Ok(joined)
+        Ok(view.unwrap_or_else(|| self.clone()))
+    }
+
+    /// The same view in order of position, with neighbouring pieces of the same rows joined where they can be.
+    pub fn coalesced(&self) -> Self {
+        let mut sorted: Vec<_> = self.pieces.iter().cloned().map(Piece::normalised).collect();
+        sorted.sort_by_key(|piece| piece.at);
+        let mut pieces: Vec<Piece> = Vec::new();
+        for mut piece in sorted {
+            while let Some(joined) = pieces.last().and_then(|last| last.joined(&piece)) {
+                pieces.pop();
+                piece = joined;
+            }
+            pieces.push(piece);
+        }
+        Self { pieces }
     }
 }

@@ -83,17 +83,19 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
     files.into_iter().flatten().copied()
 }
 
-/// An elementwise equation bound so as to leave its result in its first operand, if its vertex has that form.
-pub(crate) fn in_place_form(equation: &Equation) -> Option<Bound> {
+/// The family that does what an elementwise equation does, but leaves the result in its first operand.
+pub(crate) fn in_place_form(equation: &Equation) -> Option<&'static str> {
     let (family, arguments) = equation.vertex.split_once('<')?;
     let twin = families().find(|twin| twin.name.strip_suffix("InPlace") == Some(family))?;
     let in_place = Equation::new(format!("{}<{arguments}", twin.name));
     let in_place = match &equation.inputs[..] {
         [x] => in_place.in_out("inOut", x.ty.clone()),
-        [a, b] if a.name == "in1" => in_place
+        [a, b] => in_place
             .in_out("in1Out", a.ty.clone())
             .input("in2", b.ty.clone()),
         _ => return None,
     };
-    Bound::new(&in_place, twin.bind).ok()
+    Bound::new(&in_place, twin.bind)
+        .is_ok()
+        .then_some(twin.name)
 }

@@ -1,0 +1,50 @@
+//! The cycles of what is not a vertex.
+
+use crate::Device;
+use crate::vertex::{Cost, Origin};
+
+/// Waiting for other tiles without sending anything. No chip has been measured for this alone; it is a GC2's
+/// latency with a sync, less its typical latency without one.
+pub(super) const SYNC: Cost = Cost::new(105, Origin::Assumed);
+
+pub(super) const FREE: Cost = Cost::new(0, Origin::Assumed);
+
+/// A tile sends and receives one 32-bit word in a cycle, and can do both at once.
+pub(super) const WORD: u64 = 4;
+
+/// Only the chip that a count came from has evidence for it.
+fn measured_on(chip: Device, device: Device, cycles: u64) -> Cost {
+    Cost::new(
+        cycles,
+        if device == chip {
+            Origin::Fitted
+        } else {
+            Origin::Assumed
+        },
+    )
+}
+
+/// An exchange whose busiest tile sends or receives for this many cycles.
+pub(super) fn exchange(device: Device, busiest: u64, tiles_taking_part: u64) -> Cost {
+    // Sync and latency: a base, and one more cycle for this many tiles.
+    const LATENCY: u64 = 210;
+    const TILES_PER_CYCLE: u64 = 18;
+    measured_on(
+        Device::Gc2,
+        device,
+        busiest.saturating_add(LATENCY + tiles_taking_part / TILES_PER_CYCLE),
+    )
+}
+
+/// A copy within a tile, of this many separate runs: the cheaper of one worker moving a word in each slot, and all
+/// six moving 8 bytes a cycle after their start.
+pub(super) fn copy(device: Device, bytes: usize, runs: usize) -> Cost {
+    let (bytes, runs) = (bytes as u64, runs as u64);
+    let one_worker = 13 + 6 * bytes.div_ceil(WORD).max(runs);
+    let six_workers = 284 + bytes.div_ceil(8) + 2 * (runs - 1);
+    if one_worker <= six_workers {
+        measured_on(Device::Gc2, device, one_worker)
+    } else {
+        measured_on(Device::C600, device, six_workers)
+    }
+}

@@ -1,0 +1,80 @@
+//! Why a program could not be planned.
+
+use std::fmt;
+
+use crate::{Device, Error, StepInfo, limits};
+
+/// A program that cannot be planned. One that merely does not fit has a plan, whose report says so.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct PlanError {
+    /// What was wrong.
+    pub kind: PlanErrorKind,
+    /// The step at fault, unless an input, an output or an option is.
+    pub step: Option<Box<StepInfo>>,
+}
+
+/// The kind of a [`PlanError`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanErrorKind {
+    /// The device has too few tiles.
+    #[error("tile {tile} does not exist on {device}, which has tiles 0..={}", device.tiles() - 1)]
+    #[non_exhaustive]
+    NoSuchTile {
+        /// The highest tile that the step names.
+        tile: u16,
+        /// The device.
+        device: Device,
+    },
+    /// A value passes [`limits::VIEW_PIECES`].
+    #[error("the view has more than {} separate pieces", limits::VIEW_PIECES)]
+    TooManyPieces,
+    /// The plan passes [`limits::PLAN_SIZE`].
+    #[error(
+        "the plan passes the limit of {} rows, fields and pieces",
+        limits::PLAN_SIZE
+    )]
+    TooLarge,
+    /// The data passes [`limits::HOST_BYTES`], or the host has no room for the plan itself.
+    #[error("{0}")]
+    HostMemory(String),
+    /// No vertex can do a cast of this size.
+    #[error("{0}")]
+    Cast(String),
+    /// A value that was to be kept cannot be.
+    #[error("{0}")]
+    Keep(String),
+}
+
+pub(crate) type Planned<T> = Result<T, PlanErrorKind>;
+
+impl fmt::Display for PlanError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(step) = &self.step {
+            write!(f, "{step}: ")?;
+        }
+        self.kind.fmt(f)
+    }
+}
+
+impl From<PlanErrorKind> for PlanError {
+    fn from(kind: PlanErrorKind) -> Self {
+        Self { kind, step: None }
+    }
+}
+
+impl PlanErrorKind {
+    pub(super) fn at(self, step: StepInfo) -> PlanError {
+        PlanError {
+            kind: self,
+            step: Some(Box::new(step)),
+        }
+    }
+}
+
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        Self::invalid(error)
+    }
+}

@@ -1,0 +1,317 @@
+//! What an exchange costs: the bytes between tiles, and the cycles of its busiest tile.
+//!
+//! A message whose listeners are whole pairs can go 64 bits at a time, but its sender then takes its partner's
+//! half of their bus too. An exchange is timed both with and without that, and takes the quicker.
+
+use super::Order;
+use super::audience::Audience;
+use crate::Device;
+use crate::plan::costs::{self, WORD};
+use crate::plan::geometry::span::{Pattern, Patterns, Span};
+use crate::plan::rows::{HOST, Rows};
+use crate::plan::transfer::{Account, Traffic, Transfer};
+use crate::vertex::Cost;
+
+/// Cycles if every message goes a word at a time, and if those that can go two.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Cycles {
+    narrow: u64,
+    wide: u64,
+}
+
+impl Cycles {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            narrow: self.narrow.saturating_add(other.narrow),
+            wide: self.wide.saturating_add(other.wide),
+        }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self {
+            narrow: self.narrow.max(other.narrow),
+            wide: self.wide.max(other.wide),
+        }
+    }
+
+    fn quicker(self) -> u64 {
+        self.narrow.min(self.wide)
+    }
+}
+
+/// Some of a message.
+#[derive(Clone, Copy, Default)]
+struct Amount {
+    bytes: u64,
+    cycles: Cycles,
+}
+
+impl Amount {
+    /// What a span reads in each of its rows.
+    fn of(pattern: &Pattern, audience: Audience) -> Self {
+        let bytes = pattern.bytes_per_row() as u64;
+        let narrow = bytes.div_ceil(WORD);
+        let is_one_run = bytes == pattern.run as u64;
+        let goes_wide =
+            audience == Audience::Pairs && (is_one_run || pattern.run.is_multiple_of(8));
+        let wide = if goes_wide {
+            bytes.div_ceil(2 * WORD)
+        } else {
+            narrow
+        };
+        Self {
+            bytes,
+            cycles: Cycles { narrow, wide },
+        }
+    }
+
+    fn add(&mut self, more: Self) {
+        self.bytes = self.bytes.saturating_add(more.bytes);
+        self.cycles = self.cycles.plus(more.cycles);
+    }
+}
+
+/// What each tile has of the current message. It is quick to clear when few tiles have any.
+struct Senders {
+    amounts: Vec<Amount>,
+    tiles: Vec<u16>,
+    total: Amount,
+    from_host: u64,
+}
+
+impl Senders {
+    fn find(&mut self, spans: &[Span], audience: Audience, rows: &Rows, patterns: &Patterns) {
+        for tile in self.tiles.drain(..) {
+            self.amounts[usize::from(tile)] = Amount::default();
+        }
+        self.total = Amount::default();
+        self.from_host = 0;
+        for &span in spans {
+            let amount = Amount::of(patterns.get(span), audience);
+            span.for_each_range(&patterns.list, |sources| {
+                for source in rows.slice(sources) {
+                    self.add(source.tile, amount);
+                }
+            });
+        }
+    }
+
+    fn add(&mut self, tile: u16, amount: Amount) {
+        if tile == HOST {
+            self.from_host += amount.bytes;
+            return;
+        }
+        let own = &mut self.amounts[usize::from(tile)];
+        if own.bytes == 0 {
+            self.tiles.push(tile);
+        }
+        own.add(amount);
+        self.total.add(amount);
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Sending,
+    Receiving,
+}
+
+/// One tile's cycles in each [`Direction`], as of the latest account that it took part in. Accounts are numbered
+/// through the whole plan, so that nothing needs clearing.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    account: u32,
+    /// The latest in which it did more than lend its half of the bus.
+    took_part: u32,
+    in_account: [Cycles; 2],
+    in_exchange: [Cycles; 2],
+}
+
+/// The busiest tiles of the current account and exchange.
+#[derive(Clone, Copy, Default)]
+struct Busiest {
+    account: u32,
+    first_account: u32,
+    in_account: Cycles,
+    in_exchange: Cycles,
+    tiles_taking_part: u64,
+}
+
+impl Busiest {
+    #[inline]
+    fn add(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
+        self.tiles_taking_part += u64::from(load.took_part < self.first_account);
+        load.took_part = self.account;
+        self.occupy(load, direction, cycles);
+    }
+
+    #[inline]
+    fn occupy(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
+        if load.account < self.first_account {
+            load.in_exchange = Default::default();
+        }
+        if load.account < self.account {
+            load.account = self.account;
+            load.in_account = Default::default();
+        }
+        let lane = direction as usize;
+        load.in_account[lane] = load.in_account[lane].plus(cycles);
+        load.in_exchange[lane] = load.in_exchange[lane].plus(cycles);
+        self.in_account = self.in_account.max(load.in_account[lane]);
+        self.in_exchange = self.in_exchange.max(load.in_exchange[lane]);
+    }
+}
+
+pub(super) struct Meter {
+    device: Device,
+    senders: Senders,
+    loads: Vec<Load>,
+    accounts_metered: u32,
+}
+
+impl Meter {
+    pub fn new(device: Device) -> Self {
+        let senders = Senders {
+            amounts: vec![Amount::default(); device.tiles()],
+            tiles: Vec::new(),
+            total: Amount::default(),
+            from_host: 0,
+        };
+        Self {
+            device,
+            senders,
+            loads: vec![Load::default(); device.tiles()],
+            accounts_metered: 0,
+        }
+    }
+
+    /// Fills in each account's traffic and its share of the time, and returns the time of them all. `orders` are in
+    /// order of account and then of message; the first account to want a message pays for sending it.
+    ///
+    /// This takes time in proportion to senders plus listeners, not to their pairs.
+    pub fn measure(
+        &mut self,
+        transfer: &Transfer,
+        orders: &[Order],
+        audiences: &[Audience],
+        accounts: &mut [Account],
+        rows: &Rows,
+        patterns: &Patterns,
+    ) -> Cost {
+        let mut busiest = Busiest {
+            first_account: self.accounts_metered + 1,
+            ..Busiest::default()
+        };
+        let mut is_sent = vec![false; audiences.len()];
+        for own in orders.chunk_by(|a, b| a.account == b.account) {
+            self.accounts_metered += 1;
+            busiest.account = self.accounts_metered;
+            busiest.in_account = Cycles::default();
+            let account = &mut accounts[own[0].account as usize];
+            for same in own.chunk_by(|a, b| a.delivery.message == b.delivery.message) {
+                let message = same[0].delivery.message;
+                let audience = audiences[message as usize];
+                self.senders.find(
+                    transfer.spans_of(transfer.message(message)),
+                    audience,
+                    rows,
+                    patterns,
+                );
+                account
+                    .traffic
+                    .add(self.receive(same, audience, rows, &mut busiest), 1);
+                if !std::mem::replace(&mut is_sent[message as usize], true) {
+                    account.traffic.add(self.send(audience, &mut busiest), 1);
+                }
+            }
+            account.exchange_cycles = busiest.in_account.quicker();
+        }
+        let cost = costs::exchange(
+            self.device,
+            busiest.in_exchange.quicker(),
+            busiest.tiles_taking_part,
+        );
+        share_out(cost.cycles, accounts);
+        cost
+    }
+
+    fn receive(
+        &mut self,
+        orders: &[Order],
+        audience: Audience,
+        rows: &Rows,
+        busiest: &mut Busiest,
+    ) -> Traffic {
+        let total = self.senders.total;
+        let mut cycles = total.cycles;
+        if let Audience::One(tile) = audience {
+            // Nobody else wants what this tile has already, so it copies that, 8 bytes a cycle.
+            let own = self.senders.amounts[usize::from(tile)];
+            let narrow = total.cycles.narrow - own.cycles.narrow + own.bytes.div_ceil(8);
+            cycles = Cycles {
+                narrow,
+                wide: narrow,
+            };
+        }
+        let mut listeners = 0;
+        let mut copied = 0_u64;
+        for order in orders {
+            for listener in rows.slice(order.delivery.rows.clone()) {
+                let tile = usize::from(listener.tile);
+                listeners += 1;
+                copied = copied.saturating_add(self.senders.amounts[tile].bytes);
+                if total.bytes > 0 {
+                    busiest.add(&mut self.loads[tile], Direction::Receiving, cycles);
+                }
+            }
+        }
+        Traffic {
+            sent: 0,
+            received: total.bytes.saturating_mul(listeners) - copied,
+            copied,
+            from_host: self.senders.from_host.saturating_mul(listeners),
+        }
+    }
+
+    fn send(&mut self, audience: Audience, busiest: &mut Busiest) -> Traffic {
+        let mut sent = 0_u64;
+        for &tile in self
+            .senders
+            .tiles
+            .iter()
+            .filter(|&&tile| audience != Audience::One(tile))
+        {
+            let tile = usize::from(tile);
+            let Amount { bytes, cycles } = self.senders.amounts[tile];
+            sent = sent.saturating_add(bytes);
+            busiest.add(&mut self.loads[tile], Direction::Sending, cycles);
+            if cycles.wide < cycles.narrow {
+                let lent = Cycles {
+                    narrow: 0,
+                    wide: cycles.wide,
+                };
+                busiest.occupy(&mut self.loads[tile ^ 1], Direction::Sending, lent);
+            }
+        }
+        Traffic {
+            sent,
+            ..Traffic::default()
+        }
+    }
+}
+
+/// Turns the time that each account would take alone into its share of `cycles`. The shares add up exactly.
+fn share_out(cycles: u64, accounts: &mut [Account]) {
+    let mut cycles_left = u128::from(cycles);
+    let mut weight_left: u128 = accounts
+        .iter()
+        .map(|account| u128::from(account.exchange_cycles))
+        .sum();
+    for account in accounts {
+        let weight = u128::from(account.exchange_cycles);
+        let share = cycles_left * weight / weight_left.max(1);
+        account.exchange_cycles = share as u64;
+        cycles_left -= share;
+        weight_left -= weight;
+    }
+}

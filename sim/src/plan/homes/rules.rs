@@ -1,0 +1,109 @@
+//! For each value in a step's blocks, how its place follows from those of others.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::program::{Block, Op, Step, Tiles, ValueId};
+
+pub(super) enum Rule<'p> {
+    /// An operand of the step itself, by its index.
+    Given(usize),
+    /// New rows on these tiles, or on the host, made inside this many steps with blocks.
+    Made {
+        tiles: Option<&'p Tiles>,
+        depth: u32,
+    },
+    /// The same positions in the same rows.
+    Same(ValueId),
+    /// A slice, transpose, broadcast or concatenation.
+    Shown(&'p Step),
+    /// A home, which takes the best of these places.
+    Best {
+        candidates: Vec<ValueId>,
+        depth: u32,
+    },
+}
+
+impl Rule<'_> {
+    pub fn sources(&self) -> SmallVec<[ValueId; 2]> {
+        match self {
+            Self::Given(_) | Self::Made { .. } => SmallVec::new(),
+            Self::Same(value) => smallvec::smallvec![*value],
+            Self::Shown(step) => SmallVec::from_slice(&step.inputs),
+            Self::Best { candidates, .. } => SmallVec::from_slice(candidates),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Rules<'p>(pub FxHashMap<ValueId, Rule<'p>>);
+
+impl<'p> Rules<'p> {
+    pub fn of(step: &'p Step) -> Self {
+        let mut rules = Self::default();
+        for (index, &operand) in step.inputs.iter().enumerate() {
+            rules.0.insert(operand, Rule::Given(index));
+        }
+        rules.step(step, 0);
+        rules
+    }
+
+    fn block(&mut self, block: &'p Block, depth: u32) {
+        for step in &block.steps {
+            self.step(step, depth);
+        }
+    }
+
+    fn same(&mut self, values: &[ValueId], sources: &[ValueId]) {
+        let rules = sources.iter().map(|&source| Rule::Same(source));
+        self.0.extend(values.iter().copied().zip(rules));
+    }
+
+    fn made(&mut self, values: &[ValueId], tiles: Option<&'p Tiles>, depth: u32) {
+        self.0.extend(
+            values
+                .iter()
+                .map(|&value| (value, Rule::Made { tiles, depth })),
+        );
+    }
+
+    fn step(&mut self, step: &'p Step, depth: u32) {
+        match &*step.op {
+            _ if step.op.is_skipped() => self.same(&step.outputs, &step.inputs),
+            Op::Put { .. }
+            | Op::Gather { .. }
+            | Op::TileConstant { .. }
+            | Op::Map(_)
+            | Op::Constant(_) => {
+                self.made(&step.outputs, step.op.tile_lists().first(), depth);
+            }
+            // A cast makes new rows, but beside the old ones.
+            Op::Barrier { .. }
+            | Op::Reshape { .. }
+            | Op::Cast { .. }
+            | Op::ToFp8 { .. }
+            | Op::FromFp8 { .. } => {
+                self.same(&step.outputs, &step.inputs);
+            }
+            Op::Slice { .. }
+            | Op::Transpose { .. }
+            | Op::Broadcast { .. }
+            | Op::Concatenate { .. } => {
+                self.0.insert(step.outputs[0], Rule::Shown(step));
+            }
+            Op::Repeat { body, .. } => self.carrying(step, body, body.outputs.len(), depth + 1),
+        }
+    }
+
+    /// A loop's body, whose first `carried` inputs have homes.
+    fn carrying(&mut self, step: &'p Step, body: &'p Block, carried: usize, depth: u32) {
+        self.same(&body.inputs, &step.inputs);
+        for index in 0..carried {
+            let candidates = vec![step.inputs[index], body.outputs[index]];
+            self.0
+                .insert(body.inputs[index], Rule::Best { candidates, depth });
+        }
+        self.same(&step.outputs[..carried], &body.inputs);
+        self.block(body, depth);
+    }
+}

@@ -1,0 +1,112 @@
+//! Lowering loops. Each carried value has a home, which every pass reads and leaves its result in.
+
+use super::Walk;
+use super::chip::Chip;
+use super::home::{self, Arrival, Home, Homecoming};
+use crate::plan::actions::{Action, Loop};
+use crate::plan::costs::FREE;
+use crate::plan::error::Planned;
+use crate::plan::homes::Layout;
+use crate::plan::rows::RowId;
+use crate::plan::transfer::Cause;
+use crate::plan::value::Value;
+use crate::program::{Block, Step};
+
+pub(super) fn repeat(
+    walk: &mut Walk,
+    step: &Step,
+    count: u64,
+    body: &Block,
+    mut operands: Vec<Value>,
+) -> Planned<Vec<Value>> {
+    let carried = body.outputs.len();
+    if count == 0 {
+        operands.truncate(carried);
+        return Ok(operands);
+    }
+    let layouts = walk.layouts(step, &operands, &body.inputs[..carried])?;
+    // These keep their leases to the end, so no pass can change them.
+    let fixed = operands.split_off(carried);
+    let (homes, mut inputs) = enter(walk, step, body, layouts, operands)?;
+    inputs.extend(fixed.iter().cloned());
+
+    let outer_actions = std::mem::take(&mut walk.chip.actions);
+    let first_new_row = walk.chip.rows().next_id();
+    let results = walk.block(body, inputs)?;
+    let values = carry(walk, step, body, &homes, results, first_new_row)?;
+    close(&mut walk.chip, count, outer_actions);
+    Ok(values)
+}
+
+/// Gives each carried value a home that holds its initial value.
+fn enter(
+    walk: &mut Walk,
+    step: &Step,
+    body: &Block,
+    layouts: Vec<Layout>,
+    initial: Vec<Value>,
+) -> Planned<(Vec<Home>, Vec<Value>)> {
+    let ids = step.inputs.iter().zip(&body.inputs);
+    let arrivals =
+        layouts
+            .into_iter()
+            .zip(initial)
+            .zip(ids)
+            .map(|((layout, value), (&id, &inner_id))| Arrival {
+                layout,
+                value,
+                id,
+                inner_id,
+            });
+    home::move_in(&mut walk.chip, walk.program, arrivals.collect())
+}
+
+/// Ends a pass, and returns the values that the homes hold after the last.
+fn carry(
+    walk: &mut Walk,
+    step: &Step,
+    body: &Block,
+    homes: &[Home],
+    results: Vec<Value>,
+    first_new_row: RowId,
+) -> Planned<Vec<Value>> {
+    walk.chip.begin(step.id);
+    let end = Homecoming {
+        homes,
+        results,
+        result_ids: &body.outputs,
+        first_new_row,
+        cause: Cause::LoopCarry,
+    };
+    let at_home = home::come_home(&mut walk.chip, end)?;
+    walk.notes
+        .of_copies_home(walk.program, step.id, body, &at_home.copied);
+    Ok(at_home.values)
+}
+
+/// Wraps the body's actions up as a loop.
+fn close(chip: &mut Chip, count: u64, outer_actions: Vec<Action>) {
+    let joins_all = chip.actions.iter().any(Action::joins_all);
+    // Tiles that wait for each other in the body also start each pass together, which makes all passes equally
+    // long. An inner loop's syncs show as the one before it.
+    let mut synced = Vec::new();
+    for action in chip.actions.iter().filter(|_| !joins_all) {
+        if let Action::Sync { tiles, .. } = action {
+            synced.extend_from_slice(tiles);
+        }
+    }
+    let join = |chip: &mut Chip| {
+        if !synced.is_empty() {
+            chip.sync(synced.iter().copied(), FREE);
+        }
+    };
+    join(chip);
+    let body = std::mem::replace(&mut chip.actions, outer_actions);
+    join(chip);
+    chip.actions.push(Action::Loop(Loop {
+        step: chip.step,
+        count,
+        body,
+        joins_all,
+    }));
+}

@@ -1,0 +1,198 @@
+//! The walk over a program's steps. Each kind of step has a function that takes its operands, adds its actions to
+//! the [`Chip`], and returns its results.
+
+mod casts;
+mod chip;
+mod fetch;
+mod home;
+mod host;
+mod keep;
+mod launch;
+mod loops;
+mod moves;
+mod placement;
+mod values;
+
+use self::chip::Chip;
+use self::keep::Keep;
+use self::placement::Operand;
+use self::values::Values;
+use super::error::Planned;
+use super::homes::{self, Layout, Patience};
+use super::notes::Notes;
+use super::rows::{Content, RowId};
+use super::value::Value;
+use super::{Plan, PlanError, PlanOptions, survey};
+use crate::program::{Block, Op, Program, Step, ValueId};
+
+struct Walk<'p> {
+    program: &'p Program,
+    chip: Chip,
+    values: Values,
+    keep: Keep,
+    notes: Notes,
+    patience: Patience,
+}
+
+/// A plan with all but its addresses.
+pub(super) fn plan(
+    program: &Program,
+    main: &Block,
+    options: &PlanOptions,
+) -> Result<Plan, PlanError> {
+    let expected_rows = survey::expected_rows(program, main, options.device)?;
+    let mut walk = Walk {
+        program,
+        chip: Chip::new(options.device, expected_rows),
+        values: Values::new(program),
+        keep: Keep::new(program, &options.keep)?,
+        notes: Notes::default(),
+        patience: Patience::default(),
+    };
+    let inputs = walk.inputs()?;
+    let results = walk
+        .block(main, inputs)
+        .map_err(|kind| kind.at(program.step_info(walk.chip.step)))?;
+    let outputs = walk.outputs(&results)?;
+
+    let Walk {
+        chip, keep, notes, ..
+    } = walk;
+    Ok(Plan {
+        program: program.clone(),
+        device: options.device,
+        actions: chip.actions,
+        patterns: chip.patterns.list,
+        // The constants and the results still have their leases, and so live to the end.
+        rows: chip.memory.finish(),
+        constants: chip.constants.list().to_vec(),
+        tiles: Vec::new(),
+        outputs,
+        kept: keep.finish(program)?,
+        notes,
+    })
+}
+
+impl Walk<'_> {
+    fn inputs(&mut self) -> Planned<Vec<Value>> {
+        let mut values = Vec::new();
+        for (index, &id) in self.program.main.inputs.iter().enumerate() {
+            let ty = self.program.ty(id);
+            let row = host::new_row(&mut self.chip, id, Content::Input(index), ty.bytes())?;
+            values.push(host::value_in(row, ty));
+        }
+        Ok(values)
+    }
+
+    fn outputs(&mut self, results: &[Value]) -> Planned<Vec<(ValueId, RowId)>> {
+        self.chip.flush();
+        let save = |(&id, value)| {
+            Ok((
+                id,
+                host::save(&mut self.chip, value, id, self.program.ty(id))?,
+            ))
+        };
+        self.program
+            .main
+            .outputs
+            .iter()
+            .zip(results)
+            .map(save)
+            .collect()
+    }
+
+    fn block(&mut self, block: &Block, inputs: Vec<Value>) -> Planned<Vec<Value>> {
+        self.values.expect(block);
+        self.define(&block.inputs, inputs)?;
+        for step in &block.steps {
+            self.chip.begin(step.id);
+            let operands = self.values.take(&step.inputs);
+            let results = self.step(step, operands)?;
+            self.define(&step.outputs, results)?;
+        }
+        Ok(self.values.take(&block.outputs))
+    }
+
+    fn define(&mut self, ids: &[ValueId], values: Vec<Value>) -> Planned<()> {
+        for (&id, value) in ids.iter().zip(values) {
+            self.keep.peek(&mut self.chip, self.program, id, &value)?;
+            self.values.define(id, value);
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, step: &Step, mut operands: Vec<Value>) -> Planned<Vec<Value>> {
+        let program = self.program;
+        let chip = &mut self.chip;
+        let result = || step.outputs[0];
+        let first = || Operand {
+            value: &operands[0],
+            ty: program.ty(step.inputs[0]),
+            result: result(),
+        };
+        let value = match &*step.op {
+            Op::Map(map) => return launch::map(self, step, map, operands),
+            Op::Barrier { operand_tiles, .. } => {
+                return placement::barrier(chip, operands, operand_tiles);
+            }
+            Op::Repeat { count, body } => return loops::repeat(self, step, *count, body, operands),
+            // Each of the rest has one result.
+            _ if program.ty(result()).elements() == 0 => Value::default(),
+            Op::Put { tiles, replicated } => placement::put(chip, first(), tiles, *replicated)?,
+            Op::Gather {
+                indices,
+                previous_tiles,
+                tiles,
+            } => placement::gather(chip, first(), indices, previous_tiles, tiles)?,
+            Op::Constant(data) => host::constant(chip, result(), data)?,
+            Op::TileConstant {
+                data,
+                tiles,
+                replicated,
+            } => {
+                let value = &host::constant(chip, result(), data)?;
+                let operand = Operand {
+                    value,
+                    ty: data.tensor_type(),
+                    result: result(),
+                };
+                placement::put(chip, operand, tiles, *replicated)?
+            }
+            // A view does not depend on the shape.
+            Op::Reshape { .. } => operands.swap_remove(0),
+            op @ (Op::Slice { .. } | Op::Transpose { .. } | Op::Broadcast { .. }) => {
+                let view = operands[0].view()?;
+                chip.value(view.shown_by(op, first().ty.shape(), program.ty(result()).shape())?)?
+            }
+            Op::Concatenate { axis } => {
+                let shapes = step.inputs.iter().map(|&part| program.ty(part).shape());
+                Value::join(
+                    operands.into_iter().zip(shapes),
+                    program.ty(result()).shape(),
+                    *axis,
+                )?
+            }
+            Op::Cast { .. } | Op::ToFp8 { .. } | Op::FromFp8 { .. } => {
+                casts::cast(chip, program, step, &operands)?
+            }
+        };
+        Ok(vec![value])
+    }
+
+    /// The layouts of the homes of these values, which are in the blocks of `step` or are its results.
+    fn layouts(
+        &mut self,
+        step: &Step,
+        operands: &[Value],
+        wanted: &[ValueId],
+    ) -> Planned<Vec<Layout>> {
+        homes::solve(
+            self.program,
+            self.chip.rows(),
+            step,
+            operands,
+            wanted,
+            &mut self.patience,
+        )
+    }
+}

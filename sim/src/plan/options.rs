@@ -1,0 +1,37 @@
+//! How to plan a program.
+
+use crate::Device;
+
+/// Settings for [`Plan::with_options`](crate::Plan::with_options).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PlanOptions {
+    pub(super) device: Device,
+    pub(super) keep: Vec<String>,
+    pub(super) report_only: bool,
+}
+
+impl PlanOptions {
+    /// For this device.
+    pub fn new(device: Device) -> Self {
+        Self {
+            device,
+            ..Self::default()
+        }
+    }
+
+    /// Makes a run also return the value with this name; for one in a loop, that of the last pass. This changes
+    /// no figure and no other output.
+    pub fn keep(mut self, name: &str) -> Self {
+        self.keep.push(name.into());
+        self
+    }
+
+    /// Accepts even a single value that is too large for any run to hold on the host.
+    pub fn report_only(self, report_only: bool) -> Self {
+        Self {
+            report_only,
+            ..self
+        }
+    }
+}

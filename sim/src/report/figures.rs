@@ -1,0 +1,199 @@
+//! Puts a [`Report`] together from a plan and its tally.
+
+use std::cmp::Reverse;
+
+use super::tally::{MoveTally, StepTally, Tally};
+use super::{
+    Allocation, Cause, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Report, Step,
+    Tile,
+};
+use crate::Plan;
+use crate::plan::clock::Clocks;
+use crate::plan::transfer::Traffic;
+use crate::program::StepId;
+use crate::vertex::Origin;
+
+impl Plan {
+    /// Memory, exchange and cycles. No value is computed, and no loop is unrolled.
+    pub fn report(&self) -> Report {
+        Figures {
+            plan: self,
+            tally: Tally::of(self),
+        }
+        .report()
+    }
+}
+
+struct Figures<'a> {
+    plan: &'a Plan,
+    tally: Tally<'a>,
+}
+
+impl Figures<'_> {
+    fn report(&self) -> Report {
+        let Self { plan, tally } = self;
+        let mut traffic = Traffic::default();
+        for step in tally.steps.values() {
+            traffic.add(step.traffic, 1);
+        }
+        Report {
+            format: 1,
+            device: plan.device,
+            fits: plan.fits(),
+            out_of_memory: plan.out_of_memory().map(|fault| fault.message),
+            memory: self.memory(),
+            exchange: Exchange {
+                bytes_sent: traffic.sent,
+                bytes_received: traffic.received,
+                count: tally.exchanges,
+            },
+            host: self.host(traffic.from_host),
+            cycles: self.cycles(),
+            steps: tally
+                .steps
+                .iter()
+                .map(|(&id, step)| self.step(id, step))
+                .collect(),
+            implicit_moves: tally
+                .moves
+                .iter()
+                .map(|moved| self.implicit_move(moved))
+                .collect(),
+            warnings: self.warnings(),
+            tiles: self.tiles(),
+        }
+    }
+
+    fn memory(&self) -> Memory {
+        let plan = self.plan;
+        let fullest = (0..plan.tiles.len())
+            .min_by_key(|&tile| Reverse(plan.tiles[tile].peak))
+            .unwrap_or(0);
+        let allocation = |row| Allocation {
+            name: plan.row_name(row),
+            address: plan.rows[row].address,
+            bytes: plan.rows.buffer(row).bytes,
+            constant: plan.rows.is_constant(row),
+        };
+        let tile = &plan.tiles[fullest];
+        Memory {
+            peak_bytes: tile.peak,
+            peak_tile: fullest as u16,
+            peak_step: plan
+                .program
+                .position(plan.rows.ticks[tile.peak_tick as usize]),
+            tile_bytes: plan.device.tile_bytes(),
+            live_at_peak: plan
+                .rows_at_peak(fullest)
+                .into_iter()
+                .map(allocation)
+                .collect(),
+        }
+    }
+
+    fn host(&self, bytes_to_tiles: u64) -> Host {
+        let rows = &self.plan.rows;
+        Host {
+            bytes_to_tiles,
+            bytes_from_tiles: self.tally.bytes_from_tiles,
+            constant_bytes: rows
+                .constants
+                .iter()
+                .map(|&row| rows.buffer(row).bytes)
+                .sum(),
+        }
+    }
+
+    fn cycles(&self) -> Cycles {
+        let Self { plan, tally } = self;
+        let mut clocks = Clocks::new(&plan.rows, plan.tiles.len());
+        clocks.advance(&plan.actions, &mut ());
+        let total = clocks.latest();
+
+        let busiest = (0..tally.compute.len())
+            .min_by_key(|&tile| Reverse(tally.compute[tile].total()))
+            .unwrap_or(0);
+        let compute = tally.compute[busiest];
+        let exchange = tally.exchange_cycles;
+        let busy = compute.total().saturating_add(exchange.total());
+        let share = |origin: Origin| {
+            let cycles = compute.of(origin).saturating_add(exchange.of(origin));
+            OriginShare {
+                origin,
+                cycles,
+                share: cycles as f64 / busy.max(1) as f64,
+            }
+        };
+        Cycles {
+            total,
+            seconds: total as f64 / plan.device.clock_hz(),
+            busiest_tile: busiest as u16,
+            compute: compute.total(),
+            exchange: exchange.total(),
+            waiting: total.saturating_sub(busy),
+            origins: Origin::ALL.map(share).into(),
+        }
+    }
+
+    fn step(&self, id: StepId, tally: &StepTally) -> Step {
+        let program = &self.plan.program;
+        let site = program.site(id);
+        let weight = |&origin: &Origin| (tally.cycles.of(origin), Some(origin) == tally.origin);
+        Step {
+            step: program.position(id),
+            title: program.title(id),
+            scope: site.scope().map(Into::into),
+            source: site.source().map(Into::into),
+            runs: tally.runs,
+            cycles: tally.cycles.total(),
+            origin: Origin::ALL
+                .into_iter()
+                .max_by_key(weight)
+                .unwrap_or(Origin::Assumed),
+            bytes_sent: tally.traffic.sent,
+            bytes_received: tally.traffic.received,
+            bytes_copied: tally.traffic.copied,
+        }
+    }
+
+    fn implicit_move(&self, tally: &MoveTally) -> ImplicitMove {
+        let program = &self.plan.program;
+        let kind = tally.kind;
+        let site = program.site(kind.step);
+        let advice = self.plan.notes.advice.get(&kind.step);
+        ImplicitMove {
+            step: program.position(kind.step),
+            scope: site.scope().map(Into::into),
+            source: site.source().map(Into::into),
+            value: program.name(kind.implicit.value).into(),
+            cause: kind.implicit.cause,
+            exchanged: kind.exchanged,
+            bytes: tally.bytes,
+            cycles: tally.cycles,
+            advice: advice
+                .filter(|_| kind.implicit.cause == Cause::LoopCarry)
+                .cloned(),
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for (&step, warnings) in &self.plan.notes.warnings {
+            let step = self.plan.program.step_info(step);
+            all.extend(warnings.iter().map(|warning| format!("{step}: {warning}")));
+        }
+        all
+    }
+
+    fn tiles(&self) -> Vec<Tile> {
+        let tiles = (0..).zip(&self.plan.tiles).zip(&self.tally.compute);
+        let tiles = tiles.map(|((tile, memory), compute)| Tile {
+            tile,
+            peak_bytes: memory.peak,
+            compute_cycles: compute.total(),
+        });
+        tiles
+            .filter(|tile| tile.peak_bytes > 0 || tile.compute_cycles > 0)
+            .collect()
+    }
+}
