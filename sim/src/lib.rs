@@ -39,6 +39,7 @@ pub mod report;
 mod session;
 mod suggestion;
 mod text;
+mod verify;
 pub mod vertex;
 
 pub use device::Device;
@@ -53,4 +54,5 @@ pub use quartile_core::{DataType, fp8};
 pub use report::Report;
 pub use session::Session;
 pub use text::printable;
+pub use verify::{Rule, Violation};
 pub use {half, ndarray};

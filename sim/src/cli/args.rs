@@ -71,6 +71,9 @@ pub struct Model {
     /// Write a timeline for Perfetto
     #[arg(long, value_name = "FILE.json")]
     pub trace: Option<PathBuf>,
+    /// Check the plan's addresses, transfers and peak with code that is apart from the planner
+    #[arg(long)]
+    pub verify: bool,
 }
 
 #[derive(Args)]

@@ -10,6 +10,9 @@ use crate::terminal::{print, warn};
 /// are committed at once and that is the error; with `in_detail`, the report is printed first.
 pub fn examine(plan: &Plan, model: &Model, in_detail: bool) -> Result<(Report, Vec<OutputFile>)> {
     const MOST_WARNINGS: usize = 20;
+    if model.verify {
+        plan.verify()?;
+    }
     let report = plan.report();
     report.warnings.iter().take(MOST_WARNINGS).for_each(warn);
     if report.warnings.len() > MOST_WARNINGS {

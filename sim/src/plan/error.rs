@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Device, Error, StepInfo, limits};
+use crate::{Device, Error, StepInfo, Violation, limits};
 
 /// A program that cannot be planned. One that merely does not fit has a plan, whose report says so.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +45,9 @@ pub enum PlanErrorKind {
     /// A value that was to be kept cannot be.
     #[error("{0}")]
     Keep(String),
+    /// A build with debug assertions found a bug in the planner.
+    #[error(transparent)]
+    Unsound(Violation),
 }
 
 pub(crate) type Planned<T> = Result<T, PlanErrorKind>;

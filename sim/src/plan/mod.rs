@@ -82,6 +82,9 @@ impl Plan {
     fn of_block(program: &Program, main: &Block, options: &PlanOptions) -> Result<Self, PlanError> {
         let mut plan = lower::plan(program, main, options)?;
         plan.tiles = addresses::assign(&mut plan.rows, options.device);
+        if cfg!(debug_assertions) {
+            plan.verify().map_err(PlanErrorKind::Unsound)?;
+        }
         Ok(plan)
     }
 

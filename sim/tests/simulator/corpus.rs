@@ -97,6 +97,16 @@ fn upstreams_faulty_programs_are_explained_and_the_unchecked_ones_run() -> Test 
     Ok(())
 }
 
+#[test]
+#[ignore = "needs QUARTILE_CORPUS"]
+fn every_traced_program_has_a_sound_plan() -> Test {
+    let programs = programs();
+    assert!(programs.len() >= 291);
+    programs
+        .iter()
+        .try_for_each(|json| Ok(plan(json)?.verify()?))
+}
+
 fn field_type(field: &Value) -> TensorType {
     let dtype =
         quartile_core::IpuType::from_code(field["aval"]["dtype"].as_u64().unwrap() as u8).unwrap();

@@ -124,6 +124,8 @@ pub fn check_generated(bytes: &[u8]) {
         })
         .collect();
     let plan = Plan::new(&program, Device::Gc2).unwrap_or_else(|error| panic!("{error}\n{json}"));
+    plan.verify()
+        .unwrap_or_else(|error| panic!("{error}\n{json}"));
     let outputs = plan
         .run(&tensors, &RunOptions::default())
         .unwrap_or_else(|error| panic!("{error}\n{json}"));

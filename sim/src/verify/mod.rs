@@ -1,0 +1,94 @@
+//! Checks a finished plan. This reads the planner's data and calls none of its logic: which rows are live is
+//! worked out afresh from what the actions read and write.
+
+mod effects;
+mod lifetimes;
+mod liveness;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use crate::plan::rows::{HOST, RowId};
+use crate::program::StepId;
+use crate::{Error, Plan, StepInfo};
+
+/// A rule of the machine that every plan must obey.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rule {
+    /// Rows that are live together share no byte, and constants are never written.
+    NoOverlap,
+    /// Every byte that is read has been written.
+    WrittenBeforeRead,
+    /// A vertex's fields, and a copy's sources, are on its own tile.
+    OwnTile,
+    /// Rows and fields start on the boundaries that they need.
+    Aligned,
+    /// Nothing reads a transfer's result before its exchange is over.
+    TransferFinished,
+    /// The peak that is reported for a tile is the most that it holds.
+    TruePeak,
+}
+
+/// A plan that breaks a [`Rule`]. That is a bug in quartile, not in the program.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The rule.
+    pub rule: Rule,
+    /// The step at which it is broken.
+    pub step: Box<StepInfo>,
+    message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the plan is unsound, which is a bug in quartile: {}: {}",
+            self.step, self.message
+        )
+    }
+}
+
+impl From<Violation> for Error {
+    fn from(violation: Violation) -> Self {
+        Self::invalid(violation)
+    }
+}
+
+type Verified<T = ()> = Result<T, Violation>;
+
+impl Plan {
+    /// Checks that the plan obeys every [`Rule`], so that its verdict and its peak can be trusted.
+    ///
+    /// Builds with debug assertions do this for every plan that they make.
+    pub fn verify(&self) -> Result<(), Violation> {
+        let needs = liveness::check(self)?;
+        lifetimes::check(self, &needs)
+    }
+
+    fn violation(&self, rule: Rule, step: StepId, message: String) -> Violation {
+        Violation {
+            rule,
+            step: Box::new(self.program.step_info(step)),
+            message,
+        }
+    }
+
+    fn row_text(&self, row: RowId) -> String {
+        let name = self.row_name(row);
+        match self.rows[row].tile {
+            HOST => format!("`{name}` on the host"),
+            tile => format!("`{name}` at {} on tile {tile}", self.rows[row].address),
+        }
+    }
+
+    /// The addresses of a tile that needs more than 32 bits of them mean nothing.
+    fn has_addresses(&self, tile: u16) -> bool {
+        self.tiles
+            .get(usize::from(tile))
+            .is_some_and(|tile| tile.extent <= u32::MAX.into())
+    }
+}
