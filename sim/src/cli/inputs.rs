@@ -1,6 +1,6 @@
 //! Finding and reading a program's inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use quartile_sim::files::ArrayFile;
 use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType};
@@ -11,6 +11,7 @@ use crate::terminal::warn;
 
 pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTensor<'static>)>> {
     let names = || program.inputs().map(|(name, _)| name);
+    let known: HashSet<&str> = names().collect();
     let mut single_files = HashMap::new();
     for argument in &args.input {
         // A name may itself hold `=`, so the split that gives a known one wins.
@@ -28,7 +29,7 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
             ))
         };
         let (name, path) = splits
-            .find(|(name, _)| names().any(|known| known == *name))
+            .find(|(name, _)| known.contains(name))
             .ok_or_else(unknown)?;
         if single_files.insert(name, path).is_some() {
             return Err(Error::Invalid(format!("--input gives `{name}` twice")));
@@ -47,9 +48,7 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
                     ty,
                 )?
             }
-            (None, Some(archive)) if archive.names().any(|array| array == name) => {
-                fit(archive, name, name, ty)?
-            }
+            (None, Some(archive)) if archive.contains(name) => fit(archive, name, name, ty)?,
             (None, archive) => return Err(missing(name, ty, archive.as_ref(), program)),
         };
         Ok((name, tensor))

@@ -37,6 +37,8 @@ pub struct ArrayFile {
     path: PathBuf,
     source: Source,
     locations: Vec<Location>,
+    /// The indices of the entries, in order of name.
+    by_name: Vec<usize>,
     pub(super) container: Container,
     pub(super) entries: Vec<Entry>,
     pub(super) notes: Notes,
@@ -68,6 +70,7 @@ impl ArrayFile {
             path: path.into(),
             source,
             locations: Vec::new(),
+            by_name: Vec::new(),
             container,
             entries: Vec::new(),
             notes: None,
@@ -144,12 +147,17 @@ impl ArrayFile {
                 }
             }
         }
-        let mut names: Vec<_> = self.names().collect();
-        names.sort_unstable();
-        names.windows(2).try_for_each(|pair| {
-            ensure!(pair[0] != pair[1], "two arrays are named `{}`", pair[0]);
-            Ok(())
-        })
+        let name = |index: usize| &self.entries[index].name;
+        self.by_name = (0..self.entries.len()).collect();
+        self.by_name.sort_unstable_by_key(|&index| name(index));
+        for pair in self.by_name.windows(2) {
+            ensure!(
+                name(pair[0]) != name(pair[1]),
+                "two arrays are named `{}`",
+                name(pair[0])
+            );
+        }
+        Ok(())
     }
 
     /// The name of each array, in the file's order.
@@ -157,10 +165,21 @@ impl ArrayFile {
         self.entries.iter().map(|entry| entry.name.as_str())
     }
 
+    /// Whether it has an array of this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.index_of(name).is_some()
+    }
+
+    fn index_of(&self, name: &str) -> Option<usize> {
+        let found = self
+            .by_name
+            .binary_search_by_key(&name, |&index| &self.entries[index].name);
+        found.ok().map(|rank| self.by_name[rank])
+    }
+
     fn find(&self, name: &str) -> Result<(usize, TensorType)> {
         let path = self.path.display();
-        let index = self.names().position(|candidate| candidate == name);
-        let index = index.ok_or_else(|| {
+        let index = self.index_of(name).ok_or_else(|| {
             Error::invalid(format!(
                 "{path} has no array `{name}`{}",
                 suggestion(name, self.names())

@@ -8,23 +8,35 @@ use crate::{Error, HostTensor, Result, Scalar};
 /// The outputs of a run, in the program's order, and its warnings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outputs {
-    pub(super) tensors: Vec<(String, HostTensor<'static>)>,
-    pub(super) warnings: Vec<String>,
+    tensors: Vec<(String, HostTensor<'static>)>,
+    /// The indices of the tensors, in order of name.
+    by_name: Vec<usize>,
+    warnings: Vec<String>,
 }
 
 impl Outputs {
+    pub(super) fn new(tensors: Vec<(String, HostTensor<'static>)>, warnings: Vec<String>) -> Self {
+        let mut by_name: Vec<_> = (0..tensors.len()).collect();
+        by_name.sort_by_key(|&index| &tensors[index].0);
+        Self {
+            tensors,
+            by_name,
+            warnings,
+        }
+    }
+
     /// One output.
     pub fn get(&self, name: &str) -> Result<&HostTensor<'static>> {
-        let found = self
-            .iter()
-            .find(|(candidate, _)| *candidate == name)
-            .map(|(_, tensor)| tensor);
-        found.ok_or_else(|| {
-            Error::invalid(format!(
-                "there is no output `{name}`{}",
-                suggestion(name, self.iter().map(|(name, _)| name))
-            ))
-        })
+        match self
+            .by_name
+            .binary_search_by_key(&name, |&index| &self.tensors[index].0)
+        {
+            Ok(rank) => Ok(&self.tensors[self.by_name[rank]].1),
+            Err(_) => {
+                let hint = suggestion(name, self.iter().map(|(name, _)| name));
+                Err(Error::invalid(format!("there is no output `{name}`{hint}")))
+            }
+        }
     }
 
     /// One output, as an ndarray of its own element type.

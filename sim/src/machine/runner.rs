@@ -257,9 +257,9 @@ impl Machine<'_> {
                     )?,
                 ))
             });
-        Ok(Outputs {
-            tensors: tensors.collect::<Result<_>>()?,
-            warnings: warnings.collect(),
-        })
+        Ok(Outputs::new(
+            tensors.collect::<Result<_>>()?,
+            warnings.collect(),
+        ))
     }
 }
