@@ -1,5 +1,6 @@
 //! The `quartile` command.
 
+mod allocator;
 mod args;
 mod demo;
 mod inputs;
@@ -23,10 +24,8 @@ use args::{Cast, Check, Cli, Command, Run, Scale};
 use progress::with_progress;
 use terminal::{print, warn};
 
-/// Planning makes many small allocations and tile memory is one large one. This is quicker at the first, and
-/// asks for huge pages for the second.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;

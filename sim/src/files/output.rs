@@ -116,10 +116,18 @@ impl OutputFile {
         committed.map_err(Error::io(&self.path))
     }
 
-    /// Removes every uncommitted output of this process and exits. This is for a thread that handles signals.
+    /// Removes every uncommitted output of this process and exits. This is for a thread that handles signals, or for
+    /// an allocator that has failed.
     pub fn discard_all_and_exit(code: i32) -> ! {
-        let list = unfinished();
-        list.iter().for_each(|path| drop(fs::remove_file(path)));
+        // The allocation that failed may have been this thread's own, with the list in its hands.
+        const TRIES: usize = 200;
+        for _ in 0..TRIES {
+            if let Ok(list) = UNFINISHED.try_lock() {
+                list.iter().for_each(|path| drop(fs::remove_file(path)));
+                std::process::exit(code);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
         std::process::exit(code)
     }
 }
