@@ -12,6 +12,11 @@ pub(super) const FREE: Cost = Cost::new(0, Origin::Assumed);
 /// A tile sends and receives one 32-bit word in a cycle, and can do both at once.
 pub(super) const WORD: u64 = 4;
 
+/// The time on the host link, at the rates that were measured on an IPU-M2000. Its latency is left out.
+pub(crate) fn host_seconds(bytes_to_tiles: u64, bytes_from_tiles: u64) -> f64 {
+    bytes_to_tiles as f64 / 3.3e9 + bytes_from_tiles as f64 / 3.76e9
+}
+
 /// Only the chip that a count came from has evidence for it.
 fn measured_on(chip: Device, device: Device, cycles: u64) -> Cost {
     Cost::new(

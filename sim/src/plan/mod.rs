@@ -8,7 +8,7 @@ pub(crate) mod actions;
 pub(crate) mod addresses;
 pub(crate) mod clock;
 mod constants;
-mod costs;
+pub(crate) mod costs;
 mod error;
 mod exchange;
 pub(crate) mod geometry;

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::Plan;
 use crate::plan::clock::Clocks;
+use crate::plan::costs;
 use crate::plan::transfer::Traffic;
 use crate::program::StepId;
 use crate::vertex::Origin;
@@ -36,7 +37,7 @@ impl Figures<'_> {
         for step in tally.steps.values() {
             traffic.add(step.traffic, 1);
         }
-        Report {
+        let mut report = Report {
             format: 1,
             device: plan.device,
             fits: plan.fits(),
@@ -61,7 +62,9 @@ impl Figures<'_> {
                 .collect(),
             warnings: self.warnings(),
             tiles: self.tiles(),
-        }
+        };
+        report.warnings.extend(saturation(&report));
+        report
     }
 
     fn memory(&self) -> Memory {
@@ -96,6 +99,8 @@ impl Figures<'_> {
         Host {
             bytes_to_tiles,
             bytes_from_tiles: self.tally.bytes_from_tiles,
+            seconds: costs::host_seconds(bytes_to_tiles, self.tally.bytes_from_tiles),
+            steps: self.tally.host_steps.len() as u64,
             constant_bytes: rows
                 .constants
                 .iter()
@@ -127,6 +132,8 @@ impl Figures<'_> {
         Cycles {
             total,
             seconds: total as f64 / plan.device.clock_hz(),
+            exact: total < u64::MAX,
+            assumptions: Vec::new(),
             busiest_tile: busiest as u16,
             compute: compute.total(),
             exchange: exchange.total(),
@@ -196,4 +203,30 @@ impl Figures<'_> {
             .filter(|tile| tile.peak_bytes > 0 || tile.compute_cycles > 0)
             .collect()
     }
+}
+
+/// A warning if any count has stopped at its largest value.
+fn saturation(report: &Report) -> Option<String> {
+    let Report {
+        exchange,
+        host,
+        cycles,
+        ..
+    } = report;
+    let totals = [
+        cycles.total,
+        exchange.bytes_received,
+        exchange.count,
+        host.bytes_to_tiles,
+        host.bytes_from_tiles,
+    ];
+    let of_steps = report
+        .steps
+        .iter()
+        .flat_map(|step| [step.runs, step.bytes_copied]);
+    let any = totals
+        .into_iter()
+        .chain(of_steps)
+        .any(|count| count == u64::MAX);
+    any.then(|| format!("counts stop at {}: a figure of that size is only a lower bound, and so is any that follows from it", u64::MAX))
 }

@@ -15,7 +15,7 @@ use crate::vertex::Origin;
 
 /// The figures of a [`Plan`](crate::Plan). `Display` gives a summary for people.
 ///
-/// Counts cover the whole run, loops included, and stop at `u64::MAX`.
+/// Counts cover the whole run, loops included, and stop at `u64::MAX`, with a warning.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -39,7 +39,7 @@ pub struct Report {
     pub steps: Vec<Step>,
     /// Each copy and exchange that the program did not ask for.
     pub implicit_moves: Vec<ImplicitMove>,
-    /// Unknown vertices, and sizes that a real vertex would refuse.
+    /// Unknown vertices, sizes that a real vertex would refuse, and counts that are too large to give.
     pub warnings: Vec<String>,
     /// Each tile that holds data or works, in order of number.
     pub tiles: Vec<Tile>,
@@ -97,6 +97,10 @@ pub struct Host {
     pub bytes_from_tiles: u64,
     /// Bytes of constants, over all tiles.
     pub constant_bytes: u64,
+    /// The time that the first two take on the link, which is not in [`Cycles::seconds`].
+    pub seconds: f64,
+    /// How many steps compute on the host.
+    pub steps: u64,
 }
 
 /// The length of the run, and how the busiest tile spends it.
@@ -107,6 +111,10 @@ pub struct Cycles {
     pub total: u64,
     /// The same at the device's clock.
     pub seconds: f64,
+    /// False if the total rests on any of the `assumptions`, or is only a lower bound.
+    pub exact: bool,
+    /// The numbers of passes, branches and costs that only a run can know, and what was taken for each.
+    pub assumptions: Vec<String>,
     /// The first tile with the most `compute`.
     pub busiest_tile: u16,
     /// Its vertices, copies and syncs.

@@ -46,45 +46,67 @@ fn largest<T>(items: &[T], count: usize, key: impl Fn(&T) -> u64) -> Vec<&T> {
     sorted
 }
 
+/// A count, which may have saturated.
+fn at_least(count: u64) -> String {
+    let prefix = if count == u64::MAX { "at least " } else { "" };
+    format!("{prefix}{}", grouped(count))
+}
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.verdict(f)?;
+        self.time(f)?;
+        self.host_link(f)?;
+        if f.alternate() {
+            self.details(f)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Report {
+    fn verdict(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self {
             memory,
             exchange,
-            cycles,
             device,
             ..
         } = self;
         let verdict = if self.fits { "Fits" } else { "Does not fit" };
+        let tiles = counted(self.tiles.len(), "tile");
         writeln!(
             f,
-            "{verdict} on {device}, using {} (code, stack and exchange tables are not counted)",
-            counted(self.tiles.len(), "tile")
+            "{verdict} on {device}, using {tiles} (code, stack and exchange tables are not counted)"
         )?;
-        let (peak, size) = (memory.peak_bytes, memory.tile_bytes);
+
+        let peak = grouped(memory.peak_bytes);
+        let size = grouped(memory.tile_bytes);
+        let share = percent(memory.peak_bytes, memory.tile_bytes);
         writeln!(
             f,
-            "  memory    {} of {} bytes ({}) on tile {}, the fullest",
-            grouped(peak),
-            grouped(size),
-            percent(peak, size),
+            "  memory    {peak} of {size} bytes ({share}) on tile {}, the fullest",
             memory.peak_tile
         )?;
-        let (sent, received) = (
-            grouped(exchange.bytes_sent),
-            grouped(exchange.bytes_received),
-        );
+
+        let sent = at_least(exchange.bytes_sent);
+        let received = at_least(exchange.bytes_received);
+        let exchanges = counted(exchange.count as usize, "exchange");
         writeln!(
             f,
-            "  exchange  {sent} bytes sent and {received} received, in {}",
-            counted(exchange.count as usize, "exchange")
-        )?;
+            "  exchange  {sent} bytes sent and {received} received, in {exchanges}"
+        )
+    }
+
+    fn time(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const LISTED_ASSUMPTIONS: usize = 3;
+        let cycles = &self.cycles;
+        let total = at_least(cycles.total);
+        let gigahertz = self.device.clock_hz() / 1e9;
         writeln!(
             f,
-            "  time      {} cycles, or {} at {} GHz",
-            grouped(cycles.total),
-            duration(cycles.seconds),
-            device.clock_hz() / 1e9
+            "  time      {total} cycles, or {} at {gigahertz} GHz",
+            duration(cycles.seconds)
         )?;
         let [compute, exchanging, waiting] = [cycles.compute, cycles.exchange, cycles.waiting]
             .map(|part| percent(part, cycles.total));
@@ -93,6 +115,17 @@ impl Display for Report {
             "            {compute} compute, {exchanging} exchange and {waiting} waiting on tile {}, the busiest",
             cycles.busiest_tile
         )?;
+
+        for assumption in cycles.assumptions.iter().take(LISTED_ASSUMPTIONS) {
+            writeln!(f, "  assumes   {}", printable(assumption))?;
+        }
+        if let more @ 1.. = cycles.assumptions.len().saturating_sub(LISTED_ASSUMPTIONS) {
+            writeln!(
+                f,
+                "            and {more} more, which the JSON report lists"
+            )?;
+        }
+
         let origins = largest(&cycles.origins, usize::MAX, |share| {
             (100.0 * share.share).round() as u64
         });
@@ -103,15 +136,34 @@ impl Display for Report {
         if !origins.is_empty() {
             writeln!(f, "  evidence  {}", origins.join(", "))?;
         }
-        if f.alternate() {
-            self.details(f)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
-}
 
-impl Report {
+    fn host_link(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let host = &self.host;
+        let to = at_least(host.bytes_to_tiles);
+        let back = at_least(host.bytes_from_tiles);
+        writeln!(
+            f,
+            "  host      {to} bytes to the tiles and {back} back, in {} on the link",
+            duration(host.seconds)
+        )?;
+        if host.steps > 0 {
+            writeln!(
+                f,
+                "            {} on the host, whose time is not counted",
+                counted(host.steps as usize, "step")
+            )?;
+        }
+        if host.seconds > self.cycles.seconds {
+            writeln!(
+                f,
+                "  warning   the link takes longer than the chip, and is not in the time above"
+            )?;
+        }
+        Ok(())
+    }
+
     fn details(&self, f: &mut Formatter<'_>) -> fmt::Result {
         const LISTED: usize = 5;
         const LISTED_MOVES: usize = 40;
@@ -141,7 +193,8 @@ impl Report {
             writeln!(f, "\nCostliest steps, in cycles")?;
         }
         for step in steps {
-            let (cycles, runs) = (grouped(step.cycles), counted(step.runs as usize, "run"));
+            let cycles = grouped(step.cycles);
+            let runs = counted(step.runs as usize, "run");
             writeln!(
                 f,
                 "  {cycles:>13}  step {} ({}{}), {runs}, {}",

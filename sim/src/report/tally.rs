@@ -1,6 +1,6 @@
 //! Adds up what a plan's actions cost, by tile and by step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -85,6 +85,7 @@ pub(super) struct Tally<'a> {
     pub exchange_cycles: ByOrigin,
     pub exchanges: u64,
     pub bytes_from_tiles: u64,
+    pub host_steps: BTreeSet<StepId>,
     pub steps: BTreeMap<StepId, StepTally>,
     /// In the order in which they first happen.
     pub moves: Vec<MoveTally>,
@@ -101,6 +102,7 @@ impl<'a> Tally<'a> {
             exchange_cycles: ByOrigin::default(),
             exchanges: 0,
             bytes_from_tiles: 0,
+            host_steps: BTreeSet::new(),
             steps: BTreeMap::new(),
             moves: Vec::new(),
             move_indices: FxHashMap::default(),
@@ -127,9 +129,7 @@ impl<'a> Tally<'a> {
                 Action::Store(store) => {
                     add(&mut self.bytes_from_tiles, store.bytes_from_tiles, times)
                 }
-                Action::HostCast(cast) => {
-                    add(&mut self.bytes_from_tiles, cast.bytes_from_tiles, times)
-                }
+                Action::HostCast(cast) => self.on_host(cast.step, cast.bytes_from_tiles, times),
                 Action::Sync { .. } | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => {
                     self.block(&repeat.body, times.saturating_mul(repeat.count))
@@ -151,6 +151,11 @@ impl<'a> Tally<'a> {
             Traffic::default(),
             times,
         );
+    }
+
+    fn on_host(&mut self, step: StepId, bytes_from_tiles: u64, times: u64) {
+        add(&mut self.bytes_from_tiles, bytes_from_tiles, times);
+        self.host_steps.insert(step);
     }
 
     fn copy(&mut self, copy: &Copy, times: u64) {
