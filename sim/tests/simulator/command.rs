@@ -67,6 +67,18 @@ impl Folder {
         stdout
     }
 
+    /// Runs the command after a line of shell, such as one that sets a limit.
+    pub fn in_shell(&self, first: &str, arguments: &str) -> std::process::Output {
+        let script = format!("{first}; exec '{QUARTILE}' {arguments}");
+        let output = Command::new("sh")
+            .args(["-c", &script])
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
+        self.assert_tidy();
+        output
+    }
+
     fn temporary_files(&self) -> usize {
         self.0
             .path()
@@ -264,12 +276,7 @@ fn a_full_disk_a_closed_pipe_and_an_interrupt_end_cleanly() -> Test {
         2,
         &["No space left"],
     );
-    let script = format!("ulimit -f 20; exec '{QUARTILE}' run quick/program.json --out out.npz");
-    let limited = Command::new("sh")
-        .args(["-c", &script])
-        .current_dir(folder.path("."))
-        .output()
-        .unwrap();
+    let limited = folder.in_shell("ulimit -f 20", "run quick/program.json --out out.npz");
     assert_eq!(
         (
             limited.status.code(),

@@ -6,8 +6,11 @@ mod command;
 mod corpus;
 mod custom_vertices;
 mod determinism;
+mod exchange;
 mod graph;
+mod homes;
 mod host_data;
+mod large_programs;
 mod linalg;
 mod memory;
 mod program_files;
@@ -36,6 +39,17 @@ fn row<'a>(graph: &Graph, data: impl IntoHost<'a>) -> Result<Tensor<'_>> {
     graph
         .variable(&format!("input {}", graph.variables().len()), data)?
         .put_replicated([0])
+}
+
+/// An input of floats that is never given, for programs that are only planned.
+fn unsent<'g>(graph: &'g Graph, shape: &[usize]) -> Result<Tensor<'g>> {
+    let name = format!("stream {}", graph.tensors().len());
+    let stream = graph.h2d_stream(&name, quartile_sim::DataType::Float32, shape)?;
+    graph.host_load(stream, &format!("{name}, loaded"))
+}
+
+fn report(graph: &Graph) -> Result<quartile_sim::Report> {
+    Ok(Session::new(graph)?.report())
 }
 
 #[track_caller]
