@@ -18,6 +18,9 @@ pub enum Error {
     /// A well-formed program failed on the device.
     #[error(transparent)]
     Fault(#[from] Fault),
+    /// The run was stopped through its [`Cancel`](crate::Cancel).
+    #[error("the run was cancelled")]
+    Cancelled,
     /// A file could not be read or written.
     #[error("{}: {source}", path.display())]
     #[non_exhaustive]

@@ -1,17 +1,19 @@
 //! A graph that is planned once and run many times.
 
+use std::collections::BTreeMap;
+
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::{
-    Conversion, Device, Error, Graph, HostTensor, IntoHost, Outputs, Plan, Report, Result,
-    RunOptions,
+    Conversion, Device, Error, Graph, HostTensor, Instance, IntoHost, Outputs, Plan, Report,
+    Result, RunOptions,
 };
 
 /// A planned [`Graph`] and the current values of its variables.
 #[derive(Debug)]
 pub struct Session {
     plan: Plan,
-    variables: Vec<(String, HostTensor<'static>)>,
+    variables: BTreeMap<String, HostTensor<'static>>,
 }
 
 impl Session {
@@ -24,7 +26,7 @@ impl Session {
     pub fn on(graph: &Graph, device: Device) -> Result<Self> {
         Ok(Self {
             plan: Plan::new(&graph.program()?, device)?,
-            variables: graph.initial_values(),
+            variables: graph.initial_values().into_iter().collect(),
         })
     }
 
@@ -63,15 +65,26 @@ impl Session {
         self.plan.run(&inputs, options)
     }
 
+    /// The plan on tiles of its own, with the variables and the resident tensors as they are now.
+    pub fn into_instance(self) -> Result<Instance> {
+        let mut instance = Instance::new(self.plan)?;
+        for (name, value) in self.variables {
+            instance.set(&name, value)?;
+        }
+        Ok(instance)
+    }
+
     /// A variable's current value.
     pub fn variable(&self, name: &str) -> Result<&HostTensor<'static>> {
-        Ok(&self.variables[self.index(name)?].1)
+        self.variables.get(name).ok_or_else(|| {
+            let hint = suggestion(name, self.variables.keys().map(String::as_str));
+            Error::invalid(format!("there is no variable `{name}`{hint}"))
+        })
     }
 
     /// Replaces a variable's value for later runs. The data is converted to the variable's type.
     pub fn set_variable<'a>(&mut self, name: &str, data: impl IntoHost<'a>) -> Result<()> {
-        let index = self.index(name)?;
-        let current = &mut self.variables[index].1;
+        let current = self.variable(name)?;
         let value = HostTensor::convert(data, Conversion::default().dtype(current.dtype()))?;
         ensure!(
             value.shape() == current.shape(),
@@ -79,19 +92,7 @@ impl Session {
             current.tensor_type(),
             value.tensor_type()
         );
-        *current = value.into_owned();
+        self.variables.insert(name.into(), value.into_owned());
         Ok(())
-    }
-
-    fn index(&self, name: &str) -> Result<usize> {
-        let names = || self.variables.iter().map(|(name, _)| name.as_str());
-        names()
-            .position(|candidate| candidate == name)
-            .ok_or_else(|| {
-                Error::invalid(format!(
-                    "there is no variable `{name}`{}",
-                    suggestion(name, names())
-                ))
-            })
     }
 }

@@ -1,13 +1,12 @@
 //! Built-in programs that check their own answers.
 
-use quartile_sim::files::OutputFile;
 use quartile_sim::fp8::{Encoder, Format};
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::{Array2, ArrayD, Ix2};
 use quartile_sim::{Error, Graph, Outputs, Result, Session, linalg, printable};
 
 use crate::args::{Demo, DemoName};
-use crate::model;
+use crate::model::{Overflow, Reports};
 use crate::terminal::print;
 
 /// Says how right a run's outputs are, or fails.
@@ -20,8 +19,9 @@ pub fn run(args: &Demo) -> Result<()> {
         DemoName::Eigen => eigen(&graph),
     }?;
     let session = Session::on(&graph, args.model.device)?;
-    let (report, files) = model::examine(session.plan(), &args.model, false)?;
-    let verdict = check(&session.run([])?)?;
+    let reports = Reports::open(session.plan(), &args.model, Overflow::Briefly)?;
+    let outputs = session.run([])?;
+    let verdict = check(&outputs)?;
     let next = match &args.save {
         Some(folder) => {
             graph.save(folder)?;
@@ -33,7 +33,7 @@ pub fn run(args: &Demo) -> Result<()> {
                 .into()
         }
     };
-    files.into_iter().try_for_each(OutputFile::commit)?;
+    let report = reports.commit(session.plan().profile(&outputs)?, None)?;
     print(format!("{about}\n\n{report}\n{verdict}\n{next}\n"))
 }
 

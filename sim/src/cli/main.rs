@@ -21,6 +21,7 @@ use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
 use args::{Cast, Check, Cli, Command, Run, Scale};
+use model::{Overflow, Reports};
 use progress::with_progress;
 use terminal::{print, warn};
 
@@ -77,7 +78,7 @@ fn run(args: &Run) -> Result<()> {
     if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
         return Err(error);
     }
-    let (report, mut files) = model::examine(&plan, &args.model, false)?;
+    let reports = Reports::open(&plan, &args.model, Overflow::Briefly)?;
     let inputs = inputs?;
     let mut out = args.out.as_ref().map(OutputFile::create).transpose()?;
 
@@ -90,8 +91,7 @@ fn run(args: &Run) -> Result<()> {
     outputs.warnings().iter().for_each(warn);
     out.iter_mut()
         .try_for_each(|out| write_arrays(out, outputs.iter()))?;
-    files.extend(out);
-    files.into_iter().try_for_each(OutputFile::commit)?;
+    let report = reports.commit(plan.profile(&outputs)?, out)?;
     // The process is about to end, which is quicker than taking these apart.
     std::mem::forget((inputs, plan));
     print(format!(
@@ -120,8 +120,8 @@ fn check(args: &Check) -> Result<()> {
         &program,
         &PlanOptions::new(args.model.device).report_only(true),
     )?;
-    let (report, files) = model::examine(&plan, &args.model, true)?;
-    files.into_iter().try_for_each(OutputFile::commit)?;
+    let report =
+        Reports::open(&plan, &args.model, Overflow::InDetail)?.commit((&plan).into(), None)?;
     print(format!("{report:#}"))
 }
 

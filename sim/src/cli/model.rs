@@ -1,45 +1,76 @@
 //! The report, page and trace that every command with a plan can write.
 
+use std::path::PathBuf;
+
 use quartile_sim::files::OutputFile;
+use quartile_sim::report::Profile;
 use quartile_sim::{Plan, Report, Result};
 
 use crate::args::Model;
 use crate::terminal::{print, warn};
 
-/// Returns the report, and the files that were asked for, ready to commit. If the program does not fit, they
-/// are committed at once and that is the error; with `in_detail`, the report is printed first.
-pub fn examine(plan: &Plan, model: &Model, in_detail: bool) -> Result<(Report, Vec<OutputFile>)> {
-    const MOST_WARNINGS: usize = 20;
-    if model.verify {
-        plan.verify()?;
-    }
-    let report = plan.report();
-    report.warnings.iter().take(MOST_WARNINGS).for_each(warn);
-    if report.warnings.len() > MOST_WARNINGS {
-        warn(format!(
-            "the JSON report has {} more warnings",
-            report.warnings.len() - MOST_WARNINGS
-        ));
-    }
-    let contents: [(_, &dyn Fn() -> String); 3] = [
-        (&model.report, &|| report.to_json()),
-        (&model.html, &|| plan.html()),
-        (&model.trace, &|| plan.trace()),
-    ];
-    let mut files = Vec::new();
-    for (path, content) in contents {
-        if let Some(path) = path {
-            let mut file = OutputFile::create(path)?;
-            file.write(content())?;
-            files.push(file);
+/// The files that were asked for. They are opened before a run, so that a bad path does not waste it.
+pub struct Reports {
+    json: Option<OutputFile>,
+    html: Option<OutputFile>,
+    trace: Option<OutputFile>,
+}
+
+/// Whether to print the report of a program that does not fit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Overflow {
+    InDetail,
+    Briefly,
+}
+
+impl Reports {
+    /// If the program does not fit, its reports are written at once and that is the error.
+    pub fn open(plan: &Plan, model: &Model, overflow: Overflow) -> Result<Self> {
+        if model.verify {
+            plan.verify()?;
         }
-    }
-    if let Some(fault) = plan.out_of_memory() {
-        files.into_iter().try_for_each(OutputFile::commit)?;
-        if in_detail {
+        let create = |path: &Option<PathBuf>| path.as_ref().map(OutputFile::create).transpose();
+        let reports = Self {
+            json: create(&model.report)?,
+            html: create(&model.html)?,
+            trace: create(&model.trace)?,
+        };
+        let Some(fault) = plan.out_of_memory() else {
+            return Ok(reports);
+        };
+        let report = reports.commit(plan.into(), None)?;
+        if overflow == Overflow::InDetail {
             print(format!("{report:#}"))?;
         }
-        return Err(fault.into());
+        Err(fault.into())
     }
-    Ok((report, files))
+
+    /// Writes the reports, and only then gives them and any other finished file their names.
+    pub fn commit(mut self, profile: Profile, other: Option<OutputFile>) -> Result<Report> {
+        let report = profile.report();
+        show_warnings(&report);
+        if let Some(file) = &mut self.json {
+            file.write(report.to_json())?;
+        }
+        if let Some(file) = &mut self.html {
+            file.write(profile.html())?;
+        }
+        if let Some(file) = &mut self.trace {
+            file.write(profile.trace())?;
+        }
+        let files = [self.json, self.html, self.trace, other];
+        files
+            .into_iter()
+            .flatten()
+            .try_for_each(OutputFile::commit)?;
+        Ok(report)
+    }
+}
+
+fn show_warnings(report: &Report) {
+    const MOST_WARNINGS: usize = 20;
+    report.warnings.iter().take(MOST_WARNINGS).for_each(warn);
+    if let more @ 1.. = report.warnings.len().saturating_sub(MOST_WARNINGS) {
+        warn(format!("the JSON report has {more} more warnings"));
+    }
 }

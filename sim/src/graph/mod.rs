@@ -4,6 +4,7 @@ mod blocks;
 mod host_ops;
 mod placement;
 mod repeat;
+mod residents;
 mod state;
 mod tensor;
 mod tile_map;
@@ -87,7 +88,7 @@ impl Graph {
         self.state.borrow().tensors.clone()
     }
 
-    /// The id of each variable.
+    /// The id of each variable and resident tensor.
     pub fn variables(&self) -> Vec<String> {
         self.state
             .borrow()

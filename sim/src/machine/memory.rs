@@ -1,67 +1,99 @@
-//! The host memory that a run takes: what the plan uses of each tile, and the rows on the host.
-
-use std::borrow::Cow;
+//! The memory of all the tiles, as one allocation that can outlast a run.
 
 use super::tile::Tile;
-use crate::plan::addresses::TileMemory;
-use crate::plan::rows::Content;
+use crate::device::WORKERS;
+use crate::plan::rows::{Content, RowId};
+use crate::vertex::builtin::random::initial_generators;
 use crate::{Error, Plan, Result};
 
-/// Each tile's memory starts on a cache line of the host.
+/// Each tile's memory starts on a cache line of the host. No address in a plan depends on this.
 const CACHE_LINE: usize = 64;
+
+pub(super) type Generators = [[u64; 2]; WORKERS];
 
 pub(super) fn zeroed(bytes: usize) -> Result<Vec<u8>> {
     bytemuck::try_zeroed_vec(bytes)
         .map_err(|()| Error::invalid(format!("the host cannot spare {bytes} bytes of memory")))
 }
 
-fn size(tile: &TileMemory) -> usize {
-    (tile.extent as usize).next_multiple_of(CACHE_LINE)
-}
-
-/// One allocation for all the tiles of a plan.
-pub(super) struct Arena<'p> {
-    plan: &'p Plan,
+/// What the tiles of one plan keep from run to run.
+pub(super) struct Arena {
     bytes: Vec<u8>,
+    /// Where each tile's memory starts, and then where the last ends.
+    starts: Vec<usize>,
+    /// Those of each tile after the last run; none before the first.
+    pub generators: Vec<Generators>,
 }
 
-impl<'p> Arena<'p> {
-    pub fn new(plan: &'p Plan) -> Result<Self> {
-        Ok(Self {
-            plan,
-            bytes: zeroed(CACHE_LINE + plan.tiles.iter().map(size).sum::<usize>())?,
-        })
-    }
-
-    /// Every tile, with its constants loaded.
-    pub fn tiles(&mut self) -> Vec<Tile<'_>> {
-        let (plan, skipped) = (
-            self.plan,
-            self.bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE,
-        );
-        let mut unused = &mut self.bytes[skipped..];
-        let tile = |(number, planned): (u16, &TileMemory)| {
-            let mut tile = Tile::new(
-                Some(number),
-                unused.split_off_mut(..size(planned)).unwrap_or_default(),
-            );
-            for &row in &planned.rows {
-                let Content::Constant(index) = plan.rows.buffer(row).content else {
-                    break;
-                };
-                tile.write(plan.rows[row].address, &plan.constants[index]);
-            }
-            tile
+impl Arena {
+    /// With the constants loaded.
+    pub fn new(plan: &Plan) -> Result<Self> {
+        let sizes = || {
+            plan.tiles
+                .iter()
+                .map(|tile| (tile.extent as usize).next_multiple_of(CACHE_LINE))
         };
-        (0..).zip(&plan.tiles).map(tile).collect()
+        let bytes = zeroed(CACHE_LINE + sizes().sum::<usize>())?;
+        let mut end = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        let mut starts = vec![end];
+        for size in sizes() {
+            end += size;
+            starts.push(end);
+        }
+        let mut arena = Self {
+            bytes,
+            starts,
+            generators: Vec::new(),
+        };
+        for &row in &plan.rows.constants {
+            if let Content::Constant(index) = plan.rows.buffer(row).content {
+                arena
+                    .row_mut(plan, row)
+                    .copy_from_slice(&plan.constants[index]);
+            }
+        }
+        Ok(arena)
     }
-}
 
-pub(super) fn host_rows<'a>(plan: &'a Plan, inputs: &[&'a [u8]]) -> Result<Vec<Cow<'a, [u8]>>> {
-    let row = |&row| match plan.rows.buffer(row).content {
-        Content::Input(index) => Ok(Cow::Borrowed(inputs[index])),
-        Content::Constant(index) => Ok(Cow::Borrowed(&*plan.constants[index])),
-        Content::Blank => zeroed(plan.rows.buffer(row).bytes as usize).map(Cow::Owned),
-    };
-    plan.rows.host_rows.iter().map(row).collect()
+    fn range_of(&self, plan: &Plan, row: RowId) -> std::ops::Range<usize> {
+        let start = self.starts[usize::from(plan.rows[row].tile)] + plan.rows[row].address as usize;
+        start..start + plan.rows.buffer(row).bytes as usize
+    }
+
+    fn row_mut(&mut self, plan: &Plan, row: RowId) -> &mut [u8] {
+        let range = self.range_of(plan, row);
+        &mut self.bytes[range]
+    }
+
+    /// The bytes of the resident value with this index.
+    pub fn resident(&self, plan: &Plan, index: usize) -> Vec<u8> {
+        let rows = plan.residents[index]
+            .iter()
+            .map(|(row, _)| &self.bytes[self.range_of(plan, row)]);
+        rows.collect::<Vec<_>>().concat()
+    }
+
+    pub fn set_resident(&mut self, plan: &Plan, index: usize, mut bytes: &[u8]) {
+        for (row, _) in plan.residents[index].iter() {
+            let row = self.row_mut(plan, row);
+            row.copy_from_slice(bytes.split_off(..row.len()).unwrap_or_default());
+        }
+    }
+
+    /// Every tile, with its clock at zero.
+    pub fn tiles(&mut self) -> Vec<Tile<'_>> {
+        let mut unused = &mut self.bytes[self.starts[0]..];
+        let tile = |(number, ends): (usize, &[usize])| {
+            let memory = unused
+                .split_off_mut(..ends[1] - ends[0])
+                .unwrap_or_default();
+            let generators = self
+                .generators
+                .get(number)
+                .copied()
+                .unwrap_or_else(|| initial_generators(number));
+            Tile::new(Some(number as u16), memory, generators)
+        };
+        self.starts.windows(2).enumerate().map(tile).collect()
+    }
 }

@@ -3,7 +3,11 @@
 //! The [`schedule`] turns the plan into phases, in each of which every [`tile`] works through a list of its own
 //! while its bytes are in cache. Bytes reach another tile only in the exchange between two phases.
 
+mod cancel;
 mod grain;
+mod host;
+mod inputs;
+mod instance;
 mod memory;
 mod options;
 mod outputs;
@@ -15,45 +19,35 @@ mod stop;
 mod tile;
 mod worker;
 
+pub use cancel::Cancel;
+pub use instance::Instance;
 pub use options::RunOptions;
 pub use outputs::Outputs;
 
-use crate::error::ensure;
-use crate::suggestion::suggestion;
+use self::inputs::InputNames;
+use self::memory::Arena;
 use crate::{Error, HostTensor, Plan, Result};
 
 impl Plan {
-    /// Runs the plan. Each input must be given once, with exactly its type; see [`Program::inputs`].
+    /// Runs the plan on fresh tiles. Each input must be given once, with exactly its type; see
+    /// [`Program::inputs`]. To keep resident values for another run, use an [`Instance`].
     ///
     /// [`Program::inputs`]: crate::Program::inputs
     pub fn run(&self, inputs: &[(&str, HostTensor)], options: &RunOptions) -> Result<Outputs> {
         self.check_runnable()?;
-        let mut given = rustc_hash::FxHashMap::default();
-        let known: rustc_hash::FxHashSet<&str> =
-            self.program.inputs().map(|(name, _)| name).collect();
-        for (name, tensor) in inputs {
-            ensure!(
-                known.contains(name),
-                "the program has no input `{name}`{}",
-                suggestion(name, known.iter().copied())
-            );
-            ensure!(
-                given.insert(*name, tensor).is_none(),
-                "input `{name}` is given twice"
-            );
+        let given = InputNames::of(&self.program).arrange(&self.program, inputs, |_| false)?;
+        let given: Vec<_> = given.into_iter().flatten().collect();
+        let mut arena = Arena::new(self)?;
+        for (index, resident) in self.program.residents.iter().enumerate() {
+            arena.set_resident(self, index, given[resident.input]);
         }
-        let bytes = self.program.inputs().map(|(name, ty)| {
-            let tensor = given.get(name).ok_or_else(|| {
-                Error::invalid(format!("input `{name}` is missing: expected {ty}"))
-            })?;
-            ensure!(
-                tensor.tensor_type() == ty,
-                "input `{name}`: expected {ty}, found {}",
-                tensor.tensor_type()
-            );
-            Ok(tensor.bytes())
-        });
-        runner::run(self, &bytes.collect::<Result<Vec<_>>>()?, options)
+        runner::run(
+            self,
+            &mut arena,
+            &given,
+            self.program.resident_bytes(),
+            options,
+        )
     }
 
     /// Fails as [`Plan::run`] would whatever its inputs: if a vertex is unknown, or the data does not fit the host

@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
+use super::Cancel;
+use super::stop::{Ran, Stop};
 use crate::Progress;
 use crate::vertex::Mode;
 
@@ -14,6 +16,7 @@ pub struct RunOptions {
     pub(super) mode: Mode,
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
+    pub(super) cancel: Cancel,
 }
 
 impl RunOptions {
@@ -48,6 +51,20 @@ impl RunOptions {
     /// Reports to `progress`, which another thread can watch.
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
+    }
+
+    /// Stops when another thread sets this flag.
+    pub fn cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    #[inline]
+    pub(super) fn check_cancelled(&self) -> Ran {
+        if self.cancel.is_cancelled() {
+            Err(Stop::cancelled())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn thread_count(&self) -> usize {

@@ -1,28 +1,85 @@
 //! What a run gives back.
 
+use std::collections::BTreeMap;
+
 use ndarray::ArrayD;
 
+use super::host::Host;
+use super::tile::Tile;
+use crate::plan::history::History;
 use crate::suggestion::suggestion;
-use crate::{Error, HostTensor, Result, Scalar};
+use crate::text::counted;
+use crate::{Error, HostTensor, Plan, Result, Scalar};
 
-/// The outputs of a run, in the program's order, and its warnings.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The outputs of a run, in the program's order, and its warnings. For the report of that run, pass them to
+/// [`Plan::profile`].
+#[derive(Clone, Debug, Eq)]
 pub struct Outputs {
     tensors: Vec<(String, HostTensor<'static>)>,
     /// The indices of the tensors, in order of name.
     by_name: Vec<usize>,
     warnings: Vec<String>,
+    pub(crate) history: History,
+}
+
+/// How the results came about makes no difference.
+impl PartialEq for Outputs {
+    fn eq(&self, other: &Self) -> bool {
+        self.tensors == other.tensors && self.warnings == other.warnings
+    }
+}
+
+/// A warning for each step whose gathers or scatters skipped rows.
+fn skipped_rows(plan: &Plan, tiles: &[Tile]) -> Vec<String> {
+    let mut by_step = BTreeMap::new();
+    for (number, tile) in tiles.iter().enumerate() {
+        for &(step, rows) in &tile.skipped {
+            let (_first_tile, total) = by_step.entry(step).or_insert((number, 0));
+            *total += rows as usize;
+        }
+    }
+    let warning = |(step, (tile, rows))| {
+        let step = plan.program.step_info(step);
+        let rows = counted(rows, "row");
+        format!(
+            "{step} skipped {rows} with an index out of range, first on tile {tile}; the chip would leave stale bytes in a gather's result"
+        )
+    };
+    by_step.into_iter().map(warning).collect()
 }
 
 impl Outputs {
-    pub(super) fn new(tensors: Vec<(String, HostTensor<'static>)>, warnings: Vec<String>) -> Self {
+    pub(super) fn collect(
+        plan: &Plan,
+        mut host: Host,
+        tiles: &[Tile],
+        history: History,
+    ) -> Result<Self> {
+        let program = &plan.program;
+        let mut warnings = skipped_rows(plan, tiles);
+        let (seen, unseen): (Vec<_>, _) = plan
+            .kept
+            .iter()
+            .partition(|&&(_, row)| host.has_peeked(row));
+        for &(id, _) in unseen {
+            warnings.push(format!(
+                "`{}` was not kept, as its block never ran",
+                program.name(id)
+            ));
+        }
+        let mut tensors = Vec::new();
+        for &(id, row) in plan.outputs.iter().chain(seen) {
+            let tensor = HostTensor::from_bytes(program.ty(id).clone(), host.take(row))?;
+            tensors.push((program.name(id).to_owned(), tensor));
+        }
         let mut by_name: Vec<_> = (0..tensors.len()).collect();
         by_name.sort_by_key(|&index| &tensors[index].0);
-        Self {
+        Ok(Self {
             tensors,
             by_name,
             warnings,
-        }
+            history,
+        })
     }
 
     /// One output.

@@ -166,18 +166,21 @@ impl<'p> Schedule<'p> {
             }
             Action::Loop(repeat) if self.is_local(action) => self.local_loop(repeat),
             Action::Loop(repeat) => {
-                self.end_phase();
-                let first = self.ready.len();
-                repeat.body.iter().for_each(|action| self.action(action));
-                self.end_phase();
-                let stages = self.ready.split_off(first).into();
-                self.global(Stage::Loop {
-                    step: repeat.step,
-                    count: repeat.count,
-                    stages,
-                });
+                let body = self.block(&repeat.body);
+                self.global(Stage::Loop { repeat, body });
             }
         }
+    }
+
+    /// The stages of actions that may run any number of times.
+    fn block(&mut self, actions: &'p [Action]) -> Vec<Stage<'p>> {
+        self.end_phase();
+        let first = self.ready.len();
+        for action in actions {
+            self.action(action);
+        }
+        self.end_phase();
+        self.ready.split_off(first).into()
     }
 
     fn launch(&mut self, launch: &'p Launch) {

@@ -5,7 +5,6 @@ use std::ops::Range;
 use crate::plan::actions::{Action, Copy, Launch, Loop};
 use crate::plan::rows::RowId;
 use crate::plan::transfer::{Message, Transfer};
-use crate::program::StepId;
 
 /// A guess at how long work takes, in bytes touched.
 pub(super) type Effort = u64;
@@ -17,9 +16,8 @@ pub(super) enum Stage<'p> {
     /// An action of the host, or one that sets the clocks.
     Global(&'p Action),
     Loop {
-        step: StepId,
-        count: u64,
-        stages: Vec<Stage<'p>>,
+        repeat: &'p Loop,
+        body: Vec<Stage<'p>>,
     },
 }
 
@@ -28,7 +26,7 @@ impl Stage<'_> {
     pub fn largest_effort(&self) -> Effort {
         match self {
             Self::Phase(phase) => phase.effort,
-            Self::Loop { stages, .. } => stages.iter().map(Self::largest_effort).max().unwrap_or(0),
+            Self::Loop { body, .. } => body.iter().map(Self::largest_effort).max().unwrap_or(0),
             Self::Send(_) | Self::Global(_) => 0,
         }
     }

@@ -1,20 +1,20 @@
 //! One tile: its memory, and the vertices and copies that run on it.
 
-use std::borrow::Cow;
-
 use half::f16;
 use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format};
 
 use super::RunOptions;
 use super::grain::Grain;
+use super::host::Host;
+use super::memory::Generators;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
 use crate::plan::actions::{Copy, Launch};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
-use crate::vertex::builtin::random::initial_generators;
+
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
 
@@ -25,7 +25,7 @@ pub(super) struct Surroundings<'a> {
     pub options: &'a RunOptions,
     pub grain: Grain,
     pub phase: &'a Phase<'a>,
-    pub host: &'a [Cow<'a, [u8]>],
+    pub host: &'a Host<'a>,
     pub wire: &'a [u8],
 }
 
@@ -86,8 +86,7 @@ pub(super) struct Tile<'m> {
 
 impl<'m> Tile<'m> {
     /// One with no number stands in for the host.
-    pub fn new(number: Option<u16>, memory: &'m mut [u8]) -> Self {
-        let generators = initial_generators(number.unwrap_or(0).into());
+    pub fn new(number: Option<u16>, memory: &'m mut [u8], generators: Generators) -> Self {
         Self {
             number,
             memory,
@@ -116,7 +115,7 @@ impl<'m> Tile<'m> {
             &plan.patterns,
             target,
             |row| match plan.rows[row] {
-                row if row.tile == HOST => &around.host[row.address as usize],
+                row if row.tile == HOST => around.host.at(row.address),
                 row if (row.address as usize) < address => &below[row.address as usize..],
                 row => &above[row.address as usize - address - message.bytes..],
             },
@@ -135,7 +134,7 @@ impl<'m> Tile<'m> {
             &plan.patterns,
             &mut lifted[start..],
             |row| match plan.rows[row] {
-                row if row.tile == HOST => &around.host[row.address as usize],
+                row if row.tile == HOST => around.host.at(row.address),
                 row => &self.memory[row.address as usize..],
             },
         );
@@ -173,16 +172,9 @@ impl<'m> Tile<'m> {
     /// Deals with whatever was unusual about a call.
     #[cold]
     fn inspect(&mut self, call: &Call, ran: Result<(), VertexError>, options: &RunOptions) -> Ran {
-        let (step, tile) = (call.step, self.number);
-        let stop = |kind, message| {
-            Box::new(Stop {
-                kind,
-                step,
-                tile,
-                passes: Vec::new(),
-                message,
-            })
-        };
+        let step = call.step;
+        let tile = self.number;
+        let stop = |kind, message| Stop::fault(kind, step, tile, message);
         ran.map_err(|error| stop(FaultKind::Vertex, error.to_string()))?;
         if self.state.skipped_rows > 0 {
             self.note_skipped(step);

@@ -33,6 +33,7 @@ impl<'a> Worker<'a> {
 
     /// `tiles` starts with the list's first.
     pub fn run(&mut self, tiles: &mut [Tile], list: &List) -> Ran {
+        self.around.options.check_cancelled()?;
         self.tasks(tiles, &self.around.phase.tasks[list.tasks.clone()])
     }
 
@@ -43,7 +44,8 @@ impl<'a> Worker<'a> {
     }
 
     fn tasks(&mut self, tiles: &mut [Tile], mut tasks: &[Task<'a>]) -> Ran {
-        let (around, mut ran) = (self.around, Ran::Ok(()));
+        let around = self.around;
+        let mut ran = Ran::Ok(());
         while let Some(task) = tasks.split_off_first() {
             // A step that stops still runs to its end, as a later instance may be on an earlier tile.
             let stopped_at = ran.as_ref().err().map(|stop| stop.step);
@@ -84,7 +86,8 @@ impl<'a> Worker<'a> {
                     tiles[self.index(tile)].lift(copy, message, &mut self.lifted, around);
                 }
                 Task::Drop { row, from, bytes } => {
-                    let (row, end) = (around.plan.rows[row], (from + bytes) as usize);
+                    let row = around.plan.rows[row];
+                    let end = (from + bytes) as usize;
                     tiles[self.index(row.tile)]
                         .write(row.address, &self.lifted[from as usize..end]);
                     if end == self.lifted.len() {
@@ -104,11 +107,9 @@ impl<'a> Worker<'a> {
     /// The place of each instance's tile, and its call.
     #[inline]
     fn calls(&self, instances: &Instances<'a>) -> impl Iterator<Item = (usize, Call<'a>)> {
-        let (launch, slots) = (instances.launch, instances.launch.bound.slots.len());
-        let (call, mut addresses) = (
-            Call::of(launch),
-            &self.around.phase.addresses[instances.addresses as usize..],
-        );
+        let slots = instances.launch.bound.slots.len();
+        let call = Call::of(instances.launch);
+        let mut addresses = &self.around.phase.addresses[instances.addresses as usize..];
         instances.tiles.iter().map(move |&tile| {
             (
                 self.index(tile),
@@ -135,8 +136,10 @@ impl<'a> Worker<'a> {
     }
 
     fn repeat(&mut self, tiles: &mut [Tile], repeat: &Loop, body: &[Task<'a>]) -> Ran {
-        let (options, calls) = (self.around.options, self.prepare(body));
+        let options = self.around.options;
+        let calls = self.prepare(body);
         for pass in 0..repeat.count {
+            options.check_cancelled()?;
             let ran = match &calls {
                 Some(calls) => {
                     self.instances += calls.len() as u64;

@@ -12,6 +12,7 @@ pub(crate) mod costs;
 mod error;
 mod exchange;
 pub(crate) mod geometry;
+pub(crate) mod history;
 mod homes;
 mod host_memory;
 mod lower;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use self::actions::Action;
 use self::addresses::TileMemory;
 pub use self::error::{PlanError, PlanErrorKind};
+use self::geometry::places::Places;
 use self::geometry::span::Pattern;
 use self::notes::Notes;
 pub use self::options::PlanOptions;
@@ -52,7 +54,11 @@ pub struct Plan {
     pub(crate) outputs: Vec<(ValueId, RowId)>,
     /// The same for each value that was asked for besides.
     pub(crate) kept: Vec<(ValueId, RowId)>,
+    /// The rows of each resident value.
+    pub(crate) residents: Vec<Places>,
     pub(crate) notes: Notes,
+    /// Tells this plan's runs from those of any other.
+    pub(crate) serial: u64,
 }
 
 impl Plan {

@@ -34,6 +34,8 @@ pub(crate) enum Content {
     Input(usize),
     /// The plan's constant with this index. It is loaded once, stays, and is never written.
     Constant(usize),
+    /// A resident value, which is there when the run starts and stays when it ends.
+    Resident,
 }
 
 /// What the rows that were made together share.

@@ -1,7 +1,7 @@
 //! A first look at a program, which refuses what cannot be planned before any memory is spent on it.
 
 use super::{PlanError, PlanErrorKind};
-use crate::program::{Block, Op, Program, Step};
+use crate::program::{Block, Op, Program, Step, Tiles};
 use crate::{Device, limits};
 
 pub(super) struct Survey<'p> {
@@ -25,6 +25,9 @@ pub(super) fn expected_rows(
         rows: 0,
         fields: 0,
     };
+    for resident in program.residents.iter() {
+        survey.check_tiles(std::slice::from_ref(&resident.tiles))?;
+    }
     survey.block(main, true)?;
     Ok(survey.rows)
 }
@@ -41,8 +44,7 @@ impl Survey<'_> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, runs: bool) -> Result<(), PlanErrorKind> {
-        let lists = step.op.tile_lists();
+    fn check_tiles(&self, lists: &[Tiles]) -> Result<(), PlanErrorKind> {
         let tile = lists
             .iter()
             .filter_map(|tiles| tiles.iter().copied().max())
@@ -54,6 +56,12 @@ impl Survey<'_> {
                 device: self.device,
             });
         }
+        Ok(())
+    }
+
+    fn step(&mut self, step: &Step, runs: bool) -> Result<(), PlanErrorKind> {
+        let lists = step.op.tile_lists();
+        self.check_tiles(lists)?;
         self.rows += lists.first().map_or(0, |tiles| tiles.len()) * step.outputs.len();
         if let Op::Map(map) = &*step.op
             && runs

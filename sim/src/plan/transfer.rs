@@ -23,6 +23,8 @@ pub enum Cause {
     LoopEntry,
     /// A loop's result could not be written straight to where the next pass reads it.
     LoopCarry,
+    /// A resident value's successor could not be written straight over it.
+    ResidentUpdate,
 }
 
 /// A move that the program did not ask for.

@@ -19,7 +19,7 @@ fn exactly<'a, const N: usize>(operands: &[&'a Value]) -> Result<[&'a Value; N]>
     })
 }
 
-fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<()> {
+pub(super) fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<()> {
     ensure!(
         ty.shape.first() == Some(&tiles),
         "`{name}` is {ty}, but axis 0 must have one row for each of {}",

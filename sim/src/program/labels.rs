@@ -123,6 +123,15 @@ impl Program {
         }
     }
 
+    /// The loops that a step is in, innermost first.
+    pub(crate) fn loops_around(&self, step: StepId) -> impl Iterator<Item = StepId> {
+        let position = |step: StepId| self.labels[step.index()].position;
+        let outwards = std::iter::successors(Some(position(step)), move |inner| {
+            inner.parent.map(position)
+        });
+        outwards.filter_map(|position| position.parent)
+    }
+
     pub(crate) fn site(&self, step: StepId) -> Site {
         let label = self.labels.get(step.index());
         label.map(|label| label.site.clone()).unwrap_or_default()

@@ -30,9 +30,23 @@ use crate::TensorType;
 pub struct Program {
     values: Arc<[Value]>,
     labels: Arc<[Label]>,
+    /// Its outputs are the program's, and then the successors of the resident values.
     pub(crate) main: Arc<Block>,
+    output_count: usize,
+    /// In the order of the inputs.
+    pub(crate) residents: Arc<[Resident]>,
     /// Whether it came from a bare equation, where an input and an output may share a name.
     is_bare: bool,
+}
+
+/// An input that stays on its tiles from run to run, with one row of axis 0 on each.
+#[derive(Clone, Debug)]
+pub(crate) struct Resident {
+    /// Its index among the inputs.
+    pub input: usize,
+    pub tiles: Tiles,
+    /// What it becomes when a run ends.
+    pub next: Option<ValueId>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,10 +82,28 @@ impl Program {
 
     /// The name and type of each output.
     pub fn outputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
-        self.main
-            .outputs
+        self.output_ids()
             .iter()
             .map(|&id| (self.name(id), self.ty(id)))
+    }
+
+    /// The names of the inputs that stay on their tiles from run to run.
+    pub fn resident_inputs(&self) -> impl Iterator<Item = &str> {
+        self.residents
+            .iter()
+            .map(|resident| self.name(self.main.inputs[resident.input]))
+    }
+
+    pub(crate) fn output_ids(&self) -> &[ValueId] {
+        &self.main.outputs[..self.output_count]
+    }
+
+    pub(crate) fn resident_bytes(&self) -> u64 {
+        let bytes = |resident: &Resident| self.ty(self.main.inputs[resident.input]).bytes() as u64;
+        self.residents
+            .iter()
+            .map(bytes)
+            .fold(0, u64::saturating_add)
     }
 
     /// Every value, those in blocks included.

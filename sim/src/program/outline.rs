@@ -148,13 +148,20 @@ impl<'a> Deserializer<'a> for &mut Outline<'a> {
         self.delegate(|json| json.deserialize_ignored_any(visitor))
     }
 
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.peek() {
+            Some(b'n') => self.delegate(|json| json.deserialize_option(visitor)),
+            _ => visitor.visit_some(self),
+        }
+    }
+
     /// [`Unread`] is the only such type in an outline.
     fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value> {
         visitor.visit_newtype_struct(BorrowedStrDeserializer::new(self.pass_value()?))
     }
 
     serde::forward_to_deserialize_any! {
-        <W: Visitor<'a>> bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        <W: Visitor<'a>> bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit
         unit_struct seq tuple tuple_struct map struct enum identifier
     }
 }

@@ -14,7 +14,7 @@ use super::builder::check_steps;
 use super::outline::Unread;
 use super::params::{Lengths, OpReader, data_type, sizes};
 use super::source::{Source, Whole};
-use super::{BuildError, Op, Program, ProgramBuilder, ValueId};
+use super::{BuildError, Op, Program, ProgramBuilder, ValueId, tile_list};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
@@ -115,6 +115,8 @@ struct Input<'a> {
     name: Name<'a>,
     dtype: String,
     shape: Lengths,
+    resident_on: Option<Vec<Whole<i64>>>,
+    becomes: Option<Name<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -237,29 +239,48 @@ impl<'a> Reader<'a> {
         let file: ProgramFile = self.source.outline(self.source.text())?;
         check_format(file.format)?;
         let mut names = Names::default();
-        for Input {
-            name: Name(name),
-            dtype,
-            shape,
-        } in file.inputs
-        {
-            let dtype =
-                data_type(&dtype).map_err(|error| error.within(format!("input `{name}`")))?;
-            let ty = TensorType {
-                dtype,
-                shape: sizes(shape),
-            };
-            let value = self
-                .builder
-                .named_input(&name, ty)
-                .map_err(BuildError::cause)?;
-            names.define(name, value)?;
+        let mut updates = Vec::new();
+        for mut input in file.inputs {
+            let becomes = input.becomes.take();
+            let value = self.input(input, &mut names)?;
+            updates.extend(becomes.map(|next| (value, next)));
         }
         self.steps(file.steps, &mut names)?;
+        for (resident, next) in updates {
+            let next = names
+                .find_all(&[next])
+                .map_err(|error| error.within("`becomes`"))?;
+            self.builder
+                .update(resident, next[0])
+                .map_err(BuildError::cause)?;
+        }
         let outputs = names
             .find_all(&file.outputs)
             .map_err(|error| error.within("`outputs`"))?;
         self.builder.finish(&outputs).map_err(BuildError::cause)
+    }
+
+    fn input(&mut self, input: Input<'a>, names: &mut Names<'a>) -> Result<ValueId> {
+        let Name(name) = input.name;
+        let in_input = |error: Error| error.within(format!("input `{name}`"));
+        let dtype = data_type(&input.dtype).map_err(in_input)?;
+        let ty = TensorType {
+            dtype,
+            shape: sizes(input.shape),
+        };
+        let value = self
+            .builder
+            .named_input(&name, ty.clone())
+            .map_err(BuildError::cause)?;
+        if let Some(tiles) = input.resident_on {
+            let tiles = tile_list(tiles.iter().map(|tile| tile.0)).map_err(in_input)?;
+            self.builder
+                .check_rows(&name, &ty, &tiles)
+                .map_err(BuildError::cause)?;
+            self.builder.make_resident(tiles);
+        }
+        names.define(name, value)?;
+        Ok(value)
     }
 
     fn bare_equation(mut self) -> Result<Program> {

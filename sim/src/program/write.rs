@@ -7,7 +7,7 @@ use quartile_core::wire::{
 use serde_json::json;
 
 use super::{Block, Op, Program, Step, ValueId, wire};
-use crate::{Error, Result};
+use crate::{Error, Result, TensorType};
 
 fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
     value
@@ -26,14 +26,19 @@ impl Program {
         if let (true, [step]) = (self.is_bare, &self.main.steps[..]) {
             return self.params(&step.op);
         }
-        let inputs: Vec<_> = self
-            .inputs()
-            .map(|(name, ty)| json!({"name": name, "dtype": ty.dtype.numpy_name(), "shape": ty.shape}))
-            .collect();
+        let input = |(name, ty): (&str, &TensorType)| json!({"name": name, "dtype": ty.dtype.numpy_name(), "shape": ty.shape});
+        let mut inputs: Vec<_> = self.inputs().map(input).collect();
+        for resident in self.residents.iter() {
+            let input = &mut inputs[resident.input];
+            input["resident_on"] = json!(*resident.tiles);
+            if let Some(next) = resident.next {
+                input["becomes"] = json!(self.name(next));
+            }
+        }
+        let rest = self.steps_and_outputs(&self.main.steps, self.output_ids())?;
         Ok(format!(
-            "{{\"format\":1,\"inputs\":{},{}}}\n",
-            json!(inputs),
-            self.steps_and_outputs(&self.main)?
+            "{{\"format\":1,\"inputs\":{},{rest}}}\n",
+            json!(inputs)
         ))
     }
 
@@ -41,13 +46,12 @@ impl Program {
         values.iter().map(|&value| self.name(value)).collect()
     }
 
-    fn steps_and_outputs(&self, block: &Block) -> Result<String> {
-        let steps = block
-            .steps
+    fn steps_and_outputs(&self, steps: &[Step], outputs: &[ValueId]) -> Result<String> {
+        let steps = steps
             .iter()
             .map(|step| self.step(step))
             .collect::<Result<Vec<_>>>()?;
-        let outputs = self.names(&block.outputs);
+        let outputs = self.names(outputs);
         Ok(format!(
             "\"steps\":[{}\n],\"outputs\":{outputs}",
             steps.join(",")
@@ -58,7 +62,7 @@ impl Program {
         let inputs = self.names(&block.inputs);
         Ok(format!(
             "{{\"inputs\":{inputs},{}}}",
-            self.steps_and_outputs(block)?
+            self.steps_and_outputs(&block.steps, &block.outputs)?
         ))
     }
 

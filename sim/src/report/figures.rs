@@ -4,21 +4,24 @@ use std::cmp::Reverse;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Allocation, Cause, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Report, Step,
-    Tile,
+    Allocation, Cause, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Profile, Report,
+    Step, Tile,
 };
 use crate::Plan;
 use crate::plan::clock::Clocks;
 use crate::plan::costs;
+use crate::plan::history::History;
+use crate::plan::rows::Content;
 use crate::plan::transfer::Traffic;
 use crate::program::StepId;
 use crate::vertex::Origin;
 
-impl Plan {
-    /// Memory, exchange and cycles. No value is computed, and no loop is unrolled.
-    pub fn report(&self) -> Report {
+impl Profile<'_> {
+    /// Memory, exchange and cycles.
+    pub fn report(self) -> Report {
         Figures {
-            plan: self,
+            plan: self.plan,
+            history: self.history,
             tally: Tally::of(self),
         }
         .report()
@@ -27,12 +30,13 @@ impl Plan {
 
 struct Figures<'a> {
     plan: &'a Plan,
+    history: Option<&'a History>,
     tally: Tally<'a>,
 }
 
 impl Figures<'_> {
     fn report(&self) -> Report {
-        let Self { plan, tally } = self;
+        let Self { plan, tally, .. } = self;
         let mut traffic = Traffic::default();
         for step in tally.steps.values() {
             traffic.add(step.traffic, 1);
@@ -77,6 +81,7 @@ impl Figures<'_> {
             address: plan.rows[row].address,
             bytes: plan.rows.buffer(row).bytes,
             constant: plan.rows.is_constant(row),
+            resident: plan.rows.buffer(row).content == Content::Resident,
         };
         let tile = &plan.tiles[fullest];
         Memory {
@@ -86,6 +91,7 @@ impl Figures<'_> {
                 .program
                 .position(plan.rows.ticks[tile.peak_tick as usize]),
             tile_bytes: plan.device.tile_bytes(),
+            resident_bytes: plan.program.resident_bytes(),
             live_at_peak: plan
                 .rows_at_peak(fullest)
                 .into_iter()
@@ -94,7 +100,11 @@ impl Figures<'_> {
         }
     }
 
-    fn host(&self, bytes_to_tiles: u64) -> Host {
+    fn host(&self, bytes_by_steps: u64) -> Host {
+        let residents = self
+            .history
+            .map_or(0, |history| history.resident_bytes_sent);
+        let bytes_to_tiles = bytes_by_steps.saturating_add(residents);
         let rows = &self.plan.rows;
         Host {
             bytes_to_tiles,
@@ -110,7 +120,7 @@ impl Figures<'_> {
     }
 
     fn cycles(&self) -> Cycles {
-        let Self { plan, tally } = self;
+        let Self { plan, tally, .. } = self;
         let mut clocks = Clocks::new(&plan.rows, plan.tiles.len());
         clocks.advance(&plan.actions, &mut ());
         let total = clocks.latest();

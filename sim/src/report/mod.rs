@@ -2,6 +2,7 @@
 
 mod figures;
 mod html;
+mod profile;
 mod summary;
 mod tally;
 mod timeline;
@@ -9,6 +10,7 @@ mod trace;
 
 use serde::Serialize;
 
+pub use self::profile::Profile;
 use crate::Device;
 pub use crate::plan::transfer::Cause;
 use crate::vertex::Origin;
@@ -57,6 +59,8 @@ pub struct Memory {
     pub peak_step: String,
     /// The size of a tile.
     pub tile_bytes: u64,
+    /// Resident values, over all tiles.
+    pub resident_bytes: u64,
     /// What that tile holds then, largest first.
     pub live_at_peak: Vec<Allocation>,
 }
@@ -73,6 +77,8 @@ pub struct Allocation {
     pub bytes: u64,
     /// Whether it is loaded once and stays.
     pub constant: bool,
+    /// Whether it stays from run to run.
+    pub resident: bool,
 }
 
 /// Traffic between tiles.
@@ -91,7 +97,8 @@ pub struct Exchange {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Host {
-    /// Bytes that tiles get from the host, other than constants.
+    /// Bytes that tiles get from the host, other than constants. Resident values count only in the report of a run
+    /// that sent them.
     pub bytes_to_tiles: u64,
     /// Bytes that the host gets from tiles.
     pub bytes_from_tiles: u64,

@@ -15,6 +15,7 @@ impl Display for Cause {
             Self::StillNeeded => "is updated in place but still needed",
             Self::LoopEntry => "moves to its home in the loop",
             Self::LoopCarry => "moves home after each pass",
+            Self::ResidentUpdate => "moves over the resident value that it replaces",
         })
     }
 }
@@ -88,6 +89,14 @@ impl Report {
             "  memory    {peak} of {size} bytes ({share}) on tile {}, the fullest",
             memory.peak_tile
         )?;
+
+        if memory.resident_bytes > 0 {
+            writeln!(
+                f,
+                "            {} bytes are resident, over all tiles, and are sent once",
+                grouped(memory.resident_bytes)
+            )?;
+        }
 
         let sent = at_least(exchange.bytes_sent);
         let received = at_least(exchange.bytes_received);
@@ -185,7 +194,11 @@ impl Report {
                 "  {:>13}  {}{}",
                 grouped(row.bytes),
                 printable(&row.name),
-                if row.constant { ", a constant" } else { "" }
+                match (row.constant, row.resident) {
+                    (true, _) => ", a constant",
+                    (_, true) => ", resident",
+                    _ => "",
+                }
             )?;
         }
         let steps = largest(&self.steps, LISTED, |step| step.cycles);

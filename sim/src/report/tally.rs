@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use super::Profile;
 use crate::Plan;
 use crate::plan::actions::{Action, Copy, Exchange};
 use crate::plan::transfer::{Account, Implicit, Traffic};
@@ -94,7 +95,8 @@ pub(super) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn of(plan: &'a Plan) -> Self {
+    pub fn of(profile: Profile<'a>) -> Self {
+        let plan = profile.plan;
         let tiles = plan.tiles.len();
         let mut tally = Self {
             plan,

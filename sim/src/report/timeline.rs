@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::Profile;
 use crate::Plan;
 use crate::plan::clock::{Clocks, Observer};
 use crate::program::StepId;
@@ -99,7 +100,8 @@ impl Observer for Recorder<'_> {
 }
 
 /// The timeline, with at most `most_events` over all its tracks.
-pub(super) fn of(plan: &Plan, most_events: usize) -> Timeline {
+pub(super) fn of(profile: Profile, most_events: usize) -> Timeline {
+    let plan = profile.plan;
     let events = plan
         .tiles
         .iter()

@@ -2,20 +2,21 @@
 
 use serde_json::json;
 
+use super::Profile;
 use super::timeline::{self, Activity, Event};
-use crate::Plan;
 
 /// With the waits between them, these stay under 50 MB.
 const MOST_EVENTS: usize = 150_000;
 const LONGEST_NAME: usize = 80;
 
-impl Plan {
+impl Profile<'_> {
     /// A trace for Perfetto, in which one microsecond stands for one cycle. `otherData` says what is folded.
-    pub fn trace(&self) -> String {
+    pub fn trace(self) -> String {
+        let plan = self.plan;
         let timeline = timeline::of(self, MOST_EVENTS);
         let process = format!(
             "{} (1 µs here is 1 cycle; loops are folded after their first pass)",
-            self.device
+            plan.device
         );
         let mut events = vec![
             json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": process}})
@@ -33,15 +34,15 @@ impl Plan {
                     slice("waiting", "waiting", now, start);
                 }
                 match activity {
-                    Activity::Compute => slice(&self.program.describe(step), "compute", start, end),
+                    Activity::Compute => slice(&plan.program.describe(step), "compute", start, end),
                     Activity::Exchange => slice(
-                        &format!("exchange for {}", self.program.describe(step)),
+                        &format!("exchange for {}", plan.program.describe(step)),
                         "exchange",
                         start,
                         end,
                     ),
                     Activity::Folded => slice(
-                        &format!("folded passes of {}", self.program.describe(step)),
+                        &format!("folded passes of {}", plan.program.describe(step)),
                         "folded",
                         start,
                         end,
@@ -51,7 +52,7 @@ impl Plan {
             }
         }
         let about =
-            json!({"device": self.device, "time_unit": "1 µs = 1 cycle", "folded": timeline.notes});
+            json!({"device": plan.device, "time_unit": "1 µs = 1 cycle", "folded": timeline.notes});
         format!(
             "{{\"otherData\":{about},\"traceEvents\":[\n{}\n]}}\n",
             events.join(",\n")

@@ -25,8 +25,15 @@ pub(super) fn check(plan: &Plan) -> Verified<Vec<u64>> {
     };
     let end = plan.rows.ticks.last().copied().unwrap_or_default();
     let outputs = plan.outputs.iter().map(|&(_, row)| row);
-    // A constant must be there for the next run too.
-    for row in outputs.chain(plan.rows.constants.iter().copied()) {
+    // Constants and resident values must be there for the next run too.
+    let residents = plan
+        .residents
+        .iter()
+        .flat_map(|places| places.iter().map(|(row, _)| row));
+    for row in outputs
+        .chain(plan.rows.constants.iter().copied())
+        .chain(residents)
+    {
         live.insert(row, end)?;
     }
     live.block(&plan.actions)?;

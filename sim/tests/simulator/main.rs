@@ -10,6 +10,7 @@ mod exchange;
 mod graph;
 mod homes;
 mod host_data;
+mod instances;
 mod large_programs;
 mod linalg;
 mod memory;

@@ -42,19 +42,24 @@ pub(in crate::plan) struct Layout {
 }
 
 impl Layout {
+    /// A value with one row on each of these tiles.
+    pub fn sharded(elements: usize, tiles: &[u16]) -> Self {
+        let whole = (elements > 0).then(|| Part {
+            region: Region::run(0, elements),
+            tiles: tiles.into(),
+        });
+        Self {
+            parts: whole.into_iter().collect(),
+        }
+    }
+
     /// Each element is on the tile where the view has it, and in the same order within its row. What the view
     /// repeats gets room of its own.
     pub fn like(view: &View, tile_of: impl Fn(usize) -> u16) -> Self {
-        let mut layout = Self::default();
         if view.pieces.iter().all(|piece| tile_of(piece.row) == HOST) {
-            let elements = view.pieces.iter().map(Piece::elements).sum();
-            let whole = Part {
-                region: Region::run(0, elements),
-                tiles: vec![HOST],
-            };
-            layout.parts.extend((elements > 0).then_some(whole));
-            return layout;
+            return Self::sharded(view.pieces.iter().map(Piece::elements).sum(), &[HOST]);
         }
+        let mut layout = Self::default();
         for piece in view.coalesced().pieces {
             layout.add(piece, &tile_of);
         }

@@ -11,11 +11,15 @@ mod launch;
 mod loops;
 mod moves;
 mod placement;
+mod residents;
 mod values;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use self::chip::Chip;
 use self::keep::Keep;
 use self::placement::Operand;
+use self::residents::Residents;
 use self::values::Values;
 use super::error::Planned;
 use super::homes::{self, Layout, Patience};
@@ -49,12 +53,16 @@ pub(super) fn plan(
         notes: Notes::default(),
         patience: Patience::default(),
     };
-    let inputs = walk.inputs()?;
-    let results = walk
+    let mut residents = Residents::default();
+    let inputs = walk.inputs(&mut residents)?;
+    let mut results = walk
         .block(main, inputs)
         .map_err(|kind| kind.at(program.step_info(walk.chip.step)))?;
+    let successors = results.split_off(program.output_ids().len());
     let outputs = walk.outputs(&results)?;
+    residents.update(&mut walk.chip, program, successors)?;
 
+    static PLANS_MADE: AtomicU64 = AtomicU64::new(0);
     let Walk {
         chip, keep, notes, ..
     } = walk;
@@ -63,20 +71,27 @@ pub(super) fn plan(
         device: options.device,
         actions: chip.actions,
         patterns: chip.patterns.list,
-        // The constants and the results still have their leases, and so live to the end.
+        // The constants, the resident values and the results still have their leases, and so live to the end.
         rows: chip.memory.finish(),
         constants: chip.constants.list().to_vec(),
         tiles: Vec::new(),
         outputs,
         kept: keep.finish(program)?,
+        residents: residents.places,
         notes,
+        serial: PLANS_MADE.fetch_add(1, Relaxed),
     })
 }
 
 impl Walk<'_> {
-    fn inputs(&mut self) -> Planned<Vec<Value>> {
+    fn inputs(&mut self, residents: &mut Residents) -> Planned<Vec<Value>> {
         let mut values = Vec::new();
+        let mut coming = self.program.residents.iter().peekable();
         for (index, &id) in self.program.main.inputs.iter().enumerate() {
+            if let Some(resident) = coming.next_if(|resident| resident.input == index) {
+                values.push(residents.add(&mut self.chip, self.program, resident)?);
+                continue;
+            }
             let ty = self.program.ty(id);
             let row = host::new_row(&mut self.chip, id, Content::Input(index), ty.bytes())?;
             values.push(host::value_in(row, ty));
@@ -93,8 +108,7 @@ impl Walk<'_> {
             ))
         };
         self.program
-            .main
-            .outputs
+            .output_ids()
             .iter()
             .zip(results)
             .map(save)

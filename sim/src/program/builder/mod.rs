@@ -3,6 +3,7 @@
 mod blocks;
 mod error;
 mod loops;
+mod residents;
 mod steps;
 
 use std::fmt::Display;
@@ -13,7 +14,7 @@ use rustc_hash::FxHashSet;
 use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
 use super::labels::{Label, Position};
-use super::{Block, Op, Program, Site, Step, StepId, StepInfo, Value, ValueId, check};
+use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
 use crate::error::ensure;
 use crate::vertex::Registry;
 use crate::{TensorType, limits};
@@ -59,6 +60,7 @@ pub struct ProgramBuilder {
     owners: Vec<BlockId>,
     labels: Vec<Label>,
     main: Block,
+    residents: Vec<Resident>,
     /// The steps whose blocks are being built, outermost first.
     open: Vec<OpenStep>,
     blocks_opened: u32,
@@ -177,7 +179,11 @@ impl ProgramBuilder {
         let mut outputs = self.reach_all("outputs", outputs)?;
         let mut seen = FxHashSet::default();
         outputs.retain(|&output| seen.insert(output));
+        let output_count = outputs.len();
+        outputs.extend(self.residents.iter().filter_map(|resident| resident.next));
         Ok(Program {
+            output_count,
+            residents: self.residents.into(),
             values: self.values.into(),
             labels: self.labels.into(),
             main: Arc::new(Block {

@@ -1,0 +1,100 @@
+//! The host's rows during a run, and the work that it does on them.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashSet;
+
+use super::RunOptions;
+use super::memory::zeroed;
+use super::stop::Ran;
+use super::tile::{Call, Tile};
+use crate::plan::actions::{HostCast, Store};
+use crate::plan::geometry::span::{Span, gather};
+use crate::plan::rows::{Content, HOST, RowId};
+use crate::{Plan, Result};
+
+pub(super) struct Host<'a> {
+    plan: &'a Plan,
+    rows: Vec<Cow<'a, [u8]>>,
+    /// The rows of the kept values that have been seen.
+    peeked: FxHashSet<RowId>,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(plan: &'a Plan, inputs: &[&'a [u8]]) -> Result<Self> {
+        let row = |&row| match plan.rows.buffer(row).content {
+            Content::Input(index) => Ok(Cow::Borrowed(inputs[index])),
+            Content::Constant(index) => Ok(Cow::Borrowed(&*plan.constants[index])),
+            Content::Blank | Content::Resident => {
+                zeroed(plan.rows.buffer(row).bytes as usize).map(Cow::Owned)
+            }
+        };
+        let rows = plan.rows.host_rows.iter().map(row).collect::<Result<_>>()?;
+        Ok(Self {
+            plan,
+            rows,
+            peeked: FxHashSet::default(),
+        })
+    }
+
+    /// The row with this address.
+    #[inline]
+    pub fn at(&self, address: u32) -> &[u8] {
+        &self.rows[address as usize]
+    }
+
+    fn row_mut(&mut self, row: RowId) -> &mut Vec<u8> {
+        self.rows[self.plan.rows[row].address as usize].to_mut()
+    }
+
+    pub fn take(&mut self, row: RowId) -> Vec<u8> {
+        std::mem::take(self.row_mut(row))
+    }
+
+    pub fn has_peeked(&self, row: RowId) -> bool {
+        self.peeked.contains(&row)
+    }
+
+    /// Copies spans, from the host and from any tiles, into a message.
+    pub fn gather(&self, spans: &[Span], tiles: &[Tile], message: &mut [u8]) {
+        gather(spans, &self.plan.patterns, message, |row| {
+            match self.plan.rows[row] {
+                row if row.tile == HOST => self.at(row.address),
+                row => &tiles[usize::from(row.tile)].memory[row.address as usize..],
+            }
+        });
+    }
+
+    pub fn store(&mut self, store: &Store, tiles: &[Tile]) {
+        let mut bytes = self.take(store.row);
+        self.gather(&store.spans, tiles, &mut bytes);
+        *self.row_mut(store.row) = bytes;
+        if store.is_peek {
+            self.peeked.insert(store.row);
+        }
+    }
+
+    /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot.
+    pub fn cast(&mut self, cast: &HostCast, tiles: &[Tile], options: &RunOptions) -> Ran {
+        let mut addresses = Vec::new();
+        let mut end = 0;
+        for slot in &cast.bound.slots {
+            addresses.push(end as u32);
+            end += slot.bytes.next_multiple_of(8);
+        }
+        let mut words = vec![0_u64; end / 8];
+        let mut tile = Tile::new(
+            None,
+            bytemuck::cast_slice_mut(&mut words),
+            Default::default(),
+        );
+        for (spans, &address) in cast.inputs.iter().zip(&addresses) {
+            self.gather(spans, tiles, &mut tile.memory[address as usize..]);
+        }
+        tile.call(&Call::free(cast.step, &cast.bound, &addresses), options)?;
+        let result = self.row_mut(cast.row);
+        let written = &tile.memory[addresses[cast.inputs.len()] as usize..][..result.len()];
+        result.copy_from_slice(written);
+        Ok(())
+    }
+}

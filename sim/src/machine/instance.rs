@@ -1,0 +1,175 @@
+//! A plan on a chip of its own, which remembers from run to run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::inputs::InputNames;
+use super::memory::Arena;
+use super::{Outputs, RunOptions, runner};
+use crate::error::ensure;
+use crate::{Conversion, Error, HostTensor, IntoHost, Plan, Result};
+
+/// What an instance has of one input.
+enum Held {
+    Nothing,
+    /// To be sent on every run that is not given another.
+    OnHost(HostTensor<'static>),
+    OnTiles,
+}
+
+/// A [`Plan`] with tiles of its own. Resident values and the state of the random generators stay on them from one
+/// run to the next. A run that fails or is cancelled leaves both as they were when it began.
+///
+/// ```
+/// use quartile_sim::{Graph, Session, vertex::BinaryOp};
+///
+/// let graph = Graph::new();
+/// let count = graph.resident("count", [0], [0])?;
+/// let one = graph.constant_sharded([1], [0])?;
+/// graph.update(count, count.binary_in_place(BinaryOp::Add, one)?)?;
+///
+/// let mut instance = Session::new(&graph)?.into_instance()?;
+/// for _ in 0..3 {
+///     instance.run([])?;
+/// }
+/// assert_eq!(instance.resident("count")?.to_vec::<i32>()?, [3]);
+/// # Ok::<(), quartile_sim::Error>(())
+/// ```
+pub struct Instance {
+    plan: Arc<Plan>,
+    names: InputNames,
+    arena: Arena,
+    held: Vec<Held>,
+    /// For each input, its index among the resident values if it is one.
+    resident_indices: Vec<Option<usize>>,
+    /// The bytes of resident values that have been sent since the last run.
+    bytes_sent: u64,
+}
+
+impl Instance {
+    /// Fails if the plan [cannot run](Plan::check_runnable). Several instances can share one plan.
+    pub fn new(plan: impl Into<Arc<Plan>>) -> Result<Self> {
+        let plan = plan.into();
+        plan.check_runnable()?;
+        let mut resident_indices = vec![None; plan.program.main.inputs.len()];
+        for (index, resident) in plan.program.residents.iter().enumerate() {
+            resident_indices[resident.input] = Some(index);
+        }
+        Ok(Self {
+            names: InputNames::of(&plan.program),
+            arena: Arena::new(&plan)?,
+            held: resident_indices.iter().map(|_| Held::Nothing).collect(),
+            resident_indices,
+            bytes_sent: 0,
+            plan,
+        })
+    }
+
+    /// The plan.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Gives an input a value for the runs that follow, converted to its type. A resident one is sent to its tiles
+    /// now, and any other on every run.
+    pub fn set<'a>(&mut self, name: &str, data: impl IntoHost<'a>) -> Result<()> {
+        let input = self.names.index(name)?;
+        let program = &self.plan.program;
+        let ty = program.ty(program.main.inputs[input]);
+        let value = HostTensor::convert(data, Conversion::default().dtype(ty.dtype))?;
+        ensure!(
+            value.tensor_type() == ty,
+            "input `{name}`: expected {ty}, found {}",
+            value.tensor_type()
+        );
+        if self.resident_indices[input].is_some() {
+            self.send(input, value.bytes());
+        } else {
+            self.held[input] = Held::OnHost(value.into_owned());
+        }
+        Ok(())
+    }
+
+    /// Puts an input on its tiles, if it is resident.
+    fn send(&mut self, input: usize, bytes: &[u8]) {
+        if let Some(index) = self.resident_indices[input] {
+            self.arena.set_resident(&self.plan, index, bytes);
+            self.held[input] = Held::OnTiles;
+            self.bytes_sent += bytes.len() as u64;
+        }
+    }
+
+    /// Fetches a resident value from its tiles.
+    pub fn resident(&self, name: &str) -> Result<HostTensor<'static>> {
+        let input = self.names.index(name)?;
+        let index = self.resident_indices[input]
+            .ok_or_else(|| Error::invalid(format!("input `{name}` is not resident")))?;
+        ensure!(
+            matches!(self.held[input], Held::OnTiles),
+            "`{name}` has not been given a value yet"
+        );
+        let program = &self.plan.program;
+        let ty = program.ty(program.main.inputs[input]).clone();
+        HostTensor::from_bytes(ty, self.arena.resident(&self.plan, index))
+    }
+
+    /// Runs with a tensor for each input that has no value yet. One for a resident input replaces its value.
+    pub fn run<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
+    ) -> Result<Outputs> {
+        self.run_with(inputs, &RunOptions::default())
+    }
+
+    /// As [`Instance::run`], with options.
+    pub fn run_with<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
+        options: &RunOptions,
+    ) -> Result<Outputs> {
+        let inputs: Vec<_> = inputs.into_iter().collect();
+        let is_held = |input: usize| !matches!(self.held[input], Held::Nothing);
+        let given = self.names.arrange(&self.plan.program, &inputs, is_held)?;
+        for (input, bytes) in given.iter().enumerate() {
+            if let Some(bytes) = bytes {
+                self.send(input, bytes);
+            }
+        }
+        let bytes = given
+            .iter()
+            .zip(&self.held)
+            .map(|(given, held)| match (given, held) {
+                (Some(bytes), _) => bytes,
+                (None, Held::OnHost(tensor)) => tensor.bytes(),
+                (None, _) => &[][..],
+            });
+        let bytes: Vec<_> = bytes.collect();
+
+        let plan = &*self.plan;
+        let updated = plan
+            .program
+            .residents
+            .iter()
+            .enumerate()
+            .filter(|(_, resident)| resident.next.is_some());
+        let before: Vec<_> = updated
+            .map(|(index, _)| (index, self.arena.resident(plan, index)))
+            .collect();
+        let outputs = runner::run(plan, &mut self.arena, &bytes, self.bytes_sent, options);
+        match &outputs {
+            Ok(_) => self.bytes_sent = 0,
+            Err(_) => before
+                .iter()
+                .for_each(|(index, bytes)| self.arena.set_resident(plan, *index, bytes)),
+        }
+        outputs
+    }
+}
+
+impl fmt::Debug for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Instance")
+            .field("device", &self.plan.device)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,58 @@
+//! The three forms of a report, for a plan as it stands or for one run of it.
+
+use super::Report;
+use crate::error::ensure;
+use crate::plan::history::History;
+use crate::{Outputs, Plan, Result};
+
+/// A plan, and what happened in one run of it: the passes that it made, the branches that it took, and the costs
+/// that depended on its data.
+#[derive(Clone, Copy, Debug)]
+pub struct Profile<'a> {
+    pub(super) plan: &'a Plan,
+    /// `None` for the plan's own assumptions.
+    pub(super) history: Option<&'a History>,
+}
+
+impl Plan {
+    fn foreseen(&self) -> Profile<'_> {
+        Profile {
+            plan: self,
+            history: None,
+        }
+    }
+
+    /// Memory, exchange and cycles. No value is computed, and no loop is unrolled.
+    pub fn report(&self) -> Report {
+        self.foreseen().report()
+    }
+
+    /// The report as a page; see [`Profile::html`].
+    pub fn html(&self) -> String {
+        self.foreseen().html()
+    }
+
+    /// The timeline as a trace; see [`Profile::trace`].
+    pub fn trace(&self) -> String {
+        self.foreseen().trace()
+    }
+
+    /// The way to the report of the run that gave these outputs, which must have been of this plan.
+    pub fn profile<'a>(&'a self, outputs: &'a Outputs) -> Result<Profile<'a>> {
+        ensure!(
+            outputs.history.serial == self.serial,
+            "these outputs are from a run of another plan"
+        );
+        Ok(Profile {
+            plan: self,
+            history: Some(&outputs.history),
+        })
+    }
+}
+
+impl<'a> From<&'a Plan> for Profile<'a> {
+    /// With what the plan assumes in place of a run.
+    fn from(plan: &'a Plan) -> Self {
+        plan.foreseen()
+    }
+}
