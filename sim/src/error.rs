@@ -64,7 +64,7 @@ pub struct Fault {
     pub kind: FaultKind,
     /// The step's position, such as `16.0.8` for one inside two loops. Steps count from 0.
     pub step: String,
-    /// The tile, or `None` for a cast on the host.
+    /// The tile, or `None` for work on the host.
     pub tile: Option<u16>,
     /// The step's scope and source line.
     pub site: Site,
@@ -92,6 +92,8 @@ pub enum FaultKind {
     Vertex,
     /// A step produced NaN or infinity, and the run was asked to stop at that.
     NotFinite,
+    /// A `while` went on for more passes than the run allows.
+    TooManyPasses,
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless a condition holds.

@@ -4,7 +4,7 @@
 pub const PROGRAM_BYTES: u64 = 1 << 30;
 /// Steps in a program, those in loop bodies included.
 pub const STEPS: usize = 1_000_000;
-/// How deep `repeat` may nest.
+/// How deep `repeat`, `while` and `switch` may nest.
 pub const LOOP_DEPTH: usize = 32;
 /// Axes of a value in a program.
 pub const RANK: usize = quartile_core::MAX_RANK;

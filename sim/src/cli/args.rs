@@ -95,6 +95,9 @@ pub struct Run {
     /// Stop at the first step that writes NaN or infinity
     #[arg(long)]
     pub stop_at_nan: bool,
+    /// Stop at a while loop that would make more passes than this
+    #[arg(long, value_name = "N")]
+    pub max_passes: Option<u64>,
     /// What a finite result that is too large for float16 becomes
     #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Saturate)]
     pub f16_overflow: Mode,

@@ -87,6 +87,10 @@ fn run(args: &Run) -> Result<()> {
         .stop_at_non_finite(args.stop_at_nan)
         .f16_overflow_is_nan(args.f16_overflow == args::Mode::Nan);
     let options = args.threads.into_iter().fold(options, RunOptions::threads);
+    let options = args
+        .max_passes
+        .into_iter()
+        .fold(options, RunOptions::max_passes);
     let outputs = with_progress(|progress| plan.run(&inputs, &options.progress(progress)))?;
     outputs.warnings().iter().for_each(warn);
     out.iter_mut()

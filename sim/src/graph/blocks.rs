@@ -37,6 +37,16 @@ impl<'g> Begun<'g> {
         Ok((begun, inputs))
     }
 
+    /// Goes on to the step's next block with `next`, which gets the values of `outputs`.
+    pub fn next<T>(
+        &self,
+        outputs: &[Tensor],
+        next: impl FnOnce(&mut ProgramBuilder, &[ValueId]) -> Result<T, BuildError>,
+    ) -> Result<T> {
+        let values = self.graph.values(outputs)?;
+        next(&mut self.graph.state.borrow_mut().builder, &values).map_err(refused)
+    }
+
     /// Names a block's input, and makes a tensor of it.
     pub fn input(&self, stem: &str, value: ValueId, tiles: Option<Tiles>) -> Tensor<'g> {
         let mut state = self.graph.state.borrow_mut();
@@ -68,13 +78,10 @@ impl<'g> Begun<'g> {
         let graph = self.graph;
         let values = graph.values(outputs)?;
         let state = &mut *graph.state.borrow_mut();
-        let values = state
-            .builder
-            .reach_all(self.kind, &values)
-            .map_err(refused)?;
-        let operands = state.builder.open_operands().to_vec();
+
         let results = end(&mut state.builder, &values).map_err(refused)?;
         self.has_ended = true;
+        let operands = state.builder.last_operands();
         state.name_results(self.kind, &results);
         state.list(self.kind, &operands, &results);
         let tensor = |(value, tiles)| Tensor {

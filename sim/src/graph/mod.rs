@@ -1,6 +1,7 @@
 //! The builder of programs, with popxl's operations and TessellateIPU's.
 
 mod blocks;
+mod choices;
 mod host_ops;
 mod placement;
 mod repeat;

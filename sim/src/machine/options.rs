@@ -17,6 +17,7 @@ pub struct RunOptions {
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
     pub(super) cancel: Cancel,
+    pub(super) max_passes: Option<u64>,
 }
 
 impl RunOptions {
@@ -51,6 +52,14 @@ impl RunOptions {
     /// Reports to `progress`, which another thread can watch.
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
+    }
+
+    /// Stops with a fault at a `while` that would make more passes than this in one go.
+    pub fn max_passes(self, passes: u64) -> Self {
+        Self {
+            max_passes: Some(passes),
+            ..self
+        }
     }
 
     /// Stops when another thread sets this flag.

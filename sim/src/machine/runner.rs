@@ -1,5 +1,7 @@
 //! Takes a plan through its stages.
 
+use bytemuck::pod_read_unaligned;
+use quartile_core::DataType;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::grain::Grain;
@@ -8,12 +10,13 @@ use super::memory::{self, Arena};
 use super::phase::{self, EFFORT_WORTH_A_THREAD};
 use super::schedule::{self, Schedule};
 use super::stage::{Effort, Parcel, Phase, Stage};
-use super::stop::Ran;
+use super::stop::{Ran, Stop};
 use super::tile::{Surroundings, Tile};
 use super::{Outputs, RunOptions};
-use crate::plan::actions::{Action, Loop};
+use crate::plan::actions::{Action, Decision, Loop, While};
 use crate::plan::history::History;
-use crate::{Plan, Result};
+use crate::program::StepId;
+use crate::{FaultKind, Plan, Result};
 
 /// No thread is started until there is a phase as large as this.
 const EFFORT_WORTH_A_POOL: Effort = 1 << 21;
@@ -116,6 +119,14 @@ impl Machine<'_> {
             }
             Stage::Global(action) => self.global(action),
             Stage::Loop { repeat, body } => self.repeat(repeat, body, setting),
+            Stage::While { repeat, blocks } => self.repeat_while(repeat, blocks, setting),
+            Stage::Switch { switch, branches } => {
+                let last = branches.len() - 1;
+                let branch = self.decide(&switch.decision).clamp(0, last as i64) as usize;
+                self.history
+                    .record_branch(switch.step, branch, branches.len());
+                self.stages(&branches[branch], setting)
+            }
         }
     }
 
@@ -137,7 +148,64 @@ impl Machine<'_> {
             self.stages(body, setting)
                 .map_err(|stop| stop.in_pass(repeat.step, pass))?;
         }
+        if repeat.varies {
+            self.record_loop(repeat.step, repeat.count);
+        }
         Ok(())
+    }
+
+    fn repeat_while(
+        &mut self,
+        repeat: &While,
+        [condition, body]: &[Vec<Stage>; 2],
+        setting: Setting,
+    ) -> Ran {
+        let mut passes = 0;
+        loop {
+            self.options.check_cancelled()?;
+            let in_pass = |stop: Box<Stop>| stop.in_pass(repeat.step, passes);
+            self.stages(condition, setting).map_err(in_pass)?;
+            if self.decide(&repeat.decision) == 0 {
+                self.record_loop(repeat.step, passes);
+                return Ok(());
+            }
+            if Some(passes) == self.options.max_passes {
+                let tile = self.plan.rows[repeat.decision.place.0].tile;
+                let message = format!(
+                    "the condition still holds after {passes} passes, the most that this run allows"
+                );
+                return Err(Stop::fault(
+                    FaultKind::TooManyPasses,
+                    repeat.step,
+                    Some(tile),
+                    message,
+                ));
+            }
+            self.stages(body, setting).map_err(in_pass)?;
+            passes += 1;
+        }
+    }
+
+    fn record_loop(&mut self, step: StepId, passes: u64) {
+        let clocks = self.tiles.iter().map(|tile| tile.state.clock);
+        self.history.record_loop(step, passes, clocks);
+    }
+
+    /// The value that one tile tells all the others.
+    fn decide(&mut self, decision: &Decision) -> i64 {
+        self.join_all(decision.cost.cycles);
+        let (row, byte) = decision.place;
+        let row = self.plan.rows[row];
+        let bytes = &self.tiles[usize::from(row.tile)].memory[row.address as usize + byte..];
+        match decision.dtype {
+            DataType::Bool => i64::from(bytes[0] != 0),
+            DataType::Int8 => bytes[0].cast_signed().into(),
+            DataType::Uint8 => bytes[0].into(),
+            DataType::Int16 => pod_read_unaligned::<i16>(&bytes[..2]).into(),
+            DataType::Uint16 => pod_read_unaligned::<u16>(&bytes[..2]).into(),
+            DataType::Int32 => pod_read_unaligned::<i32>(&bytes[..4]).into(),
+            _ => pod_read_unaligned::<u32>(&bytes[..4]).into(),
+        }
     }
 
     fn global(&mut self, action: &Action) -> Ran {
@@ -148,7 +216,12 @@ impl Machine<'_> {
             Action::Exchange(exchange) => self.join_all(exchange.cost.cycles),
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => self.host.cast(cast, &self.tiles, self.options)?,
-            Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } | Action::Loop(_) => {}
+            Action::Launch(_)
+            | Action::Copy(_)
+            | Action::Adopt { .. }
+            | Action::Loop(_)
+            | Action::While(_)
+            | Action::Switch(_) => {}
         }
         Ok(())
     }

@@ -17,11 +17,13 @@ const PHASE_ADDRESSES: usize = 1 << 18;
 /// The effort of starting a task.
 const TASK_EFFORT: Effort = 512;
 
-/// The vertex instances that these actions run.
+/// The vertex instances that these actions are expected to run.
 pub(super) fn instances(actions: &[Action]) -> u64 {
     let count = |action: &Action| match action {
         Action::Launch(launch) => launch.tiles.len() as u64,
         Action::Loop(repeat) => instances(&repeat.body).saturating_mul(repeat.count),
+        Action::While(repeat) => instances(&repeat.blocks[1]).saturating_mul(repeat.expected_count),
+        Action::Switch(switch) => instances(&switch.branches[switch.costliest]),
         _ => 0,
     };
     actions.iter().map(count).fold(0, u64::saturating_add)
@@ -143,9 +145,13 @@ impl<'p> Schedule<'p> {
     fn is_local(&self, action: &Action) -> bool {
         match action {
             Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } => true,
-            Action::Sync { .. } => !self.plan.notes.reads_clock,
+            Action::Sync { .. } => !self.plan.keeps_clocks,
             Action::Loop(repeat) => repeat.body.iter().all(|action| self.is_local(action)),
-            Action::Exchange(_) | Action::Store(_) | Action::HostCast(_) => false,
+            Action::Exchange(_)
+            | Action::Store(_)
+            | Action::HostCast(_)
+            | Action::While(_)
+            | Action::Switch(_) => false,
         }
     }
 
@@ -155,7 +161,7 @@ impl<'p> Schedule<'p> {
             Action::Copy(copy) => self.copy(copy),
             Action::Adopt { .. } => {}
             Action::Exchange(Exchange { transfer, .. }) => {
-                if self.plan.notes.reads_clock {
+                if self.plan.keeps_clocks {
                     self.global(Stage::Global(action));
                 }
                 self.exchange(transfer);
@@ -168,6 +174,18 @@ impl<'p> Schedule<'p> {
             Action::Loop(repeat) => {
                 let body = self.block(&repeat.body);
                 self.global(Stage::Loop { repeat, body });
+            }
+            Action::While(repeat) => {
+                let blocks = repeat.blocks.each_ref().map(|block| self.block(block));
+                self.global(Stage::While { repeat, blocks });
+            }
+            Action::Switch(switch) => {
+                let branches = switch
+                    .branches
+                    .iter()
+                    .map(|branch| self.block(branch))
+                    .collect();
+                self.global(Stage::Switch { switch, branches });
             }
         }
     }

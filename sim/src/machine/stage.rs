@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::actions::{Action, Copy, Launch, Loop};
+use crate::plan::actions::{Action, Copy, Launch, Loop, Switch, While};
 use crate::plan::rows::RowId;
 use crate::plan::transfer::{Message, Transfer};
 
@@ -19,16 +19,33 @@ pub(super) enum Stage<'p> {
         repeat: &'p Loop,
         body: Vec<Stage<'p>>,
     },
+    /// With the stages of the condition and of the body.
+    While {
+        repeat: &'p While,
+        blocks: [Vec<Stage<'p>>; 2],
+    },
+    Switch {
+        switch: &'p Switch,
+        branches: Vec<Vec<Stage<'p>>>,
+    },
 }
 
 impl Stage<'_> {
     /// That of the largest phase in it.
     pub fn largest_effort(&self) -> Effort {
-        match self {
-            Self::Phase(phase) => phase.effort,
-            Self::Loop { body, .. } => body.iter().map(Self::largest_effort).max().unwrap_or(0),
-            Self::Send(_) | Self::Global(_) => 0,
-        }
+        let blocks = match self {
+            Self::Phase(phase) => return phase.effort,
+            Self::Send(_) | Self::Global(_) => return 0,
+            Self::Loop { body, .. } => std::slice::from_ref(body),
+            Self::While { blocks, .. } => blocks,
+            Self::Switch { branches, .. } => branches,
+        };
+        blocks
+            .iter()
+            .flatten()
+            .map(Self::largest_effort)
+            .max()
+            .unwrap_or(0)
     }
 }
 

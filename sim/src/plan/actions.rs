@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::geometry::places::Places;
+use quartile_core::DataType;
+
+use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
 use super::rows::{Guest, RowId};
 use super::transfer::{Account, Transfer};
@@ -29,25 +31,35 @@ pub(crate) enum Action {
         guests: Vec<Guest>,
     },
     Loop(Loop),
+    While(While),
+    Switch(Switch),
 }
 
 impl Action {
     /// Whether all tiles wait for each other in it, every time, and so have one clock afterwards.
     pub fn joins_all(&self) -> bool {
-        matches!(
-            self,
-            Self::Exchange(_)
-                | Self::Loop(Loop {
-                    joins_all: true,
-                    ..
-                })
-        )
+        match self {
+            Self::Exchange(_) | Self::While(_) | Self::Switch(_) => true,
+            Self::Loop(repeat) => repeat.joins_all,
+            _ => false,
+        }
+    }
+
+    /// Whether only a run can tell how long it takes.
+    pub fn varies(&self) -> bool {
+        match self {
+            Self::While(_) | Self::Switch(_) => true,
+            Self::Loop(repeat) => repeat.varies,
+            _ => false,
+        }
     }
 
     /// The lists of actions inside it.
     pub fn blocks(&self) -> &[Vec<Action>] {
         match self {
             Self::Loop(repeat) => std::slice::from_ref(&repeat.body),
+            Self::While(repeat) => &repeat.blocks,
+            Self::Switch(switch) => &switch.branches,
             _ => &[],
         }
     }
@@ -126,4 +138,34 @@ pub(crate) struct Loop {
     pub body: Vec<Action>,
     /// Whether any action of the body [joins all tiles](Action::joins_all).
     pub joins_all: bool,
+    /// Whether any action of the body [varies](Action::varies).
+    pub varies: bool,
+}
+
+/// An exchange in which one tile tells all the others a bool or an integer, so that they go the same way.
+#[derive(Debug)]
+pub(crate) struct Decision {
+    pub place: Place,
+    pub dtype: DataType,
+    pub account: Account,
+    pub cost: Cost,
+}
+
+/// The condition, the decision, and then the body and all three again unless the predicate is zero.
+#[derive(Debug)]
+pub(crate) struct While {
+    pub step: StepId,
+    /// The condition and the body.
+    pub blocks: [Vec<Action>; 2],
+    pub decision: Decision,
+    pub expected_count: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Switch {
+    pub step: StepId,
+    pub decision: Decision,
+    pub branches: Vec<Vec<Action>>,
+    /// The first of those that take the longest.
+    pub costliest: usize,
 }

@@ -2,8 +2,10 @@
 //!
 //! A loop is never unrolled. If nothing in it joins all tiles, each gains the same on every pass. If something
 //! does, all clocks are equal after it, so the time from there to the same place in the next pass is constant.
+//! Where passes differ, a run's [`History`] says when the loop ended.
 
-use super::actions::{Action, Exchange, Launch, Loop};
+use super::actions::{Action, Exchange, Launch, Loop, Switch, While};
+use super::history::{Course, History};
 use super::rows::Rows;
 use crate::program::StepId;
 
@@ -25,13 +27,16 @@ impl Observer for () {}
 #[derive(Clone)]
 pub(crate) struct Clocks<'p> {
     rows: &'p Rows,
+    /// `None` for the plan's own assumptions.
+    history: Option<&'p History>,
     times: Vec<u64>,
 }
 
 impl<'p> Clocks<'p> {
-    pub fn new(rows: &'p Rows, tiles: usize) -> Self {
+    pub fn new(rows: &'p Rows, tiles: usize, history: Option<&'p History>) -> Self {
         Self {
             rows,
+            history,
             times: vec![0; tiles],
         }
     }
@@ -74,6 +79,8 @@ impl<'p> Clocks<'p> {
                 }
                 Action::Store(_) | Action::HostCast(_) | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => self.repeat(repeat, observer),
+                Action::While(repeat) => self.repeat_while(repeat, observer),
+                Action::Switch(switch) => self.switch(switch, observer),
             }
         }
     }
@@ -103,6 +110,10 @@ impl<'p> Clocks<'p> {
         let entry = self.clone();
         self.advance(&repeat.body, observer);
         let after_first = self.times.clone();
+        if let Some(course) = self.course(repeat.step) {
+            self.times.clone_from(&course.first_end);
+            return observer.folded(repeat.step, repeat.count, &after_first, &self.times);
+        }
         let period = repeat.joins_all.then(|| {
             self.clone().first_join(&repeat.body) - entry.clone().first_join(&repeat.body)
         });
@@ -111,6 +122,43 @@ impl<'p> Clocks<'p> {
             *time = time.saturating_add(gain.saturating_mul(repeat.count - 1));
         }
         observer.folded(repeat.step, repeat.count, &after_first, &self.times);
+    }
+
+    fn course(&self, step: StepId) -> Option<&'p Course> {
+        self.history?.courses.get(&step)
+    }
+
+    fn repeat_while(&mut self, repeat: &While, observer: &mut impl Observer) {
+        let [condition, body] = &repeat.blocks;
+        let first_meeting = self.clone().first_join(condition);
+        self.advance(condition, observer);
+        self.exchange(repeat.step, repeat.decision.cost.cycles, observer);
+        let first_decided = self.latest();
+        let course = self.course(repeat.step);
+        let passes = course.map_or(repeat.expected_count, |course| course.first);
+        if passes == 0 {
+            return;
+        }
+
+        self.advance(body, observer);
+        let after_first = self.times.clone();
+        match course {
+            Some(course) => self.times.clone_from(&course.first_end),
+            None => {
+                let period = self.clone().first_join(condition) - first_meeting;
+                self.times
+                    .fill(first_decided.saturating_add(period.saturating_mul(passes)));
+            }
+        }
+        observer.folded(repeat.step, passes, &after_first, &self.times);
+    }
+
+    fn switch(&mut self, switch: &Switch, observer: &mut impl Observer) {
+        self.exchange(switch.step, switch.decision.cost.cycles, observer);
+        let branch = self
+            .course(switch.step)
+            .map_or(switch.costliest, |course| course.first as usize);
+        self.advance(&switch.branches[branch], observer);
     }
 
     /// When all tiles would first meet in these actions.
@@ -124,6 +172,7 @@ impl<'p> Clocks<'p> {
         self.advance(before, &mut ());
         match rest.first() {
             Some(Action::Loop(inner)) => self.first_join(&inner.body),
+            Some(Action::While(inner)) => self.first_join(&inner.blocks[0]),
             _ => self.latest(),
         }
     }

@@ -57,6 +57,8 @@ pub struct Plan {
     /// The rows of each resident value.
     pub(crate) residents: Vec<Places>,
     pub(crate) notes: Notes,
+    /// Whether a run must keep time: if the program reads the counter, or the plan cannot know how long it takes.
+    pub(crate) keeps_clocks: bool,
     /// Tells this plan's runs from those of any other.
     pub(crate) serial: u64,
 }

@@ -25,6 +25,8 @@ pub enum Cause {
     LoopCarry,
     /// A resident value's successor could not be written straight over it.
     ResidentUpdate,
+    /// A branch's result could not be written straight to where the steps after the `switch` read it.
+    BranchResult,
 }
 
 /// A move that the program did not ask for.

@@ -98,6 +98,11 @@ impl Value {
         }
     }
 
+    /// Whether it has a clone, as it does if a later step uses it.
+    pub fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
+    }
+
     pub fn view(&self) -> Planned<Rc<View>> {
         let shape = match &*self.0.0.borrow() {
             Form::Flat(flat) => return Ok(flat.view.clone()),

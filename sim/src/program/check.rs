@@ -3,7 +3,7 @@
 use quartile_core::DataType;
 use quartile_core::fp8::Format;
 
-use super::{Op, Value};
+use super::{Op, Value, check_blocks};
 use crate::error::ensure;
 use crate::host::element_size;
 use crate::text::counted;
@@ -28,7 +28,7 @@ pub(super) fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<
     Ok(())
 }
 
-/// `values` holds the values of a loop's body.
+/// `values` holds the values of its blocks.
 pub(super) fn result_types(
     op: &Op,
     operands: &[&Value],
@@ -156,28 +156,15 @@ pub(super) fn result_types(
                 .map(|field| field.ty.stacked(instances))
                 .collect());
         }
-        Op::Repeat { body, .. } => {
-            let carried = body.outputs.len();
-            ensure!(
-                carried <= operands.len(),
-                "the body has {}, but only {}",
-                counted(carried, "output"),
-                counted(operands.len(), "input")
-            );
-            for (initial, &result) in operands.iter().zip(&body.outputs) {
-                let Value { name, ty } = &values[result.index()];
-                ensure!(
-                    *ty == initial.ty,
-                    "the body gives `{name}`, {ty}, to carry on `{}`, {}",
-                    initial.name,
-                    initial.ty
-                );
-            }
-            return Ok(operands[..carried]
-                .iter()
-                .map(|operand| operand.ty.clone())
-                .collect());
+        Op::Repeat { body, .. } => return check_blocks::carried(operands, &body.outputs, values),
+        Op::While {
+            blocks: [condition, body],
+            ..
+        } => {
+            check_blocks::decider("predicate", &values[condition.outputs[0].index()])?;
+            return check_blocks::carried(operands, &body.outputs, values);
         }
+        Op::Switch { branches } => return check_blocks::switch(operands, branches, values),
     };
     Ok(vec![ty])
 }

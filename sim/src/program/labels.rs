@@ -41,7 +41,7 @@ impl fmt::Display for Site {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StepInfo {
-    /// Such as `16.0.8` inside two loops. Steps count from 0.
+    /// Such as `16.0.8` inside two `repeat`s, `3.body.1` or `4.branch2.0`. Steps count from 0.
     pub position: String,
     /// Its operation and first result.
     pub title: String,
@@ -60,6 +60,9 @@ impl fmt::Display for StepInfo {
 pub(super) enum BlockName {
     /// The whole program, or the body of `repeat`.
     Only,
+    Condition,
+    Body,
+    Branch(usize),
 }
 
 /// A step's place in the program.
@@ -83,6 +86,9 @@ impl Position {
         let parent = labels[parent.index()].position.text(labels);
         match block {
             BlockName::Only => format!("{parent}.{index}"),
+            BlockName::Condition => format!("{parent}.condition.{index}"),
+            BlockName::Body => format!("{parent}.body.{index}"),
+            BlockName::Branch(branch) => format!("{parent}.branch{branch}.{index}"),
         }
     }
 }
@@ -129,7 +135,8 @@ impl Program {
         let outwards = std::iter::successors(Some(position(step)), move |inner| {
             inner.parent.map(position)
         });
-        outwards.filter_map(|position| position.parent)
+        let in_loops = outwards.filter(|position| !matches!(position.block, BlockName::Branch(_)));
+        in_loops.filter_map(|position| position.parent)
     }
 
     pub(crate) fn site(&self, step: StepId) -> Site {

@@ -2,6 +2,7 @@
 
 mod builder;
 mod check;
+mod check_blocks;
 mod equation;
 mod ids;
 mod labels;

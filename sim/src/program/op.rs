@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
+use quartile_core::wire::IoType;
 
 use super::Block;
 use crate::vertex::{Bound, Equation, Registry};
@@ -95,6 +96,15 @@ pub(crate) enum Op {
         count: u64,
         body: Block,
     },
+    /// The blocks are the condition and the body.
+    While {
+        blocks: [Block; 2],
+        expected_count: u64,
+    },
+    /// The first operand is the index, and the branches get the rest.
+    Switch {
+        branches: Vec<Block>,
+    },
 }
 
 /// An equation that its vertex has accepted, and where it runs.
@@ -118,7 +128,7 @@ impl Map {
 
 impl Op {
     /// The `op` of each kind of step in a program file.
-    pub const NAMES: [&str; 17] = [
+    pub const NAMES: [&str; 19] = [
         "tile_put_sharded",
         "tile_put_replicated",
         "tile_gather",
@@ -136,6 +146,8 @@ impl Op {
         "pow2scale_cast_to_fp8",
         "pow2scale_cast_from_fp8",
         "repeat",
+        "while",
+        "switch",
     ];
 
     /// A barrier on operands as wide as `dtype`, with the vertex that TessellateIPU names for it.
@@ -168,6 +180,8 @@ impl Op {
             Self::ToFp8 { .. } => 14,
             Self::FromFp8 { .. } => 15,
             Self::Repeat { .. } => 16,
+            Self::While { .. } => 17,
+            Self::Switch { .. } => 18,
         }]
     }
 
@@ -184,7 +198,25 @@ impl Op {
     pub fn blocks(&self) -> &[Block] {
         match self {
             Self::Repeat { body, .. } => std::slice::from_ref(body),
+            Self::While { blocks, .. } => blocks,
+            Self::Switch { branches } => branches,
             _ => &[],
+        }
+    }
+
+    /// How many of its leading operands become its leading results in the same memory.
+    pub fn updated_in_place(&self) -> usize {
+        let Self::Map(Map { equation, .. }) = self else {
+            return 0;
+        };
+        let in_out = equation
+            .inputs
+            .iter()
+            .take_while(|field| field.io == IoType::InOut);
+        if equation.vertex.is_empty() {
+            0
+        } else {
+            in_out.count()
         }
     }
 

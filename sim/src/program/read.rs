@@ -154,7 +154,7 @@ impl Note<'_> {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "a loop's body")]
+#[serde(expecting = "a block of steps")]
 struct Body<'a> {
     #[serde(borrow)]
     inputs: Vec<Name<'a>>,
@@ -168,6 +168,22 @@ struct Loop<'a> {
     count: Whole<u64>,
     #[serde(borrow)]
     body: Body<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object of parameters")]
+struct While<'a> {
+    #[serde(borrow)]
+    condition: Body<'a>,
+    body: Body<'a>,
+    expected_count: Option<Whole<u64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object of parameters")]
+struct Switch<'a> {
+    #[serde(borrow)]
+    branches: Vec<Body<'a>>,
 }
 
 /// The names of one block, which sees no others.
@@ -369,6 +385,8 @@ impl<'a> Reader<'a> {
         let operands = names.find_all(&step.operands)?;
         let results = match &*step.op {
             "repeat" => self.repeat(self.source.outline(step.params.0)?, &operands)?,
+            "while" => self.repeat_while(self.source.outline(step.params.0)?, &operands)?,
+            "switch" => self.switch(self.source.outline(step.params.0)?, &operands)?,
             _ => {
                 let op = self.op(step)?;
                 self.builder.push(op, &operands)?
@@ -381,6 +399,50 @@ impl<'a> Reader<'a> {
         let inputs = self.builder.begin_repeat(params.count.0, operands)?;
         let outputs = self.block("its body", params.body, &inputs, Names::default())?;
         Ok(self.builder.end_repeat(&outputs)?)
+    }
+
+    fn repeat_while(
+        &mut self,
+        params: While<'a>,
+        operands: &[ValueId],
+    ) -> Result<Vec<ValueId>, Failure> {
+        let inputs = self.builder.begin_while(operands)?;
+        let outputs = self.block("its condition", params.condition, &inputs, Names::default())?;
+        let [predicate] = outputs[..] else {
+            let outputs = counted(outputs.len(), "output");
+            return Err(
+                Error::invalid(format!("the condition has {outputs}, not one predicate")).into(),
+            );
+        };
+        let inputs = self.builder.begin_while_body(predicate)?;
+        let outputs = self.block("its body", params.body, &inputs, Names::default())?;
+        let expected_count = params.expected_count.map_or(1, |count| count.0);
+        Ok(self.builder.end_while(&outputs, expected_count)?)
+    }
+
+    fn switch(
+        &mut self,
+        params: Switch<'a>,
+        operands: &[ValueId],
+    ) -> Result<Vec<ValueId>, Failure> {
+        let (&index, operands) = operands
+            .split_first()
+            .ok_or_else(|| Error::invalid("has no index"))?;
+        let mut inputs = self.builder.begin_switch_with(index, operands)?;
+        let count = params.branches.len();
+        for (number, branch) in params.branches.into_iter().enumerate() {
+            let outputs = self.block(
+                &format!("after the index, branch {number}"),
+                branch,
+                &inputs,
+                Names::default(),
+            )?;
+            if number + 1 == count {
+                return Ok(self.builder.end_switch(&outputs)?);
+            }
+            inputs = self.builder.next_branch_with_inputs(&outputs)?;
+        }
+        Err(Error::invalid("has no branches").into())
     }
 
     /// Reads the steps of a block that has been opened with these inputs, and returns its outputs.

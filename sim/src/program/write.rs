@@ -128,6 +128,22 @@ impl Program {
                     self.block(body)?
                 ));
             }
+            Op::While {
+                blocks: [condition, body],
+                expected_count,
+            } => {
+                let (condition, body) = (self.block(condition)?, self.block(body)?);
+                return Ok(format!(
+                    "{{\"expected_count\":{expected_count},\"condition\":{condition},\"body\":{body}}}"
+                ));
+            }
+            Op::Switch { branches } => {
+                let branches = branches
+                    .iter()
+                    .map(|branch| self.block(branch))
+                    .collect::<Result<Vec<_>>>()?;
+                return Ok(format!("{{\"branches\":[{}]}}", branches.join(",")));
+            }
             Op::Put { tiles, .. } => json!({"tiles": **tiles}),
             Op::Constant(data) => {
                 json!({"dtype": data.dtype().numpy_name(), "shape": data.shape(), "data": wire::encode(data.bytes())})

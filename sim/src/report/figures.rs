@@ -8,6 +8,7 @@ use super::{
     Step, Tile,
 };
 use crate::Plan;
+use crate::plan::actions::{self, Action};
 use crate::plan::clock::Clocks;
 use crate::plan::costs;
 use crate::plan::history::History;
@@ -121,7 +122,7 @@ impl Figures<'_> {
 
     fn cycles(&self) -> Cycles {
         let Self { plan, tally, .. } = self;
-        let mut clocks = Clocks::new(&plan.rows, plan.tiles.len());
+        let mut clocks = Clocks::new(&plan.rows, plan.tiles.len(), self.history);
         clocks.advance(&plan.actions, &mut ());
         let total = clocks.latest();
 
@@ -139,16 +140,43 @@ impl Figures<'_> {
                 share: cycles as f64 / busy.max(1) as f64,
             }
         };
+        let assumptions = self.assumptions();
         Cycles {
             total,
             seconds: total as f64 / plan.device.clock_hz(),
-            exact: total < u64::MAX,
-            assumptions: Vec::new(),
+            exact: total < u64::MAX && assumptions.is_empty(),
+            assumptions,
             busiest_tile: busiest as u16,
             compute: compute.total(),
             exchange: exchange.total(),
             waiting: total.saturating_sub(busy),
             origins: Origin::ALL.map(share).into(),
+        }
+    }
+
+    fn assumptions(&self) -> Vec<String> {
+        let of_action = |action: &Action| {
+            let (step, taken) = match action {
+                Action::While(repeat) => {
+                    let count = repeat.expected_count;
+                    (
+                        repeat.step,
+                        format!("makes {count} pass{}", if count == 1 { "" } else { "es" }),
+                    )
+                }
+                Action::Switch(switch) => (
+                    switch.step,
+                    format!("takes branch {}, the costliest", switch.costliest),
+                ),
+                _ => return None,
+            };
+            Some(format!("{} {taken}", self.plan.program.step_info(step)))
+        };
+        match self.history {
+            Some(_) => Vec::new(),
+            None => actions::flattened(&self.plan.actions)
+                .filter_map(of_action)
+                .collect(),
         }
     }
 

@@ -15,6 +15,7 @@ impl Display for Cause {
             Self::StillNeeded => "is updated in place but still needed",
             Self::LoopEntry => "moves to its home in the loop",
             Self::LoopCarry => "moves home after each pass",
+            Self::BranchResult => "moves to where every branch leaves its result",
             Self::ResidentUpdate => "moves over the resident value that it replaces",
         })
     }

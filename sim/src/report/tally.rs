@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Profile;
 use crate::Plan;
-use crate::plan::actions::{Action, Copy, Exchange};
+use crate::plan::actions::{Action, Copy, Decision, Switch, While};
+use crate::plan::history::History;
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
 use crate::vertex::{Cost, Origin};
@@ -81,6 +82,7 @@ impl Busy {
 
 pub(super) struct Tally<'a> {
     plan: &'a Plan,
+    history: Option<&'a History>,
     /// Each tile's vertices, copies and syncs.
     pub compute: Vec<ByOrigin>,
     pub exchange_cycles: ByOrigin,
@@ -100,6 +102,7 @@ impl<'a> Tally<'a> {
         let tiles = plan.tiles.len();
         let mut tally = Self {
             plan,
+            history: profile.history,
             compute: vec![ByOrigin::default(); tiles],
             exchange_cycles: ByOrigin::default(),
             exchanges: 0,
@@ -127,7 +130,9 @@ impl<'a> Tally<'a> {
                     self.work(*step, tiles, *cost, times)
                 }
                 Action::Copy(copy) => self.copy(copy, times),
-                Action::Exchange(exchange) => self.exchange(exchange, times),
+                Action::Exchange(exchange) => {
+                    self.exchange(&exchange.accounts, exchange.cost, times)
+                }
                 Action::Store(store) => {
                     add(&mut self.bytes_from_tiles, store.bytes_from_tiles, times)
                 }
@@ -136,8 +141,42 @@ impl<'a> Tally<'a> {
                 Action::Loop(repeat) => {
                     self.block(&repeat.body, times.saturating_mul(repeat.count))
                 }
+                Action::While(repeat) => self.repeat_while(repeat, times),
+                Action::Switch(switch) => self.switch(switch, times),
             }
         }
+    }
+
+    fn repeat_while(&mut self, repeat: &While, times: u64) {
+        let [condition, body] = &repeat.blocks;
+        let passes = match self.history {
+            Some(history) => history.count(repeat.step, 0),
+            None => times.saturating_mul(repeat.expected_count),
+        };
+        let tests = times.saturating_add(passes);
+        self.block(condition, tests);
+        self.decision(&repeat.decision, tests);
+        self.block(body, passes);
+    }
+
+    fn switch(&mut self, switch: &Switch, times: u64) {
+        self.decision(&switch.decision, times);
+        for (index, branch) in switch.branches.iter().enumerate() {
+            let taken = match self.history {
+                Some(history) => history.count(switch.step, index),
+                None if index == switch.costliest => times,
+                None => 0,
+            };
+            self.block(branch, taken);
+        }
+    }
+
+    fn decision(&mut self, decision: &Decision, times: u64) {
+        self.exchange(
+            std::slice::from_ref(&decision.account),
+            decision.cost,
+            times,
+        );
     }
 
     /// Each of these tiles works, once for each time that it is listed.
@@ -178,13 +217,13 @@ impl<'a> Tally<'a> {
         );
     }
 
-    fn exchange(&mut self, exchange: &Exchange, times: u64) {
-        self.exchange_cycles.add(exchange.cost, times);
+    fn exchange(&mut self, accounts: &[Account], cost: Cost, times: u64) {
+        self.exchange_cycles.add(cost, times);
         add(&mut self.exchanges, 1, times);
-        for account in &exchange.accounts {
+        for account in accounts {
             self.account(
                 account,
-                Cost::new(account.exchange_cycles, exchange.cost.origin),
+                Cost::new(account.exchange_cycles, cost.origin),
                 true,
                 times,
             );
@@ -194,7 +233,7 @@ impl<'a> Tally<'a> {
     fn account(&mut self, account: &Account, cost: Cost, exchanged: bool, times: u64) {
         let Account { step, traffic, .. } = *account;
         self.charge(step, cost, traffic, times);
-        let Some(implicit) = account.implicit else {
+        let Some(implicit) = account.implicit.filter(|_| times > 0) else {
             return;
         };
         let kind = MoveKind {
@@ -218,6 +257,9 @@ impl<'a> Tally<'a> {
     }
 
     fn charge(&mut self, step: StepId, cost: Cost, traffic: Traffic, times: u64) {
+        if times == 0 {
+            return;
+        }
         let tally = self.steps.entry(step).or_default();
         tally.runs = tally.runs.max(times);
         tally.origin = Some(cost.origin);

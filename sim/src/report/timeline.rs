@@ -114,7 +114,8 @@ pub(super) fn of(profile: Profile, most_events: usize) -> Timeline {
         most_per_tile: most_events.min(8192),
         notes: Vec::new(),
     };
-    Clocks::new(&plan.rows, plan.tiles.len()).advance(&plan.actions, &mut recorder);
+    Clocks::new(&plan.rows, plan.tiles.len(), profile.history)
+        .advance(&plan.actions, &mut recorder);
     let Recorder {
         events,
         mut notes,

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Rule, Verified};
 use crate::Plan;
-use crate::plan::actions::{Action, Launch, Store};
+use crate::plan::actions::{Action, Decision, Launch, Store, While};
 use crate::plan::geometry::span::Span;
 use crate::plan::rows::{Guest, HOST, RowId};
 use crate::plan::transfer::Transfer;
@@ -24,13 +24,7 @@ pub(super) struct Effects<'p> {
 impl<'p> Effects<'p> {
     /// Those of the action itself, and not of any blocks in it.
     pub fn of(plan: &'p Plan, action: &Action) -> Verified<Self> {
-        let mut effects = Self {
-            plan,
-            step: step_of(action),
-            reads: Vec::new(),
-            writes: Vec::new(),
-            reads_first: false,
-        };
+        let mut effects = Self::none(plan, step_of(action));
         match action {
             Action::Launch(launch) => effects.launch(launch)?,
             Action::Copy(copy) => effects.transfer(&copy.transfer, false)?,
@@ -43,9 +37,38 @@ impl<'p> Effects<'p> {
                 effects.write(cast.row, cast.bound.slots[cast.inputs.len()].bytes)?;
             }
             Action::Adopt { guests, .. } => effects.adopt(guests)?,
-            Action::Sync { .. } | Action::Loop(_) => {}
+            Action::Switch(switch) => effects.decision(&switch.decision)?,
+            Action::Sync { .. } | Action::Loop(_) | Action::While(_) => {}
         }
         Ok(effects)
+    }
+
+    /// Those of the test between a loop's condition and its body.
+    pub fn of_test(plan: &'p Plan, repeat: &While) -> Verified<Self> {
+        let mut effects = Self::none(plan, repeat.step);
+        effects.decision(&repeat.decision)?;
+        Ok(effects)
+    }
+
+    fn none(plan: &'p Plan, step: StepId) -> Self {
+        Self {
+            plan,
+            step,
+            reads: Vec::new(),
+            writes: Vec::new(),
+            reads_first: false,
+        }
+    }
+
+    fn decision(&mut self, decision: &Decision) -> Verified {
+        let (row, byte) = decision.place;
+        self.require(
+            self.plan.rows[row].tile != HOST,
+            Rule::OwnTile,
+            row,
+            "decides for the tiles",
+        )?;
+        self.read(row, byte + decision.dtype.size().unwrap_or(0))
     }
 
     fn require(&self, holds: bool, rule: Rule, row: RowId, problem: &str) -> Verified {
@@ -274,5 +297,7 @@ fn step_of(action: &Action) -> StepId {
         Action::Store(store) => store.step,
         Action::HostCast(cast) => cast.step,
         Action::Loop(repeat) => repeat.step,
+        Action::While(repeat) => repeat.step,
+        Action::Switch(switch) => switch.step,
     }
 }

@@ -58,8 +58,24 @@ pub(super) fn check(plan: &Plan) -> Verified<Vec<u64>> {
 /// all that any pass needs from before it, so one look at its body is enough.
 fn needed_before(plan: &Plan, actions: &[Action], needed: &mut Readers) -> Verified {
     for action in actions.iter().rev() {
-        if let Action::Loop(repeat) = action {
-            needed_before(plan, &repeat.body, needed)?;
+        match action {
+            Action::Loop(repeat) => needed_before(plan, &repeat.body, needed)?,
+            Action::While(repeat) => {
+                let [condition, body] = &repeat.blocks;
+                // The body may not run, so what it writes is still needed from before it.
+                needed.extend(needed_by(plan, body)?);
+                needed.insert(repeat.decision.place.0, repeat.step);
+                needed_before(plan, condition, needed)?;
+            }
+            Action::Switch(switch) => {
+                let after = std::mem::take(needed);
+                for branch in &switch.branches {
+                    let mut before = after.clone();
+                    needed_before(plan, branch, &mut before)?;
+                    needed.extend(before);
+                }
+            }
+            _ => {}
         }
         let effects = Effects::of(plan, action)?;
         for row in &effects.writes {
@@ -68,6 +84,13 @@ fn needed_before(plan: &Plan, actions: &[Action], needed: &mut Readers) -> Verif
         needed.extend(effects.reads.iter().map(|&row| (row, effects.step)));
     }
     Ok(())
+}
+
+/// The rows that actions read before they write them.
+fn needed_by(plan: &Plan, actions: &[Action]) -> Verified<Readers> {
+    let mut needed = Readers::default();
+    needed_before(plan, actions, &mut needed)?;
+    Ok(needed)
 }
 
 struct Live<'p> {
@@ -83,21 +106,45 @@ struct Live<'p> {
 impl Live<'_> {
     fn block(&mut self, actions: &[Action]) -> Verified {
         for action in actions.iter().rev() {
-            if let Action::Loop(repeat) = action {
-                self.next_pass(&repeat.body)?;
-                self.block(&repeat.body)?;
+            match action {
+                Action::Loop(repeat) => {
+                    // Another pass may follow.
+                    self.insert_all(needed_by(self.plan, &repeat.body)?)?;
+                    self.block(&repeat.body)?;
+                }
+                Action::While(repeat) => {
+                    let [condition, body] = &repeat.blocks;
+                    let at_exit = self.readers.clone();
+                    self.insert_all(needed_by(self.plan, std::slice::from_ref(action))?)?;
+                    self.block(body)?;
+                    self.insert_all(at_exit)?;
+                    self.effects(&Effects::of_test(self.plan, repeat)?)?;
+                    self.block(condition)?;
+                }
+                Action::Switch(switch) => self.any_of(&switch.branches)?,
+                _ => {}
             }
             self.effects(&Effects::of(self.plan, action)?)?;
         }
         Ok(())
     }
 
-    /// Adds the rows that another pass would need.
-    fn next_pass(&mut self, body: &[Action]) -> Verified {
-        let mut needed = Readers::default();
-        needed_before(self.plan, body, &mut needed)?;
-        needed
-            .into_iter()
+    /// Each branch starts from what is live after them all. Before them, what any of them needs is.
+    fn any_of(&mut self, branches: &[Vec<Action>]) -> Verified {
+        let after = self.readers.clone();
+        let mut before = Readers::default();
+        for branch in branches {
+            self.insert_all(after.clone())?;
+            self.block(branch)?;
+            let needed = self.readers.clone();
+            needed.keys().for_each(|&row| self.remove(row));
+            before.extend(needed);
+        }
+        self.insert_all(before)
+    }
+
+    fn insert_all(&mut self, rows: Readers) -> Verified {
+        rows.into_iter()
             .try_for_each(|(row, step)| self.insert(row, step))
     }
 

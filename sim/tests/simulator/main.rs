@@ -2,6 +2,7 @@
 
 mod builder;
 mod cast_files;
+mod choices;
 mod command;
 mod corpus;
 mod custom_vertices;

@@ -45,6 +45,8 @@ struct Sketched<'p> {
 /// How good a layout is as a home; later fields only break ties.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Merit {
+    /// For the result of a `switch`, the same as `on_tiles`; zero otherwise.
+    merged_on_tiles: usize,
     /// Elements that are made inside the block, those of nested ones weighing more.
     made_inside: usize,
     on_tiles: usize,
@@ -153,7 +155,17 @@ impl<'a> Solver<'a> {
             Rule::Best {
                 ref candidates,
                 depth,
-            } => self.improve(id, candidates, depth)?,
+            } => self.improve(id, candidates, |solver, view| solver.merit(view, depth))?,
+            Rule::Merged {
+                ref candidates,
+                depth,
+            } => self.improve(id, candidates, |solver, view| {
+                let merit = solver.merit(view, depth);
+                Merit {
+                    merged_on_tiles: merit.on_tiles,
+                    ..merit
+                }
+            })?,
         })
     }
 
@@ -198,7 +210,7 @@ impl<'a> Solver<'a> {
         &mut self,
         id: ValueId,
         candidates: &[ValueId],
-        depth: u32,
+        merit_of: impl Fn(&Self, &View) -> Merit,
     ) -> Planned<Option<Value>> {
         let mut best = None;
         let mut best_merit = self.nodes[&id].merit;
@@ -207,7 +219,7 @@ impl<'a> Solver<'a> {
             .filter_map(|&candidate| self.value(candidate))
         {
             let view = candidate.view()?;
-            let merit = Some(self.merit(&view, depth));
+            let merit = Some(merit_of(self, &view));
             if merit > best_merit {
                 best = Some(view);
                 best_merit = merit;

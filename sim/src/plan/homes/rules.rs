@@ -22,6 +22,11 @@ pub(super) enum Rule<'p> {
         candidates: Vec<ValueId>,
         depth: u32,
     },
+    /// The result of a `switch`, which does too, but is on tiles if any branch leaves it there.
+    Merged {
+        candidates: Vec<ValueId>,
+        depth: u32,
+    },
 }
 
 impl Rule<'_> {
@@ -30,7 +35,9 @@ impl Rule<'_> {
             Self::Given(_) | Self::Made { .. } => SmallVec::new(),
             Self::Same(value) => smallvec::smallvec![*value],
             Self::Shown(step) => SmallVec::from_slice(&step.inputs),
-            Self::Best { candidates, .. } => SmallVec::from_slice(candidates),
+            Self::Best { candidates, .. } | Self::Merged { candidates, .. } => {
+                SmallVec::from_slice(candidates)
+            }
         }
     }
 }
@@ -92,6 +99,24 @@ impl<'p> Rules<'p> {
                 self.0.insert(step.outputs[0], Rule::Shown(step));
             }
             Op::Repeat { body, .. } => self.carrying(step, body, body.outputs.len(), depth + 1),
+            Op::While {
+                blocks: [_, body], ..
+            } => self.carrying(step, body, body.outputs.len(), depth + 1),
+            Op::Switch { branches } => self.switch(step, branches, depth + 1),
+        }
+    }
+
+    fn switch(&mut self, step: &'p Step, branches: &'p [Block], depth: u32) {
+        for branch in branches {
+            self.same(&branch.inputs, &step.inputs[1..]);
+            self.block(branch, depth);
+        }
+        for (index, &result) in step.outputs.iter().enumerate() {
+            let candidates = branches
+                .iter()
+                .map(|branch| branch.outputs[index])
+                .collect();
+            self.0.insert(result, Rule::Merged { candidates, depth });
         }
     }
 

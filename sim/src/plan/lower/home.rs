@@ -52,6 +52,21 @@ impl Home {
         Ok((home, value))
     }
 
+    /// A home in new rows, which hold nothing yet.
+    pub fn empty(
+        chip: &mut Chip,
+        layout: Layout,
+        id: ValueId,
+        size: usize,
+    ) -> Planned<(Self, Value)> {
+        let mut rows = Vec::new();
+        for part in &layout.parts {
+            chip.spend(part.tiles.len())?;
+            rows.push(chip.allocate(Owner::Value(id), part.row_length() * size, &part.tiles)?);
+        }
+        Self::new(chip, layout, rows, size)
+    }
+
     /// What it holds now. Its memory is kept from its birth until this dies.
     pub fn value(&self, chip: &mut Chip) -> Value {
         Value::new(self.view.clone(), Some(chip.memory.lease_view(&self.view)))
@@ -87,12 +102,14 @@ pub(super) fn move_in(
     chip: &mut Chip,
     program: &Program,
     arrivals: Vec<Arrival>,
+    cause: Cause,
 ) -> Planned<(Vec<Home>, Vec<Value>)> {
     let mut fetched = Vec::new();
     for arrival in &arrivals {
         fetched.push(fetch_parts(
             chip,
             arrival,
+            cause,
             element_size(program.ty(arrival.id).dtype),
         )?);
     }
@@ -109,10 +126,7 @@ pub(super) fn move_in(
         let size = element_size(program.ty(value).dtype);
         let reason = Reason {
             owner: Owner::Value(inner_id),
-            implicit: Some(Implicit {
-                cause: Cause::LoopEntry,
-                value,
-            }),
+            implicit: Some(Implicit { cause, value }),
         };
         let mut private = Vec::new();
         for (part, rows) in layout.parts.iter().zip(rows) {
@@ -131,7 +145,12 @@ pub(super) fn move_in(
     Ok((homes, values))
 }
 
-fn fetch_parts(chip: &mut Chip, arrival: &Arrival, size: usize) -> Planned<Vec<Leased>> {
+fn fetch_parts(
+    chip: &mut Chip,
+    arrival: &Arrival,
+    cause: Cause,
+    size: usize,
+) -> Planned<Vec<Leased>> {
     let parts = &arrival.layout.parts;
     let mut rows = Vec::new();
     for (part, view) in parts
@@ -148,7 +167,7 @@ fn fetch_parts(chip: &mut Chip, arrival: &Arrival, size: usize) -> Planned<Vec<L
                 tiles: &part.tiles,
                 length,
                 size,
-                need: Need::Whole(Cause::LoopEntry),
+                need: Need::Whole(cause),
             };
             fetch::fetch(chip, &view, arrival.id, wanted)?
         });

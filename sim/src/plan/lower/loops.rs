@@ -2,8 +2,9 @@
 
 use super::Walk;
 use super::chip::Chip;
+use super::choices;
 use super::home::{self, Arrival, Home, Homecoming};
-use crate::plan::actions::{Action, Loop};
+use crate::plan::actions::{Action, Loop, While};
 use crate::plan::costs::FREE;
 use crate::plan::error::Planned;
 use crate::plan::homes::Layout;
@@ -38,6 +39,42 @@ pub(super) fn repeat(
     Ok(values)
 }
 
+pub(super) fn repeat_while(
+    walk: &mut Walk,
+    step: &Step,
+    [condition, body]: &[Block; 2],
+    expected_count: u64,
+    mut operands: Vec<Value>,
+) -> Planned<Vec<Value>> {
+    let carried = body.outputs.len();
+    let layouts = walk.layouts(step, &operands, &body.inputs[..carried])?;
+    let fixed = operands.split_off(carried);
+    let (homes, mut inputs) = enter(walk, step, body, layouts, operands)?;
+    inputs.extend(fixed.iter().cloned());
+
+    let outer_actions = std::mem::take(&mut walk.chip.actions);
+    // The body's inputs keep their leases meanwhile, so the condition cannot change them.
+    let predicate = walk.block(condition, inputs.clone())?.swap_remove(0);
+    walk.chip.begin(step.id);
+    let decision = choices::decide(walk, predicate, condition.outputs[0])?;
+    let condition_actions = std::mem::take(&mut walk.chip.actions);
+
+    let first_new_row = walk.chip.rows().next_id();
+    let results = walk.block(body, inputs)?;
+    let values = carry(walk, step, body, &homes, results, first_new_row)?;
+    let blocks = [
+        condition_actions,
+        std::mem::replace(&mut walk.chip.actions, outer_actions),
+    ];
+    walk.chip.actions.push(Action::While(While {
+        step: step.id,
+        blocks,
+        decision,
+        expected_count,
+    }));
+    Ok(values)
+}
+
 /// Gives each carried value a home that holds its initial value.
 fn enter(
     walk: &mut Walk,
@@ -58,7 +95,12 @@ fn enter(
                 id,
                 inner_id,
             });
-    home::move_in(&mut walk.chip, walk.program, arrivals.collect())
+    home::move_in(
+        &mut walk.chip,
+        walk.program,
+        arrivals.collect(),
+        Cause::LoopEntry,
+    )
 }
 
 /// Ends a pass, and returns the values that the homes hold after the last.
@@ -106,6 +148,7 @@ fn close(chip: &mut Chip, count: u64, outer_actions: Vec<Action>) {
     chip.actions.push(Action::Loop(Loop {
         step: chip.step,
         count,
+        varies: body.iter().any(Action::varies),
         body,
         joins_all,
     }));

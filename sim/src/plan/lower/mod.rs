@@ -3,6 +3,7 @@
 
 mod casts;
 mod chip;
+mod choices;
 mod fetch;
 mod home;
 mod host;
@@ -21,6 +22,7 @@ use self::keep::Keep;
 use self::placement::Operand;
 use self::residents::Residents;
 use self::values::Values;
+use super::actions::Action;
 use super::error::Planned;
 use super::homes::{self, Layout, Patience};
 use super::notes::Notes;
@@ -69,6 +71,7 @@ pub(super) fn plan(
     Ok(Plan {
         program: program.clone(),
         device: options.device,
+        keeps_clocks: notes.reads_clock || chip.actions.iter().any(Action::varies),
         actions: chip.actions,
         patterns: chip.patterns.list,
         // The constants, the resident values and the results still have their leases, and so live to the end.
@@ -150,6 +153,11 @@ impl Walk<'_> {
                 return placement::barrier(chip, operands, operand_tiles);
             }
             Op::Repeat { count, body } => return loops::repeat(self, step, *count, body, operands),
+            Op::While {
+                blocks,
+                expected_count,
+            } => return loops::repeat_while(self, step, blocks, *expected_count, operands),
+            Op::Switch { branches } => return choices::switch(self, step, branches, operands),
             // Each of the rest has one result.
             _ if program.ty(result()).elements() == 0 => Value::default(),
             Op::Put { tiles, replicated } => placement::put(chip, first(), tiles, *replicated)?,

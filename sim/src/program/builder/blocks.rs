@@ -28,13 +28,24 @@ impl BlockId {
 /// What is known of a step before its blocks are.
 #[derive(Clone, Debug)]
 pub(super) enum Head {
-    Repeat { count: u64 },
+    Repeat {
+        count: u64,
+    },
+    /// With the number of values that it carries.
+    While {
+        carried: usize,
+    },
+    Switch {
+        index: ValueId,
+    },
 }
 
 impl Head {
     fn title(&self) -> &'static str {
         match self {
             Self::Repeat { .. } => "repeat",
+            Self::While { .. } => "while",
+            Self::Switch { .. } => "switch",
         }
     }
 }
@@ -48,13 +59,26 @@ pub(super) struct OpenStep {
     pub operands: Vec<ValueId>,
     /// The place of each of the latter in that list.
     captured: FxHashMap<ValueId, usize>,
+    /// The blocks before the current one.
+    pub earlier: Vec<(BlockId, Block)>,
     block_id: BlockId,
     pub block_name: BlockName,
     /// The current block, which has an input for each operand.
     pub block: Block,
 }
 
+impl OpenStep {
+    /// All its blocks, the current one last.
+    pub fn blocks(&self) -> Vec<Block> {
+        let earlier = self.earlier.iter().map(|(_, block)| block);
+        earlier.chain([&self.block]).cloned().collect()
+    }
+}
+
 impl ProgramBuilder {
+    pub(super) fn types_of(&self, values: &[ValueId]) -> Vec<TensorType> {
+        values.iter().map(|&value| self.ty(value).clone()).collect()
+    }
     /// Drops the innermost step that has begun and not ended, with all the steps in it.
     pub fn abandon(&mut self) {
         self.open.pop();
@@ -64,9 +88,12 @@ impl ProgramBuilder {
         !self.open.is_empty()
     }
 
-    /// The operands of the innermost open step, so far.
-    pub(crate) fn open_operands(&self) -> &[ValueId] {
-        self.open.last().map_or(&[], |open| &open.operands)
+    /// The operands of the step that was added last.
+    pub(crate) fn last_operands(&mut self) -> Vec<ValueId> {
+        self.current_block()
+            .steps
+            .last()
+            .map_or(Vec::new(), |step| step.inputs.clone())
     }
 
     pub(super) fn current_block(&mut self) -> &mut Block {
@@ -175,9 +202,48 @@ impl ProgramBuilder {
             head,
             operands,
             captured: FxHashMap::default(),
+            earlier: Vec::new(),
             block_id,
             block_name,
             block,
+        });
+        Ok(inputs)
+    }
+
+    /// Ends the current block with these outputs, and begins the one that `next_name` says comes after it. Returns
+    /// its inputs.
+    pub(super) fn next_block(
+        &mut self,
+        title: &str,
+        outputs: &[ValueId],
+        next_name: impl FnOnce(BlockName) -> Option<BlockName>,
+    ) -> Built<Vec<ValueId>> {
+        let name = self
+            .open
+            .last()
+            .and_then(|open| next_name(open.block_name))
+            .ok_or_else(|| self.not_open(title))?;
+        let outputs = self.reach_all(title, outputs)?;
+        let block_id = self.new_block_id(self.open.len());
+        let mut open = self.open.pop().ok_or_else(|| self.not_open(title))?;
+        let inputs: Vec<_> = open
+            .operands
+            .iter()
+            .map(|&outer| self.stand_in(outer, block_id))
+            .collect();
+        let ended = std::mem::replace(
+            &mut open.block,
+            Block {
+                inputs: inputs.clone(),
+                ..Block::default()
+            },
+        );
+        open.earlier
+            .push((open.block_id, Block { outputs, ..ended }));
+        self.open.push(OpenStep {
+            block_id,
+            block_name: name,
+            ..open
         });
         Ok(inputs)
     }
@@ -203,12 +269,23 @@ impl ProgramBuilder {
             return Err(self.not_open(title));
         };
         open.block.outputs = outputs;
+        // Every block takes every operand, also those that only a later one uses.
+        for (id, block) in &mut open.earlier {
+            let unused = &open.operands[block.inputs.len()..];
+            block
+                .inputs
+                .extend(unused.iter().map(|&outer| self.stand_in(outer, *id)));
+        }
         let Some(op) = complete(&open) else {
             self.open.push(open);
             return Err(self.not_open(title));
         };
-        match self.result_types(&op, &open.operands) {
-            Ok(types) => Ok(self.append(open.id, Arc::new(op), open.operands, types)),
+        let mut inputs = open.operands.clone();
+        if let Head::Switch { index } = open.head {
+            inputs.insert(0, index);
+        }
+        match self.result_types(&op, &inputs) {
+            Ok(types) => Ok(self.append(open.id, Arc::new(op), inputs, types)),
             Err(error) => {
                 let site = self.labels[open.id.index()].site.clone();
                 let refused = self.refuse(BuildErrorKind::Operands, title, error);

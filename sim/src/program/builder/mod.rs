@@ -1,6 +1,7 @@
 //! The only way to make a [`Program`]: one checked step at a time.
 
 mod blocks;
+mod choices;
 mod error;
 mod loops;
 mod residents;
@@ -34,7 +35,7 @@ pub(super) fn check_steps(count: usize) -> crate::Result<()> {
 /// [`Graph`](crate::Graph) is handier.
 ///
 /// Each method adds the step of the same name in a program file. A call that fails adds no step. The steps of a
-/// loop go between a `begin_` and an `end_` call, and may use any value from outside.
+/// loop or a branch go between a `begin_` and an `end_` call, and may use any value from outside.
 ///
 /// ```
 /// use quartile_sim::{DataType, Device, HostTensor, Plan, ProgramBuilder, RunOptions, TensorType};
