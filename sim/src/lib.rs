@@ -48,7 +48,9 @@ pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
 pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
 pub use machine::{Cancel, Instance, Outputs, RunOptions};
 pub use plan::{Plan, PlanError, PlanErrorKind, PlanOptions};
-pub use program::{BuildError, BuildErrorKind, Program, ProgramBuilder, Site, StepInfo, ValueId};
+pub use program::{
+    BuildError, BuildErrorKind, Pass, Program, ProgramBuilder, Scan, Site, StepInfo, ValueId,
+};
 pub use progress::Progress;
 pub use quartile_core::{DataType, fp8};
 pub use report::Report;

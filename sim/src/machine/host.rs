@@ -8,7 +8,8 @@ use super::RunOptions;
 use super::memory::zeroed;
 use super::stop::Ran;
 use super::tile::{Call, Tile};
-use crate::plan::actions::{HostCast, Store};
+use crate::plan::actions::{ByPass, HostCast, PassWork, Store};
+use crate::plan::geometry::places::Place;
 use crate::plan::geometry::span::{Span, gather};
 use crate::plan::rows::{Content, HOST, RowId};
 use crate::{Plan, Result};
@@ -72,6 +73,25 @@ impl<'a> Host<'a> {
         if store.is_peek {
             self.peeked.insert(store.row);
         }
+    }
+
+    /// Copies a pass's slice out of a stack on the host, or into one.
+    pub fn by_pass(&mut self, by_pass: &ByPass, pass: u64) {
+        let Some(stack) = by_pass.stack() else { return };
+        for (slice, (row, byte)) in by_pass.places.iter().zip(stack.places.iter()) {
+            let in_stack = (row, byte + stack.index(pass) * by_pass.bytes);
+            match by_pass.work {
+                PassWork::Put(_) => self.copy(slice, in_stack, by_pass.bytes),
+                _ => self.copy(in_stack, slice, by_pass.bytes),
+            }
+        }
+    }
+
+    fn copy(&mut self, (from, start): Place, (to, at): Place, bytes: usize) {
+        let mut target = self.take(to);
+        let source = self.at(self.plan.rows[from].address);
+        target[at..][..bytes].copy_from_slice(&source[start..][..bytes]);
+        *self.row_mut(to) = target;
     }
 
     /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot.

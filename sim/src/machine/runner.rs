@@ -69,6 +69,8 @@ struct Machine<'a> {
 #[derive(Clone, Copy, Default)]
 struct Setting<'a> {
     pool: Option<&'a ThreadPool>,
+    /// That of the innermost `repeat`.
+    pass: u64,
 }
 
 impl Setting<'_> {
@@ -95,6 +97,7 @@ impl Machine<'_> {
             .flatten();
         let setting = Setting {
             pool: pool.as_ref(),
+            pass: 0,
         };
         let mut the_rest = |_| stages.try_for_each(|stage| self.stage(&stage, setting));
         setting.in_pool(&mut the_rest)
@@ -117,7 +120,7 @@ impl Machine<'_> {
                 setting.in_pool(|threads| send(parcels, host, tiles, wire, threads));
                 Ok(())
             }
-            Stage::Global(action) => self.global(action),
+            Stage::Global(action) => self.global(action, setting.pass),
             Stage::Loop { repeat, body } => self.repeat(repeat, body, setting),
             Stage::While { repeat, blocks } => self.repeat_while(repeat, blocks, setting),
             Stage::Switch { switch, branches } => {
@@ -138,6 +141,7 @@ impl Machine<'_> {
             phase,
             host: &self.host,
             wire: &self.wire,
+            pass: setting.pass,
         };
         setting.in_pool(|threads| phase::run(&mut self.tiles, &around, threads))
     }
@@ -145,7 +149,7 @@ impl Machine<'_> {
     fn repeat(&mut self, repeat: &Loop, body: &[Stage], setting: Setting) -> Ran {
         for pass in 0..repeat.count {
             self.options.check_cancelled()?;
-            self.stages(body, setting)
+            self.stages(body, Setting { pass, ..setting })
                 .map_err(|stop| stop.in_pass(repeat.step, pass))?;
         }
         if repeat.varies {
@@ -208,12 +212,13 @@ impl Machine<'_> {
         }
     }
 
-    fn global(&mut self, action: &Action) -> Ran {
+    fn global(&mut self, action: &Action, pass: u64) -> Ran {
         match action {
             Action::Sync { tiles, cost, .. } => {
                 self.join(tiles.iter().map(|&tile| tile.into()), cost.cycles)
             }
             Action::Exchange(exchange) => self.join_all(exchange.cost.cycles),
+            Action::ByPass(by_pass) => self.host.by_pass(by_pass, pass),
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => self.host.cast(cast, &self.tiles, self.options)?,
             Action::Launch(_)

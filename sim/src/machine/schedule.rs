@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use super::grain::Grain;
 use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task, total_effort};
 use crate::Plan;
-use crate::plan::actions::{self, Action, Copy, Exchange, Launch, Loop};
-use crate::plan::geometry::places::Stretch;
+use crate::plan::actions::{self, Action, ByPass, Copy, Exchange, Launch, Loop};
+use crate::plan::geometry::places::{Place, Stretch};
 use crate::plan::rows::{HOST, RowId};
 use crate::plan::transfer::{Delivery, Message, Transfer};
 
@@ -145,6 +145,7 @@ impl<'p> Schedule<'p> {
     fn is_local(&self, action: &Action) -> bool {
         match action {
             Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } => true,
+            Action::ByPass(by_pass) => !by_pass.is_on_host(),
             Action::Sync { .. } => !self.plan.keeps_clocks,
             Action::Loop(repeat) => repeat.body.iter().all(|action| self.is_local(action)),
             Action::Exchange(_)
@@ -167,7 +168,8 @@ impl<'p> Schedule<'p> {
                 self.exchange(transfer);
             }
             Action::Sync { .. } if self.is_local(action) => {}
-            Action::Sync { .. } | Action::Store(_) | Action::HostCast(_) => {
+            Action::ByPass(by_pass) if self.is_local(action) => self.by_pass(by_pass),
+            Action::Sync { .. } | Action::ByPass(_) | Action::Store(_) | Action::HostCast(_) => {
                 self.global(Stage::Global(action));
             }
             Action::Loop(repeat) if self.is_local(action) => self.local_loop(repeat),
@@ -279,6 +281,25 @@ impl<'p> Schedule<'p> {
                 });
                 *from += bytes as u32;
             }
+        }
+    }
+
+    fn by_pass(&mut self, by_pass: &'p ByPass) {
+        let rows = &self.plan.rows;
+        let address_of = |(row, byte): Place| rows[row].address + byte as u32;
+        let mut stacks = by_pass
+            .stack()
+            .into_iter()
+            .flat_map(|stack| stack.places.iter());
+        let effort = self.effort(by_pass.bytes);
+        for (place, &tile) in by_pass.places.iter().zip(by_pass.tiles.iter()) {
+            let stack = stacks.next().map_or(0, address_of);
+            self.charge(tile, effort).push(Task::ByPass {
+                by_pass,
+                tile,
+                address: address_of(place),
+                stack,
+            });
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::actions::{Action, Copy, Launch, Loop, Switch, While};
+use crate::plan::actions::{Action, ByPass, Copy, Launch, Loop, Switch, While};
 use crate::plan::rows::RowId;
 use crate::plan::transfer::{Message, Transfer};
 
@@ -99,6 +99,13 @@ pub(super) enum Task<'p> {
         rows: Range<RowId>,
         from: u32,
         bytes: u32,
+    },
+    /// With the addresses of the slice or the number, and of any stack.
+    ByPass {
+        by_pass: &'p ByPass,
+        tile: u16,
+        address: u32,
+        stack: u32,
     },
     /// Repeats the next `length` tasks.
     Loop {

@@ -10,7 +10,7 @@ use super::host::Host;
 use super::memory::Generators;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
-use crate::plan::actions::{Copy, Launch};
+use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
@@ -27,6 +27,8 @@ pub(super) struct Surroundings<'a> {
     pub phase: &'a Phase<'a>,
     pub host: &'a Host<'a>,
     pub wire: &'a [u8],
+    /// That of the loop whose body the phase is in.
+    pub pass: u64,
 }
 
 /// One vertex instance, ready to run.
@@ -138,6 +140,21 @@ impl<'m> Tile<'m> {
                 row => &self.memory[row.address as usize..],
             },
         );
+    }
+
+    /// `address` is that of the slice or the number, and `stack` that of any stack.
+    pub fn by_pass(&mut self, by_pass: &ByPass, address: u32, stack: u32, pass: u64) {
+        let bytes = by_pass.bytes;
+        let own = address as usize;
+        let in_stack = |slices: &Stack| stack as usize + slices.index(pass) * bytes;
+        match &by_pass.work {
+            PassWork::Number => self.write(address, &(pass as i32).to_le_bytes()),
+            PassWork::Take(slices) => self
+                .memory
+                .copy_within(in_stack(slices)..in_stack(slices) + bytes, own),
+            PassWork::Put(slices) => self.memory.copy_within(own..own + bytes, in_stack(slices)),
+        }
+        self.spend(by_pass.cost.cycles);
     }
 
     #[inline]

@@ -34,7 +34,11 @@ impl<'a> Worker<'a> {
     /// `tiles` starts with the list's first.
     pub fn run(&mut self, tiles: &mut [Tile], list: &List) -> Ran {
         self.around.options.check_cancelled()?;
-        self.tasks(tiles, &self.around.phase.tasks[list.tasks.clone()])
+        self.tasks(
+            tiles,
+            &self.around.phase.tasks[list.tasks.clone()],
+            self.around.pass,
+        )
     }
 
     /// A tile's place among those of its list.
@@ -43,7 +47,7 @@ impl<'a> Worker<'a> {
         usize::from(tile) & (self.around.grain.list_tiles - 1)
     }
 
-    fn tasks(&mut self, tiles: &mut [Tile], mut tasks: &[Task<'a>]) -> Ran {
+    fn tasks(&mut self, tiles: &mut [Tile], mut tasks: &[Task<'a>], pass: u64) -> Ran {
         let around = self.around;
         let mut ran = Ran::Ok(());
         while let Some(task) = tasks.split_off_first() {
@@ -94,6 +98,12 @@ impl<'a> Worker<'a> {
                         self.lifted.clear();
                     }
                 }
+                Task::ByPass {
+                    by_pass,
+                    tile,
+                    address,
+                    stack,
+                } => tiles[self.index(tile)].by_pass(by_pass, address, stack, pass),
                 Task::Loop { repeat, length } => {
                     let body;
                     (body, tasks) = tasks.split_at(length as usize);
@@ -147,7 +157,7 @@ impl<'a> Worker<'a> {
                         .iter()
                         .try_for_each(|(index, call)| tiles[*index].call(call, options))
                 }
-                None => self.tasks(tiles, body),
+                None => self.tasks(tiles, body, pass),
             };
             ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {

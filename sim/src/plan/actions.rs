@@ -6,7 +6,7 @@ use quartile_core::DataType;
 
 use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
-use super::rows::{Guest, RowId};
+use super::rows::{Guest, HOST, RowId};
 use super::transfer::{Account, Transfer};
 use crate::program::{StepId, Tiles};
 use crate::vertex::{Bound, Cost};
@@ -30,6 +30,7 @@ pub(crate) enum Action {
         step: StepId,
         guests: Vec<Guest>,
     },
+    ByPass(ByPass),
     Loop(Loop),
     While(While),
     Switch(Switch),
@@ -128,6 +129,60 @@ pub(crate) struct HostCast {
     pub inputs: Vec<Vec<Span>>,
     pub row: RowId,
     pub bytes_from_tiles: u64,
+}
+
+/// Work that depends on the pass of the loop whose body it is directly in. Each tile does its own, or the host does.
+#[derive(Debug)]
+pub(crate) struct ByPass {
+    pub step: StepId,
+    pub work: PassWork,
+    pub tiles: Tiles,
+    /// The place of one slice or number on each, and its size.
+    pub places: Places,
+    pub bytes: usize,
+    pub cost: Cost,
+}
+
+#[derive(Debug)]
+pub(crate) enum PassWork {
+    /// Writes the number of the pass.
+    Number,
+    /// Copies this pass's slice out of a stack.
+    Take(Stack),
+    /// Copies this pass's slice into a stack.
+    Put(Stack),
+}
+
+/// A slice for each pass, one after another.
+#[derive(Debug)]
+pub(crate) struct Stack {
+    pub places: Places,
+    pub count: u64,
+    pub reverse: bool,
+}
+
+impl Stack {
+    /// The index of a pass's slice.
+    pub fn index(&self, pass: u64) -> usize {
+        (if self.reverse {
+            self.count - 1 - pass
+        } else {
+            pass
+        }) as usize
+    }
+}
+
+impl ByPass {
+    pub fn is_on_host(&self) -> bool {
+        *self.tiles == [HOST]
+    }
+
+    pub fn stack(&self) -> Option<&Stack> {
+        match &self.work {
+            PassWork::Number => None,
+            PassWork::Take(stack) | PassWork::Put(stack) => Some(stack),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@
 
 use super::actions::{Action, Exchange, Launch, Loop, Switch, While};
 use super::history::{Course, History};
-use super::rows::Rows;
+use super::rows::{HOST, Rows};
 use crate::program::StepId;
 
 /// Sees the first pass of each loop.
@@ -49,6 +49,11 @@ impl<'p> Clocks<'p> {
         for action in actions {
             match action {
                 Action::Launch(launch) => self.launch(launch, observer),
+                Action::ByPass(by_pass) => {
+                    for &tile in by_pass.tiles.iter().filter(|&&tile| tile != HOST) {
+                        self.work(by_pass.step, tile, by_pass.cost.cycles, observer);
+                    }
+                }
                 Action::Copy(copy) => {
                     for (message, row) in copy.transfer.targets() {
                         let cycles = copy.costs[message as usize].cycles;

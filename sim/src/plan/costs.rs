@@ -9,6 +9,9 @@ pub(super) const SYNC: Cost = Cost::new(105, Origin::Assumed);
 
 pub(super) const FREE: Cost = Cost::new(0, Origin::Assumed);
 
+/// A worker loads the number of the pass, adds one and stores it, in three slots.
+pub(super) const PASS_NUMBER: Cost = Cost::new(18, Origin::Assumed);
+
 /// A tile sends and receives one 32-bit word in a cycle, and can do both at once.
 pub(super) const WORD: u64 = 4;
 

@@ -27,6 +27,8 @@ pub enum Cause {
     ResidentUpdate,
     /// A branch's result could not be written straight to where the steps after the `switch` read it.
     BranchResult,
+    /// A loop slices or stacks a value, and each tile must have its part of every slice.
+    Stacked,
 }
 
 /// A move that the program did not ask for.

@@ -156,7 +156,7 @@ pub(super) fn result_types(
                 .map(|field| field.ty.stacked(instances))
                 .collect());
         }
-        Op::Repeat { body, .. } => return check_blocks::carried(operands, &body.outputs, values),
+        Op::Repeat(repeat) => return check_blocks::repeat(operands, repeat, values),
         Op::While {
             blocks: [condition, body],
             ..

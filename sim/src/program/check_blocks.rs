@@ -2,7 +2,7 @@
 
 use quartile_core::DataType;
 
-use super::{Block, Value, ValueId};
+use super::{Block, Repeat, Value, ValueId};
 use crate::error::ensure;
 use crate::text::counted;
 use crate::{Result, TensorType};
@@ -32,6 +32,17 @@ pub(super) fn carried(
         .iter()
         .map(|operand| operand.ty.clone())
         .collect())
+}
+
+pub(super) fn repeat(
+    operands: &[&Value],
+    repeat: &Repeat,
+    values: &[Value],
+) -> Result<Vec<TensorType>> {
+    let mut types = carried(operands, &repeat.body.outputs[..repeat.carried], values)?;
+    let stack = |result: &ValueId| values[result.index()].ty.stacked(repeat.count as usize);
+    types.extend(repeat.stacked().iter().map(stack));
+    Ok(types)
 }
 
 /// A value that decides where the program goes.

@@ -16,13 +16,13 @@ mod write;
 
 use std::sync::Arc;
 
-pub use builder::{BuildError, BuildErrorKind, ProgramBuilder};
+pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
 pub(crate) use equation::check_tile_constant;
 pub(crate) use ids::StepId;
 pub use ids::ValueId;
 use labels::Label;
 pub use labels::{Site, StepInfo};
-pub(crate) use op::{Map, Op, Tiles, tile_list};
+pub(crate) use op::{Map, Op, PassNumber, Repeat, Tiles, tile_list};
 
 use crate::TensorType;
 

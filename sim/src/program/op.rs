@@ -6,7 +6,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
 use quartile_core::wire::IoType;
 
-use super::Block;
+use super::{Block, ValueId};
 use crate::vertex::{Bound, Equation, Registry};
 use crate::{Device, Error, HostTensor, Result};
 
@@ -92,10 +92,7 @@ pub(crate) enum Op {
     FromFp8 {
         dtype: DataType,
     },
-    Repeat {
-        count: u64,
-        body: Block,
-    },
+    Repeat(Repeat),
     /// The blocks are the condition and the body.
     While {
         blocks: [Block; 2],
@@ -105,6 +102,39 @@ pub(crate) enum Op {
     Switch {
         branches: Vec<Block>,
     },
+}
+
+/// A loop of a known number of passes. Its operands are those carried, those sliced and then those fixed; its
+/// results are those carried and then those stacked.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Repeat {
+    pub count: u64,
+    pub carried: usize,
+    /// Operands of which each pass gets one index of axis 0.
+    pub sliced: usize,
+    /// Whether slices are taken, and results stacked, from the last index to the first.
+    pub reverse: bool,
+    pub pass_number: Option<PassNumber>,
+    pub body: Block,
+}
+
+/// A value of a loop's body that is no input of it: the number of the pass, as an `int32` on each of some tiles.
+#[derive(Clone, Debug)]
+pub(crate) struct PassNumber {
+    pub value: ValueId,
+    pub tiles: Tiles,
+}
+
+impl Repeat {
+    /// The range of the sliced operands.
+    pub fn slices(&self) -> std::ops::Range<usize> {
+        self.carried..self.carried + self.sliced
+    }
+
+    /// The outputs of the body that are stacked.
+    pub fn stacked(&self) -> &[ValueId] {
+        &self.body.outputs[self.carried..]
+    }
 }
 
 /// An equation that its vertex has accepted, and where it runs.
@@ -179,7 +209,7 @@ impl Op {
             Self::Cast { .. } => 13,
             Self::ToFp8 { .. } => 14,
             Self::FromFp8 { .. } => 15,
-            Self::Repeat { .. } => 16,
+            Self::Repeat(_) => 16,
             Self::While { .. } => 17,
             Self::Switch { .. } => 18,
         }]
@@ -197,7 +227,7 @@ impl Op {
     /// The blocks of a step that has any.
     pub fn blocks(&self) -> &[Block] {
         match self {
-            Self::Repeat { body, .. } => std::slice::from_ref(body),
+            Self::Repeat(repeat) => std::slice::from_ref(&repeat.body),
             Self::While { blocks, .. } => blocks,
             Self::Switch { branches } => branches,
             _ => &[],
@@ -222,7 +252,7 @@ impl Op {
 
     /// Whether it is a loop of no passes.
     pub fn is_skipped(&self) -> bool {
-        matches!(self, Self::Repeat { count: 0, .. })
+        matches!(self, Self::Repeat(Repeat { count: 0, .. }))
     }
 
     /// The tile lists that the step names itself.
@@ -231,6 +261,10 @@ impl Op {
             Self::Put { tiles, .. }
             | Self::Gather { tiles, .. }
             | Self::TileConstant { tiles, .. }
+            | Self::Repeat(Repeat {
+                pass_number: Some(PassNumber { tiles, .. }),
+                ..
+            })
             | Self::Map(Map { tiles, .. }) => std::slice::from_ref(tiles),
             Self::Barrier { operand_tiles, .. } => operand_tiles,
             _ => &[],

@@ -14,7 +14,7 @@ use super::builder::check_steps;
 use super::outline::Unread;
 use super::params::{Lengths, OpReader, data_type, sizes};
 use super::source::{Source, Whole};
-use super::{BuildError, Op, Program, ProgramBuilder, ValueId, tile_list};
+use super::{BuildError, Op, Program, ProgramBuilder, Repeat, ValueId, tile_list};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
@@ -168,6 +168,18 @@ struct Loop<'a> {
     count: Whole<u64>,
     #[serde(borrow)]
     body: Body<'a>,
+    sliced_inputs: Option<Whole<usize>>,
+    stacked_outputs: Option<Whole<usize>>,
+    reverse_slices: Option<bool>,
+    pass_number: Option<PassNumber<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a name and tiles")]
+struct PassNumber<'a> {
+    #[serde(borrow)]
+    name: Name<'a>,
+    tiles: Vec<Whole<i64>>,
 }
 
 #[derive(Deserialize)]
@@ -184,6 +196,38 @@ struct While<'a> {
 struct Switch<'a> {
     #[serde(borrow)]
     branches: Vec<Body<'a>>,
+}
+
+impl Loop<'_> {
+    fn head(&self, operands: usize) -> Result<Repeat> {
+        let [sliced, stacked] = [self.sliced_inputs, self.stacked_outputs]
+            .map(|count| count.map_or(0, |count| count.0));
+        let outputs = self.body.outputs.len();
+        ensure!(
+            stacked <= outputs,
+            "stacks {stacked}, but the body has {}",
+            counted(outputs, "output")
+        );
+        let carried = outputs - stacked;
+        ensure!(
+            carried <= operands,
+            "the body has {}, but only {}",
+            counted(outputs, "output"),
+            counted(operands, "input")
+        );
+        ensure!(
+            sliced <= operands - carried,
+            "carries {carried} and slices {sliced}, but has {}",
+            counted(operands, "operand")
+        );
+        Ok(Repeat {
+            count: self.count.0,
+            carried,
+            sliced,
+            reverse: self.reverse_slices.unwrap_or(false),
+            ..Repeat::default()
+        })
+    }
 }
 
 /// The names of one block, which sees no others.
@@ -396,8 +440,17 @@ impl<'a> Reader<'a> {
     }
 
     fn repeat(&mut self, params: Loop<'a>, operands: &[ValueId]) -> Result<Vec<ValueId>, Failure> {
-        let inputs = self.builder.begin_repeat(params.count.0, operands)?;
-        let outputs = self.block("its body", params.body, &inputs, Names::default())?;
+        let head = params.head(operands.len())?;
+        let number = params.pass_number.as_ref();
+        let tiles = number
+            .map(|number| tile_list(number.tiles.iter().map(|tile| tile.0)))
+            .transpose()?;
+        let (inputs, number) = self.builder.begin_loop(head, operands.into(), tiles)?;
+        let mut names = Names::default();
+        if let Some((value, number)) = number.zip(params.pass_number) {
+            self.name_all(&[value], &[number.name], &mut names)?;
+        }
+        let outputs = self.block("its body", params.body, &inputs, names)?;
         Ok(self.builder.end_repeat(&outputs)?)
     }
 

@@ -6,7 +6,7 @@ use quartile_core::wire::{
 };
 use serde_json::json;
 
-use super::{Block, Op, Program, Step, ValueId, wire};
+use super::{Block, Op, PassNumber, Program, Repeat, Step, ValueId, wire};
 use crate::{Error, Result, TensorType};
 
 fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
@@ -80,6 +80,28 @@ impl Program {
         Ok(format!("{text},\"params\":{}}}", self.params(&step.op)?))
     }
 
+    fn repeat(&self, repeat: &Repeat) -> Result<String> {
+        let mut text = format!("{{\"count\":{}", repeat.count);
+        for (key, count) in [
+            ("sliced_inputs", repeat.sliced),
+            ("stacked_outputs", repeat.stacked().len()),
+        ] {
+            if count > 0 {
+                text += &format!(",\"{key}\":{count}");
+            }
+        }
+        if repeat.reverse {
+            text += ",\"reverse_slices\":true";
+        }
+        if let Some(PassNumber { value, tiles }) = &repeat.pass_number {
+            text += &format!(
+                ",\"pass_number\":{}",
+                json!({"name": self.name(*value), "tiles": **tiles})
+            );
+        }
+        Ok(format!("{text},\"body\":{}}}", self.block(&repeat.body)?))
+    }
+
     fn params(&self, op: &Op) -> Result<String> {
         let params = match op {
             Op::Map(map) => {
@@ -122,12 +144,7 @@ impl Program {
                     tiles: &signed(tiles),
                 });
             }
-            Op::Repeat { count, body } => {
-                return Ok(format!(
-                    "{{\"count\":{count},\"body\":{}}}",
-                    self.block(body)?
-                ));
-            }
+            Op::Repeat(repeat) => return self.repeat(repeat),
             Op::While {
                 blocks: [condition, body],
                 expected_count,

@@ -16,6 +16,7 @@ impl Display for Cause {
             Self::LoopEntry => "moves to its home in the loop",
             Self::LoopCarry => "moves home after each pass",
             Self::BranchResult => "moves to where every branch leaves its result",
+            Self::Stacked => "must have all its slices on the same tiles",
             Self::ResidentUpdate => "moves over the resident value that it replaces",
         })
     }

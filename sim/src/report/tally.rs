@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Profile;
 use crate::Plan;
-use crate::plan::actions::{Action, Copy, Decision, Switch, While};
+use crate::plan::actions::{Action, ByPass, Copy, Decision, Switch, While};
 use crate::plan::history::History;
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
@@ -130,6 +130,7 @@ impl<'a> Tally<'a> {
                     self.work(*step, tiles, *cost, times)
                 }
                 Action::Copy(copy) => self.copy(copy, times),
+                Action::ByPass(by_pass) => self.by_pass(by_pass, times),
                 Action::Exchange(exchange) => {
                     self.exchange(&exchange.accounts, exchange.cost, times)
                 }
@@ -192,6 +193,25 @@ impl<'a> Tally<'a> {
             Traffic::default(),
             times,
         );
+    }
+
+    fn by_pass(&mut self, by_pass: &ByPass, times: u64) {
+        if by_pass.is_on_host() {
+            return;
+        }
+        self.work(by_pass.step, &by_pass.tiles, by_pass.cost, times);
+        if by_pass.stack().is_some() {
+            let copied = (by_pass.bytes as u64).saturating_mul(by_pass.tiles.len() as u64);
+            self.charge(
+                by_pass.step,
+                Cost::new(0, by_pass.cost.origin),
+                Traffic {
+                    copied,
+                    ..Traffic::default()
+                },
+                times,
+            );
+        }
     }
 
     fn on_host(&mut self, step: StepId, bytes_from_tiles: u64, times: u64) {

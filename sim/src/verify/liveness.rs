@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::effects::Effects;
 use super::{Rule, Verified};
 use crate::Plan;
-use crate::plan::actions::{self, Action};
+use crate::plan::actions::{self, Action, ByPass, Loop, PassWork};
 use crate::plan::rows::{Content, HOST, RowId};
 use crate::program::StepId;
 
@@ -59,7 +59,12 @@ pub(super) fn check(plan: &Plan) -> Verified<Vec<u64>> {
 fn needed_before(plan: &Plan, actions: &[Action], needed: &mut Readers) -> Verified {
     for action in actions.iter().rev() {
         match action {
-            Action::Loop(repeat) => needed_before(plan, &repeat.body, needed)?,
+            Action::Loop(repeat) => {
+                for row in stacks_filled(repeat) {
+                    needed.remove(&row);
+                }
+                needed_before(plan, &repeat.body, needed)?;
+            }
             Action::While(repeat) => {
                 let [condition, body] = &repeat.blocks;
                 // The body may not run, so what it writes is still needed from before it.
@@ -86,6 +91,18 @@ fn needed_before(plan: &Plan, actions: &[Action], needed: &mut Readers) -> Verif
     Ok(())
 }
 
+/// The rows that a loop fills with one slice in each of its passes.
+fn stacks_filled(repeat: &Loop) -> impl Iterator<Item = RowId> {
+    let stacks = repeat.body.iter().filter_map(|action| match action {
+        Action::ByPass(ByPass {
+            work: PassWork::Put(stack),
+            ..
+        }) if stack.count == repeat.count => Some(stack),
+        _ => None,
+    });
+    stacks.flat_map(|stack| stack.places.iter().map(|(row, _)| row))
+}
+
 /// The rows that actions read before they write them.
 fn needed_by(plan: &Plan, actions: &[Action]) -> Verified<Readers> {
     let mut needed = Readers::default();
@@ -107,11 +124,7 @@ impl Live<'_> {
     fn block(&mut self, actions: &[Action]) -> Verified {
         for action in actions.iter().rev() {
             match action {
-                Action::Loop(repeat) => {
-                    // Another pass may follow.
-                    self.insert_all(needed_by(self.plan, &repeat.body)?)?;
-                    self.block(&repeat.body)?;
-                }
+                Action::Loop(repeat) => self.repeat(repeat)?,
                 Action::While(repeat) => {
                     let [condition, body] = &repeat.blocks;
                     let at_exit = self.readers.clone();
@@ -126,6 +139,20 @@ impl Live<'_> {
             }
             self.effects(&Effects::of(self.plan, action)?)?;
         }
+        Ok(())
+    }
+
+    fn repeat(&mut self, repeat: &Loop) -> Verified {
+        let next_pass = needed_by(self.plan, &repeat.body)?;
+        let stacks: Vec<_> = stacks_filled(repeat)
+            .filter(|row| !next_pass.contains_key(row))
+            .collect();
+        self.insert_all(next_pass)?;
+        stacks
+            .iter()
+            .try_for_each(|&row| self.insert(row, repeat.step))?;
+        self.block(&repeat.body)?;
+        stacks.iter().for_each(|&row| self.remove(row));
         Ok(())
     }
 

@@ -17,6 +17,7 @@ mod linalg;
 mod memory;
 mod program_files;
 mod reports;
+mod scans;
 mod stored_files;
 mod time;
 mod vertices;

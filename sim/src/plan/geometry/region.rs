@@ -51,6 +51,18 @@ impl Region {
         self.axes.iter().map(|axis| axis.len).product()
     }
 
+    /// This region in each of `count` values of this many elements, one after another.
+    pub fn in_each(&self, count: usize, elements: usize) -> Self {
+        let outer = Axis {
+            len: count,
+            stride: elements,
+        };
+        Self::new(
+            self.at,
+            [outer].into_iter().chain(self.axes.iter().copied()),
+        )
+    }
+
     pub fn is_run(&self) -> bool {
         matches!(self.axes[..], [] | [Axis { stride: 1, .. }])
     }

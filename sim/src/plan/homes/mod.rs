@@ -152,6 +152,16 @@ impl<'a> Solver<'a> {
             Rule::Made { tiles, depth } => Some(self.make(ty.elements(), tiles, depth)),
             Rule::Same(source) => self.value(source),
             Rule::Shown(step) => self.show(step)?,
+            Rule::FirstSlice(stack) => {
+                let all = self.program.ty(stack).elements();
+                self.derive(stack, |view| view.window(all, (0, ty.elements()), all, 0))?
+            }
+            Rule::Stacked(slice) => {
+                let each = self.program.ty(slice).elements();
+                self.derive(slice, |view| {
+                    view.rearrange(&[each], &[ty.shape[0], each], &[1])
+                })?
+            }
             Rule::Best {
                 ref candidates,
                 depth,
@@ -181,6 +191,15 @@ impl<'a> Solver<'a> {
         let places = Places::starts(first_row as RowId..self.next_row as RowId);
         // Only the order of the bytes in a row matters here, so any size of element will do.
         Value::new(View::of_rows(&places, elements / count, 1), None)
+    }
+
+    fn derive(
+        &self,
+        source: ValueId,
+        derive: impl FnOnce(&View) -> Planned<View>,
+    ) -> Planned<Option<Value>> {
+        let derived = |source: Value| Ok(Value::new(derive(&*source.view()?)?, None));
+        self.value(source).map(derived).transpose()
     }
 
     fn show(&self, step: &Step) -> Planned<Option<Value>> {

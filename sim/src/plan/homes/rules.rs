@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::program::{Block, Op, Step, Tiles, ValueId};
+use crate::program::{Block, Op, Repeat, Step, Tiles, ValueId};
 
 pub(super) enum Rule<'p> {
     /// An operand of the step itself, by its index.
@@ -17,6 +17,10 @@ pub(super) enum Rule<'p> {
     Same(ValueId),
     /// A slice, transpose, broadcast or concatenation.
     Shown(&'p Step),
+    /// The first index of axis 0.
+    FirstSlice(ValueId),
+    /// The same for each index of a new axis 0.
+    Stacked(ValueId),
     /// A home, which takes the best of these places.
     Best {
         candidates: Vec<ValueId>,
@@ -33,7 +37,9 @@ impl Rule<'_> {
     pub fn sources(&self) -> SmallVec<[ValueId; 2]> {
         match self {
             Self::Given(_) | Self::Made { .. } => SmallVec::new(),
-            Self::Same(value) => smallvec::smallvec![*value],
+            Self::Same(value) | Self::FirstSlice(value) | Self::Stacked(value) => {
+                smallvec::smallvec![*value]
+            }
             Self::Shown(step) => SmallVec::from_slice(&step.inputs),
             Self::Best { candidates, .. } | Self::Merged { candidates, .. } => {
                 SmallVec::from_slice(candidates)
@@ -76,7 +82,6 @@ impl<'p> Rules<'p> {
 
     fn step(&mut self, step: &'p Step, depth: u32) {
         match &*step.op {
-            _ if step.op.is_skipped() => self.same(&step.outputs, &step.inputs),
             Op::Put { .. }
             | Op::Gather { .. }
             | Op::TileConstant { .. }
@@ -98,11 +103,29 @@ impl<'p> Rules<'p> {
             | Op::Concatenate { .. } => {
                 self.0.insert(step.outputs[0], Rule::Shown(step));
             }
-            Op::Repeat { body, .. } => self.carrying(step, body, body.outputs.len(), depth + 1),
+            Op::Repeat(repeat) => self.repeat(step, repeat, depth + 1),
             Op::While {
                 blocks: [_, body], ..
             } => self.carrying(step, body, body.outputs.len(), depth + 1),
             Op::Switch { branches } => self.switch(step, branches, depth + 1),
+        }
+    }
+
+    fn repeat(&mut self, step: &'p Step, repeat: &'p Repeat, depth: u32) {
+        let body = &repeat.body;
+        self.carrying(step, body, repeat.carried, depth);
+        if repeat.count == 0 {
+            self.same(&step.outputs[..repeat.carried], &step.inputs);
+        }
+        for index in repeat.slices() {
+            self.0
+                .insert(body.inputs[index], Rule::FirstSlice(step.inputs[index]));
+        }
+        for (&stack, &result) in step.outputs[repeat.carried..].iter().zip(repeat.stacked()) {
+            self.0.insert(stack, Rule::Stacked(result));
+        }
+        if let Some(number) = &repeat.pass_number {
+            self.made(&[number.value], Some(&number.tiles), depth);
         }
     }
 

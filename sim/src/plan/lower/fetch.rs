@@ -24,6 +24,8 @@ pub(super) enum Need {
     },
     /// A whole allocation, to be a home. Any other row moves for this cause.
     Whole(Cause),
+    /// One run, at any byte. Any other row moves for this cause.
+    Run(Cause),
 }
 
 /// A row of `length` elements of `size` bytes on each of some tiles.
@@ -71,7 +73,9 @@ pub(super) fn fetch(
             implicit: Some(Implicit { cause, value }),
         };
         let copied = match need {
-            Need::Readable { .. } => moves::copy_or_load(chip, &split, &requests, reason),
+            Need::Readable { .. } | Need::Run(_) => {
+                moves::copy_or_load(chip, &split, &requests, reason)
+            }
             _ => moves::copy(chip, &split, &requests, reason),
         }?;
         for (&index, place) in requests.indices.iter().zip(copied.places.iter()) {
@@ -109,7 +113,8 @@ fn usable(
         (Some((row, 0)), Need::Whole(_)) if chip.rows().buffer(row).bytes == bytes as u64 => {
             Ok((row, 0))
         }
-        (_, Need::Whole(cause)) => Err(cause),
+        (Some(place), Need::Run(_)) => Ok(place),
+        (_, Need::Whole(cause) | Need::Run(cause)) => Err(cause),
         (Some((row, byte)), Need::Readable { alignment } | Need::Writable { alignment }) => {
             if byte & (alignment - 1) == 0 {
                 Ok((row, byte))

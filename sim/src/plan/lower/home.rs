@@ -67,6 +67,10 @@ impl Home {
         Self::new(chip, layout, rows, size)
     }
 
+    pub fn parts(&self) -> &[(Part, Places)] {
+        &self.parts
+    }
+
     /// What it holds now. Its memory is kept from its birth until this dies.
     pub fn value(&self, chip: &mut Chip) -> Value {
         Value::new(self.view.clone(), Some(chip.memory.lease_view(&self.view)))

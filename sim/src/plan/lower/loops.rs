@@ -4,6 +4,7 @@ use super::Walk;
 use super::chip::Chip;
 use super::choices;
 use super::home::{self, Arrival, Home, Homecoming};
+use super::stacks::{self, Stacked};
 use crate::plan::actions::{Action, Loop, While};
 use crate::plan::costs::FREE;
 use crate::plan::error::Planned;
@@ -11,32 +12,103 @@ use crate::plan::homes::Layout;
 use crate::plan::rows::RowId;
 use crate::plan::transfer::Cause;
 use crate::plan::value::Value;
-use crate::program::{Block, Step};
+use crate::program::{Block, Repeat, Step};
 
 pub(super) fn repeat(
     walk: &mut Walk,
     step: &Step,
-    count: u64,
-    body: &Block,
+    repeat: &Repeat,
     mut operands: Vec<Value>,
 ) -> Planned<Vec<Value>> {
-    let carried = body.outputs.len();
+    let Repeat {
+        count,
+        carried,
+        ref body,
+        ..
+    } = *repeat;
     if count == 0 {
         operands.truncate(carried);
+        operands.resize(step.outputs.len(), Value::default());
         return Ok(operands);
     }
-    let layouts = walk.layouts(step, &operands, &body.inputs[..carried])?;
+    let wanted = [&body.inputs[..repeat.slices().end], repeat.stacked()].concat();
+    let mut layouts = walk.layouts(step, &operands, &wanted)?;
     // These keep their leases to the end, so no pass can change them.
-    let fixed = operands.split_off(carried);
+    let fixed = operands.split_off(repeat.slices().end);
+    let stacks = Stacks::new(
+        walk,
+        step,
+        repeat,
+        operands.split_off(carried),
+        layouts.split_off(carried),
+    )?;
     let (homes, mut inputs) = enter(walk, step, body, layouts, operands)?;
-    inputs.extend(fixed.iter().cloned());
 
     let outer_actions = std::mem::take(&mut walk.chip.actions);
     let first_new_row = walk.chip.rows().next_id();
-    let results = walk.block(body, inputs)?;
-    let values = carry(walk, step, body, &homes, results, first_new_row)?;
-    close(&mut walk.chip, count, outer_actions);
+    walk.values.expect(body);
+    for stack in &stacks.sliced {
+        inputs.push(stack.take(&mut walk.chip)?);
+    }
+    if let Some(number) = &repeat.pass_number {
+        let value = stacks::pass_number(&mut walk.chip, number)?;
+        walk.define(&[number.value], vec![value])?;
+    }
+    inputs.extend(fixed.iter().cloned());
+    walk.define(&body.inputs, inputs)?;
+    let mut results = walk.steps(body)?;
+
+    walk.chip.begin(step.id);
+    for (stack, result) in stacks.stacked.iter().zip(results.split_off(carried)) {
+        stack.put(&mut walk.chip, &result)?;
+    }
+    let mut values = carry(walk, step, body, &homes, results, first_new_row)?;
+    close(&mut walk.chip, repeat, outer_actions);
+    for stack in stacks.stacked {
+        values.push(stack.finish(&mut walk.chip)?);
+    }
     Ok(values)
+}
+
+struct Stacks<'p> {
+    sliced: Vec<Stacked<'p>>,
+    stacked: Vec<Stacked<'p>>,
+}
+
+impl<'p> Stacks<'p> {
+    /// `layouts` are those of the slices of `operands`, and then those of the results to stack.
+    fn new(
+        walk: &mut Walk,
+        step: &Step,
+        repeat: &'p Repeat,
+        operands: Vec<Value>,
+        layouts: Vec<Layout>,
+    ) -> Planned<Self> {
+        let (chip, program) = (&mut walk.chip, walk.program);
+        let mut layouts = layouts.into_iter();
+        let mut stacks = Self {
+            sliced: Vec::new(),
+            stacked: Vec::new(),
+        };
+        for ((index, value), layout) in repeat.slices().zip(operands).zip(layouts.by_ref()) {
+            let operand = (&value, step.inputs[index]);
+            stacks.sliced.push(Stacked::of_operand(
+                chip,
+                program,
+                repeat,
+                operand,
+                repeat.body.inputs[index],
+                layout,
+            )?);
+        }
+        let results = step.outputs[repeat.carried..].iter().zip(repeat.stacked());
+        for ((&id, &slice), layout) in results.zip(layouts) {
+            stacks.stacked.push(Stacked::of_result(
+                chip, program, repeat, id, slice, layout,
+            )?);
+        }
+        Ok(stacks)
+    }
 }
 
 pub(super) fn repeat_while(
@@ -61,6 +133,7 @@ pub(super) fn repeat_while(
 
     let first_new_row = walk.chip.rows().next_id();
     let results = walk.block(body, inputs)?;
+    walk.chip.begin(step.id);
     let values = carry(walk, step, body, &homes, results, first_new_row)?;
     let blocks = [
         condition_actions,
@@ -112,7 +185,6 @@ fn carry(
     results: Vec<Value>,
     first_new_row: RowId,
 ) -> Planned<Vec<Value>> {
-    walk.chip.begin(step.id);
     let end = Homecoming {
         homes,
         results,
@@ -127,7 +199,7 @@ fn carry(
 }
 
 /// Wraps the body's actions up as a loop.
-fn close(chip: &mut Chip, count: u64, outer_actions: Vec<Action>) {
+fn close(chip: &mut Chip, repeat: &Repeat, outer_actions: Vec<Action>) {
     let joins_all = chip.actions.iter().any(Action::joins_all);
     // Tiles that wait for each other in the body also start each pass together, which makes all passes equally
     // long. An inner loop's syncs show as the one before it.
@@ -147,7 +219,7 @@ fn close(chip: &mut Chip, count: u64, outer_actions: Vec<Action>) {
     join(chip);
     chip.actions.push(Action::Loop(Loop {
         step: chip.step,
-        count,
+        count: repeat.count,
         varies: body.iter().any(Action::varies),
         body,
         joins_all,

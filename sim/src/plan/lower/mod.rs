@@ -13,6 +13,7 @@ mod loops;
 mod moves;
 mod placement;
 mod residents;
+mod stacks;
 mod values;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -121,6 +122,11 @@ impl Walk<'_> {
     fn block(&mut self, block: &Block, inputs: Vec<Value>) -> Planned<Vec<Value>> {
         self.values.expect(block);
         self.define(&block.inputs, inputs)?;
+        self.steps(block)
+    }
+
+    /// The rest of a block whose uses have been counted, and whose inputs defined.
+    fn steps(&mut self, block: &Block) -> Planned<Vec<Value>> {
         for step in &block.steps {
             self.chip.begin(step.id);
             let operands = self.values.take(&step.inputs);
@@ -152,7 +158,7 @@ impl Walk<'_> {
             Op::Barrier { operand_tiles, .. } => {
                 return placement::barrier(chip, operands, operand_tiles);
             }
-            Op::Repeat { count, body } => return loops::repeat(self, step, *count, body, operands),
+            Op::Repeat(repeat) => return loops::repeat(self, step, repeat, operands),
             Op::While {
                 blocks,
                 expected_count,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{BuildErrorKind, Built, ProgramBuilder};
 use crate::limits;
 use crate::program::labels::{BlockName, Position};
-use crate::program::{Block, Op, StepId, StepInfo, ValueId};
+use crate::program::{Block, Op, Repeat, StepId, StepInfo, ValueId};
 use crate::{BuildError, TensorType};
 
 /// Tells a block from every other, past and present.
@@ -28,9 +28,8 @@ impl BlockId {
 /// What is known of a step before its blocks are.
 #[derive(Clone, Debug)]
 pub(super) enum Head {
-    Repeat {
-        count: u64,
-    },
+    /// With an empty body.
+    Repeat(Repeat),
     /// With the number of values that it carries.
     While {
         carried: usize,
@@ -43,7 +42,7 @@ pub(super) enum Head {
 impl Head {
     fn title(&self) -> &'static str {
         match self {
-            Self::Repeat { .. } => "repeat",
+            Self::Repeat(_) => "repeat",
             Self::While { .. } => "while",
             Self::Switch { .. } => "switch",
         }

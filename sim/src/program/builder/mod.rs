@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 
 use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
+pub use self::loops::{Pass, Scan};
 use super::labels::{Label, Position};
 use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
 use crate::error::ensure;
