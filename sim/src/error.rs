@@ -94,6 +94,8 @@ pub enum FaultKind {
     NotFinite,
     /// A `while` went on for more passes than the run allows.
     TooManyPasses,
+    /// A host function failed, or gave results of other types than its step declares.
+    Host,
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless a condition holds.

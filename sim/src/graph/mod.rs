@@ -3,6 +3,7 @@
 mod blocks;
 mod choices;
 mod host_ops;
+mod host_steps;
 mod placement;
 mod repeat;
 mod residents;

@@ -6,13 +6,15 @@ use rustc_hash::FxHashSet;
 
 use super::RunOptions;
 use super::memory::zeroed;
-use super::stop::Ran;
+use super::stop::{Ran, Stop};
 use super::tile::{Call, Tile};
-use crate::plan::actions::{ByPass, HostCast, PassWork, Store};
+use crate::plan::actions::{ByPass, HostCall, HostCast, PassWork, Store};
 use crate::plan::geometry::places::Place;
 use crate::plan::geometry::span::{Span, gather};
 use crate::plan::rows::{Content, HOST, RowId};
-use crate::{Plan, Result};
+use crate::text::counted;
+use crate::vertex::{Checked, HostFunction, VertexError, caught, require};
+use crate::{FaultKind, HostTensor, Plan, Result, ValueId};
 
 pub(super) struct Host<'a> {
     plan: &'a Plan,
@@ -92,6 +94,47 @@ impl<'a> Host<'a> {
         let source = self.at(self.plan.rows[from].address);
         target[at..][..bytes].copy_from_slice(&source[start..][..bytes]);
         *self.row_mut(to) = target;
+    }
+
+    pub fn call(&mut self, call: &HostCall, tiles: &[Tile]) -> Ran {
+        self.try_call(call, tiles)
+            .map_err(|error| Stop::fault(FaultKind::Host, call.step, None, error.to_string()))
+    }
+
+    fn try_call(&mut self, call: &HostCall, tiles: &[Tile]) -> Checked<()> {
+        let program = &self.plan.program;
+        let Some(HostFunction(function)) = &call.function else {
+            return Ok(());
+        };
+        let operand = |(id, spans): &(ValueId, Vec<Span>)| {
+            let mut bytes = zeroed(program.ty(*id).bytes())?;
+            self.gather(spans, tiles, &mut bytes);
+            HostTensor::from_bytes(program.ty(*id).clone(), bytes)
+        };
+        let operands = call
+            .operands
+            .iter()
+            .map(operand)
+            .collect::<Result<Vec<_>>>()
+            .map_err(VertexError::new)?;
+        let results = caught(|| function(&operands).map_err(VertexError::new))?;
+
+        let declared = call.results.len();
+        require!(
+            results.len() == declared,
+            "the function gave {}, not {declared}",
+            counted(results.len(), "result")
+        );
+        for (result, &(id, row)) in results.iter().zip(&call.results) {
+            let (found, expected) = (result.tensor_type(), program.ty(id));
+            require!(
+                found == expected,
+                "the function gave {found} for `{}`, which is {expected}",
+                program.name(id)
+            );
+            self.row_mut(row).copy_from_slice(result.bytes());
+        }
+        Ok(())
     }
 
     /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot.

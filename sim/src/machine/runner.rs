@@ -99,8 +99,14 @@ impl Machine<'_> {
             pool: pool.as_ref(),
             pass: 0,
         };
+        // Host functions are called on the caller's thread, so then each stage enters the pool by itself.
+        let stays_outside = self.plan.notes.calls_host;
         let mut the_rest = |_| stages.try_for_each(|stage| self.stage(&stage, setting));
-        setting.in_pool(&mut the_rest)
+        if stays_outside {
+            the_rest(1)
+        } else {
+            setting.in_pool(the_rest)
+        }
     }
 
     fn stages(&mut self, stages: &[Stage], setting: Setting) -> Ran {
@@ -219,6 +225,10 @@ impl Machine<'_> {
             }
             Action::Exchange(exchange) => self.join_all(exchange.cost.cycles),
             Action::ByPass(by_pass) => self.host.by_pass(by_pass, pass),
+            Action::HostCall(call) => {
+                self.join_all(0);
+                self.host.call(call, &self.tiles)?;
+            }
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => self.host.cast(cast, &self.tiles, self.options)?,
             Action::Launch(_)

@@ -151,6 +151,7 @@ impl<'p> Schedule<'p> {
             Action::Exchange(_)
             | Action::Store(_)
             | Action::HostCast(_)
+            | Action::HostCall(_)
             | Action::While(_)
             | Action::Switch(_) => false,
         }
@@ -169,7 +170,11 @@ impl<'p> Schedule<'p> {
             }
             Action::Sync { .. } if self.is_local(action) => {}
             Action::ByPass(by_pass) if self.is_local(action) => self.by_pass(by_pass),
-            Action::Sync { .. } | Action::ByPass(_) | Action::Store(_) | Action::HostCast(_) => {
+            Action::Sync { .. }
+            | Action::ByPass(_)
+            | Action::Store(_)
+            | Action::HostCast(_)
+            | Action::HostCall(_) => {
                 self.global(Stage::Global(action));
             }
             Action::Loop(repeat) if self.is_local(action) => self.local_loop(repeat),

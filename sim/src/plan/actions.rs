@@ -8,8 +8,8 @@ use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
 use super::rows::{Guest, HOST, RowId};
 use super::transfer::{Account, Transfer};
-use crate::program::{StepId, Tiles};
-use crate::vertex::{Bound, Cost};
+use crate::program::{StepId, Tiles, ValueId};
+use crate::vertex::{Bound, Cost, HostFunction};
 
 #[derive(Debug)]
 pub(crate) enum Action {
@@ -25,6 +25,7 @@ pub(crate) enum Action {
     },
     Store(Store),
     HostCast(HostCast),
+    HostCall(HostCall),
     /// Homes take over the results that were made in their memory. No byte moves.
     Adopt {
         step: StepId,
@@ -40,7 +41,7 @@ impl Action {
     /// Whether all tiles wait for each other in it, every time, and so have one clock afterwards.
     pub fn joins_all(&self) -> bool {
         match self {
-            Self::Exchange(_) | Self::While(_) | Self::Switch(_) => true,
+            Self::Exchange(_) | Self::HostCall(_) | Self::While(_) | Self::Switch(_) => true,
             Self::Loop(repeat) => repeat.joins_all,
             _ => false,
         }
@@ -128,6 +129,17 @@ pub(crate) struct HostCast {
     /// The spans of each input field.
     pub inputs: Vec<Vec<Span>>,
     pub row: RowId,
+    pub bytes_from_tiles: u64,
+}
+
+/// All tiles wait while the host calls a function.
+#[derive(Debug)]
+pub(crate) struct HostCall {
+    pub step: StepId,
+    pub function: Option<HostFunction>,
+    pub operands: Vec<(ValueId, Vec<Span>)>,
+    /// Each in a row on the host.
+    pub results: Vec<(ValueId, RowId)>,
     pub bytes_from_tiles: u64,
 }
 

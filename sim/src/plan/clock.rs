@@ -82,6 +82,7 @@ impl<'p> Clocks<'p> {
                         observer,
                     );
                 }
+                Action::HostCall(call) => self.exchange(call.step, 0, observer),
                 Action::Store(_) | Action::HostCast(_) | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => self.repeat(repeat, observer),
                 Action::While(repeat) => self.repeat_while(repeat, observer),

@@ -1,6 +1,6 @@
 //! The limits on what a run holds on the host. A report holds none of it.
 
-use super::actions::{self, Action};
+use super::actions::{self, Action, HostCall};
 use super::rows::{Content, RowId};
 use super::{Plan, PlanError, PlanErrorKind};
 use crate::limits;
@@ -16,6 +16,9 @@ impl Plan {
             return Err(self.past_host_limit(row));
         }
         for action in actions::flattened(&self.actions) {
+            if let Action::HostCall(call) = action {
+                self.check_operands(call)?;
+            }
             let Action::HostCast(cast) = action else {
                 continue;
             };
@@ -36,6 +39,23 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// A host function gets a copy of each operand, however small the data that a view repeats.
+    fn check_operands(&self, call: &HostCall) -> Result<(), PlanError> {
+        let bytes = call
+            .operands
+            .iter()
+            .map(|&(id, _)| self.program.ty(id).bytes() as u64)
+            .fold(0, u64::saturating_add);
+        if bytes <= limits::HOST_BYTES {
+            return Ok(());
+        }
+        let message = format!(
+            "the operands pass the limit of {} bytes of host memory",
+            limits::HOST_BYTES
+        );
+        Err(PlanErrorKind::HostMemory(message).at(self.program.step_info(call.step)))
     }
 
     /// Refuses a run whose inputs, outputs and casts are too large together.

@@ -6,7 +6,7 @@ use quartile_core::wire::IoType;
 use rustc_hash::FxHashMap;
 
 use crate::Device;
-use crate::program::{Block, Map, Op, Program, Step, StepId, ValueId};
+use crate::program::{Block, HostStep, Map, Op, Program, Step, StepId, ValueId};
 use crate::vertex::builtin::in_place_form;
 
 #[derive(Debug, Default)]
@@ -17,6 +17,7 @@ pub(crate) struct Notes {
     /// The first step that cannot be run, and why.
     pub unrunnable: Option<(StepId, String)>,
     pub reads_clock: bool,
+    pub calls_host: bool,
 }
 
 impl Notes {
@@ -32,6 +33,15 @@ impl Notes {
                 self.unrunnable
                     .get_or_insert_with(|| (step, bound.warnings.concat()));
             }
+        }
+    }
+
+    pub(super) fn of_host_step(&mut self, step: StepId, host: &HostStep) {
+        self.calls_host = true;
+        if let Err(missing) = &host.function {
+            let why = "Its code is not in a program file: only a program that embeds quartile, and registers it, can run this step. `quartile check` needs no code";
+            self.unrunnable
+                .get_or_insert_with(|| (step, format!("{missing}. {why}")));
         }
     }
 

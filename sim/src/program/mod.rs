@@ -22,7 +22,7 @@ pub(crate) use ids::StepId;
 pub use ids::ValueId;
 use labels::Label;
 pub use labels::{Site, StepInfo};
-pub(crate) use op::{Map, Op, PassNumber, Repeat, Tiles, tile_list};
+pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};
 
 use crate::TensorType;
 

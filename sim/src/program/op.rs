@@ -7,8 +7,8 @@ use quartile_core::fp8::Overflow;
 use quartile_core::wire::IoType;
 
 use super::{Block, ValueId};
-use crate::vertex::{Bound, Equation, Registry};
-use crate::{Device, Error, HostTensor, Result};
+use crate::vertex::{Bound, Equation, HostFunction, Registry};
+use crate::{Device, Error, HostTensor, Result, TensorType};
 
 /// One tile for each row or instance. Tiles may repeat.
 pub(crate) type Tiles = Arc<[u16]>;
@@ -92,6 +92,7 @@ pub(crate) enum Op {
     FromFp8 {
         dtype: DataType,
     },
+    Host(HostStep),
     Repeat(Repeat),
     /// The blocks are the condition and the body.
     While {
@@ -102,6 +103,25 @@ pub(crate) enum Op {
     Switch {
         branches: Vec<Block>,
     },
+}
+
+/// A call of a function on the host.
+#[derive(Debug)]
+pub(crate) struct HostStep {
+    pub name: String,
+    /// Or why there is none, in which case the step can be planned but not run.
+    pub function: Result<HostFunction, String>,
+    pub results: Vec<TensorType>,
+}
+
+impl HostStep {
+    pub fn new(name: &str, results: Vec<TensorType>, registry: &Registry) -> Self {
+        Self {
+            name: name.into(),
+            function: registry.function(name),
+            results,
+        }
+    }
 }
 
 /// A loop of a known number of passes. Its operands are those carried, those sliced and then those fixed; its
@@ -158,7 +178,7 @@ impl Map {
 
 impl Op {
     /// The `op` of each kind of step in a program file.
-    pub const NAMES: [&str; 19] = [
+    pub const NAMES: [&str; 20] = [
         "tile_put_sharded",
         "tile_put_replicated",
         "tile_gather",
@@ -178,6 +198,7 @@ impl Op {
         "repeat",
         "while",
         "switch",
+        "host",
     ];
 
     /// A barrier on operands as wide as `dtype`, with the vertex that TessellateIPU names for it.
@@ -212,6 +233,7 @@ impl Op {
             Self::Repeat(_) => 16,
             Self::While { .. } => 17,
             Self::Switch { .. } => 18,
+            Self::Host(_) => 19,
         }]
     }
 
@@ -220,6 +242,7 @@ impl Op {
         match self {
             Self::Map(Map { equation, .. }) if !equation.label.is_empty() => &equation.label,
             Self::Map(Map { equation, .. }) if !equation.vertex.is_empty() => &equation.vertex,
+            Self::Host(host) => &host.name,
             _ => self.name(),
         }
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::source::{Sizes, Source, Whole};
-use super::{Map, Op, Tiles, tile_list, wire};
+use super::{HostStep, Map, Op, Tiles, tile_list, wire};
 use crate::error::ensure;
 use crate::host::on_device;
 use crate::suggestion::suggestion;
@@ -29,6 +29,22 @@ pub(super) fn data_type(name: &str) -> Result<DataType> {
         .map(|dtype| dtype.numpy_name());
     name.parse()
         .map_err(|_| Error::invalid(format!("unknown dtype `{name}`{}", suggestion(name, known))))
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a dtype and a shape")]
+struct Type {
+    dtype: String,
+    shape: Lengths,
+}
+
+impl Type {
+    fn checked(self) -> Result<TensorType> {
+        Ok(TensorType {
+            dtype: data_type(&self.dtype)?,
+            shape: sizes(self.shape),
+        })
+    }
 }
 
 pub(super) struct OpReader<'a> {
@@ -98,7 +114,8 @@ impl<'a> OpReader<'a> {
     }
 
     pub fn op(&mut self, name: &str, params: &'a str) -> Result<Op> {
-        let (source, replicated) = (self.source, name.ends_with("_replicated"));
+        let source = self.source;
+        let replicated = name.ends_with("_replicated");
         macro_rules! params {
             ($($key:ident: $type:ty),*) => {
                 #[derive(Deserialize)]
@@ -164,6 +181,14 @@ impl<'a> OpReader<'a> {
                     },
                     &data,
                 )?)
+            }
+            "host" => {
+                params!(function: String, results: Vec<Type>);
+                let results = results
+                    .into_iter()
+                    .map(Type::checked)
+                    .collect::<Result<_>>()?;
+                Op::Host(HostStep::new(&function, results, self.vertices))
             }
             "slice" => {
                 params!(start: Lengths, limit: Lengths, strides: Lengths);

@@ -172,6 +172,11 @@ impl Program {
             } => {
                 json!({"start": start, "limit": limit, "strides": strides})
             }
+            Op::Host(host) => {
+                let result =
+                    |ty: &TensorType| json!({"dtype": ty.dtype.numpy_name(), "shape": ty.shape});
+                json!({"function": host.name, "results": host.results.iter().map(result).collect::<Vec<_>>()})
+            }
             Op::Reshape { shape } => json!({"shape": shape}),
             Op::Transpose { permutation } => json!({"permutation": permutation}),
             Op::Concatenate { axis } => json!({"axis": axis}),

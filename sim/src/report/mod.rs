@@ -106,7 +106,7 @@ pub struct Host {
     pub constant_bytes: u64,
     /// The time that the first two take on the link, which is not in [`Cycles::seconds`].
     pub seconds: f64,
-    /// How many steps compute on the host.
+    /// How many steps compute on the host: `host` steps, and casts of data that is there.
     pub steps: u64,
 }
 

@@ -138,6 +138,15 @@ impl<'a> Tally<'a> {
                     add(&mut self.bytes_from_tiles, store.bytes_from_tiles, times)
                 }
                 Action::HostCast(cast) => self.on_host(cast.step, cast.bytes_from_tiles, times),
+                Action::HostCall(call) => {
+                    self.on_host(call.step, call.bytes_from_tiles, times);
+                    self.charge(
+                        call.step,
+                        Cost::new(0, Origin::Assumed),
+                        Traffic::default(),
+                        times,
+                    );
+                }
                 Action::Sync { .. } | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => {
                     self.block(&repeat.body, times.saturating_mul(repeat.count))

@@ -37,6 +37,14 @@ impl<'p> Effects<'p> {
                 }
                 effects.write(cast.row, cast.bound.slots[cast.inputs.len()].bytes)?;
             }
+            Action::HostCall(call) => {
+                for (id, spans) in &call.operands {
+                    effects.read_message(spans, plan.program.ty(*id).bytes())?;
+                }
+                for &(id, row) in &call.results {
+                    effects.write(row, plan.program.ty(id).bytes())?;
+                }
+            }
             Action::Adopt { guests, .. } => effects.adopt(guests)?,
             Action::Switch(switch) => effects.decision(&switch.decision)?,
             Action::Sync { .. } | Action::Loop(_) | Action::While(_) => {}
@@ -341,6 +349,7 @@ fn step_of(action: &Action) -> StepId {
         Action::Store(store) => store.step,
         Action::ByPass(by_pass) => by_pass.step,
         Action::HostCast(cast) => cast.step,
+        Action::HostCall(call) => call.step,
         Action::Loop(repeat) => repeat.step,
         Action::While(repeat) => repeat.step,
         Action::Switch(switch) => switch.step,

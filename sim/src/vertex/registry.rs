@@ -1,62 +1,98 @@
-//! The vertices that a program may name.
+//! The vertices and host functions that a program may name.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Bound, Equation, Vertex, builtin};
-use crate::Result;
+use super::{Bound, Equation, HostFunction, HostResult, Vertex, builtin};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
+use crate::{Error, HostTensor, Result};
 
-/// Vertices by name. The default holds the built-in ones.
+/// Vertices and host functions by name. The default holds the built-in vertices.
 #[derive(Clone)]
-pub struct Registry(BTreeMap<String, Arc<dyn Vertex>>);
+pub struct Registry {
+    vertices: BTreeMap<String, Arc<dyn Vertex>>,
+    functions: BTreeMap<String, HostFunction>,
+}
 
 impl Default for Registry {
     fn default() -> Self {
-        Self(
-            builtin::families()
-                .map(|family| (family.name.to_owned(), Arc::new(family) as _))
-                .collect(),
-        )
+        let vertices =
+            builtin::families().map(|family| (family.name.to_owned(), Arc::new(family) as _));
+        Self {
+            vertices: vertices.collect(),
+            functions: BTreeMap::new(),
+        }
     }
+}
+
+/// A vertex's name without its template arguments.
+fn family_of(name: &str) -> &str {
+    name.split('<').next().unwrap_or_default()
 }
 
 impl Registry {
     /// Adds a vertex. A name without template arguments stands for that name with any.
     pub fn register(&mut self, name: &str, vertex: impl Vertex + 'static) -> Result<()> {
         ensure!(!name.is_empty(), "a vertex needs a name");
-        let family = name.split('<').next().unwrap_or_default();
         ensure!(
-            !self.0.contains_key(name) && !self.0.contains_key(family),
+            self.vertex(name).is_none(),
             "there is already a vertex `{name}`"
         );
-        self.0.insert(name.into(), Arc::new(vertex));
+        self.vertices.insert(name.into(), Arc::new(vertex));
+        Ok(())
+    }
+
+    /// Adds a function for `host` steps. It gets a step's operands, on the thread that started the run.
+    pub fn register_host(
+        &mut self,
+        name: &str,
+        function: impl Fn(&[HostTensor]) -> HostResult + Send + Sync + 'static,
+    ) -> Result<()> {
+        ensure!(
+            !self.functions.contains_key(name),
+            "there is already a host function `{name}`"
+        );
+        self.functions
+            .insert(name.into(), HostFunction(Arc::new(function)));
         Ok(())
     }
 
     /// Each vertex's name and description, in order of name.
     pub fn list(&self) -> impl Iterator<Item = (&str, String)> {
-        self.0
+        self.vertices
             .iter()
             .map(|(name, vertex)| (name.as_str(), vertex.description()))
+    }
+
+    fn vertex(&self, name: &str) -> Option<&Arc<dyn Vertex>> {
+        self.vertices
+            .get(name)
+            .or_else(|| self.vertices.get(family_of(name)))
+    }
+
+    /// A host function, or why there is none.
+    pub(crate) fn function(&self, name: &str) -> Result<HostFunction, String> {
+        self.functions.get(name).cloned().ok_or_else(|| {
+            let hint = suggestion(name, self.functions.keys().map(String::as_str));
+            format!("the host function `{name}` is not registered{hint}")
+        })
     }
 
     /// Binds an equation. An unknown vertex gets no kernel, and a warning that says so.
     pub(crate) fn bind(&self, equation: &Equation) -> Result<Bound> {
         let name = &equation.vertex;
-        let family = name.split('<').next().unwrap_or_default();
-        if let Some(vertex) = self.0.get(name).or_else(|| self.0.get(family)) {
+        if let Some(vertex) = self.vertex(name) {
             let bound = Bound::new(equation, |signature| vertex.bind(signature));
-            return bound.map_err(|error| crate::Error::from(error).within(name));
+            return bound.map_err(|error| Error::from(error).within(name));
         }
         let mut bound = Bound::without_kernel(equation);
         if !name.is_empty() {
-            bound.warnings.push(format!(
-                "unknown vertex `{name}`{}",
-                suggestion(family, self.0.keys().map(|name| &**name))
-            ));
+            let hint = suggestion(family_of(name), self.vertices.keys().map(String::as_str));
+            bound
+                .warnings
+                .push(format!("unknown vertex `{name}`{hint}"));
         }
         Ok(bound)
     }
@@ -64,6 +100,9 @@ impl Registry {
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set()
+            .entries(self.vertices.keys())
+            .entries(self.functions.keys())
+            .finish()
     }
 }

@@ -11,6 +11,7 @@ mod exchange;
 mod graph;
 mod homes;
 mod host_data;
+mod host_steps;
 mod instances;
 mod large_programs;
 mod linalg;

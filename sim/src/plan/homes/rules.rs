@@ -86,7 +86,8 @@ impl<'p> Rules<'p> {
             | Op::Gather { .. }
             | Op::TileConstant { .. }
             | Op::Map(_)
-            | Op::Constant(_) => {
+            | Op::Constant(_)
+            | Op::Host(_) => {
                 self.made(&step.outputs, step.op.tile_lists().first(), depth);
             }
             // A cast makes new rows, but beside the old ones.

@@ -1,14 +1,15 @@
-//! The rows on the host: inputs, constants, and values that are brought back from tiles.
+//! The rows on the host: inputs, constants, values that are brought back from tiles, and the results of
+//! host steps.
 
 use super::chip::Chip;
 use crate::host::element_size;
-use crate::plan::actions::{Action, Store};
+use crate::plan::actions::{Action, HostCall, Store};
 use crate::plan::error::Planned;
 use crate::plan::geometry::span::Span;
 use crate::plan::geometry::view::View;
 use crate::plan::rows::{Content, HOST, Owner, RowId};
 use crate::plan::value::Value;
-use crate::program::ValueId;
+use crate::program::{HostStep, Program, Step, ValueId};
 use crate::{HostTensor, TensorType};
 
 /// A row that lasts for the whole run.
@@ -101,4 +102,41 @@ pub(super) fn save(chip: &mut Chip, value: &Value, id: ValueId, ty: &TensorType)
     let row = new_row(chip, id, Content::Blank, ty.bytes())?;
     store(chip, &*value.view()?, element_size(ty.dtype), row)?;
     Ok(row)
+}
+
+pub(super) fn call(
+    chip: &mut Chip,
+    program: &Program,
+    step: &Step,
+    host: &HostStep,
+    operands: &[Value],
+) -> Planned<Vec<Value>> {
+    let mut call = HostCall {
+        step: step.id,
+        function: host.function.clone().ok(),
+        operands: Vec::new(),
+        results: Vec::new(),
+        bytes_from_tiles: 0,
+    };
+    for (&id, operand) in step.inputs.iter().zip(operands) {
+        let ty = program.ty(id);
+        let collected = collect(
+            chip,
+            &*operand.view()?,
+            ty.elements(),
+            element_size(ty.dtype),
+        )?;
+        call.operands.push((id, collected.spans));
+        call.bytes_from_tiles = call
+            .bytes_from_tiles
+            .saturating_add(collected.bytes_from_tiles);
+    }
+    let mut results = Vec::new();
+    for &id in &step.outputs {
+        let row = new_row(chip, id, Content::Blank, program.ty(id).bytes())?;
+        call.results.push((id, row));
+        results.push(value_in(row, program.ty(id)));
+    }
+    chip.actions.push(Action::HostCall(call));
+    Ok(results)
 }

@@ -164,6 +164,10 @@ impl Walk<'_> {
                 expected_count,
             } => return loops::repeat_while(self, step, blocks, *expected_count, operands),
             Op::Switch { branches } => return choices::switch(self, step, branches, operands),
+            Op::Host(host) => {
+                self.notes.of_host_step(step.id, host);
+                return host::call(chip, program, step, host, &operands);
+            }
             // Each of the rest has one result.
             _ if program.ty(result()).elements() == 0 => Value::default(),
             Op::Put { tiles, replicated } => placement::put(chip, first(), tiles, *replicated)?,

@@ -6,9 +6,9 @@ use quartile_core::DataType;
 use quartile_core::fp8::{Format, Overflow};
 
 use super::{BuildErrorKind, Built, ProgramBuilder};
-use crate::program::{Map, Op, Tiles, ValueId, check_tile_constant, tile_list};
+use crate::program::{HostStep, Map, Op, Tiles, ValueId, check_tile_constant, tile_list};
 use crate::vertex::Equation;
-use crate::{HostTensor, limits};
+use crate::{HostTensor, TensorType, limits};
 
 impl ProgramBuilder {
     pub(super) fn tiles(
@@ -165,6 +165,18 @@ impl ProgramBuilder {
         let map = Map::new(equation, tiles, &self.registry)
             .map_err(|error| self.refuse(BuildErrorKind::Parameters, "tile_map", error))?;
         self.push(Arc::new(Op::Map(map)), operands)
+    }
+
+    /// Calls a host function, whose results, of these types, are on the host. One that is not registered can be
+    /// planned, but not run.
+    pub fn host(
+        &mut self,
+        function: &str,
+        operands: &[ValueId],
+        results: &[TensorType],
+    ) -> Built<Vec<ValueId>> {
+        let step = HostStep::new(function, results.into(), &self.registry);
+        self.push(Arc::new(Op::Host(step)), operands)
     }
 
     /// A view of `start:limit:stride` along each axis.
