@@ -41,6 +41,7 @@ mod suggestion;
 mod text;
 mod verify;
 pub mod vertex;
+mod whole;
 
 pub use device::Device;
 pub use error::{Error, Fault, FaultKind, Result};

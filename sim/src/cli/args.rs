@@ -95,6 +95,9 @@ pub struct Run {
     /// Stop at the first step that writes NaN or infinity
     #[arg(long)]
     pub stop_at_nan: bool,
+    /// Fill outputs and scratch space with set bits and not zeros, to expose what no vertex wrote
+    #[arg(long)]
+    pub poison: bool,
     /// Stop at a while loop that would make more passes than this
     #[arg(long, value_name = "N")]
     pub max_passes: Option<u64>,

@@ -84,6 +84,7 @@ fn run(args: &Run) -> Result<()> {
 
     let options = RunOptions::default()
         .portable(args.portable)
+        .poison(args.poison)
         .stop_at_non_finite(args.stop_at_nan)
         .f16_overflow_is_nan(args.f16_overflow == args::Mode::Nan);
     let options = args.threads.into_iter().fold(options, RunOptions::threads);

@@ -16,6 +16,7 @@ pub struct RunOptions {
     pub(super) mode: Mode,
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
+    pub(super) poison: bool,
     pub(super) cancel: Cancel,
     pub(super) max_passes: Option<u64>,
 }
@@ -47,6 +48,13 @@ impl RunOptions {
             stop_at_non_finite: stop,
             ..self
         }
+    }
+
+    /// Fills each vertex's outputs and scratch space with set bits first, and not with zeros. On the chip they hold
+    /// whatever was there before, so a result that changes depends on bytes that no vertex wrote. A float with all
+    /// its bits set is NaN, which [`RunOptions::stop_at_non_finite`] can find.
+    pub fn poison(self, poison: bool) -> Self {
+        Self { poison, ..self }
     }
 
     /// Reports to `progress`, which another thread can watch.

@@ -27,10 +27,8 @@ struct Group<'a, 'm> {
 /// More than one thread means those of the pool that this is called in.
 pub(super) fn run(tiles: &mut [Tile], around: &Surroundings, threads: usize) -> Ran {
     let Surroundings { phase, grain, .. } = *around;
-    let (mut all_tiles, mut handovers) = (
-        tiles.chunks_mut(grain.group_tiles).enumerate(),
-        &phase.handovers[..],
-    );
+    let mut all_tiles = tiles.chunks_mut(grain.group_tiles).enumerate();
+    let mut handovers = &phase.handovers[..];
     let lists = phase
         .lists
         .chunk_by(|a, b| grain.group_of(a.first_tile) == grain.group_of(b.first_tile));
@@ -86,7 +84,7 @@ impl Group<'_, '_> {
                 let list = self
                     .lists
                     .iter()
-                    .find(|list| Some(list.first_tile) == tiles[0].number);
+                    .find(|list| Some(list.first_tile) == tiles[0].state.number);
                 list.map_or(Ok(()), |list| Worker::new(around).run(tiles, list))
             };
             return self
@@ -95,7 +93,8 @@ impl Group<'_, '_> {
                 .map(run_list)
                 .reduce(|| Ok(()), earlier);
         }
-        let (mut worker, lists) = (Worker::new(around), self.lists);
+        let mut worker = Worker::new(around);
+        let lists = self.lists;
         let run_list = |list: &List| {
             let first = usize::from(list.first_tile);
             self.hand_over_below(first + list_tiles);
@@ -114,10 +113,8 @@ impl Group<'_, '_> {
                 addresses: [from, to],
                 bytes,
             } = *handover;
-            let (tiles, source) = (
-                tiles.map(|tile| usize::from(tile) - self.first_tile),
-                from as usize..(from + bytes) as usize,
-            );
+            let tiles = tiles.map(|tile| usize::from(tile) - self.first_tile);
+            let source = from as usize..(from + bytes) as usize;
             match self.tiles.get_disjoint_mut(tiles) {
                 Ok([sender, listener]) => listener.write(to, &sender.memory[source]),
                 Err(_) => self.tiles[tiles[0]].memory.copy_within(source, to as usize),

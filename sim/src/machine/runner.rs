@@ -13,7 +13,7 @@ use super::stage::{Effort, Parcel, Phase, Stage};
 use super::stop::{Ran, Stop};
 use super::tile::{Surroundings, Tile};
 use super::{Outputs, RunOptions};
-use crate::plan::actions::{Action, Decision, Loop, While};
+use crate::plan::actions::{Action, Decision, Launch, Loop, While};
 use crate::plan::history::History;
 use crate::program::StepId;
 use crate::{FaultKind, Plan, Result};
@@ -231,14 +231,29 @@ impl Machine<'_> {
             }
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => self.host.cast(cast, &self.tiles, self.options)?,
-            Action::Launch(_)
-            | Action::Copy(_)
+            Action::Launch(launch) => self.read_meters(launch),
+            Action::Copy(_)
             | Action::Adopt { .. }
             | Action::Loop(_)
             | Action::While(_)
             | Action::Switch(_) => {}
         }
         Ok(())
+    }
+
+    /// Charges the cycles that a launch's instances have just reported.
+    fn read_meters(&mut self, launch: &Launch) {
+        let mut numbers = launch.tiles.to_vec();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let read = |number: u16| {
+            let tile = &mut self.tiles[usize::from(number)];
+            let cycles = std::mem::take(&mut tile.state.metered);
+            tile.spend(cycles);
+            (number, cycles)
+        };
+        let cycles: Vec<_> = numbers.into_iter().map(read).collect();
+        self.history.record_cycles(launch.step, &cycles);
     }
 
     /// These tiles wait for each other, and then spend some cycles.

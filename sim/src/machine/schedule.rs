@@ -144,7 +144,8 @@ impl<'p> Schedule<'p> {
     /// Whether each tile can do an action without regard to any other.
     fn is_local(&self, action: &Action) -> bool {
         match action {
-            Action::Launch(_) | Action::Copy(_) | Action::Adopt { .. } => true,
+            Action::Copy(_) | Action::Adopt { .. } => true,
+            Action::Launch(_) => !action.varies(),
             Action::ByPass(by_pass) => !by_pass.is_on_host(),
             Action::Sync { .. } => !self.plan.keeps_clocks,
             Action::Loop(repeat) => repeat.body.iter().all(|action| self.is_local(action)),
@@ -159,7 +160,12 @@ impl<'p> Schedule<'p> {
 
     fn action(&mut self, action: &'p Action) {
         match action {
-            Action::Launch(launch) => self.launch(launch),
+            Action::Launch(launch) => {
+                self.launch(launch);
+                if action.varies() {
+                    self.global(Stage::Global(action));
+                }
+            }
             Action::Copy(copy) => self.copy(copy),
             Action::Adopt { .. } => {}
             Action::Exchange(Exchange { transfer, .. }) => {

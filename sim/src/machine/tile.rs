@@ -18,6 +18,9 @@ use crate::program::StepId;
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
 
+/// As a float of 16 or 32 bits it is NaN, and as an integer −1 or the largest.
+const POISON: u8 = 0xff;
+
 /// What every tile can read during a phase.
 #[derive(Clone, Copy)]
 pub(super) struct Surroundings<'a> {
@@ -55,8 +58,13 @@ impl<'a> Call<'a> {
     /// What the instances of a launch share: all but their addresses.
     #[inline]
     pub fn of(launch: &'a Launch) -> Self {
+        let cycles = if launch.bound.cost_depends_on_data() {
+            0
+        } else {
+            launch.cost.cycles
+        };
         Self {
-            cycles: launch.cost.cycles,
+            cycles,
             ..Self::free(launch.step, &launch.bound, &[])
         }
     }
@@ -79,7 +87,6 @@ impl<'a> Call<'a> {
 }
 
 pub(super) struct Tile<'m> {
-    pub number: Option<u16>,
     pub memory: &'m mut [u8],
     pub state: TileState,
     /// The rows that each step's gathers and scatters have skipped.
@@ -90,9 +97,9 @@ impl<'m> Tile<'m> {
     /// One with no number stands in for the host.
     pub fn new(number: Option<u16>, memory: &'m mut [u8], generators: Generators) -> Self {
         Self {
-            number,
             memory,
             state: TileState {
+                number,
                 generators,
                 ..TileState::default()
             },
@@ -167,10 +174,11 @@ impl<'m> Tile<'m> {
         let Some(kernel) = call.kernel else {
             return Ok(());
         };
-        if !kernel.writes_everything {
-            call.frame
-                .fields(&[Role::Out, Role::Scratch])
-                .for_each(|(_, bytes)| self.memory[bytes].fill(0));
+        if options.poison || !kernel.writes_everything {
+            let byte = if options.poison { POISON } else { 0 };
+            for (_, bytes) in call.frame.fields(&[Role::Out, Role::Scratch]) {
+                self.memory[bytes].fill(byte);
+            }
         }
         let ran = kernel.run(&mut Fields::new(
             self.memory,
@@ -190,7 +198,7 @@ impl<'m> Tile<'m> {
     #[cold]
     fn inspect(&mut self, call: &Call, ran: Result<(), VertexError>, options: &RunOptions) -> Ran {
         let step = call.step;
-        let tile = self.number;
+        let tile = self.state.number;
         let stop = |kind, message| Stop::fault(kind, step, tile, message);
         ran.map_err(|error| stop(FaultKind::Vertex, error.to_string()))?;
         if self.state.skipped_rows > 0 {

@@ -52,6 +52,7 @@ impl Action {
         match self {
             Self::While(_) | Self::Switch(_) => true,
             Self::Loop(repeat) => repeat.varies,
+            Self::Launch(launch) => launch.bound.cost_depends_on_data(),
             _ => false,
         }
     }

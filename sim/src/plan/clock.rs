@@ -100,6 +100,15 @@ impl<'p> Clocks<'p> {
     }
 
     fn launch(&mut self, launch: &Launch, observer: &mut impl Observer) {
+        if let Some(meter) = self
+            .history
+            .and_then(|history| history.meters.get(&launch.step))
+        {
+            for metered in &meter.tiles {
+                self.work(launch.step, metered.tile, metered.first, observer);
+            }
+            return;
+        }
         for &tile in launch.tiles.iter() {
             self.work(launch.step, tile, launch.cost.cycles, observer);
         }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::vertex::VertexError;
 use crate::{Device, Error, StepInfo, Violation, limits};
 
 /// A program that cannot be planned. One that merely does not fit has a plan, whose report says so.
@@ -39,9 +40,9 @@ pub enum PlanErrorKind {
     /// The data passes [`limits::HOST_BYTES`], or the host has no room for the plan itself.
     #[error("{0}")]
     HostMemory(String),
-    /// No vertex can do a cast of this size.
-    #[error("{0}")]
-    Cast(String),
+    /// No vertex can do a cast of this size, or a vertex panicked when it was asked for its cost.
+    #[error(transparent)]
+    Vertex(#[from] VertexError),
     /// A value that was to be kept cannot be.
     #[error("{0}")]
     Keep(String),

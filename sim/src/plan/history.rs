@@ -13,6 +13,8 @@ pub(crate) struct History {
     pub resident_bytes_sent: u64,
     /// Each `while`, `switch` and loop around one that was reached.
     pub courses: BTreeMap<StepId, Course>,
+    /// Each vertex whose cost depends on its data.
+    pub meters: BTreeMap<StepId, Meter>,
 }
 
 /// Which way a step with blocks went.
@@ -26,12 +28,50 @@ pub(crate) struct Course {
     pub first_end: Vec<u64>,
 }
 
+/// The cycles that the instances of one step reported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Meter {
+    /// Each tile that has any, in order.
+    pub tiles: Vec<Metered>,
+    /// Those of the busiest tile, summed over the times that the step ran.
+    pub busiest: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Metered {
+    pub tile: u16,
+    /// The first time that the step ran, and in all.
+    pub first: u64,
+    pub total: u64,
+}
+
 impl History {
+    /// `cycles` has the same tiles each time.
+    pub fn record_cycles(&mut self, step: StepId, cycles: &[(u16, u64)]) {
+        let first_time = || {
+            let tiles = cycles.iter().map(|&(tile, first)| Metered {
+                tile,
+                first,
+                total: 0,
+            });
+            Meter {
+                tiles: tiles.collect(),
+                busiest: 0,
+            }
+        };
+        let meter = self.meters.entry(step).or_insert_with(first_time);
+        for (metered, &(_, cycles)) in meter.tiles.iter_mut().zip(cycles) {
+            metered.total = metered.total.saturating_add(cycles);
+        }
+        let busiest = cycles.iter().map(|&(_, cycles)| cycles).max().unwrap_or(0);
+        meter.busiest = meter.busiest.saturating_add(busiest);
+    }
     pub fn new(plan: &Plan, resident_bytes_sent: u64) -> Self {
         Self {
             serial: plan.serial,
             resident_bytes_sent,
             courses: BTreeMap::new(),
+            meters: BTreeMap::new(),
         }
     }
 

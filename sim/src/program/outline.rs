@@ -155,6 +155,15 @@ impl<'a> Deserializer<'a> for &mut Outline<'a> {
         }
     }
 
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.delegate(|json| json.deserialize_enum(name, variants, visitor))
+    }
+
     /// [`Unread`] is the only such type in an outline.
     fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value> {
         visitor.visit_newtype_struct(BorrowedStrDeserializer::new(self.pass_value()?))
@@ -162,7 +171,7 @@ impl<'a> Deserializer<'a> for &mut Outline<'a> {
 
     serde::forward_to_deserialize_any! {
         <W: Visitor<'a>> bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map struct enum identifier
+        unit_struct seq tuple tuple_struct map struct identifier
     }
 }
 

@@ -13,12 +13,13 @@ use serde::Deserialize;
 use super::builder::check_steps;
 use super::outline::Unread;
 use super::params::{Lengths, OpReader, data_type, sizes};
-use super::source::{Source, Whole};
-use super::{BuildError, Op, Program, ProgramBuilder, Repeat, ValueId, tile_list};
+use super::source::Source;
+use super::{BuildError, Map, Op, Program, ProgramBuilder, Repeat, ValueId, tile_list};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
-use crate::vertex::Registry;
+use crate::vertex::{Registry, SavedCost};
+use crate::whole::Whole;
 use crate::{Error, Result, TensorType, limits};
 
 impl Program {
@@ -70,6 +71,20 @@ fn check_format(Whole(format): Whole<i64>) -> Result<()> {
         "the program is in format {format}, but this version reads format 1"
     );
     Ok(())
+}
+
+/// A vertex that is known has its own cost, which may be newer.
+fn with_saved_cost(op: Arc<Op>, saved: Option<&SavedCost>) -> Arc<Op> {
+    match (&*op, saved) {
+        (Op::Map(map), Some(saved)) if map.bound.kernel.is_none() => {
+            let bound = Arc::new(map.bound.with_saved_cost(saved.clone()));
+            Arc::new(Op::Map(Map {
+                bound,
+                ..map.clone()
+            }))
+        }
+        _ => op,
+    }
 }
 
 fn check_size(bytes: u64) -> Result<()> {
@@ -132,6 +147,7 @@ struct RawStep<'a> {
     scope: Note<'a>,
     #[serde(default)]
     source: Note<'a>,
+    vertex_cost: Option<SavedCost>,
 }
 
 /// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.
@@ -432,7 +448,7 @@ impl<'a> Reader<'a> {
             "while" => self.repeat_while(self.source.outline(step.params.0)?, &operands)?,
             "switch" => self.switch(self.source.outline(step.params.0)?, &operands)?,
             _ => {
-                let op = self.op(step)?;
+                let op = with_saved_cost(self.op(step)?, step.vertex_cost.as_ref());
                 self.builder.push(op, &operands)?
             }
         };

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use quartile_core::wire::{Buffer, Buffers, Json, ParseError, ParseErrorKind, TensorSlice};
-use serde::de::{self, Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::outline;
 use crate::{Error, Result};
@@ -164,27 +164,5 @@ impl Sizes {
             _ => return None,
         }
         Some(())
-    }
-}
-
-/// An integer that may be written as `4.0`.
-#[derive(Clone, Copy)]
-pub(super) struct Whole<T>(pub T);
-
-impl<'de, T: TryFrom<i128>> Deserialize<'de> for Whole<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let number = serde_json::Number::deserialize(input)?;
-        // Above 2^53, a float no longer says which integer was meant.
-        let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
-        let value = number
-            .as_i128()
-            .or_else(|| number.as_f64().filter(exact).map(|float| float as i128));
-        let value = value.ok_or_else(|| {
-            de::Error::custom(format!("expected an exact integer, found {number}"))
-        })?;
-        value
-            .try_into()
-            .map(Self)
-            .map_err(|_| de::Error::custom(format!("{number} is negative or too large")))
     }
 }

@@ -7,6 +7,7 @@ use quartile_core::wire::{
 use serde_json::json;
 
 use super::{Block, Op, PassNumber, Program, Repeat, Step, ValueId, wire};
+use crate::vertex::builtin;
 use crate::{Error, Result, TensorType};
 
 fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
@@ -76,6 +77,12 @@ impl Program {
             if let Some(note) = note {
                 text += &format!(",\"{key}\":{}", json!(note));
             }
+        }
+        if let Op::Map(map) = &*step.op
+            && !builtin::has(&map.equation.vertex)
+            && let Some(cost) = map.bound.cost_to_save()
+        {
+            text += &format!(",\"vertex_cost\":{}", json!(cost));
         }
         Ok(format!("{text},\"params\":{}}}", self.params(&step.op)?))
     }

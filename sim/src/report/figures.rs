@@ -15,6 +15,7 @@ use crate::plan::history::History;
 use crate::plan::rows::Content;
 use crate::plan::transfer::Traffic;
 use crate::program::StepId;
+use crate::text::grouped;
 use crate::vertex::Origin;
 
 impl Profile<'_> {
@@ -167,6 +168,13 @@ impl Figures<'_> {
                 Action::Switch(switch) => (
                     switch.step,
                     format!("takes branch {}, the costliest", switch.costliest),
+                ),
+                Action::Launch(launch) if action.varies() => (
+                    launch.step,
+                    format!(
+                        "takes {} cycles, whatever its data",
+                        grouped(launch.cost.cycles)
+                    ),
                 ),
                 _ => return None,
             };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Profile;
 use crate::Plan;
-use crate::plan::actions::{Action, ByPass, Copy, Decision, Switch, While};
+use crate::plan::actions::{Action, ByPass, Copy, Decision, Launch, Switch, While};
 use crate::plan::history::History;
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
@@ -125,7 +125,7 @@ impl<'a> Tally<'a> {
     fn block(&mut self, actions: &[Action], times: u64) {
         for action in actions {
             match action {
-                Action::Launch(launch) => self.work(launch.step, &launch.tiles, launch.cost, times),
+                Action::Launch(launch) => self.launch(launch, times),
                 Action::Sync { step, tiles, cost } if cost.cycles > 0 => {
                     self.work(*step, tiles, *cost, times)
                 }
@@ -187,6 +187,29 @@ impl<'a> Tally<'a> {
             decision.cost,
             times,
         );
+    }
+
+    fn launch(&mut self, launch: &Launch, times: u64) {
+        let Some(meter) = self
+            .history
+            .and_then(|history| history.meters.get(&launch.step))
+        else {
+            return self.work(launch.step, &launch.tiles, launch.cost, times);
+        };
+        let origin = match launch.cost.origin {
+            Origin::PerfEstimate => Origin::Assumed,
+            stated => stated,
+        };
+        for metered in &meter.tiles {
+            self.compute[usize::from(metered.tile)].add(Cost::new(metered.total, origin), 1);
+        }
+        self.charge(
+            launch.step,
+            Cost::new(meter.busiest, origin),
+            Traffic::default(),
+            1,
+        );
+        self.charge(launch.step, Cost::new(0, origin), Traffic::default(), times);
     }
 
     /// Each of these tiles works, once for each time that it is listed.

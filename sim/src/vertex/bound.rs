@@ -3,16 +3,22 @@
 use quartile_core::DataType;
 use quartile_core::wire::IoType;
 
-use super::{Cost, Equation, Kernel, Origin};
+use super::cost::SavedCount;
+use super::{Checked, Cost, Equation, Kernel, Origin, SavedCost};
 use crate::Device;
 use crate::host::element_size;
 
 /// What the machine does with a field's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+#[non_exhaustive]
+pub enum Role {
+    /// The vertex reads it.
     In,
+    /// The vertex updates it.
     InOut,
+    /// The vertex writes it.
     Out,
+    /// The vertex has it for one call.
     Scratch,
 }
 
@@ -33,6 +39,8 @@ pub(crate) struct Bound {
     pub slots: Vec<Slot>,
     pub kernel: Option<Kernel>,
     pub perf_estimate: u64,
+    /// For a vertex that is not known, what its file says that it costs.
+    pub saved_cost: Option<SavedCost>,
     pub warnings: Vec<String>,
 }
 
@@ -66,12 +74,60 @@ impl Bound {
             slots,
             kernel: None,
             perf_estimate: equation.perf_estimate,
+            saved_cost: None,
             warnings: Vec::new(),
         }
     }
 
-    pub fn cost(&self, device: Device) -> Cost {
-        let modelled = self.kernel.as_ref().and_then(|kernel| kernel.cost(device));
-        modelled.unwrap_or(Cost::new(self.perf_estimate, Origin::PerfEstimate))
+    /// There must be no kernel.
+    pub fn with_saved_cost(&self, saved: SavedCost) -> Self {
+        Self {
+            slots: self.slots.clone(),
+            kernel: None,
+            perf_estimate: self.perf_estimate,
+            saved_cost: Some(saved),
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    /// It fails only if the vertex's own function for it panics.
+    pub fn cost(&self, device: Device) -> Checked<Cost> {
+        let saved = |saved: &SavedCost| {
+            saved
+                .devices
+                .get(device.name())
+                .map(|count| Cost::new(count.cycles, count.origin))
+        };
+        let modelled = match &self.kernel {
+            Some(kernel) => kernel.cost(device)?,
+            None => self.saved_cost.as_ref().and_then(saved),
+        };
+        Ok(modelled.unwrap_or(Cost::new(self.perf_estimate, Origin::PerfEstimate)))
+    }
+
+    pub fn cost_depends_on_data(&self) -> bool {
+        match &self.kernel {
+            Some(kernel) => kernel.is_metered,
+            None => self
+                .saved_cost
+                .as_ref()
+                .is_some_and(|saved| saved.depends_on_data),
+        }
+    }
+
+    /// `None` if the equation says all that there is to say.
+    pub fn cost_to_save(&self) -> Option<SavedCost> {
+        let Some(kernel) = &self.kernel else {
+            return self.saved_cost.clone();
+        };
+        let count_on = |device: &Device| {
+            let Cost { cycles, origin } = kernel.cost(*device).ok()??;
+            Some((device.name().to_owned(), SavedCount { cycles, origin }))
+        };
+        let saved = SavedCost {
+            devices: Device::ALL.iter().filter_map(count_on).collect(),
+            depends_on_data: kernel.is_metered,
+        };
+        (saved.depends_on_data || !saved.devices.is_empty()).then_some(saved)
     }
 }

@@ -1,7 +1,9 @@
 //! Cycle counts that say where they come from.
 
 /// The evidence behind a [`Cost`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
@@ -47,4 +49,22 @@ impl Cost {
     pub const fn new(cycles: u64, origin: Origin) -> Self {
         Self { cycles, origin }
     }
+}
+
+/// What a program file keeps of the cost of a user's vertex, so that it can be checked without the code.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(expecting = "a vertex's cost")]
+pub(crate) struct SavedCost {
+    /// By the name of the device.
+    pub devices: std::collections::BTreeMap<String, SavedCount>,
+    #[serde(default)]
+    pub depends_on_data: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(expecting = "cycles and their origin")]
+pub(crate) struct SavedCount {
+    #[serde(deserialize_with = "crate::whole::deserialize")]
+    pub cycles: u64,
+    pub origin: Origin,
 }

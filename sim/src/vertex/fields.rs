@@ -61,8 +61,12 @@ pub(crate) struct Mode {
 /// What a tile keeps outside its memory.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TileState {
-    /// Kept only for programs that read it.
+    /// `None` for a stand-in on the host.
+    pub number: Option<u16>,
+    /// Kept only for programs that need it.
     pub clock: u64,
+    /// The cycles that a metered vertex has reported since the machine last looked.
+    pub metered: u64,
     /// Each worker's random number generator.
     pub generators: [[u64; 2]; WORKERS],
     /// Rows that a gather or scatter has skipped since the machine last looked.
@@ -149,7 +153,8 @@ impl<'a> Fields<'a> {
         mode: Mode,
         tile: &'a mut TileState,
     ) -> Self {
-        let (size, start) = (memory.len(), NonNull::from(memory).cast());
+        let size = memory.len();
+        let start = NonNull::from(memory).cast();
         Self {
             start,
             size,
@@ -159,6 +164,11 @@ impl<'a> Fields<'a> {
             mode,
             tile,
         }
+    }
+
+    /// The tile that this instance is on.
+    pub fn tile(&self) -> usize {
+        self.tile.number.unwrap_or(0).into()
     }
 
     /// The elements of an input.

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::{Checked, Cost, Fields, VertexError};
+use super::{Checked, Cost, Fields, VertexError, caught};
 use crate::Device;
 
 trait Code: Send + Sync {
@@ -38,10 +38,12 @@ pub struct Kernel {
     /// Whether outputs need not be cleared beforehand.
     pub(crate) writes_everything: bool,
     pub(crate) reads_clock: bool,
+    /// Whether each instance says how long it took.
+    pub(crate) is_metered: bool,
 }
 
 impl Kernel {
-    /// Wraps the code for one instance. An error that it returns stops the run as a fault on that tile.
+    /// Wraps the code for one instance. An error that it returns, or a panic, stops the run as a fault on that tile.
     ///
     /// Mark the closure `#[inline(always)]` to be sure that it is also compiled for AVX2.
     pub fn new(
@@ -52,6 +54,26 @@ impl Kernel {
             cost: None,
             writes_everything: false,
             reads_clock: false,
+            is_metered: false,
+        }
+    }
+
+    /// As [`Kernel::new`], for a vertex whose time depends on its data. The code returns the cycles that its instance
+    /// took, and those go into the report of the run. A report that is made without a run takes the
+    /// [cost](Kernel::with_cost) in their place, and says so.
+    pub fn metered(
+        body: impl Fn(&mut Fields) -> Result<u64, VertexError> + Send + Sync + 'static,
+    ) -> Self {
+        let kernel = Self::new(
+            #[inline(always)]
+            move |fields| {
+                fields.tile.metered = body(fields)?.saturating_add(fields.tile.metered);
+                Ok(())
+            },
+        );
+        Self {
+            is_metered: true,
+            ..kernel
         }
     }
 
@@ -64,20 +86,27 @@ impl Kernel {
         }
     }
 
-    /// Spares the clearing of outputs.
-    pub(crate) fn writing_everything(self) -> Self {
+    /// Promises that the code writes every element of its outputs and reads none of its scratch space first, which
+    /// spares clearing them.
+    #[must_use]
+    pub fn writing_everything(self) -> Self {
         Self {
             writes_everything: true,
             ..self
         }
     }
 
-    pub(crate) fn cost(&self, device: Device) -> Option<Cost> {
-        self.cost.as_ref().map(|cost| cost(device))
+    pub(crate) fn cost(&self, device: Device) -> Checked<Option<Cost>> {
+        caught(|| Ok(self.cost.as_ref().map(|cost| cost(device))))
     }
 
     #[inline]
     pub(crate) fn run(&self, fields: &mut Fields) -> Checked<()> {
+        caught(|| self.run_fastest(fields))
+    }
+
+    #[inline]
+    fn run_fastest(&self, fields: &mut Fields) -> Checked<()> {
         #[cfg(target_arch = "x86_64")]
         if !fields.mode.portable && is_x86_feature_detected!("avx2") {
             // SAFETY: the processor was just found to have it.

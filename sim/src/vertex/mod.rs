@@ -43,8 +43,10 @@ mod panics;
 mod registry;
 mod signature;
 
-pub(crate) use bound::{Bound, Role, Slot};
+pub use bound::Role;
+pub(crate) use bound::{Bound, Slot};
 pub use builtin::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
+pub(crate) use cost::SavedCost;
 pub use cost::{Cost, Origin};
 pub use equation::Equation;
 pub(crate) use equation::{Field, Rows};
@@ -56,7 +58,7 @@ pub use kernel::Kernel;
 pub(crate) use panics::caught;
 pub use registry::Registry;
 pub(crate) use signature::Number;
-pub use signature::Signature;
+pub use signature::{FieldInfo, Signature};
 
 /// A kind of vertex, such as a matrix product or your own stencil.
 pub trait Vertex: Send + Sync {

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use quartile_core::DataType;
 
-use super::{Bound, Checked, Equation, Field, In, Kernel, Out, Role, VertexError, require};
-use crate::Element;
+use super::{
+    Bound, Checked, Equation, Field, In, Kernel, Out, Role, Slot, VertexError, caught, require,
+};
 use crate::suggestion::suggestion;
+use crate::{Element, TensorType};
 
 impl Bound {
     /// Lets a vertex check the equation, and refuses whatever it did not ask for.
@@ -19,7 +21,7 @@ impl Bound {
             bound: Self::without_kernel(equation),
             used: Vec::new(),
         };
-        let kernel = bind(&mut signature)?;
+        let kernel = caught(|| bind(&mut signature))?;
         let is_used = |part, name: &str| signature.used.contains(&(part, name));
         for slot in &signature.bound.slots {
             require!(
@@ -38,7 +40,7 @@ impl Bound {
                 field.name
             );
         }
-        for name in signature.attribute_names() {
+        for name in signature.int_names().chain(signature.float_names()) {
             require!(
                 is_used(Part::Attribute, name),
                 "attribute `{name}` is not modelled"
@@ -65,6 +67,24 @@ pub(crate) enum Number {
     Float(f32),
 }
 
+/// One field of the equation that a vertex is being bound to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldInfo<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// What the vertex may do with it.
+    pub role: Role,
+    /// Its type on one tile.
+    pub tensor_type: &'a TensorType,
+    /// Whether it is an input whose elements are part of the equation.
+    pub is_constant: bool,
+    /// Whether it is marked as one element and not a vector.
+    pub is_scalar: bool,
+    /// Whether it is 2-D; see [`Signature::rows`].
+    pub has_rows: bool,
+}
+
 /// The equation that a [`Vertex`](super::Vertex) is being bound to.
 ///
 /// Each field is asked for by name and element type, with the length that it must have or `None` for any.
@@ -77,6 +97,52 @@ pub struct Signature<'a> {
 }
 
 impl<'a> Signature<'a> {
+    /// The vertex's whole name, with any template arguments.
+    pub fn name(&self) -> &'a str {
+        &self.equation.vertex
+    }
+
+    /// Every field, for a vertex that takes whichever it is given: the inputs, the outputs and then any scratch space.
+    /// Each must still be asked for.
+    pub fn fields(&self) -> Vec<FieldInfo<'a>> {
+        let equation = self.equation;
+        let info = |(field, slot): (&'a Field, &Slot)| FieldInfo {
+            name: &field.name,
+            role: slot.role,
+            tensor_type: &field.ty,
+            is_constant: field.constant.is_some(),
+            is_scalar: field.is_scalar,
+            has_rows: !field.is_scalar && field.slices().next().is_some(),
+        };
+        let mut fields: Vec<_> = equation.fields().zip(&self.bound.slots).map(info).collect();
+        if fields.len() < self.bound.slots.len() {
+            fields.push(FieldInfo {
+                name: &equation.scratch_name,
+                role: Role::Scratch,
+                tensor_type: &equation.scratch,
+                is_constant: false,
+                is_scalar: false,
+                has_rows: false,
+            });
+        }
+        fields
+    }
+
+    /// The names of the attributes in the equation's list of integers.
+    pub fn int_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.equation.ints.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The names of those in its list of floats.
+    pub fn float_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.equation.floats.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Lets the equation run, with a warning in the report: for a size that the real vertex would refuse, say.
+    pub fn warn(&mut self, warning: impl std::fmt::Display) {
+        self.bound.warnings.push(warning.to_string());
+    }
+
     /// The `N` arguments between the angle brackets of the vertex's name.
     pub fn template<const N: usize>(&self) -> Result<[&'a str; N], VertexError> {
         let name = &self.equation.vertex;
@@ -105,7 +171,7 @@ impl<'a> Signature<'a> {
             .map(In::new)
     }
 
-    /// A field to write. It starts as zeros.
+    /// A field to write. It starts as zeros, unless the run [poisons](crate::RunOptions::poison) it.
     pub fn output<T: Element>(
         &mut self,
         name: &str,
@@ -125,7 +191,7 @@ impl<'a> Signature<'a> {
             .map(Out::new)
     }
 
-    /// The scratch space. It starts as zeros.
+    /// The scratch space. It starts as an output does.
     pub fn scratch<T: Element>(
         &mut self,
         name: &str,
@@ -233,7 +299,7 @@ impl<'a> Signature<'a> {
     pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
         let value = self.count(name)?;
         if value > usize::from(u16::MAX) {
-            self.bound.warnings.push(format!(
+            self.warn(format!(
                 "`{name}` is {value}, but the real vertex takes at most 65535"
             ));
         }
@@ -262,14 +328,6 @@ impl<'a> Signature<'a> {
 
     pub(crate) fn dtype(&self, name: &str) -> Checked<DataType> {
         Ok(self.field(name)?.ty.dtype)
-    }
-
-    fn attribute_names(&self) -> impl Iterator<Item = &'a String> {
-        self.equation
-            .ints
-            .iter()
-            .map(|(name, _)| name)
-            .chain(self.equation.floats.iter().map(|(name, _)| name))
     }
 
     fn missing(&self, name: &str) -> VertexError {

@@ -11,7 +11,7 @@ use super::chip::Chip;
 use super::host;
 use super::launch::{self, Call, Source};
 use crate::host::element_size;
-use crate::plan::PlanErrorKind;
+
 use crate::plan::actions::{Action, HostCast};
 use crate::plan::error::Planned;
 use crate::plan::geometry::piece::{Dim, Piece, for_each_point};
@@ -160,9 +160,7 @@ impl Cast<'_> {
             Op::FromFp8 { .. } => fp8::bound(from, to, Overflow::Nan),
             _ => cast::equation(from, to).and_then(|equation| Bound::new(&equation, cast::bind)),
         };
-        bound
-            .map(Arc::new)
-            .map_err(|error| PlanErrorKind::Cast(error.to_string()))
+        Ok(Arc::new(bound?))
     }
 
     fn on_tiles(

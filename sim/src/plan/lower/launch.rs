@@ -201,7 +201,7 @@ pub(super) fn launch(chip: &mut Chip, call: Call) -> Planned<Vec<Leased>> {
         step: chip.step,
         bound: bound.clone(),
         tiles: tiles.clone(),
-        cost: bound.cost(chip.device),
+        cost: bound.cost(chip.device)?,
         places: fields.iter().map(|field| field.places.clone()).collect(),
     }));
     Ok(fields)

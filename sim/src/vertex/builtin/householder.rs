@@ -263,6 +263,7 @@ fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
         }
         let squares = sums.iter().fold(0.0, |total, sum| total + sum);
         let new_head = head - squares.sqrt() * fields.read(signs)?[k];
+        v[..k].fill(0.0);
         v[k..].copy_from_slice(&column[k..]);
         v[k] = new_head.tidy();
         fields.write(rescale)?[0] = (2.0 / (squares - head * head + new_head * new_head)).tidy();

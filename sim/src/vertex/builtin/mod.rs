@@ -83,6 +83,11 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
     files.into_iter().flatten().copied()
 }
 
+/// Whether a vertex is one of them.
+pub(crate) fn has(vertex: &str) -> bool {
+    families().any(|family| vertex.split('<').next() == Some(family.name))
+}
+
 /// The family that does what an elementwise equation does, but leaves the result in its first operand.
 pub(crate) fn in_place_form(equation: &Equation) -> Option<&'static str> {
     let (family, arguments) = equation.vertex.split_once('<')?;
