@@ -46,6 +46,15 @@ impl Device {
         }
     }
 
+    /// The number of tiles on the largest.
+    pub(crate) fn most_tiles() -> usize {
+        Self::ALL
+            .iter()
+            .map(|device| device.tiles())
+            .max()
+            .unwrap_or(0)
+    }
+
     /// The memory of each tile.
     pub const fn tile_bytes(self) -> u64 {
         match self {

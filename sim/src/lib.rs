@@ -32,6 +32,7 @@ mod host;
 pub mod limits;
 pub mod linalg;
 mod machine;
+mod passes;
 mod plan;
 mod program;
 mod progress;

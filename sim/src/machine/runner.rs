@@ -156,7 +156,7 @@ impl Machine<'_> {
         for pass in 0..repeat.count {
             self.options.check_cancelled()?;
             self.stages(body, Setting { pass, ..setting })
-                .map_err(|stop| stop.in_pass(repeat.step, pass))?;
+                .map_err(|stop| stop.in_pass(repeat.step, repeat.first_pass + pass))?;
         }
         if repeat.varies {
             self.record_loop(repeat.step, repeat.count);

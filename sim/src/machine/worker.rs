@@ -159,7 +159,7 @@ impl<'a> Worker<'a> {
                 }
                 None => self.tasks(tiles, body, pass),
             };
-            ran.map_err(|stop| stop.in_pass(repeat.step, pass))?;
+            ran.map_err(|stop| stop.in_pass(repeat.step, repeat.first_pass + pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {
                 options
                     .progress

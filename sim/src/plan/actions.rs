@@ -203,6 +203,8 @@ pub(crate) struct Loop {
     pub step: StepId,
     /// At least 1.
     pub count: u64,
+    /// The passes that an earlier action has made of the same loop.
+    pub first_pass: u64,
     pub body: Vec<Action>,
     /// Whether any action of the body [joins all tiles](Action::joins_all).
     pub joins_all: bool,

@@ -29,14 +29,16 @@ use std::sync::Arc;
 
 use self::actions::Action;
 use self::addresses::TileMemory;
+use self::clock::Clocks;
 pub use self::error::{PlanError, PlanErrorKind};
 use self::geometry::places::Places;
 use self::geometry::span::Pattern;
+use self::history::History;
 use self::notes::Notes;
 pub use self::options::PlanOptions;
 use self::rows::{RowId, Rows};
-use crate::program::{Block, Program, ValueId};
-use crate::{Device, Result};
+use crate::program::{Program, ValueId};
+use crate::{Device, Result, passes};
 
 /// A [`Program`] laid out on a [`Device`]. It needs no inputs, and can be run any number of times.
 ///
@@ -79,17 +81,42 @@ impl Plan {
 
     /// Plans a program, with an error that says which kind of thing was wrong and at which step.
     pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
-        let plan = Self::of_block(program, &program.main, options)?;
+        let keep = lower::find_all(program, &options.keep)?;
+        let mut plan = Self::in_order(program, options.device, &keep)?;
+        if let Some(rewritten) = passes::rewrite(program) {
+            match Self::in_order(&rewritten, options.device, &keep) {
+                Ok(other) if other.is_better_than(&plan) => {
+                    plan = Self {
+                        program: rewritten.as_written(program),
+                        ..other
+                    }
+                }
+                Err(error) if matches!(error.kind, PlanErrorKind::Unsound(_)) => return Err(error),
+                // One that passes a limit is merely no better.
+                _ => {}
+            }
+        }
         if !options.report_only {
             plan.check_each_host_value()?;
         }
         Ok(plan)
     }
 
-    /// Plans the steps of `main` in the order in which they stand.
-    fn of_block(program: &Program, main: &Block, options: &PlanOptions) -> Result<Self, PlanError> {
-        let mut plan = lower::plan(program, main, options)?;
-        plan.tiles = addresses::assign(&mut plan.rows, options.device);
+    fn is_better_than(&self, other: &Self) -> bool {
+        self.fits() && (!other.fits() || self.cycles(None) < other.cycles(None))
+    }
+
+    /// When the last tile finishes, in a run or by the plan's own assumptions.
+    pub(crate) fn cycles(&self, history: Option<&History>) -> u64 {
+        let mut clocks = Clocks::new(&self.rows, self.tiles.len(), history);
+        clocks.advance(&self.actions, &mut ());
+        clocks.latest()
+    }
+
+    /// Plans the steps in the order in which they stand.
+    fn in_order(program: &Program, device: Device, keep: &[ValueId]) -> Result<Self, PlanError> {
+        let mut plan = lower::plan(program, device, keep)?;
+        plan.tiles = addresses::assign(&mut plan.rows, device);
         if cfg!(debug_assertions) {
             plan.verify().map_err(PlanErrorKind::Unsound)?;
         }

@@ -14,11 +14,7 @@ pub(super) struct Survey<'p> {
 }
 
 /// Checks a program's tiles and size, and guesses how many rows its plan will have.
-pub(super) fn expected_rows(
-    program: &Program,
-    main: &Block,
-    device: Device,
-) -> Result<usize, PlanError> {
+pub(super) fn expected_rows(program: &Program, device: Device) -> Result<usize, PlanError> {
     let mut survey = Survey {
         program,
         device,
@@ -28,7 +24,7 @@ pub(super) fn expected_rows(
     for resident in program.residents.iter() {
         survey.check_tiles(std::slice::from_ref(&resident.tiles))?;
     }
-    survey.block(main, true)?;
+    survey.block(&program.main, true)?;
     Ok(survey.rows)
 }
 

@@ -95,6 +95,25 @@ impl Program {
             .map(|resident| self.name(self.main.inputs[resident.input]))
     }
 
+    /// The same program with other steps, which may use these further values.
+    pub(crate) fn rewritten(&self, main: Block, added: Vec<(String, TensorType)>) -> Self {
+        let added = added.into_iter().map(|(name, ty)| Value { name, ty });
+        let values = self.values.iter().cloned().chain(added).collect();
+        Self {
+            values,
+            main: Arc::new(main),
+            ..self.clone()
+        }
+    }
+
+    /// A rewritten program with the steps of its original again. It still knows the names of all its values.
+    pub(crate) fn as_written(&self, original: &Self) -> Self {
+        Self {
+            main: original.main.clone(),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn output_ids(&self) -> &[ValueId] {
         &self.main.outputs[..self.output_count]
     }

@@ -17,11 +17,7 @@ pub(crate) type Tiles = Arc<[u16]>;
 pub(crate) fn tile_list<T: Copy + TryInto<u16> + std::fmt::Display>(
     tiles: impl IntoIterator<Item = T>,
 ) -> Result<Tiles> {
-    let most = Device::ALL
-        .iter()
-        .map(|device| device.tiles())
-        .max()
-        .unwrap_or(0);
+    let most = Device::most_tiles();
     let check = |tile: T| {
         let known = tile
             .try_into()
@@ -129,6 +125,8 @@ impl HostStep {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Repeat {
     pub count: u64,
+    /// Not zero only for the later part of a loop that a pass has cut in two.
+    pub first_pass: u64,
     pub carried: usize,
     /// Operands of which each pass gets one index of axis 0.
     pub sliced: usize,
@@ -146,6 +144,22 @@ pub(crate) struct PassNumber {
 }
 
 impl Repeat {
+    pub fn with_body(&self, body: Block) -> Self {
+        Self {
+            pass_number: self.pass_number.clone(),
+            body,
+            ..*self
+        }
+    }
+
+    /// Whether it is a whole loop in which nothing depends on the number of the pass.
+    pub fn only_carries(&self) -> bool {
+        self.first_pass == 0
+            && self.sliced == 0
+            && self.stacked().is_empty()
+            && self.pass_number.is_none()
+    }
+
     /// The range of the sliced operands.
     pub fn slices(&self) -> std::ops::Range<usize> {
         self.carried..self.carried + self.sliced

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
-use crate::plan::clock::Clocks;
+
 use crate::plan::costs;
 use crate::plan::history::History;
 use crate::plan::rows::Content;
@@ -123,9 +123,7 @@ impl Figures<'_> {
 
     fn cycles(&self) -> Cycles {
         let Self { plan, tally, .. } = self;
-        let mut clocks = Clocks::new(&plan.rows, plan.tiles.len(), self.history);
-        clocks.advance(&plan.actions, &mut ());
-        let total = clocks.latest();
+        let total = plan.cycles(self.history);
 
         let busiest = (0..tally.compute.len())
             .min_by_key(|&tile| Reverse(tally.compute[tile].total()))

@@ -37,6 +37,9 @@ impl ByOrigin {
 #[derive(Default)]
 pub(super) struct StepTally {
     pub runs: u64,
+    /// The last [`Tally::stretch`] that it had an action in, and its runs in the ones before that.
+    stretch: u64,
+    runs_before: u64,
     pub cycles: ByOrigin,
     /// That of its last action, for a step that takes no cycles.
     pub origin: Option<Origin>,
@@ -94,6 +97,9 @@ pub(super) struct Tally<'a> {
     pub moves: Vec<MoveTally>,
     move_indices: FxHashMap<MoveKind, usize>,
     busy: Busy,
+    /// Tells apart the later parts of loops that have been cut up, whose steps run again. It is 0 outside them.
+    stretch: u64,
+    stretches: u64,
 }
 
 impl<'a> Tally<'a> {
@@ -111,6 +117,8 @@ impl<'a> Tally<'a> {
             steps: BTreeMap::new(),
             moves: Vec::new(),
             move_indices: FxHashMap::default(),
+            stretch: 0,
+            stretches: 0,
             busy: Busy {
                 cycles: vec![(0, 0); tiles],
                 action: 0,
@@ -149,7 +157,13 @@ impl<'a> Tally<'a> {
                 }
                 Action::Sync { .. } | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => {
-                    self.block(&repeat.body, times.saturating_mul(repeat.count))
+                    let outer = self.stretch;
+                    if repeat.first_pass > 0 {
+                        self.stretches += 1;
+                        self.stretch = self.stretches;
+                    }
+                    self.block(&repeat.body, times.saturating_mul(repeat.count));
+                    self.stretch = outer;
                 }
                 Action::While(repeat) => self.repeat_while(repeat, times),
                 Action::Switch(switch) => self.switch(switch, times),
@@ -313,7 +327,11 @@ impl<'a> Tally<'a> {
             return;
         }
         let tally = self.steps.entry(step).or_default();
-        tally.runs = tally.runs.max(times);
+        if tally.stretch < self.stretch {
+            tally.stretch = self.stretch;
+            tally.runs_before = tally.runs;
+        }
+        tally.runs = tally.runs.max(tally.runs_before.saturating_add(times));
         tally.origin = Some(cost.origin);
         tally.cycles.add(cost, times);
         tally.traffic.add(traffic, times);

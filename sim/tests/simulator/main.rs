@@ -16,6 +16,7 @@ mod instances;
 mod large_programs;
 mod linalg;
 mod memory;
+mod overlap;
 mod program_files;
 mod reports;
 mod scans;

@@ -13,7 +13,6 @@ use crate::plan::value::Value;
 use crate::program::{Program, ValueId};
 use crate::suggestion::suggestion;
 
-#[derive(Default)]
 pub(super) struct Keep {
     /// In the order in which they were asked for.
     wanted: Vec<ValueId>,
@@ -22,16 +21,11 @@ pub(super) struct Keep {
 }
 
 impl Keep {
-    pub fn new(program: &Program, names: &[String]) -> Planned<Self> {
-        let mut keep = Self::default();
-        for name in names {
-            let id = find(program, name)?;
-            let is_output = program.outputs().any(|(output, _)| output == name);
-            if !is_output && keep.rows.insert(id, None).is_none() {
-                keep.wanted.push(id);
-            }
+    pub fn new(wanted: &[ValueId]) -> Self {
+        Self {
+            wanted: wanted.into(),
+            rows: wanted.iter().map(|&id| (id, None)).collect(),
         }
-        Ok(keep)
     }
 
     /// Copies a value that has just been defined, if it is wanted. Rows that are on their way are copied when they
@@ -88,6 +82,18 @@ impl Keep {
         };
         self.wanted.iter().map(with_row).collect()
     }
+}
+
+/// The values with these names that are not outputs already, each once.
+pub(in crate::plan) fn find_all(program: &Program, names: &[String]) -> Planned<Vec<ValueId>> {
+    let mut wanted = Vec::new();
+    for name in names {
+        let id = find(program, name)?;
+        if program.outputs().all(|(output, _)| output != name) && !wanted.contains(&id) {
+            wanted.push(id);
+        }
+    }
+    Ok(wanted)
 }
 
 /// The value with a name. One outside any block hides those within.

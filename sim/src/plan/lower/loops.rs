@@ -220,6 +220,7 @@ fn close(chip: &mut Chip, repeat: &Repeat, outer_actions: Vec<Action>) {
     chip.actions.push(Action::Loop(Loop {
         step: chip.step,
         count: repeat.count,
+        first_pass: repeat.first_pass,
         varies: body.iter().any(Action::varies),
         body,
         joins_all,

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use self::chip::Chip;
 use self::keep::Keep;
+pub(super) use self::keep::find_all;
 use self::placement::Operand;
 use self::residents::Residents;
 use self::values::Values;
@@ -29,7 +30,8 @@ use super::homes::{self, Layout, Patience};
 use super::notes::Notes;
 use super::rows::{Content, RowId};
 use super::value::Value;
-use super::{Plan, PlanError, PlanOptions, survey};
+use super::{Plan, PlanError, survey};
+use crate::Device;
 use crate::program::{Block, Op, Program, Step, ValueId};
 
 struct Walk<'p> {
@@ -42,24 +44,20 @@ struct Walk<'p> {
 }
 
 /// A plan with all but its addresses.
-pub(super) fn plan(
-    program: &Program,
-    main: &Block,
-    options: &PlanOptions,
-) -> Result<Plan, PlanError> {
-    let expected_rows = survey::expected_rows(program, main, options.device)?;
+pub(super) fn plan(program: &Program, device: Device, keep: &[ValueId]) -> Result<Plan, PlanError> {
+    let expected_rows = survey::expected_rows(program, device)?;
     let mut walk = Walk {
         program,
-        chip: Chip::new(options.device, expected_rows),
+        chip: Chip::new(device, expected_rows),
         values: Values::new(program),
-        keep: Keep::new(program, &options.keep)?,
+        keep: Keep::new(keep),
         notes: Notes::default(),
         patience: Patience::default(),
     };
     let mut residents = Residents::default();
     let inputs = walk.inputs(&mut residents)?;
     let mut results = walk
-        .block(main, inputs)
+        .block(&program.main, inputs)
         .map_err(|kind| kind.at(program.step_info(walk.chip.step)))?;
     let successors = results.split_off(program.output_ids().len());
     let outputs = walk.outputs(&results)?;
@@ -71,7 +69,7 @@ pub(super) fn plan(
     } = walk;
     Ok(Plan {
         program: program.clone(),
-        device: options.device,
+        device,
         keeps_clocks: notes.reads_clock || chip.actions.iter().any(Action::varies),
         actions: chip.actions,
         patterns: chip.patterns.list,

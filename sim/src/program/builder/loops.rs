@@ -178,10 +178,7 @@ impl ProgramBuilder {
             return Err(self.refuse(BuildErrorKind::Operands, TITLE, message));
         }
         self.end(TITLE, results, |open| match &open.head {
-            Head::Repeat(head) => Some(Op::Repeat(Repeat {
-                body: open.block.clone(),
-                ..head.clone()
-            })),
+            Head::Repeat(head) => Some(Op::Repeat(head.with_body(open.block.clone()))),
             _ => None,
         })
     }
