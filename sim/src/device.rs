@@ -63,6 +63,14 @@ impl Device {
         }
     }
 
+    /// The part of each tile's memory that is interleaved, and so can be read 128 bits at a time.
+    pub(crate) const fn interleaved_bytes(self) -> u64 {
+        match self {
+            Self::Gc2 => 128 * 1024,
+            Self::Gc200 | Self::Bow | Self::C600 => 416 * 1024,
+        }
+    }
+
     /// Tile cycles in a second.
     pub const fn clock_hz(self) -> f64 {
         match self {

@@ -283,7 +283,7 @@ impl<'g> Tensor<'g> {
         )
     }
 
-    /// The dot product of two vectors of even length, summed in the result's type.
+    /// The dot product of two vectors of even length, summed in `f32` and rounded once to the result's type.
     #[track_caller]
     pub fn dot(self, other: Self, result: DataType) -> Result<Self> {
         self.map_one(

@@ -21,10 +21,17 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn of_vertex(&mut self, step: StepId, map: &Map, _device: Device) {
+    pub(super) fn of_vertex(&mut self, step: StepId, map: &Map, device: Device) {
         let bound = &map.bound;
         if !bound.warnings.is_empty() {
             self.warnings.insert(step, bound.warnings.clone());
+        }
+        let (needed, interleaved) = (bound.interleaved_bytes, device.interleaved_bytes());
+        if needed > interleaved {
+            let warning = format!(
+                "the real vertex needs {needed} bytes in interleaved memory, of which a {device} tile has {interleaved}"
+            );
+            self.warnings.entry(step).or_default().push(warning);
         }
         match &bound.kernel {
             Some(kernel) => self.reads_clock |= kernel.reads_clock,

@@ -42,6 +42,8 @@ pub(crate) struct Bound {
     /// For a vertex that is not known, what its file says that it costs.
     pub saved_cost: Option<SavedCost>,
     pub warnings: Vec<String>,
+    /// How much of its fields the real vertex needs in interleaved memory.
+    pub interleaved_bytes: u64,
 }
 
 impl Bound {
@@ -76,6 +78,7 @@ impl Bound {
             perf_estimate: equation.perf_estimate,
             saved_cost: None,
             warnings: Vec::new(),
+            interleaved_bytes: 0,
         }
     }
 
@@ -87,6 +90,7 @@ impl Bound {
             perf_estimate: self.perf_estimate,
             saved_cost: Some(saved),
             warnings: self.warnings.clone(),
+            interleaved_bytes: self.interleaved_bytes,
         }
     }
 

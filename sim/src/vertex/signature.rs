@@ -295,6 +295,16 @@ impl<'a> Signature<'a> {
             .map_err(|_| VertexError::new(format!("attribute `{name}` is negative: {value}")))
     }
 
+    /// Says that the real vertex needs these fields in interleaved memory.
+    pub(crate) fn interleave(&mut self, names: &[&str]) {
+        let slots = self
+            .bound
+            .slots
+            .iter()
+            .filter(|slot| names.contains(&slot.name.as_str()));
+        self.bound.interleaved_bytes = slots.map(|slot| slot.bytes as u64).sum();
+    }
+
     /// A count that the chip keeps in 16 bits. A larger one runs here, with a warning.
     pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
         let value = self.count(name)?;

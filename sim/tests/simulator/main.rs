@@ -5,6 +5,7 @@ mod cast_files;
 mod choices;
 mod command;
 mod corpus;
+mod corrections;
 mod custom_vertices;
 mod determinism;
 mod exchange;

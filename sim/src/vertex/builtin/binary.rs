@@ -78,8 +78,8 @@ ops! {
     Max "MAXIMUM" "max" [(3, 2), (4, 4), (7, 1), (8, 1), NONE];
     /// The smaller, passing over NaN.
     Min "MINIMUM" "min" [(3, 2), (4, 4), (7, 1), (8, 1), NONE];
-    /// a to the power b; floats only.
-    Pow "POWER" "pow" [(312, 1), (325, 1), NONE, NONE, NONE];
+    /// a to the power b; not for `u32`. For `i32`, any negative power is 0.
+    Pow "POWER" "pow" [(312, 1), (325, 1), (32, 1), NONE, NONE];
     /// The angle of the point (b, a); floats only.
     Atan2 "ATAN2" "atan2" [(272, 2), (578, 4), NONE, NONE, NONE];
     /// a = b; also for bool and 16-bit integers.
@@ -171,6 +171,8 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Rem => kernel!(Arithmetic::remainder),
         Max => kernel!(Arithmetic::larger),
         Min => kernel!(Arithmetic::smaller),
+        Pow if dtype == DataType::Int32 => kernel!([i32], |base, power| u32::try_from(power)
+            .map_or(0, |power| base.wrapping_pow(power))),
         Pow => kernel!([f32, f16], libm::powf),
         Atan2 => kernel!([f32, f16], libm::atan2f),
         Eq => comparison!(==, i16, u16),
@@ -257,6 +259,7 @@ fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usi
     let (slots, width) = match (op, dtype) {
         (BinaryOp::Max | BinaryOp::Min, DataType::Float32) if in_place => (4, 2),
         (BinaryOp::Div, DataType::Uint32) if in_place => (264, 1),
+        (BinaryOp::Pow, DataType::Int32) if in_place => (34, 1),
         (_, DataType::Float32) => single,
         (_, DataType::Float16) => half,
         (_, DataType::Uint32) => unsigned,

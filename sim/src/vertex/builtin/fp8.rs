@@ -6,7 +6,7 @@ use quartile_core::{float8, fp8};
 use super::cast;
 use super::prelude::*;
 use crate::Device;
-use crate::vertex::{Bound, Fields, In};
+use crate::vertex::{Bound, Cost, Fields, In, Origin};
 
 /// A cast of `x` to or from fp8, with the fields `src`, `log2_scale` and `dst`.
 pub(crate) fn bound(x: TensorType, to: DataType, overflow: Overflow) -> Checked<Bound> {
@@ -25,17 +25,15 @@ pub(crate) fn bound(x: TensorType, to: DataType, overflow: Overflow) -> Checked<
                     if encodes { encoding::<F, C>(signature, scale, overflow) } else { decoding::<F, C>(signature, scale) }
                 })
             })?;
-            let cycles = cycles(encodes, wide, per_worker(elements));
-            // The vendor's formula is for the C600's instructions, which take `f16` and Graphcore's formats.
-            let native = wide == DataType::Float16
-                && matches!(narrow, DataType::Float8F143 | DataType::Float8F152);
-            Ok(kernel.writing_everything().with_cost(move |device| {
-                if native && device == Device::C600 {
-                    vendor(cycles)(device)
-                } else {
-                    assumed(cycles)(device)
-                }
-            }))
+            let cast = Cast {
+                encodes,
+                wide,
+                narrow,
+                share: per_worker(elements),
+            };
+            Ok(kernel
+                .writing_everything()
+                .with_cost(move |device| cast.cost(device)))
         },
     )
 }
@@ -97,18 +95,73 @@ fn decoding<F: Float + Element, C: Fp8 + Element>(
     }))
 }
 
-fn cycles(encodes: bool, wide: DataType, share: usize) -> usize {
-    let tail = |width: usize| 2 * (share % width).count_ones() as usize;
-    let (slots, from, to) = match encodes {
-        true => (22 + 2 * (share / 8) + tail(8), wide, DataType::Float16),
-        false => (21 + share / 4 + tail(4), DataType::Float16, wide),
-    };
-    cast::cycles(
-        slots
-            + if from == to {
-                0
-            } else {
-                cast::loop_slots(from, to, share)
-            },
-    )
+/// What the cost of a cast depends on.
+#[derive(Clone, Copy)]
+struct Cast {
+    encodes: bool,
+    wide: DataType,
+    narrow: DataType,
+    /// The elements of the busiest worker.
+    share: usize,
+}
+
+impl Cast {
+    /// What both counts of a cast to fp8 on a C600 exceed the vendor's formula by.
+    const FITTED_ENCODING_LAUNCH: usize = 46;
+
+    fn cost(self, device: Device) -> Cost {
+        let has_instructions = device == Device::C600;
+        let slots = match has_instructions {
+            true => self.hardware_slots(),
+            false => self.software_slots(),
+        };
+        let launch = if self.encodes {
+            Self::FITTED_ENCODING_LAUNCH
+        } else {
+            0
+        };
+        // The instructions take `f16` and Graphcore's formats.
+        let is_native = has_instructions
+            && self.wide == DataType::Float16
+            && matches!(self.narrow, DataType::Float8F143 | DataType::Float8F152);
+        let origin = match (is_native, self.encodes) {
+            (true, true) => Origin::Fitted,
+            (true, false) => Origin::Vendor,
+            (false, _) => Origin::Assumed,
+        };
+        Cost::new(
+            (launch + cast::cycles(slots + self.widening_slots())) as u64,
+            origin,
+        )
+    }
+
+    fn hardware_slots(self) -> usize {
+        let tail = |width: usize| 2 * (self.share % width).count_ones() as usize;
+        match self.encodes {
+            true => 22 + 2 * (self.share / 8) + tail(8),
+            false => 21 + self.share / 4 + tail(4),
+        }
+    }
+
+    /// The same entry, and then the slots that PopLibs' loops take for each four values.
+    fn software_slots(self) -> usize {
+        let has_four_exponent_bits =
+            matches!(Format::of(self.narrow), Some(Format::F143 | Format::E4M3Fn));
+        let (entry, each) = match (self.encodes, has_four_exponent_bits) {
+            (true, true) => (22, 29),
+            (true, false) => (22, 17),
+            (false, true) => (21, 18),
+            (false, false) => (21, 16),
+        };
+        entry + each * self.share.div_ceil(4)
+    }
+
+    /// An `f32` goes through `f16`.
+    fn widening_slots(self) -> usize {
+        match (self.wide, self.encodes) {
+            (DataType::Float16, _) => 0,
+            (wide, true) => cast::loop_slots(wide, DataType::Float16, self.share),
+            (wide, false) => cast::loop_slots(DataType::Float16, wide, self.share),
+        }
+    }
 }

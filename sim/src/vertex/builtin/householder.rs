@@ -291,6 +291,9 @@ fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
     );
     let limit = x.len() - v.len() + 1;
     start.check_early(limit, 2)?;
+    if let Source::Known(_) = start.source {
+        signature.short_count(start.name)?;
+    }
     let offsets = Offsets::bind(signature, v.len())?;
     signature.align(&["x", "v"]);
     let kernel = Kernel::new(

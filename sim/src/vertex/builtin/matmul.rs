@@ -212,6 +212,7 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
         columns > 0 && columns % 8 == 0,
         "`outChansPerGroup`, the rows of the weights, is {columns}: not a multiple of 8"
     );
+    warn_of_columns(signature, unit, columns, result);
     signature.fixed("inChansPerGroup", unit.depth as i64)?;
     signature.fixed("transformedInStride", 1)?;
     signature.fixed(
@@ -220,6 +221,7 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     )?;
     signature.align(&["in"]);
     signature.align_to(16, &["weights", "out"]);
+    signature.interleave(&["weights", "out"]);
 
     // The workers must take all the rows between them, in order.
     let (mut counts, mut rows) = (Vec::new(), 0);
@@ -263,6 +265,21 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
             vendor(cycles)(device)
         }
     }))
+}
+
+fn warn_of_columns(signature: &mut Signature, unit: Unit, columns: usize, result: DataType) {
+    let what = format!("`outChansPerGroup`, the rows of the weights, is {columns}");
+    if !columns.is_multiple_of(unit.units) {
+        signature.warn(format!(
+            "{what}, but the real vertex takes a multiple of {}",
+            unit.units
+        ));
+    }
+    // The stride from one row of results to the next is 10 signed bits, in units of 8 bytes.
+    let most = 512 * 8 / crate::host::element_size(result);
+    if columns > most {
+        signature.warn(format!("{what}, but the real vertex takes at most {most}"));
+    }
 }
 
 fn product<A: Stored<Wide = f32>, B: Stored<Wide = f32>, const DEPTH: usize>(
@@ -346,7 +363,11 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
     fixed
         .into_iter()
         .try_for_each(|(name, value)| signature.fixed(name, value))?;
-    let length = signature.count("inChansPerGroup")?;
+    let length = signature.short_count("inChansPerGroup")?;
+    if result == DataType::Float16 {
+        signature
+            .warn("the real vertex makes `half` results two at a time, so it cannot make just one");
+    }
     require!(
         length % 2 == 0,
         "`inChansPerGroup`, the length of the vectors, is {length}: not even"
@@ -378,16 +399,9 @@ fn dot<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
     );
     let out = signature.output::<B>("out", 1)?;
     Ok(Kernel::new(move |fields| {
-        let held = |value| B::narrow(value, fields.mode);
-        let products = fields
-            .read(x)?
-            .iter()
-            .zip(fields.read(weights)?)
-            .map(|(x, weight)| held(x.to_wide() * weight.to_wide()));
-        let sum = products.fold(held(0.0), |sum, product| {
-            held(sum.to_wide() + product.to_wide())
-        });
-        fields.write(out)?[0] = sum;
+        let pairs = fields.read(x)?.iter().zip(fields.read(weights)?);
+        let sum = pairs.fold(0.0, |sum, (x, weight)| sum + x.to_wide() * weight.to_wide());
+        fields.write(out)?[0] = B::narrow(sum, fields.mode);
         Ok(())
     }))
 }

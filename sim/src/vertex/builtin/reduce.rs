@@ -28,9 +28,9 @@ pub enum ReduceOp {
     Sum,
     /// The product, for floats and `i32`.
     Product,
-    /// The smallest, starting from the largest finite value; for floats, `i32` and `u32`.
+    /// The smallest, for floats, `i32` and `u32`. It starts from infinity for `f32`, and from 65504 for `f16`.
     Min,
-    /// The largest, starting from the lowest finite value; for floats, `i32` and `u32`.
+    /// The largest, for floats, `i32` and `u32`. It starts from −infinity for `f32`, and from −65504 for `f16`.
     Max,
     /// Whether all are true.
     And,
@@ -128,14 +128,26 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
                 Arithmetic::plus
             ))
         }
-        ReduceOp::Min => kernel!([f32, f16, i32, u32], |run, mode| in_lanes(
+        ReduceOp::Min if dtype == DataType::Float32 => kernel!([f32], |run, mode| in_lanes(
+            run,
+            mode,
+            f32::INFINITY,
+            Arithmetic::smaller
+        )),
+        ReduceOp::Max if dtype == DataType::Float32 => kernel!([f32], |run, mode| in_lanes(
+            run,
+            mode,
+            f32::NEG_INFINITY,
+            Arithmetic::larger
+        )),
+        ReduceOp::Min => kernel!([f16, i32, u32], |run, mode| in_lanes(
             run,
             mode,
             T::MAX.to_wide(),
             Arithmetic::smaller
         )),
         ReduceOp::Max => {
-            kernel!([f32, f16, i32, u32], |run, mode| in_lanes(
+            kernel!([f16, i32, u32], |run, mode| in_lanes(
                 run,
                 mode,
                 T::MIN.to_wide(),

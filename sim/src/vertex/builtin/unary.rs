@@ -82,8 +82,8 @@ ops! {
     Floor "FLOOR" "floor" [Part(6, 2), Part(6, 4), Loop::None];
     /// Rounds to nearest, with ties away from zero.
     Round "ROUND" "round" [Part(6, 2), Part(6, 4), Loop::None];
-    /// √x.
-    Sqrt "SQRT" "sqrt" [Whole(10, 2), Whole(23, 4), Loop::None];
+    /// √x; also for `i32`, where it is truncated, and 0 for a negative x.
+    Sqrt "SQRT" "sqrt" [Whole(10, 2), Whole(23, 4), Part(114, 1)];
     /// 1/√x.
     Rsqrt "RSQRT" "rsqrt" [Whole(8, 2), Whole(19, 4), Loop::None];
     /// The real cube root.
@@ -111,9 +111,9 @@ ops! {
     /// The number of set bits; only for `i32` and `u32`.
     Popcount "POPCOUNT" "population_count" [Loop::None, Loop::None, Part(5, 1)];
     /// x²; also for `i32` and `u32`; not in place.
-    Square "SQUARE" "integer_pow" [Whole(3, 2), Whole(3, 4), Whole(7, 1)];
+    Square "SQUARE" "integer_pow" [Whole(2, 2), Whole(2, 4), Whole(7, 1)];
     /// 1/x; not in place.
-    Inverse "INVERSE" "integer_pow" [Whole(10, 2), Whole(21, 4), Loop::None];
+    Inverse "INVERSE" "integer_pow" [Whole(6, 2), Whole(15, 4), Loop::None];
     /// Whether x is neither NaN nor infinite, as a bool; not in place.
     IsFinite "IS_FINITE" "is_finite" [Part(9, 2), Part(9, 4), Loop::None];
 }
@@ -167,6 +167,7 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Abs if integer => kernel!([i32], i32::wrapping_abs),
         Neg if integer => kernel!([i32], i32::wrapping_neg),
         Sign if integer => kernel!([i32], i32::signum),
+        Sqrt if integer => kernel!([i32], |x| x.checked_isqrt().unwrap_or(0)),
         Abs => {
             for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| x.copysign(T::default())))
         }
@@ -209,12 +210,14 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         in_place,
     );
     let kernel = kernel.writing_everything();
-    // The vendor has no entry for these two, which are costed as a multiplication and a division.
-    Ok(if matches!(op, Square | Inverse) {
-        kernel.with_cost(assumed(cycles))
-    } else {
-        kernel.with_cost(vendor(cycles))
-    })
+    // The vendor has no entry for the square of an integer, which is costed as a multiplication.
+    Ok(
+        if op == Square && matches!(dtype, DataType::Int32 | DataType::Uint32) {
+            kernel.with_cost(assumed(cycles))
+        } else {
+            kernel.with_cost(vendor(cycles))
+        },
+    )
 }
 
 fn kernel<T: Stored>(
