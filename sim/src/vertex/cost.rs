@@ -7,7 +7,7 @@
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
-    /// A formula fitted to counts from this kind of chip.
+    /// A formula fitted to counts from this kind of chip, or calibrated on one.
     Fitted,
     /// Graphcore's own estimate, which no hardware count has checked.
     Vendor,

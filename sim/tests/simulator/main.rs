@@ -6,6 +6,7 @@ mod choices;
 mod command;
 mod corpus;
 mod corrections;
+mod costs;
 mod custom_vertices;
 mod determinism;
 mod exchange;

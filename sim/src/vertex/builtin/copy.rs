@@ -37,8 +37,8 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
     for_type!(parse_type(dtype)?, T in [Bool, i8, u8, i16, u16, i32, u32, f16, f32] => {
         let from = signature.input::<T>("in", None)?;
         let to = signature.output::<T>("out", from.len())?;
-        // Three slots move two words. A narrower store must also read and merge its word.
-        let slots = if size_of::<T>() == 4 { 3 * from.len().div_ceil(2) } else { 4 * from.len() };
+        // An element is a load and a store. A store of less than a word must also read and merge that word.
+        let slots = from.len() * if size_of::<T>() == 4 { 2 } else { 4 };
         let kernel = Kernel::new(move |fields| {
             fields.write(to)?.copy_from_slice(fields.read(from)?);
             Ok(())

@@ -221,10 +221,9 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         },
     );
-    // Two loads for each pair; the fixed cost keeps it just under the bound seen on hardware.
-    Ok(kernel
-        .writing_everything()
-        .with_cost(assumed(210 + offsets.cycles(2))))
+    // A worker finds its range and its pointers, clears its sums and stores them in 16 slots. A pair is two loads.
+    let cycles = LAUNCH + SLOT * 16 + offsets.cycles(2);
+    Ok(kernel.writing_everything().with_cost(assumed(cycles)))
 }
 
 fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
@@ -269,8 +268,10 @@ fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
         fields.write(rescale)?[0] = (2.0 / (squares - head * head + new_head * new_head)).tidy();
         Ok(())
     });
-    // A load, a sum and a store for each pair; then one worker adds up, takes a root and divides.
-    Ok(kernel.with_cost(assumed(670 + SLOT * 3 * per_worker(length / 2))))
+    // A worker sets out in 16 slots, and a pair is a load, a sum and a store. One worker then loads and adds the six
+    // sums in 12 slots, takes a root in 5, mends the head and its square in 14, and divides and stores in 7.
+    let slots = 16 + 3 * per_worker(length / 2) + 12 + 5 + 14 + 7;
+    Ok(kernel.with_cost(assumed(LAUNCH + SLOT * slots)))
 }
 
 fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
@@ -310,7 +311,7 @@ fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
             Ok(())
         },
     );
-    // Two slots for each pair, and a fixed cost fitted to the QR vertex's hardware count.
+    // Two slots for each pair, and a fixed cost calibrated on the QR vertex's one hardware count.
     let (kernel, cycles) = (kernel.writing_everything(), 374 + offsets.cycles(2));
     Ok(if matches!(start.source, Source::Known(_)) {
         kernel.with_cost(fitted(cycles))

@@ -35,8 +35,13 @@ pub(super) const FAMILIES: &[Family] = &[
 
 pub(crate) const HEADER: usize = 2;
 
-/// Slots to find a rotation. With the launch, it is just under the bound seen on hardware.
-const SCHUR_SLOTS: usize = 29;
+/// Slots to find a rotation: two roots of 5 and two divisions of 3, 14 other float operations, and the loads of three
+/// entries and stores of two results.
+const SCHUR_SLOTS: usize = 2 * 5 + 2 * 3 + 14 + 3 + 2;
+/// Slots to load the pointers and the two indices.
+const SCHUR_ENTRY_SLOTS: usize = 5;
+/// Slots to work out and store the four entries where the two columns cross.
+const CROSSING_SLOTS: usize = 18;
 /// Slots to read, order and copy the two headers.
 const HEADER_SLOTS: usize = 12;
 
@@ -249,7 +254,7 @@ fn bind_schur(signature: &mut Signature) -> Checked<Kernel> {
     });
     Ok(kernel
         .writing_everything()
-        .with_cost(assumed(LAUNCH + SLOT * SCHUR_SLOTS)))
+        .with_cost(assumed(LAUNCH + SLOT * (SCHUR_ENTRY_SLOTS + SCHUR_SLOTS))))
 }
 
 fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
@@ -280,8 +285,7 @@ fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
             Ok(())
         },
     );
-    // The slots for the four entries that are set apart keep the whole just under the bound seen on hardware.
-    let cycles = rotation::cycles(offsets) + SLOT * (HEADER_SLOTS + SCHUR_SLOTS + 52);
+    let cycles = rotation::cycles(offsets) + SLOT * (HEADER_SLOTS + SCHUR_SLOTS + CROSSING_SLOTS);
     Ok(kernel.writing_everything().with_cost(assumed(cycles)))
 }
 

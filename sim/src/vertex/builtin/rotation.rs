@@ -36,7 +36,7 @@ pub(super) fn rotate_rows(cs: [f32; 2], [a, b]: [&[f32]; 2], [new_a, new_b]: [&m
     }
 }
 
-/// Two passes of two slots for each pair, and a fixed cost fitted to the hardware count.
+/// Two passes of two slots for each pair, and a fixed cost calibrated on the one hardware count.
 pub(super) fn cycles(offsets: Offsets) -> usize {
     359 + offsets.cycles(4)
 }

@@ -1,0 +1,157 @@
+//! Every family's cost on every device, so that none changes unseen.
+
+use quartile_sim::fp8::{Format, Overflow};
+use quartile_sim::vertex::{BinaryOp, ReduceOp, Registry, ScatterOp, UnaryOp};
+use quartile_sim::{DataType, Device, Graph, Result, Session, Tensor, TensorType};
+
+use crate::{Test, unsent};
+
+/// The elements of a row.
+const LENGTH: usize = 600;
+
+/// Makes operands on tile 0 at no cost.
+struct Operands<'g>(&'g Graph);
+
+impl<'g> Operands<'g> {
+    fn of(&self, dtype: DataType, shape: &[usize]) -> Result<Tensor<'g>> {
+        unsent(self.0, shape)?.cast(dtype)?.put_replicated([0])
+    }
+
+    fn floats(&self, shape: &[usize]) -> Result<Tensor<'g>> {
+        self.of(DataType::Float32, shape)
+    }
+}
+
+fn elementwise(operands: &Operands, dtype: DataType) -> Test {
+    let x = || operands.of(dtype, &[LENGTH]);
+    let scale = operands.of(dtype, &[])?;
+    // Not every operation takes every type. The snapshot shows which do.
+    for &op in UnaryOp::ALL {
+        drop((x()?.unary(op), x()?.unary_in_place(op)));
+    }
+    for &op in BinaryOp::ALL {
+        drop((x()?.binary(op, x()?), x()?.binary_in_place(op, x()?)));
+    }
+    for &op in ReduceOp::ALL {
+        drop((x()?.reduce(op, 1), x()?.cumulative(op)));
+    }
+    x()?.scaled_add(x()?, scale)?;
+    x()?.scaled_sub(x()?, scale)?;
+    x()?.clamp(x()?, x()?)?;
+    operands.of(DataType::Bool, &[LENGTH])?.select(x()?, x()?)?;
+    x()?.convert(if dtype == DataType::Float32 {
+        DataType::Float16
+    } else {
+        DataType::Float32
+    })?;
+    x()?.copy()?;
+    operands
+        .0
+        .fill(TensorType::new(dtype, &[LENGTH]), 1, [0])
+        .map(drop)
+}
+
+fn others(operands: &Operands) -> Test {
+    let graph = operands.0;
+    let (row, indices) = (
+        TensorType::new(DataType::Float32, &[LENGTH]),
+        operands.of(DataType::Uint32, &[60, 1])?,
+    );
+    graph.iota(DataType::Int32, LENGTH, [0])?;
+    graph.random_uniform(row.clone(), 0.0, 1.0, [0])?;
+    graph.random_normal(row, 0.0, 1.0, [0])?;
+    graph.random_integers(LENGTH, 0, 9, [0])?;
+    graph.hardware_seeds([0])?.set_hardware_seeds()?;
+    operands.floats(&[1])?.cycle_count()?;
+    operands.floats(&[LENGTH])?.take(indices)?;
+    for op in [ScatterOp::Replace, ScatterOp::Add, ScatterOp::Max] {
+        operands
+            .floats(&[LENGTH])?
+            .scatter(op, indices, operands.floats(&[60])?)?;
+    }
+    for (dtype, depth) in [(DataType::Float32, 8), (DataType::Float16, 16)] {
+        let x = operands.of(dtype, &[LENGTH])?;
+        x.dot(x, DataType::Float32)?;
+        operands
+            .of(dtype, &[60, depth])?
+            .matrix_unit_product(operands.of(dtype, &[16, depth])?, dtype)?;
+        for format in [Format::F143, Format::F152] {
+            let scale = operands.of(DataType::Int32, &[])?.unplaced().reshape(&[])?;
+            x.pow2scale_cast_to_fp8(scale, format, Overflow::Saturate)?
+                .pow2scale_cast_from_fp8(scale, dtype)?;
+        }
+    }
+    Ok(())
+}
+
+fn linear_algebra(operands: &Operands) -> Test {
+    let (x, column) = (operands.floats(&[LENGTH])?, operands.floats(&[LENGTH + 2])?);
+    let (scale, angle) = (operands.floats(&[1])?, operands.floats(&[2])?);
+    let (index, integers) = (operands.of(DataType::Int32, &[])?, |shape| {
+        operands.of(DataType::Uint32, shape)
+    });
+    x.dot_partials(x)?;
+    angle.rotate(x, x)?;
+    x.qr_correction_vector(x, 0)?;
+    x.hessenberg_correction_vector(x, index)?;
+    operands
+        .floats(&[LENGTH])?
+        .qr_row_update(x, [scale; 2], 0)?;
+    operands
+        .floats(&[LENGTH])?
+        .hessenberg_row_update(x, [scale; 2], index)?;
+    integers(&[2])?.jacobi_schur(x, x)?;
+    column.jacobi_first_step(column)?;
+    operands.floats(&[LENGTH / 2, 2])?.jacobi_second_step(
+        integers(&[LENGTH / 2 + 1, 2])?,
+        integers(&[1])?,
+        [column; 2],
+    )?;
+    angle.jacobi_eigenvectors([column; 2]).map(drop)
+}
+
+/// A line for each step that takes time: its title, and its cycles and their origin on each device.
+fn table(graph: &Graph) -> Result<String> {
+    let mut lines = Vec::new();
+    for &device in Device::ALL {
+        let steps = Session::on(graph, device)?.report().steps;
+        let timed = steps.iter().filter(|step| step.cycles > 0);
+        for (index, step) in timed.enumerate() {
+            if index == lines.len() {
+                lines.push(format!("{:36}", step.title));
+            }
+            lines[index] += &format!(" {:>7} {:7}", step.cycles, format!("{:?}", step.origin));
+        }
+    }
+    Ok(lines
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect())
+}
+
+#[test]
+fn every_family_has_its_recorded_cost() -> Test {
+    let (mut tables, mut programs) = (String::new(), String::new());
+    let mut record = |heading: &str, build: &dyn Fn(&Operands) -> Test| -> Test {
+        let graph = Graph::new();
+        build(&Operands(&graph))?;
+        tables += &format!("{heading}, on {:?}\n{}\n", Device::ALL, table(&graph)?);
+        programs += &graph.program()?.to_json()?;
+        Ok(())
+    };
+    for dtype in [DataType::Float32, DataType::Float16, DataType::Int32] {
+        record(&dtype.to_string(), &|operands| elementwise(operands, dtype))?;
+    }
+    record("others", &others)?;
+    record("linear algebra", &linear_algebra)?;
+    for (family, _) in Registry::default().list() {
+        assert!(
+            [format!("\"{family}<"), format!("\"{family}\"")]
+                .iter()
+                .any(|name| programs.contains(name)),
+            "{family} is left out"
+        );
+    }
+    insta::assert_snapshot!(tables);
+    Ok(())
+}
