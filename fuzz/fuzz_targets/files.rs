@@ -16,12 +16,17 @@ use serde_json::value::RawValue;
 #[global_allocator]
 static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 256 << 20);
 
+const WHILE_PASSES: u64 = 3;
+
 /// The product of every loop count, which bounds how long a run takes.
 fn passes(value: &Value) -> f64 {
     match value {
         Value::Object(members) => {
-            members.values().map(passes).product::<f64>()
-                * value["count"].as_f64().unwrap_or(1.0).max(1.0)
+            let own = match value.get("condition") {
+                Some(_) => WHILE_PASSES as f64 + 1.0,
+                None => value["count"].as_f64().unwrap_or(1.0).max(1.0),
+            };
+            own * members.values().map(passes).product::<f64>()
         }
         Value::Array(items) => items.iter().map(passes).product(),
         _ => 1.0,
@@ -45,6 +50,7 @@ fn program(json: &[u8]) {
     let Ok(plan) = Plan::new(&program, Device::Gc200) else {
         return;
     };
+    plan.verify().unwrap();
     let report = plan.report();
     assert_eq!(report.fits, report.out_of_memory.is_none());
     let bytes: usize = program
@@ -66,7 +72,8 @@ fn program(json: &[u8]) {
                 )
             })
             .collect();
-        if let Ok(outputs) = plan.run(&inputs, &RunOptions::default()) {
+        if let Ok(outputs) = plan.run(&inputs, &RunOptions::default().max_passes(WHILE_PASSES)) {
+            plan.profile(&outputs).unwrap().report();
             assert!(
                 outputs
                     .iter()

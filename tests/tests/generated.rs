@@ -4,7 +4,20 @@ use quartile_tests::{equations, noise, programs};
 
 #[test]
 fn the_simulator_equals_an_untiled_evaluator() {
-    (0..4000).for_each(|seed| programs::check_generated(&noise(seed, 1500)));
+    // Each takes twenty times as long without optimisation. CI runs both builds.
+    let count = if cfg!(debug_assertions) { 400 } else { 4000 };
+    (0..count).for_each(|seed| programs::check_generated(&noise(seed, 1500)));
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "takes minutes without optimisation")]
+fn so_it_does_for_programs_that_are_large_enough_for_threads() {
+    let check = |seed| programs::check_sized(&noise(seed, 1500), &programs::Size::LARGE);
+    let reached: Vec<_> = (0..24).map(check).collect();
+    assert!(
+        reached.iter().filter(|reached| reached.threads).count() >= 3,
+        "{reached:?}"
+    );
 }
 
 #[test]

@@ -2,43 +2,89 @@
 
 use ndarray::{ArrayD, Axis, Slice, Zip};
 
-use super::{Arithmetic, Block, Op, Type};
+use super::{Arithmetic, Block, Op, Repeat, Type};
 
-pub(super) fn block(block: &Block, mut values: Vec<ArrayD<u32>>) -> Vec<ArrayD<u32>> {
+type Arrays = Vec<ArrayD<u32>>;
+
+/// Every value of a block, from its inputs.
+pub(super) fn values(block: &Block, mut values: Arrays, pass: usize) -> Arrays {
     for step in &block.steps {
-        let mut operands: Vec<_> = step
+        let mut operands: Arrays = step
             .operands
             .iter()
             .map(|&operand| values[operand].clone())
             .collect();
+        let result = &block.types[step.results[0]];
         match &step.op {
             Op::Barrier { .. } => values.extend(operands),
-            Op::Repeat { count, body } => {
-                for _ in 0..*count {
-                    let results = self::block(body, operands.clone());
+            Op::Host => {
+                let flipped = operands.iter().zip(&step.results);
+                values.extend(flipped.map(|(x, &result)| {
+                    x.mapv(|value| value ^ u32::MAX >> (32 - block.types[result].bits))
+                }));
+            }
+            Op::PassNumber => values.push(ArrayD::from_elem(&result.shape[..], pass as u32)),
+            Op::Repeat(repeat) => values.extend(scan(repeat, operands)),
+            Op::While { condition, body } => {
+                while outputs(condition, operands.clone(), 0)[0].sum() != 0 {
+                    let results = outputs(body, operands.clone(), 0);
                     operands.splice(..results.len(), results);
                 }
                 values.extend(operands.drain(..body.outputs.len()));
+            }
+            Op::Switch { branches } => {
+                let index = (operands.remove(0).sum() as usize).min(branches.len() - 1);
+                values.extend(outputs(&branches[index], operands, 0));
             }
             op => {
                 let from_bits = step
                     .operands
                     .first()
                     .map_or(32, |&operand| block.types[operand].bits);
-                values.push(single(
-                    op,
-                    &operands,
-                    from_bits,
-                    &block.types[step.results[0]],
-                ));
+                values.push(single(op, &operands, from_bits, result));
             }
         }
     }
+    values
+}
+
+fn outputs(block: &Block, inputs: Arrays, pass: usize) -> Arrays {
+    let values = values(block, inputs, pass);
     block
         .outputs
         .iter()
         .map(|&output| values[output].clone())
         .collect()
+}
+
+fn scan(repeat: &Repeat, mut operands: Arrays) -> Arrays {
+    let Repeat {
+        count,
+        carried,
+        ref body,
+        ..
+    } = *repeat;
+    let empty_stack =
+        |&output: &usize| ArrayD::zeros([&[count], &body.types[output].shape[..]].concat());
+    let mut stacks: Arrays = body.outputs[carried..].iter().map(empty_stack).collect();
+    for pass in 0..count {
+        let index = if repeat.reverse {
+            count - 1 - pass
+        } else {
+            pass
+        };
+        let mut inputs = operands.clone();
+        for stack in &mut inputs[carried..][..repeat.sliced] {
+            stack.index_axis_inplace(Axis(0), index);
+        }
+        let mut results = outputs(body, inputs, pass);
+        for (stack, slice) in stacks.iter_mut().zip(results.split_off(carried)) {
+            stack.index_axis_mut(Axis(0), index).assign(&slice);
+        }
+        operands.splice(..carried, results);
+    }
+    operands.splice(carried.., stacks);
+    operands
 }
 
 fn single(
@@ -88,6 +134,7 @@ fn single(
         Op::ScaledAdd { .. } => ArrayD::from_shape_fn(&shape[..], |index| {
             x[&index].wrapping_add(operands[1][&index].wrapping_mul(operands[2][[index[0]]]))
         }),
+        Op::Successor { .. } => x.mapv(|value| value.wrapping_add(1)),
         Op::Square { .. } => x.mapv(|value| value.wrapping_mul(value)),
         Op::RowMaximum { .. } => shaped(
             x.outer_iter()
@@ -110,7 +157,7 @@ fn single(
                     .collect(),
             )
         }
-        Op::Constant { .. } | Op::Barrier { .. } | Op::Repeat { .. } => {
+        _ => {
             unreachable!("{op:?} is dealt with by the caller")
         }
     }

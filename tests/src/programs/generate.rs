@@ -3,10 +3,40 @@
 use arbitrary::{Result, Unstructured};
 use ndarray::ArrayD;
 
-use super::{Arithmetic, Block, Op, Step, Type};
+use super::{Arithmetic, Block, Generated, Op, Resident, Step, Type};
 
-const MOST_ELEMENTS: usize = 240;
-const MOST_RANK: usize = 4;
+pub(super) const MOST_RANK: usize = 4;
+
+/// How large a program's values are, and how many tiles they are on.
+#[derive(Debug)]
+pub struct Size {
+    pub(super) most_elements: usize,
+    /// The lengths that each axis of an input may have.
+    lengths: &'static [&'static [usize]],
+    least_rank: usize,
+    tiles: usize,
+    /// The machine has one route between near tiles, and another between far ones.
+    spacing: usize,
+}
+
+impl Size {
+    /// A few elements on a few tiles, so that rows collide.
+    pub const SMALL: Self = Self {
+        most_elements: 240,
+        lengths: &[[4, 2, 3, 6, 1, 4].as_slice(); 3],
+        least_rank: 1,
+        tiles: 5,
+        spacing: 7,
+    };
+    /// Enough for threads, and for the paths that the machine keeps for long rows and many tiles.
+    pub const LARGE: Self = Self {
+        most_elements: 200_000,
+        lengths: &[&[48, 96], &[1024, 600]],
+        least_rank: 2,
+        tiles: 48,
+        spacing: 3,
+    };
+}
 
 /// Elements that differ from each other, and from those of another seed.
 pub(super) fn data(ty: &Type, seed: u32) -> ArrayD<u32> {
@@ -14,54 +44,92 @@ pub(super) fn data(ty: &Type, seed: u32) -> ArrayD<u32> {
     ArrayD::from_shape_simple_fn(&ty.shape[..], || (random.u32(..) >> (32 - ty.bits)) | 1)
 }
 
-pub(super) fn program(choices: &mut Unstructured) -> Result<Block> {
+pub(super) fn program(choices: &mut Unstructured, size: &'static Size) -> Result<Generated> {
+    let (reads_clock, poison) = (choices.arbitrary()?, choices.arbitrary()?);
     let inputs = (0..choices.int_in_range(1..=3)?)
-        .map(|_| fresh_type(choices))
+        .map(|_| fresh_type(choices, size))
         .collect::<Result<_>>()?;
-    let mut generator = Generator::new(choices, inputs, 0);
+    let mut generator = Generator::new(choices, size, inputs, 0);
     generator.steps(24)?;
+    let residents = generator.residents()?;
+    let kept = generator.pick()?;
     let mut outputs = (0..generator.choices.int_in_range(1..=5)?)
         .map(|_| generator.pick())
         .collect::<Result<Vec<_>>>()?;
     outputs.sort_unstable();
     outputs.dedup();
-    Ok(Block {
+    let main = Block {
         outputs,
         ..generator.block
+    };
+    Ok(Generated {
+        main,
+        residents,
+        kept,
+        reads_clock,
+        poison,
     })
 }
 
-fn fresh_type(choices: &mut Unstructured) -> Result<Type> {
-    let shape = (0..choices.int_in_range(1..=3)?)
-        .map(|_| choices.choose(&[4, 2, 3, 6, 1, 4]).copied())
+fn fresh_type(choices: &mut Unstructured, size: &Size) -> Result<Type> {
+    let rank = choices.int_in_range(size.least_rank..=size.lengths.len())?;
+    let shape = size.lengths[..rank]
+        .iter()
+        .map(|lengths| choices.choose(lengths).copied())
         .collect::<Result<_>>()?;
     Ok(Type { bits: 32, shape })
 }
 
-struct Generator<'a, 'b> {
-    choices: &'a mut Unstructured<'b>,
-    block: Block,
-    depth: usize,
+pub(super) struct Generator<'a, 'b> {
+    pub choices: &'a mut Unstructured<'b>,
+    pub size: &'static Size,
+    pub block: Block,
+    pub depth: usize,
 }
 
 impl<'a, 'b> Generator<'a, 'b> {
-    fn new(choices: &'a mut Unstructured<'b>, types: Vec<Type>, depth: usize) -> Self {
+    pub fn new(
+        choices: &'a mut Unstructured<'b>,
+        size: &'static Size,
+        types: Vec<Type>,
+        depth: usize,
+    ) -> Self {
+        let block = Block {
+            inputs: types.len(),
+            types,
+            ..Block::default()
+        };
         Self {
             choices,
-            block: Block {
-                inputs: types.len(),
-                types,
-                ..Block::default()
-            },
+            size,
+            block,
             depth,
         }
     }
 
-    fn below(&mut self, limit: usize) -> Result<usize> {
+    pub fn below(&mut self, limit: usize) -> Result<usize> {
         self.choices.int_in_range(0..=limit - 1)
     }
 
-    fn pick(&mut self) -> Result<usize> {
+    fn residents(&mut self) -> Result<Vec<Resident>> {
+        let mut residents = Vec::new();
+        for input in 0..self.block.inputs {
+            let ty = self.block.types[input].clone();
+            let becomes = match self.below(8)? {
+                0..=4 => continue,
+                5 => None,
+                _ => Some(self.of_type(&ty)?),
+            };
+            residents.push(Resident {
+                input,
+                tiles: self.tiles(ty.shape[0])?,
+                becomes,
+            });
+        }
+        Ok(residents)
+    }
+
+    pub fn pick(&mut self) -> Result<usize> {
         let count = self.block.types.len();
         let reach = if self.choices.arbitrary()? {
             count
@@ -71,23 +139,26 @@ impl<'a, 'b> Generator<'a, 'b> {
         Ok(count - 1 - self.below(reach)?)
     }
 
-    /// Usually the same list for the same length, so that operands are often in place already. They are seven
-    /// apart, as the machine has one route between near tiles and another between far ones.
-    fn tiles(&mut self, rows: usize) -> Result<Vec<i32>> {
-        let style = self.below(8)?;
+    /// Usually the same list for the same length, so that operands are often in place already. A list that is
+    /// apart from all of those lets steps change places.
+    pub fn tiles(&mut self, rows: usize) -> Result<Vec<i32>> {
+        let Size { tiles, spacing, .. } = *self.size;
+        let style = self.below(10)?;
+        let mut random = fastrand::Rng::with_seed(self.choices.arbitrary::<u8>()?.into());
         let tile = |row| match style {
-            5 => Ok((row + 1) % 5),
-            6 => Ok(row / 2 % 5),
-            7 => self.below(5),
-            _ => Ok(row % 5),
+            5 => (row + 1) % tiles,
+            6 => row / 2 % tiles,
+            7 => random.usize(..tiles),
+            8 | 9 => tiles + (row + style) % 2,
+            _ => row % tiles,
         };
-        (0..rows)
+        Ok((0..rows)
             .map(tile)
-            .map(|tile| tile.map(|tile| 7 * tile as i32))
-            .collect()
+            .map(|tile| (spacing * tile) as i32)
+            .collect())
     }
 
-    fn push(&mut self, op: Op, operands: &[usize], types: Vec<Type>) -> usize {
+    pub fn push(&mut self, op: Op, operands: &[usize], types: Vec<Type>) -> usize {
         let first = self.block.types.len();
         self.block.steps.push(Step {
             op,
@@ -110,7 +181,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     /// Some value of this type: one that exists, or one made from another by views and a cast.
-    fn of_type(&mut self, ty: &Type) -> Result<usize> {
+    pub fn of_type(&mut self, ty: &Type) -> Result<usize> {
         let matching: Vec<_> = (0..self.block.types.len())
             .rev()
             .filter(|&value| self.block.types[value] == *ty)
@@ -150,24 +221,27 @@ impl<'a, 'b> Generator<'a, 'b> {
         })
     }
 
-    fn steps(&mut self, most: usize) -> Result<()> {
+    pub fn steps(&mut self, most: usize) -> Result<()> {
         (0..=self.below(most)?).try_for_each(|_| self.step())
     }
 
     fn step(&mut self) -> Result<()> {
         let x = self.pick()?;
         let ty = self.block.types[x].clone();
-        match self.below(10)? {
-            0..=3 => self.vertex(x, ty),
-            4 | 5 => self.placement(x, ty),
-            6 if self.depth < 3 => self.repeat(),
+        match self.below(32)? {
+            0..=11 => self.vertex(x, ty),
+            12..=17 => self.placement(x, ty),
+            18..=20 if self.depth < 3 => self.repeat(),
+            21 if self.depth < 3 => self.repeat_while(),
+            22 if self.depth < 3 => self.switch(),
+            23 => self.host(),
             _ => self.rearrangement(x, ty),
         }
     }
 
     fn vertex(&mut self, mut x: usize, mut ty: Type) -> Result<()> {
         let (rows, tiles) = (ty.shape[0], self.tiles(ty.shape[0])?);
-        let kind = self.below(10)?;
+        let kind = self.below(11)?;
         if kind == 9 {
             let row_bits = ty.shape[1..].iter().product::<usize>() * ty.bits as usize;
             let bits = Some(8 << self.below(3)?)
@@ -198,6 +272,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 ty,
             ),
             7 => (Op::Square { tiles }, vec![x], ty),
+            10 => (Op::Successor { tiles }, vec![x], ty),
             8 => (Op::RowMaximum { tiles }, vec![x], per_row),
             _ => {
                 let arithmetic =
@@ -224,7 +299,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             ty.shape[1..].iter().product::<usize>(),
         );
         match self.below(6)? {
-            1 if elements * count <= MOST_ELEMENTS && ty.shape.len() < MOST_RANK => {
+            1 if elements * count <= self.size.most_elements && ty.shape.len() < MOST_RANK => {
                 let op = Op::Put {
                     tiles: self.tiles(count)?,
                     replicated: true,
@@ -232,7 +307,9 @@ impl<'a, 'b> Generator<'a, 'b> {
                 self.view(op, x, [&[count], &ty.shape[..]].concat());
             }
             2 | 3 if rows > 0 => {
-                let count = if count * row_elements <= MOST_ELEMENTS && self.choices.arbitrary()? {
+                let count = if count * row_elements <= self.size.most_elements
+                    && self.choices.arbitrary()?
+                {
                     count
                 } else {
                     rows
@@ -309,7 +386,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 )?;
                 self.view(Op::Reshape, x, vec![rows, elements / rows]);
             }
-            2 if 2 * elements <= MOST_ELEMENTS && shape[axis] < 50 => {
+            2 if 2 * elements <= self.size.most_elements && shape[axis] < 50 => {
                 let other = self.of_type(&ty)?;
                 shape[axis] *= 2;
                 self.push(
@@ -318,7 +395,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                     vec![Type { shape, ..ty }],
                 );
             }
-            3 if 3 * elements <= MOST_ELEMENTS && rank < MOST_RANK => {
+            3 if 3 * elements <= self.size.most_elements && rank < MOST_RANK => {
                 let new_axis = self.below(rank + 1)?;
                 shape.insert(new_axis, 3);
                 self.view(
@@ -344,34 +421,18 @@ impl<'a, 'b> Generator<'a, 'b> {
         Ok(())
     }
 
-    fn repeat(&mut self) -> Result<()> {
-        let (carried, fixed, count) = (
-            1 + self.below(3)?,
-            self.below(3)?,
-            *self.choices.choose(&[2, 3, 1, 3, 0])?,
-        );
-        let operands = (0..carried + fixed)
+    fn host(&mut self) -> Result<()> {
+        let operands = (0..=self.below(2)?)
             .map(|_| self.pick())
             .collect::<Result<Vec<_>>>()?;
-        let types: Vec<_> = operands
-            .iter()
-            .map(|&operand| self.block.types[operand].clone())
-            .collect();
-        let mut inner = Generator::new(self.choices, types.clone(), self.depth + 1);
-        inner.steps(6)?;
-        let outputs = types[..carried]
-            .iter()
-            .map(|ty| inner.of_type(ty))
-            .collect::<Result<_>>()?;
-        let body = Block {
-            outputs,
-            ..inner.block
-        };
-        self.push(
-            Op::Repeat { count, body },
-            &operands,
-            types[..carried].to_vec(),
-        );
+        self.push(Op::Host, &operands, self.types_of(&operands));
         Ok(())
+    }
+
+    pub fn types_of(&self, values: &[usize]) -> Vec<Type> {
+        values
+            .iter()
+            .map(|&value| self.block.types[value].clone())
+            .collect()
     }
 }

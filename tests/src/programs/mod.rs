@@ -1,13 +1,15 @@
 //! Random valid programs, and a plain evaluator for them that knows nothing of tiles or memory.
 
+mod check;
 mod evaluate;
 mod generate;
+mod generate_blocks;
 mod print;
 
-use arbitrary::Unstructured;
 use ndarray::ArrayD;
-use quartile_sim::vertex::Registry;
-use quartile_sim::{Conversion, DataType, Device, HostTensor, Plan, Program, RunOptions};
+
+pub use self::check::{Reached, check_generated, check_sized};
+pub use self::generate::Size;
 
 /// An unsigned integer type, by its bits, and a shape.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,10 +76,33 @@ enum Op {
     Reinterpret {
         tiles: Vec<i32>,
     },
-    Repeat {
-        count: usize,
+    /// A user's vertex that adds one, and whose time depends on its data.
+    Successor {
+        tiles: Vec<i32>,
+    },
+    /// A host function that flips every bit of each operand.
+    Host,
+    /// The number of the pass, in a loop that has one.
+    PassNumber,
+    Repeat(Repeat),
+    While {
+        condition: Block,
         body: Block,
     },
+    Switch {
+        branches: Vec<Block>,
+    },
+}
+
+/// The operands are those carried, those sliced and those fixed. The body gives those carried and those stacked.
+#[derive(Clone, Debug)]
+struct Repeat {
+    count: usize,
+    carried: usize,
+    sliced: usize,
+    reverse: bool,
+    number_tiles: Option<Vec<i32>>,
+    body: Block,
 }
 
 #[derive(Clone, Debug)]
@@ -96,62 +121,21 @@ struct Block {
     outputs: Vec<usize>,
 }
 
-fn dtype(bits: u32) -> DataType {
-    format!("uint{bits}").parse().unwrap()
+/// An input that stays on its tiles, and the value that it becomes.
+#[derive(Clone, Debug)]
+struct Resident {
+    input: usize,
+    tiles: Vec<i32>,
+    becomes: Option<usize>,
 }
 
-/// Makes a program from these bytes, and asserts that the simulator gives what the plain evaluator does.
-pub fn check_generated(bytes: &[u8]) {
-    let Ok(block) = generate::program(&mut Unstructured::new(bytes)) else {
-        return;
-    };
-    let json = print::program(&block).to_string();
-    let inputs: Vec<_> = (0..block.inputs)
-        .map(|index| generate::data(&block.types[index], index as u32))
-        .collect();
-    let expected = evaluate::block(&block, inputs.clone());
-
-    let program = Program::from_json(&json, &Registry::default())
-        .unwrap_or_else(|error| panic!("{error}\n{json}"));
-    let names: Vec<_> = (0..block.inputs).map(print::name).collect();
-    let typed = |index: usize| Conversion::default().dtype(dtype(block.types[index].bits));
-    let tensors: Vec<_> = (0..block.inputs)
-        .map(|index| {
-            (
-                &*names[index],
-                HostTensor::convert(&inputs[index], typed(index)).unwrap(),
-            )
-        })
-        .collect();
-    let plan = Plan::new(&program, Device::Gc2).unwrap_or_else(|error| panic!("{error}\n{json}"));
-    plan.verify()
-        .unwrap_or_else(|error| panic!("{error}\n{json}"));
-    let outputs = plan
-        .run(&tensors, &RunOptions::default())
-        .unwrap_or_else(|error| panic!("{error}\n{json}"));
-    for (&output, expected) in block.outputs.iter().zip(expected) {
-        let expected = HostTensor::convert(&expected, typed(output)).unwrap();
-        assert_eq!(
-            outputs.get(&print::name(output)).unwrap(),
-            &expected,
-            "v{output} of {json}"
-        );
-    }
-    let report = plan.report();
-    assert_eq!(
-        report.cycles.compute + report.cycles.exchange + report.cycles.waiting,
-        report.cycles.total,
-        "{json}"
-    );
-    assert!(
-        report.exchange.bytes_sent <= report.exchange.bytes_received,
-        "{json}"
-    );
-    let live: u64 = report
-        .memory
-        .live_at_peak
-        .iter()
-        .map(|row| row.bytes.next_multiple_of(8))
-        .sum();
-    assert_eq!(live, report.memory.peak_bytes, "{json}");
+#[derive(Clone, Debug)]
+struct Generated {
+    main: Block,
+    residents: Vec<Resident>,
+    /// A value that the run is asked for besides.
+    kept: usize,
+    /// Whether the program ends by reading the cycle counter.
+    reads_clock: bool,
+    poison: bool,
 }

@@ -3,7 +3,11 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::{Arithmetic, Block, Op, Step, Type};
+use super::{Arithmetic, Block, Generated, Op, Repeat, Step, Type};
+
+/// The output that has the cycle counter.
+pub(super) const CLOCK: &str = "clock";
+const PASS_NUMBER: &str = "pass";
 
 pub(super) fn name(value: usize) -> String {
     format!("v{value}")
@@ -13,17 +17,87 @@ fn names(values: impl IntoIterator<Item = usize>) -> Value {
     values.into_iter().map(name).collect()
 }
 
-fn steps(block: &Block) -> Value {
+fn steps(block: &Block) -> Vec<Value> {
     let step = |step: &Step| {
         let (op, params) = op_and_params(block, step);
-        json!({"op": op, "in": names(step.operands.clone()), "out": names(step.results.clone()), "params": params})
+        let operands = match step.op {
+            Op::PassNumber => json!([PASS_NUMBER]),
+            _ => names(step.operands.clone()),
+        };
+        json!({"op": op, "in": operands, "out": names(step.results.clone()), "params": params})
     };
     block.steps.iter().map(step).collect()
 }
 
-pub(super) fn program(block: &Block) -> Value {
-    let input = |index: usize| json!({"name": name(index), "dtype": format!("uint{}", block.types[index].bits), "shape": block.types[index].shape});
-    json!({"format": 1, "inputs": (0..block.inputs).map(input).collect::<Value>(), "steps": steps(block), "outputs": names(block.outputs.clone())})
+fn inner(block: &Block) -> Value {
+    json!({"inputs": names(0..block.inputs), "steps": steps(block), "outputs": names(block.outputs.clone())})
+}
+
+fn typed(ty: &Type) -> Value {
+    json!({"dtype": format!("uint{}", ty.bits), "shape": ty.shape})
+}
+
+pub(super) fn program(generated: &Generated) -> Value {
+    let main = &generated.main;
+    let mut inputs: Vec<_> = main.types[..main.inputs].iter().map(typed).collect();
+    for (index, input) in inputs.iter_mut().enumerate() {
+        input["name"] = name(index).into();
+    }
+    for resident in &generated.residents {
+        inputs[resident.input]["resident_on"] = json!(resident.tiles);
+        inputs[resident.input]["becomes"] = json!(resident.becomes.map(name));
+    }
+    let mut steps = steps(main);
+    let mut outputs: Vec<_> = main.outputs.iter().copied().map(name).collect();
+    if generated.reads_clock {
+        steps.extend(last_read_of_the_clock());
+        outputs.push(CLOCK.into());
+    }
+    json!({"format": 1, "inputs": inputs, "steps": steps, "outputs": outputs})
+}
+
+/// A switch waits for every tile and every transfer, and then one tile reads its counter.
+fn last_read_of_the_clock() -> [Value; 4] {
+    let word = Type {
+        bits: 32,
+        shape: vec![1],
+    };
+    let words = Type {
+        bits: 32,
+        shape: vec![1, 2],
+    };
+    let zero = json!({"aval": aval(32, &[1]), "data": {"encoded_data": STANDARD.encode([0; 4])}, "tiles": [0]});
+    let branches = json!({"branches": [{"inputs": [], "steps": [], "outputs": []}]});
+    let (_, fill) = equation(
+        "popops::Fill<unsigned int>",
+        &[0],
+        [&[], &[("out", 1, &word)]],
+        &[("in", 0)],
+    );
+    let data = ("data", 2, &word);
+    let (_, read) = equation(
+        "CycleCountBarrier<unsigned int>",
+        &[0],
+        [&[data], &[data, ("out", 1, &words)]],
+        &[],
+    );
+    [
+        json!({"op": "tile_constant_sharded", "in": [], "out": ["zero"], "params": zero}),
+        json!({"op": "tile_map", "in": [], "out": ["mark"], "params": fill}),
+        json!({"op": "switch", "in": ["zero"], "out": [], "params": branches}),
+        json!({"op": "tile_map", "in": ["mark"], "out": ["marked", CLOCK], "params": read}),
+    ]
+}
+
+fn repeat_params(repeat: &Repeat) -> Value {
+    let number = repeat
+        .number_tiles
+        .as_ref()
+        .map(|tiles| json!({"name": PASS_NUMBER, "tiles": tiles}));
+    json!({
+        "count": repeat.count, "body": inner(&repeat.body), "sliced_inputs": repeat.sliced,
+        "stacked_outputs": repeat.body.outputs.len() - repeat.carried, "reverse_slices": repeat.reverse, "pass_number": number,
+    })
 }
 
 fn aval(bits: u32, shape: &[usize]) -> Value {
@@ -108,7 +182,7 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
         Op::Transpose { permutation } => ("transpose", json!({"permutation": permutation})),
         Op::Concatenate { axis } => ("concatenate", json!({"axis": axis})),
         Op::Broadcast { axes } => ("broadcast", json!({"shape": shape, "axes": axes})),
-        Op::Cast => ("cast", json!({"dtype": format!("uint{bits}")})),
+        Op::Cast | Op::PassNumber => ("cast", json!({"dtype": format!("uint{bits}")})),
         Op::Binary {
             arithmetic,
             in_place,
@@ -160,9 +234,25 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
         Op::Reinterpret { tiles } => {
             equation("", tiles, [&[("x", 2, x)], &[("x", 2, result)]], &[])
         }
-        Op::Repeat { count, body } => (
-            "repeat",
-            json!({"count": count, "body": {"inputs": names(0..body.inputs), "steps": steps(body), "outputs": names(body.outputs.clone())}}),
+        Op::Successor { tiles } => {
+            equation("Successor", tiles, [&[("x", 0, x)], &[("y", 1, x)]], &[])
+        }
+        Op::Host => {
+            let results: Value = step
+                .results
+                .iter()
+                .map(|&result| typed(&block.types[result]))
+                .collect();
+            ("host", json!({"function": "flip", "results": results}))
+        }
+        Op::Repeat(repeat) => ("repeat", repeat_params(repeat)),
+        Op::While { condition, body } => (
+            "while",
+            json!({"condition": inner(condition), "body": inner(body)}),
+        ),
+        Op::Switch { branches } => (
+            "switch",
+            json!({"branches": branches.iter().map(inner).collect::<Value>()}),
         ),
     }
 }
