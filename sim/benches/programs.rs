@@ -2,7 +2,7 @@
 //! graphs of growing size.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quartile_sim::ndarray::Array2;
 use quartile_sim::vertex::{BinaryOp, ReduceOp, UnaryOp};
@@ -45,26 +45,64 @@ fn qr(graph: &Graph) -> Result<()> {
 }
 
 /// Sums on every tile, with a shift round the ring at every tenth step.
-fn time_planning(steps: usize) -> Result<()> {
-    let (start, graph) = (Instant::now(), Graph::new());
+fn many_steps(graph: &Graph, count: usize) -> Result<()> {
     let x = graph.variable("x", noise(1472, 16))?.put_sharded(0..1472)?;
-    let shifted = || (1..1472).chain([0]);
-    (1..=steps)
-        .try_fold(x, |y, step| {
-            if step % 10 == 0 {
-                y.gather(shifted(), 0..1472)
-            } else {
-                y.add(x)
-            }
-        })?
-        .store("y")?;
-    let built = start.elapsed();
-    let session = Session::new(&graph)?;
-    println!(
-        "{steps:6} steps on 1472 tiles: built in {built:.1?}, planned in {:.1?}",
-        start.elapsed() - built
-    );
-    assert!(session.plan().fits());
+    let mut y = x;
+    for step in 1..=count {
+        y = match step % 10 {
+            0 => y.gather((1..1472).chain([0]), 0..1472)?,
+            _ => y.add(x)?,
+        };
+    }
+    y.store("y")
+}
+
+/// A value that grows by one row at a time.
+fn many_views(graph: &Graph, count: usize) -> Result<()> {
+    let row = graph
+        .variable("x", noise(1, 2))?
+        .put_sharded([0])?
+        .unplaced();
+    let mut rows = row;
+    for _ in 0..count {
+        rows = graph.concatenate(&[rows, row], 0)?;
+    }
+    rows.store("y")
+}
+
+fn many_inputs(graph: &Graph, count: usize) -> Result<()> {
+    for index in 0..count {
+        graph
+            .variable(&format!("x{index}"), [[1.0]])?
+            .put_sharded([index % 1472])?
+            .store(&format!("y{index}"))?;
+    }
+    Ok(())
+}
+
+/// Prints the quickest of three tries.
+fn time_planning(what: &str, count: usize, build: fn(&Graph, usize) -> Result<()>) -> Result<()> {
+    let (mut building, mut planning) = (Duration::MAX, Duration::MAX);
+    for _ in 0..3 {
+        let start = Instant::now();
+        let graph = Graph::new();
+        build(&graph, count)?;
+        let built = start.elapsed();
+        let session = Session::new(&graph)?;
+        building = building.min(built);
+        planning = planning.min(start.elapsed() - built);
+        assert!(session.plan().fits());
+    }
+    println!("{count:6} {what}: built in {building:.1?}, planned in {planning:.1?}");
+    Ok(())
+}
+
+fn time_growth() -> Result<()> {
+    for factor in [1, 10] {
+        time_planning("steps on 1472 tiles", 1000 * factor, many_steps)?;
+        time_planning("views", 10_000 * factor, many_views)?;
+        time_planning("inputs", 10_000 * factor, many_inputs)?;
+    }
     Ok(())
 }
 
@@ -73,7 +111,7 @@ fn main() -> Result<()> {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
     else {
-        return [1_000, 10_000].into_iter().try_for_each(time_planning);
+        return time_growth();
     };
     let save = |name: &str, build: fn(&Graph) -> Result<()>| {
         let graph = Graph::new();
