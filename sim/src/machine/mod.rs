@@ -12,6 +12,7 @@ mod memory;
 mod options;
 mod outputs;
 mod phase;
+mod prepared;
 mod runner;
 mod schedule;
 mod stage;

@@ -39,7 +39,7 @@ pub(super) struct Surroundings<'a> {
 pub(super) struct Call<'a> {
     pub step: StepId,
     kernel: Option<&'a Kernel>,
-    frame: Frame<'a>,
+    pub frame: Frame<'a>,
     cycles: u64,
 }
 

@@ -1,9 +1,11 @@
 //! Taking tiles through their list.
 
+use super::prepared::{Carry, Prepared};
 use super::stage::{Instances, List, Task};
 use super::stop::{Ran, earlier};
 use super::tile::{Call, Surroundings, Tile};
 use crate::plan::actions::Loop;
+use crate::plan::rows::HOST;
 
 const INSTANCES_WORTH_REPORTING: u64 = 1 << 14;
 
@@ -128,38 +130,83 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// The calls of a loop's body that has nothing but vertices, looked up and checked once for all its passes.
-    /// They are in order of step and tile, so the first to stop is the earliest.
-    fn prepare(&self, body: &[Task<'a>]) -> Option<Vec<(usize, Call<'a>)>> {
+    /// A task as a carry, if it copies one run of bytes within its tile.
+    fn carry(&self, task: &Task) -> Option<Carry> {
+        let plan = self.around.plan;
+        let &Task::Copy { copy, message, row } = task else {
+            return None;
+        };
+        let cycles = copy.costs[message as usize].cycles;
+        let message = copy.transfer.message(message);
+        let [span] = copy.transfer.spans_of(message) else {
+            return None;
+        };
+        let (source, target) = (plan.rows[span.row], plan.rows[row]);
+        let is_one_run = plan.patterns[span.pattern as usize].dims.is_empty();
+        let bytes_at = |address: usize| address..address + message.bytes;
+        (is_one_run && source.tile != HOST).then(|| Carry {
+            tile: self.index(target.tile),
+            from: bytes_at(source.address as usize + span.byte),
+            to: bytes_at(target.address as usize),
+            cycles,
+        })
+    }
+
+    /// A body that has nothing but vertices, and then carries that can be swaps.
+    fn prepare(&self, body: &[Task<'a>], passes: u64) -> Option<Prepared<'a>> {
         let mut calls = Vec::new();
-        for task in body {
-            let Task::Run(instances) = task else {
-                return None;
-            };
+        let mut rest = body;
+        while let [Task::Run(instances), later @ ..] = rest {
             calls.extend(
                 self.calls(instances)
                     .map(|(index, call)| (index, call.checked())),
             );
+            rest = later;
         }
         calls.sort_by_key(|&(index, call)| (call.step, index));
-        Some(calls)
+        let carries: Vec<_> = rest
+            .iter()
+            .map(|task| self.carry(task))
+            .collect::<Option<_>>()?;
+        // Checking a carry takes about as long as looking up a pass.
+        let is_worth_it = carries.len() as u64 <= passes;
+        Some(Prepared { calls, carries }).filter(|prepared| is_worth_it && prepared.can_swap())
     }
 
     fn repeat(&mut self, tiles: &mut [Tile], repeat: &Loop, body: &[Task<'a>]) -> Ran {
+        let Some(prepared) = self.prepare(body, repeat.count) else {
+            return self.each_pass(repeat, |worker, pass| worker.tasks(tiles, body, pass));
+        };
+        let Prepared { calls, carries } = &prepared;
+        let addresses = prepared.swapped_addresses();
+        let swapped = calls.iter().zip(&addresses);
+        let swapped: Vec<_> = swapped
+            .map(|(&(index, call), addresses)| (index, call.at(addresses).checked()))
+            .collect();
+        // An even number of swaps puts everything back, and the passes after those make their copies.
+        let swaps = repeat.count.saturating_sub(1) / 2 * 2;
         let options = self.around.options;
-        let calls = self.prepare(body);
+        self.each_pass(repeat, |worker, pass| {
+            worker.instances += calls.len() as u64;
+            let is_swapped = pass < swaps && pass % 2 == 1;
+            for (index, call) in if is_swapped { &swapped } else { calls } {
+                tiles[*index].call(call, options)?;
+            }
+            for carry in carries {
+                tiles[carry.tile].spend(carry.cycles);
+                if pass >= swaps {
+                    carry.make(tiles);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn each_pass(&mut self, repeat: &Loop, mut make: impl FnMut(&mut Self, u64) -> Ran) -> Ran {
+        let options = self.around.options;
         for pass in 0..repeat.count {
             options.check_cancelled()?;
-            let ran = match &calls {
-                Some(calls) => {
-                    self.instances += calls.len() as u64;
-                    calls
-                        .iter()
-                        .try_for_each(|(index, call)| tiles[*index].call(call, options))
-                }
-                None => self.tasks(tiles, body, pass),
-            };
-            ran.map_err(|stop| stop.in_pass(repeat.step, repeat.first_pass + pass))?;
+            make(self, pass).map_err(|stop| stop.in_pass(repeat.step, repeat.first_pass + pass))?;
             if self.instances >= INSTANCES_WORTH_REPORTING {
                 options
                     .progress

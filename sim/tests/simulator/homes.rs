@@ -196,3 +196,22 @@ fn values_that_swap_end_up_on_tiles_if_either_starts_there() -> Test {
     );
     Ok(())
 }
+
+#[test]
+fn carried_results_reach_their_homes_after_any_number_of_passes() -> Test {
+    for passes in 0..8 {
+        let graph = Graph::new();
+        let x = graph.variable("x", [[3, 5], [7, 2]])?.put_sharded(0..2)?;
+        let [power, sum] = graph.repeat(passes, [x, x], |[power, sum]| {
+            Ok([power.mul(x)?, sum.add(power)?])
+        })?;
+        let power_after = |passes: u64, x: i32| x.pow(passes as u32 + 1);
+        let sum_after = |x| x + (0..passes).map(|pass| power_after(pass, x)).sum::<i32>();
+        assert_eq!(
+            crate::elements::<i32>(power)?,
+            [3, 5, 7, 2].map(|x| power_after(passes, x))
+        );
+        assert_eq!(crate::elements::<i32>(sum)?, [3, 5, 7, 2].map(sum_after));
+    }
+    Ok(())
+}

@@ -45,7 +45,7 @@ impl<'b> Generator<'_, 'b> {
     }
 
     pub fn repeat(&mut self) -> Result<()> {
-        let count = *self.choices.choose(&[2, 3, 1, 3, 0])?;
+        let count = *self.choices.choose(&[2, 3, 1, 4, 0])?;
         let most_elements = self.size.most_elements;
         let stack_of = |slice: &Type| {
             let shape = [&[count], &slice.shape[..]].concat();
