@@ -1,4 +1,4 @@
-//! A loop's body, looked up and checked once for all its passes.
+//! A loop's body, looked up once for all its passes.
 //!
 //! The chip copies a carried result home after each pass. The host gets the same bytes, and the same clock, if the
 //! result and its home change places instead: so every other pass runs with their addresses swapped.

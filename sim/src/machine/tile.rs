@@ -76,14 +76,6 @@ impl<'a> Call<'a> {
             ..self
         }
     }
-
-    /// The same, made quicker to run many times.
-    pub fn checked(self) -> Self {
-        Self {
-            frame: self.frame.checked(),
-            ..self
-        }
-    }
 }
 
 pub(super) struct Tile<'m> {

@@ -157,10 +157,7 @@ impl<'a> Worker<'a> {
         let mut calls = Vec::new();
         let mut rest = body;
         while let [Task::Run(instances), later @ ..] = rest {
-            calls.extend(
-                self.calls(instances)
-                    .map(|(index, call)| (index, call.checked())),
-            );
+            calls.extend(self.calls(instances));
             rest = later;
         }
         calls.sort_by_key(|&(index, call)| (call.step, index));
@@ -181,7 +178,7 @@ impl<'a> Worker<'a> {
         let addresses = prepared.swapped_addresses();
         let swapped = calls.iter().zip(&addresses);
         let swapped: Vec<_> = swapped
-            .map(|(&(index, call), addresses)| (index, call.at(addresses).checked()))
+            .map(|(&(index, call), addresses)| (index, call.at(addresses)))
             .collect();
         // An even number of swaps puts everything back, and the passes after those make their copies.
         let swaps = repeat.count.saturating_sub(1) / 2 * 2;

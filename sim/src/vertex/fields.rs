@@ -78,32 +78,16 @@ pub(crate) struct TileState {
 pub(crate) struct Frame<'a> {
     slots: &'a [Slot],
     addresses: &'a [u32],
-    /// Whether every slot that can be written is known to be clear of the others.
-    is_apart: bool,
 }
 
 impl<'a> Frame<'a> {
     #[inline]
     pub fn new(slots: &'a [Slot], addresses: &'a [u32]) -> Self {
-        Self {
-            slots,
-            addresses,
-            is_apart: false,
-        }
+        Self { slots, addresses }
     }
 
     pub fn slots(&self) -> &'a [Slot] {
         self.slots
-    }
-
-    /// Looks for overlaps now, so that no run has to.
-    pub fn checked(self) -> Self {
-        let is_apart = self
-            .slots
-            .iter()
-            .enumerate()
-            .all(|(index, slot)| slot.role == Role::In || self.is_alone(index));
-        Self { is_apart, ..self }
     }
 
     /// The slots with these roles, and their bytes.
@@ -189,7 +173,7 @@ impl<'a> Fields<'a> {
             .locate(field.slot, field.len, true)
             .ok_or_else(misuse)?;
         let bit = 1_u64.unbounded_shl(field.slot as u32) & self.untaken;
-        if bit == 0 || !(self.frame.is_apart || self.frame.is_alone(field.slot)) {
+        if bit == 0 || !self.frame.is_alone(field.slot) {
             return Err(misuse());
         }
         self.untaken ^= bit;
@@ -235,22 +219,18 @@ mod tests {
     #[test]
     fn bytes_that_are_shared_taken_or_outside_the_tile_are_never_handed_out() {
         let slots = [Role::In, Role::Out, Role::Out, Role::Out].map(slot);
-        let (mut memory, mut tile, frame) = (
-            [0; 16],
-            TileState::default(),
-            Frame::new(&slots, &[0, 3, 8, 13]),
+        let mut memory = [0; 16];
+        let mut tile = TileState::default();
+        let frame = Frame::new(&slots, &[0, 3, 8, 13]);
+        let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &mut tile);
+        let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
+        assert_eq!(
+            [0, 1, 2, 2, 3, 4].map(&mut can_write),
+            [false, false, true, false, false, false]
         );
-        for frame in [frame, frame.checked()] {
-            let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &mut tile);
-            let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
-            assert_eq!(
-                [0, 1, 2, 2, 3, 4].map(&mut can_write),
-                [false, false, true, false, false, false]
-            );
-            assert!(
-                fields.read(In::<u8>::new((0, 4))).is_ok()
-                    && fields.read(In::<u8>::new((2, 4))).is_err()
-            );
-        }
+        assert!(
+            fields.read(In::<u8>::new((0, 4))).is_ok()
+                && fields.read(In::<u8>::new((2, 4))).is_err()
+        );
     }
 }

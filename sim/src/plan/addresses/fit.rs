@@ -118,15 +118,16 @@ fn occupied(start: u64, bytes: u64) -> Range<u64> {
     start..(start + bytes).min(1 << 62).max(start)
 }
 
-/// How many of these are born before a tick. Most rows die soon, so the first few are tried one by one.
+/// How many of these are born before a tick. Most rows die soon, so the search gallops from the front.
 #[inline]
 fn born_before(requests: &[Request], tick: Tick) -> usize {
     let is_earlier = |request: &Request| request.birth < tick;
-    let nearby = requests
-        .iter()
-        .take(8)
-        .position(|request| !is_earlier(request));
-    nearby.unwrap_or_else(|| requests.partition_point(is_earlier))
+    let mut start = 0;
+    while requests.get(2 * start).is_some_and(is_earlier) {
+        start = 2 * start + 1;
+    }
+    let end = requests.len().min(2 * start);
+    start + requests[start..end].partition_point(is_earlier)
 }
 
 /// Takes the rows in order of birth, and puts each in the lowest gap that holds it. Those under `short_bytes` have

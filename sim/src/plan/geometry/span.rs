@@ -69,20 +69,9 @@ pub(crate) fn gather<'a>(
     for span in spans {
         let Pattern { run, dims } = &patterns[span.pattern as usize];
         let origin = [span.at, span.row as usize, span.byte];
-        macro_rules! copy_runs {
-            ($run:expr) => {
-                for_each_point(dims, origin, &mut |[at, row, byte]| {
-                    message[at..][..$run].copy_from_slice(&memory(row as RowId)[byte..][..$run]);
-                })
-            };
-        }
-        // A single element is a load and a store if its size is known, and otherwise a call.
-        match *run {
-            1 => copy_runs!(1),
-            2 => copy_runs!(2),
-            4 => copy_runs!(4),
-            run => copy_runs!(run),
-        }
+        for_each_point(dims, origin, &mut |[at, row, byte]| {
+            message[at..][..*run].copy_from_slice(&memory(row as RowId)[byte..][..*run]);
+        });
     }
 }
 
