@@ -82,7 +82,8 @@ fn many_inputs(graph: &Graph, count: usize) -> Result<()> {
 
 /// Prints the quickest of three tries.
 fn time_planning(what: &str, count: usize, build: fn(&Graph, usize) -> Result<()>) -> Result<()> {
-    let (mut building, mut planning) = (Duration::MAX, Duration::MAX);
+    let mut building = Duration::MAX;
+    let mut planning = Duration::MAX;
     for _ in 0..3 {
         let start = Instant::now();
         let graph = Graph::new();

@@ -65,10 +65,8 @@ fn within(tolerance: f64, error: f64) -> Result<f64> {
 }
 
 fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
-    let (x, weights) = (
-        noise((32, 256), 1).mapv(|value| f16::from_f32(value as f32)),
-        noise((2048, 256), 2).mapv(|value| (value / 16.0) as f32),
-    );
+    let x = noise((32, 256), 1).mapv(|value| f16::from_f32(value as f32));
+    let weights = noise((2048, 256), 2).mapv(|value| (value / 16.0) as f32);
     let encoder =
         Encoder::new(Format::F143).with_auto_scale(weights.as_slice().unwrap_or_default());
     let decoder = encoder
@@ -90,7 +88,8 @@ fn linear(graph: &Graph) -> Result<(&'static str, Check)> {
     .store("y")?;
 
     let check = move |outputs: &Outputs| {
-        let (x, y) = (x.mapv(f64::from), matrix(outputs.array("y")?)?);
+        let x = x.mapv(f64::from);
+        let y = matrix(outputs.array("y")?)?;
         let error = within(
             1e-6,
             relative_error(
@@ -119,10 +118,8 @@ fn eigen(graph: &Graph) -> Result<(&'static str, Check)> {
     values.reshape(&[1, 64])?.store("values")?;
     vectors.store("vectors")?;
     let check = move |outputs: &Outputs| {
-        let (values, vectors) = (
-            matrix(outputs.array("values")?)?,
-            matrix(outputs.array("vectors")?)?,
-        );
+        let values = matrix(outputs.array("values")?)?;
+        let vectors = matrix(outputs.array("vectors")?)?;
         let error = within(
             1e-4,
             relative_error(&(&vectors * &values).dot(&vectors.t()), &symmetric),

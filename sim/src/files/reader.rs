@@ -50,10 +50,8 @@ impl ArrayFile {
     /// Reads the headers. The extension says what kind of file it is.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (container, file) = (
-            Container::of(path)?,
-            File::open(path).map_err(Error::io(path))?,
-        );
+        let container = Container::of(path)?;
+        let file = File::open(path).map_err(Error::io(path))?;
         let size = file.metadata().map_err(Error::io(path))?.len();
         let source = match container {
             Container::Npz => {
@@ -113,10 +111,8 @@ impl ArrayFile {
             Source::Zip(archive) => {
                 for index in 0..archive.len() {
                     let mut member = archive.by_index(index).map_err(Error::invalid)?;
-                    let (name, size) = (
-                        member.name().map_err(Error::invalid)?.into_owned(),
-                        member.size(),
-                    );
+                    let name = member.name().map_err(Error::invalid)?.into_owned();
+                    let size = member.size();
                     if member.is_dir() || name.starts_with("__MACOSX/") {
                         continue;
                     }
@@ -206,14 +202,12 @@ impl ArrayFile {
     }
 
     pub(super) fn data(&mut self, index: usize) -> Result<Data<'_>> {
-        let (
-            Location {
-                member,
-                offset,
-                layout,
-            },
-            entry,
-        ) = (self.locations[index], &self.entries[index]);
+        let Location {
+            member,
+            offset,
+            layout,
+        } = self.locations[index];
+        let entry = &self.entries[index];
         let input: io::Result<Box<dyn Read>> = match &mut self.source {
             Source::Plain(file) => file
                 .seek(SeekFrom::Start(offset))

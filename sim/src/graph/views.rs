@@ -46,7 +46,8 @@ impl Selection {
             SliceInfoElem::Slice { start, end, step } => {
                 let is_bare = (start, end, step) == (0, None, 1);
                 let clamped = |index| resolve(index).unwrap_or(0).min(length);
-                let (start, limit) = (clamped(start), end.map_or(length, clamped));
+                let start = clamped(start);
+                let limit = end.map_or(length, clamped);
                 ensure!(
                     is_bare || (start < limit && step != 0),
                     "{key} selects nothing from axis {axis}, of length {length}"
@@ -111,11 +112,10 @@ impl Tensor<'_> {
     /// other axes of a sharded tensor must leave each row in one run.
     #[track_caller]
     pub fn slice(self, key: impl AsRef<[SliceInfoElem]>) -> Result<Self> {
-        let (selections, tiles) = (
-            self.selections(key.as_ref())
-                .map_err(|error| error.within(format!("slice of {self:?}")))?,
-            self.placement(),
-        );
+        let selections = self
+            .selections(key.as_ref())
+            .map_err(|error| error.within(format!("slice of {self:?}")))?;
+        let tiles = self.placement();
         let mut op = (Vec::new(), Vec::new(), Vec::new());
         for Selection {
             start, limit, step, ..
@@ -170,7 +170,8 @@ impl Tensor<'_> {
     }
 
     fn selections(self, key: &[SliceInfoElem]) -> Result<Vec<Selection>> {
-        let (shape, is_sharded) = (self.shape(), self.placement().is_some());
+        let shape = self.shape();
+        let is_sharded = self.placement().is_some();
         ensure!(key.len() <= shape.len(), "the key has {} axes", key.len());
         let key = key.iter().copied().chain(std::iter::repeat((..).into()));
         let selections = key

@@ -12,7 +12,8 @@ type Pairs<'g> = [Tensor<'g>; 2];
 
 /// Deals the rows of a symmetric matrix out in pairs, each behind its header.
 fn paired<'g>(matrix: Tensor<'g>, tiles: impl Iterator<Item = usize> + Clone) -> Result<Pairs<'g>> {
-    let (graph, size) = (matrix.graph(), matrix.shape()[0]);
+    let graph = matrix.graph();
+    let size = matrix.shape()[0];
     let headers = graph.constant(
         (0..size as u32)
             .map(|index| [f32::from_bits(index), 0.0])
@@ -27,7 +28,8 @@ fn paired<'g>(matrix: Tensor<'g>, tiles: impl Iterator<Item = usize> + Clone) ->
 
 /// The matrix whose rows are those columns, once a whole sweep has brought them back to their first places.
 fn unpaired(pairs: Pairs<'_>) -> Result<Tensor<'_>> {
-    let (graph, size) = (pairs[0].graph(), 2 * pairs[0].shape()[0]);
+    let graph = pairs[0].graph();
+    let size = 2 * pairs[0].shape()[0];
     let entries = [
         pairs[0].slice(s![.., HEADER..])?.unplaced(),
         pairs[1].slice(s![.., HEADER..])?.unplaced(),
@@ -37,10 +39,8 @@ fn unpaired(pairs: Pairs<'_>) -> Result<Tensor<'_>> {
 
 /// The first column stays, and all the others move one seat round.
 fn next_round(pairs: Pairs<'_>) -> Result<Pairs<'_>> {
-    let (all, tiles) = (
-        pairs[0].graph().concatenate(&pairs, 0)?,
-        pairs[0].tiles().unwrap_or_default(),
-    );
+    let all = pairs[0].graph().concatenate(&pairs, 0)?;
+    let tiles = pairs[0].tiles().unwrap_or_default();
     let half = tiles.len();
     Ok([
         all.gather([0, half].into_iter().chain(1..half - 1), tiles.clone())?,
@@ -65,7 +65,8 @@ fn diagonalise<'g>(x: Tensor<'g>, sweeps: u64, pool: &Pool) -> Result<[Tensor<'g
     let size = square_size(x)?;
     // A row and column of zeros is never mixed with the rest.
     let even = size.next_multiple_of(2).max(4);
-    let (matrix_tiles, vector_tiles) = (pool.deal(0..even / 2), pool.deal(even / 2..even));
+    let matrix_tiles = pool.deal(0..even / 2);
+    let vector_tiles = pool.deal(even / 2..even);
     let [p, q] = paired(padded(x, [even; 2])?, matrix_tiles.clone())?;
     let [vp, vq] = paired(
         identity(graph, even, vector_tiles.clone().flat_map(|tile| [tile; 2]))?,
@@ -81,15 +82,14 @@ fn diagonalise<'g>(x: Tensor<'g>, sweeps: u64, pool: &Pool) -> Result<[Tensor<'g
         sweeps.saturating_mul(even as u64 - 1),
         [p, q, vp, vq],
         |[p, q, vp, vq]| {
-            let ([p, q], vectors) = (next_round([p, q])?, next_round([vp, vq])?);
+            let [p, q] = next_round([p, q])?;
+            let vectors = next_round([vp, vq])?;
             let [indices, rotation, p, q] = p.jacobi_first_step(q)?;
             let all_indices = graph
                 .concatenate(&[indices, padding], 0)?
                 .put_replicated(matrix_tiles.clone())?;
-            let (all_rotations, same_rotation) = (
-                rotation.put_replicated(matrix_tiles)?,
-                rotation.put_sharded(vector_tiles)?,
-            );
+            let all_rotations = rotation.put_replicated(matrix_tiles)?;
+            let same_rotation = rotation.put_sharded(vector_tiles)?;
             let [_, p, q] = all_rotations.jacobi_second_step(all_indices, own, [p, q])?;
             let [vp, vq] = same_rotation.jacobi_eigenvectors(vectors)?;
             Ok([p, q, vp, vq])

@@ -75,7 +75,8 @@ fn factor<'g>(x: Tensor<'g>, pool: &Pool) -> Result<[Tensor<'g>; 2]> {
         0,
     )?;
     for pivot in 0..size - 1 {
-        let (column, start) = (rows.slice(s![pivot])?, pivot - pivot % 2);
+        let column = rows.slice(s![pivot])?;
+        let start = pivot - pivot % 2;
         let (v, scales) =
             Reflection::new(column.qr_correction_vector(opposing_signs(column)?, pivot)?)?
                 .against(rows, start)?;
@@ -103,10 +104,8 @@ fn reduce<'g>(x: Tensor<'g>, pool: &Pool) -> Result<[Tensor<'g>; 2]> {
     let even = size.next_multiple_of(2);
     let transposed =
         |matrix: Tensor<'g>| matrix.transpose(&[1, 0])?.put_sharded(pool.deal(0..even));
-    let (mut columns, mut q) = (
-        transposed(padded(x, [even; 2])?)?,
-        identity(graph, even, pool.deal(even..2 * even))?,
-    );
+    let mut columns = transposed(padded(x, [even; 2])?)?;
+    let mut q = identity(graph, even, pool.deal(even..2 * even))?;
     for pivot in 1..size.saturating_sub(1) {
         let column = columns.slice(s![pivot - 1])?;
         let index = graph.constant_replicated(pivot as i32, column.tiles().unwrap_or_default())?;

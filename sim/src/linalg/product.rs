@@ -69,7 +69,8 @@ impl Tiling {
     /// One operand as `[instances, blocks, its part's length, DEPTH]`. `axis` is 0 for the rows of the result
     /// and 1 for its columns. Instances go by inner part, then row part, then column part.
     fn blocks(self, operand: Tensor<'_>, axis: usize) -> Result<Tensor<'_>> {
-        let (Self { parts, lengths }, length) = (self, self.lengths[axis]);
+        let Self { parts, lengths } = self;
+        let length = self.lengths[axis];
         let matrix = padded(
             operand,
             [parts[axis] * length, parts[2] * lengths[2] * DEPTH],

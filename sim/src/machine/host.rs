@@ -126,7 +126,8 @@ impl<'a> Host<'a> {
             counted(results.len(), "result")
         );
         for (result, &(id, row)) in results.iter().zip(&call.results) {
-            let (found, expected) = (result.tensor_type(), program.ty(id));
+            let found = result.tensor_type();
+            let expected = program.ty(id);
             require!(
                 found == expected,
                 "the function gave {found} for `{}`, which is {expected}",

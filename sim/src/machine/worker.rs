@@ -141,7 +141,8 @@ impl<'a> Worker<'a> {
         let [span] = copy.transfer.spans_of(message) else {
             return None;
         };
-        let (source, target) = (plan.rows[span.row], plan.rows[row]);
+        let source = plan.rows[span.row];
+        let target = plan.rows[row];
         let is_one_run = plan.patterns[span.pattern as usize].dims.is_empty();
         let bytes_at = |address: usize| address..address + message.bytes;
         (is_one_run && source.tile != HOST).then(|| Carry {

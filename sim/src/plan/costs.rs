@@ -47,7 +47,8 @@ pub(super) fn exchange(device: Device, busiest: u64, tiles_taking_part: u64) -> 
 /// A copy within a tile, of this many separate runs: the cheaper of one worker moving a word in each slot, and all
 /// six moving 8 bytes a cycle after their start.
 pub(super) fn copy(device: Device, bytes: usize, runs: usize) -> Cost {
-    let (bytes, runs) = (bytes as u64, runs as u64);
+    let bytes = bytes as u64;
+    let runs = runs as u64;
     let one_worker = 13 + 6 * bytes.div_ceil(WORD).max(runs);
     let six_workers = 284 + bytes.div_ceil(8) + 2 * (runs - 1);
     if one_worker <= six_workers {

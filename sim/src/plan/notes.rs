@@ -26,7 +26,8 @@ impl Notes {
         if !bound.warnings.is_empty() {
             self.warnings.insert(step, bound.warnings.clone());
         }
-        let (needed, interleaved) = (bound.interleaved_bytes, device.interleaved_bytes());
+        let needed = bound.interleaved_bytes;
+        let interleaved = device.interleaved_bytes();
         if needed > interleaved {
             let warning = format!(
                 "the real vertex needs {needed} bytes in interleaved memory, of which a {device} tile has {interleaved}"

@@ -131,7 +131,8 @@ pub(super) fn result_types(
             return Ok(operands.iter().map(|operand| operand.ty.clone()).collect());
         }
         Op::Map(map) => {
-            let (fields, instances) = (map.equation.operands().count(), map.tiles.len());
+            let fields = map.equation.operands().count();
+            let instances = map.tiles.len();
             ensure!(
                 operands.len() == fields,
                 "the equation takes {}, not {}",
@@ -207,7 +208,9 @@ fn slice(
         "`start`, `limit` and `strides` need an entry for each axis of `{name}`, {ty}"
     );
     let length = |axis: usize| {
-        let (start, limit, stride) = (start[axis], limit[axis], strides[axis]);
+        let start = start[axis];
+        let limit = limit[axis];
+        let stride = strides[axis];
         ensure!(
             start <= limit && limit <= ty.shape[axis],
             "{start}:{limit} is out of range for axis {axis} of `{name}`, {ty}"

@@ -63,7 +63,9 @@ fn string_extent(text: &[u8]) -> Option<usize> {
 
 /// Quotes are far more common than brackets, so they are only counted.
 fn nested_extent(text: &[u8], [opener, closer]: [u8; 2]) -> Option<usize> {
-    let (mut at, mut depth, mut quotes) = (1, 1_usize, 0);
+    let mut at = 1;
+    let mut depth = 1_usize;
+    let mut quotes = 0;
     while depth > 0 {
         let rest = text.get(at..)?;
         let found = memchr::memchr3(opener, closer, b'\\', rest)?;

@@ -26,7 +26,8 @@ impl Program {
     /// Reads and checks a program file, or a file that holds one bare equation.
     pub fn load(path: impl AsRef<Path>, vertices: &Registry) -> Result<Self> {
         let path = path.as_ref();
-        let (file, mut json) = (File::open(path).map_err(Error::io(path))?, Vec::new());
+        let file = File::open(path).map_err(Error::io(path))?;
+        let mut json = Vec::new();
         let size = file.metadata().map_err(Error::io(path))?.len();
         let read = check_size(size).and_then(|()| {
             json.reserve(size as usize + 1);

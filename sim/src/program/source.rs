@@ -76,9 +76,10 @@ impl<'a> Source<'a> {
     ) -> Result<R> {
         loop {
             // These borrow from the other buffers, so they cannot outlive one reading.
-            let (mut fields, mut tile_lists) = (filled(sizes.fields), filled(sizes.tile_lists));
-            let (mut attributes_i32, mut attributes_f32) =
-                (filled(sizes.attributes), filled(sizes.attributes));
+            let mut fields = filled(sizes.fields);
+            let mut tile_lists = filled(sizes.tile_lists);
+            let mut attributes_i32 = filled(sizes.attributes);
+            let mut attributes_f32 = filled(sizes.attributes);
             let buffers = Buffers {
                 integers: &mut sizes.integers,
                 fields: &mut fields,
@@ -102,10 +103,8 @@ impl<'a> Source<'a> {
 /// serde_json counts lines from the start of the part that it was given, which would mislead.
 fn without_position(error: &serde_json::Error) -> String {
     const LONGEST: usize = 200;
-    let (text, suffix) = (
-        error.to_string(),
-        format!(" at line {} column {}", error.line(), error.column()),
-    );
+    let text = error.to_string();
+    let suffix = format!(" at line {} column {}", error.line(), error.column());
     let message = text.strip_suffix(&suffix).unwrap_or(&text);
     message[..message.floor_char_boundary(LONGEST)].to_owned()
 }

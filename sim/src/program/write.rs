@@ -141,10 +141,8 @@ impl Program {
                 });
             }
             Op::TileConstant { data, tiles, .. } => {
-                let (aval, encoded_data) = (
-                    wire::to_wire(data.tensor_type())?,
-                    &wire::encode(data.bytes()),
-                );
+                let aval = wire::to_wire(data.tensor_type())?;
+                let encoded_data = &wire::encode(data.bytes());
                 return json_of(&TileConstantParams {
                     aval,
                     data: Base64Data { encoded_data },
@@ -156,7 +154,8 @@ impl Program {
                 blocks: [condition, body],
                 expected_count,
             } => {
-                let (condition, body) = (self.block(condition)?, self.block(body)?);
+                let condition = self.block(condition)?;
+                let body = self.block(body)?;
                 return Ok(format!(
                     "{{\"expected_count\":{expected_count},\"condition\":{condition},\"body\":{body}}}"
                 ));

@@ -153,7 +153,8 @@ pub(super) fn of(profile: Profile, most_events: usize) -> Timeline {
     tracks.sort_by_cached_key(|track| (Reverse(computing(track)), track.tiles[0]));
     notes.push("Tiles that do the same things at the same times share one track.".into());
 
-    let (all, mut room) = (tracks.len(), most_events);
+    let all = tracks.len();
+    let mut room = most_events;
     tracks.retain(|track| {
         room.checked_sub(track.events.len())
             .map(|rest| room = rest)
@@ -178,14 +179,12 @@ fn track(events: Vec<Event>, tiles: &[u16]) -> Track {
             format!("{first}-{last}")
         }
     });
-    let (plural, more) = (
-        if tiles.len() == 1 { "" } else { "s" },
-        if ranges.len() > NAMED_RANGES {
-            ", ..."
-        } else {
-            ""
-        },
-    );
+    let plural = if tiles.len() == 1 { "" } else { "s" };
+    let more = if ranges.len() > NAMED_RANGES {
+        ", ..."
+    } else {
+        ""
+    };
     Track {
         name: format!(
             "tile{plural} {}{more}",

@@ -103,7 +103,8 @@ impl<'a> Frame<'a> {
     /// Whether no other slot covers any of this one's bytes.
     #[inline(always)]
     fn is_alone(&self, index: usize) -> bool {
-        let (start, bytes) = (self.addresses[index] as usize, self.slots[index].bytes);
+        let start = self.addresses[index] as usize;
+        let bytes = self.slots[index].bytes;
         let mut covering = 0;
         for (other, &address) in self.slots.iter().zip(self.addresses) {
             // Two ranges overlap if either starts in the other.
@@ -185,10 +186,8 @@ impl<'a> Fields<'a> {
     /// A slot's elements, if it is of this length and kind, is aligned, and is within the memory.
     #[inline(always)]
     fn locate<T: Pod>(&self, index: usize, len: usize, writable: bool) -> Option<*mut [T]> {
-        let (slot, address) = (
-            self.frame.slots.get(index)?,
-            *self.frame.addresses.get(index)? as usize,
-        );
+        let slot = self.frame.slots.get(index)?;
+        let address = *self.frame.addresses.get(index)? as usize;
         let first = self.start.as_ptr().wrapping_add(address).cast::<T>();
         let is_within =
             slot.bytes <= self.size.checked_sub(address)? && slot.bytes / size_of::<T>() == len;

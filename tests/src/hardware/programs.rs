@@ -54,7 +54,8 @@ pub(super) fn matrix_unit(rows: usize) -> Result<f64> {
             .variable(name, Array::from_elem((rows, 16), f16::ONE))?
             .put_replicated(0..2)
     };
-    let (weights, [x, start]) = (matrix("weights", 16)?, matrix("x", rows)?.cycle_count()?);
+    let weights = matrix("weights", 16)?;
+    let [x, start] = matrix("x", rows)?.cycle_count()?;
     Ok(between(
         &graph,
         start,
@@ -66,12 +67,10 @@ pub(super) fn matrix_unit(rows: usize) -> Result<f64> {
 /// A loop of 32 square roots on tile 2, timed from tile 0, against 32 single calls.
 pub(super) fn loop_ratio() -> Result<f64> {
     let graph = Graph::new();
-    let (x, watch) = (
-        graph
-            .variable("x", Array2::<f32>::ones((1, 1024)))?
-            .put_sharded([2])?,
-        graph.variable("watch", [0.0])?.put_sharded([0])?,
-    );
+    let x = graph
+        .variable("x", Array2::<f32>::ones((1, 1024)))?
+        .put_sharded([2])?;
+    let watch = graph.variable("watch", [0.0])?.put_sharded([0])?;
     let [watch, start] = watch.cycle_count()?;
     let [x, watch] = graph.barrier([x, watch])?;
     let [x] = graph.repeat(32, [x], |[x]| Ok([x.unary_in_place(UnaryOp::Sqrt)?]))?;
@@ -170,8 +169,8 @@ pub(super) fn whole_qr(size: usize) -> Result<f64> {
         let [v, scale] = r
             .slice(s![column])?
             .qr_correction_vector(signs.slice(s![column])?, column)?;
-        let ([v_for_q, v_for_r], [scale_for_q, scale_for_r]) =
-            (to_both(v, &tiles)?, to_both(scale, &tiles)?);
+        let [v_for_q, v_for_r] = to_both(v, &tiles)?;
+        let [scale_for_q, scale_for_r] = to_both(scale, &tiles)?;
         r = reflect(r, v_for_r, scale_for_r, start)?;
         q = reflect(q, v_for_q, scale_for_q, start)?;
     }

@@ -34,7 +34,8 @@ impl Vertex for Successor {
     fn bind(&self, signature: &mut Signature) -> Result<Kernel, VertexError> {
         let x = signature.input::<u32>("x", None)?;
         let y = signature.output::<u32>("y", x.len())?;
-        let (caller, left_caller) = (self.caller, self.left_caller.clone());
+        let caller = self.caller;
+        let left_caller = self.left_caller.clone();
         Ok(Kernel::metered(move |fields| {
             left_caller.fetch_or(thread::current().id() != caller, Ordering::Relaxed);
             let x = fields.read(x)?;

@@ -45,7 +45,8 @@ pub(super) fn data(ty: &Type, seed: u32) -> ArrayD<u32> {
 }
 
 pub(super) fn program(choices: &mut Unstructured, size: &'static Size) -> Result<Generated> {
-    let (reads_clock, poison) = (choices.arbitrary()?, choices.arbitrary()?);
+    let reads_clock = choices.arbitrary()?;
+    let poison = choices.arbitrary()?;
     let inputs = (0..choices.int_in_range(1..=3)?)
         .map(|_| fresh_type(choices, size))
         .collect::<Result<_>>()?;
@@ -189,7 +190,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         if !matching.is_empty() && self.below(8)? < 7 {
             return self.choices.choose(&matching).copied();
         }
-        let (mut x, wanted) = (self.pick()?, ty.shape.iter().product::<usize>());
+        let mut x = self.pick()?;
+        let wanted = ty.shape.iter().product::<usize>();
         let held: usize = self.block.types[x].shape.iter().product();
         if held == 0 {
             return Ok(self.push(
@@ -240,7 +242,8 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn vertex(&mut self, mut x: usize, mut ty: Type) -> Result<()> {
-        let (rows, tiles) = (ty.shape[0], self.tiles(ty.shape[0])?);
+        let rows = ty.shape[0];
+        let tiles = self.tiles(ty.shape[0])?;
         let kind = self.below(11)?;
         if kind == 9 {
             let row_bits = ty.shape[1..].iter().product::<usize>() * ty.bits as usize;
@@ -293,11 +296,10 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn placement(&mut self, x: usize, ty: Type) -> Result<()> {
-        let (rows, count) = (ty.shape[0], 1 + self.below(4)?);
-        let (elements, row_elements) = (
-            ty.shape.iter().product::<usize>(),
-            ty.shape[1..].iter().product::<usize>(),
-        );
+        let rows = ty.shape[0];
+        let count = 1 + self.below(4)?;
+        let elements = ty.shape.iter().product::<usize>();
+        let row_elements = ty.shape[1..].iter().product::<usize>();
         match self.below(6)? {
             1 if elements * count <= self.size.most_elements && ty.shape.len() < MOST_RANK => {
                 let op = Op::Put {
@@ -330,10 +332,8 @@ impl<'a, 'b> Generator<'a, 'b> {
                 self.view(op, x, [&[count], &ty.shape[1..]].concat());
             }
             4 => {
-                let (other, tiles) = (
-                    self.of_type(&ty)?,
-                    vec![self.tiles(rows)?, self.tiles(rows)?],
-                );
+                let other = self.of_type(&ty)?;
+                let tiles = vec![self.tiles(rows)?, self.tiles(rows)?];
                 self.push(Op::Barrier { tiles }, &[x, other], vec![ty.clone(), ty]);
             }
             5 => {
@@ -363,17 +363,17 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn rearrangement(&mut self, x: usize, ty: Type) -> Result<()> {
-        let (rank, elements) = (ty.shape.len(), ty.shape.iter().product::<usize>());
-        let (axis, mut shape) = (self.below(rank)?, ty.shape.clone());
+        let rank = ty.shape.len();
+        let elements = ty.shape.iter().product::<usize>();
+        let axis = self.below(rank)?;
+        let mut shape = ty.shape.clone();
         match self.below(6)? {
             0 => {
                 let mut ranges: Vec<_> = shape.iter().map(|&length| [0, length, 1]).collect();
                 let start = self.below(shape[axis].max(1))?;
-                let (limit, step) = (
-                    shape[axis]
-                        - self.below((shape[axis] - start).max(1) + usize::from(start == 5))?,
-                    1 + self.below(3)?,
-                );
+                let limit = shape[axis]
+                    - self.below((shape[axis] - start).max(1) + usize::from(start == 5))?;
+                let step = 1 + self.below(3)?;
                 (ranges[axis], shape[axis]) =
                     ([start, limit, step], (limit - start).div_ceil(step));
                 self.view(Op::Slice { ranges }, x, shape);

@@ -123,7 +123,8 @@ impl<'b> Generator<'_, 'b> {
 
         let mut inner = self.inner(&types);
         let one = inner.number(1)?;
-        let (in_place, tiles) = (inner.choices.arbitrary()?, inner.tiles(1)?);
+        let in_place = inner.choices.arbitrary()?;
+        let tiles = inner.tiles(1)?;
         let fewer = inner.push(
             Op::Binary {
                 arithmetic: Arithmetic::Subtract,

@@ -131,7 +131,8 @@ fn op_and_params(block: &Block, step: &Step) -> (&'static str, Value) {
         .operands
         .first()
         .map_or(result, |&operand| &block.types[operand]);
-    let (Type { bits, shape }, row) = (result, x.shape[1..].iter().product());
+    let Type { bits, shape } = result;
+    let row = x.shape[1..].iter().product();
     match &step.op {
         Op::Put { tiles, replicated } => (
             if *replicated {

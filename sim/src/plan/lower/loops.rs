@@ -84,7 +84,8 @@ impl<'p> Stacks<'p> {
         operands: Vec<Value>,
         layouts: Vec<Layout>,
     ) -> Planned<Self> {
-        let (chip, program) = (&mut walk.chip, walk.program);
+        let chip = &mut walk.chip;
+        let program = walk.program;
         let mut layouts = layouts.into_iter();
         let mut stacks = Self {
             sliced: Vec::new(),

@@ -50,7 +50,8 @@ impl ProgramBuilder {
         let found = self
             .residents
             .binary_search_by_key(&resident, |known| self.main.inputs[known.input]);
-        let (name, ty) = (self.name(resident), self.ty(resident));
+        let name = self.name(resident);
+        let ty = self.ty(resident);
         let problem = match found {
             Err(_) => format!("`{name}` is not a resident value"),
             Ok(index) if self.residents[index].next.is_some() => {

@@ -144,10 +144,8 @@ pub(crate) fn equation(
 fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     use BinaryOp::*;
     let [op, dtype] = signature.template()?;
-    let (op, dtype) = (
-        named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?,
-        parse_type(dtype)?,
-    );
+    let op = named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?;
+    let dtype = parse_type(dtype)?;
     require!(
         !(in_place && op.compares()),
         "an in-place comparison is not modelled"
@@ -188,14 +186,12 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         ShiftRightArithmetic => kernel!([i32], |a, b| a.unbounded_shr(bits(b))),
     }?;
     signature.align(&["in1", "in2", "out", "in1Out"]);
-    let (kernel, cycles) = (
-        kernel.writing_everything(),
-        cycles(
-            op,
-            dtype,
-            signature.shape("in2")?.iter().product(),
-            in_place,
-        ),
+    let kernel = kernel.writing_everything();
+    let cycles = cycles(
+        op,
+        dtype,
+        signature.shape("in2")?.iter().product(),
+        in_place,
     );
     Ok(match (op, dtype) {
         (Add, DataType::Float32) if !in_place => kernel.with_cost(fitted(cycles)),

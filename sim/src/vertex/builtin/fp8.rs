@@ -10,7 +10,8 @@ use crate::vertex::{Bound, Cost, Fields, In, Origin};
 
 /// A cast of `x` to or from fp8, with the fields `src`, `log2_scale` and `dst`.
 pub(crate) fn bound(x: TensorType, to: DataType, overflow: Overflow) -> Checked<Bound> {
-    let (from, elements) = (x.dtype, x.elements());
+    let from = x.dtype;
+    let elements = x.elements();
     let encodes = Format::of(to).is_some();
     let (wide, narrow) = if encodes { (from, to) } else { (to, from) };
     let equation = Equation::new("")
@@ -55,10 +56,8 @@ fn encoding<F: Float + Element, C: Fp8 + Element>(
     scale: In<i32>,
     overflow: Overflow,
 ) -> Checked<Kernel> {
-    let (values, codes) = (
-        signature.input::<F>("src", None)?,
-        signature.output::<C>("dst", None)?,
-    );
+    let values = signature.input::<F>("src", None)?;
+    let codes = signature.output::<C>("dst", None)?;
     Ok(Kernel::new(move |fields| {
         let (backend, scale) = settings(fields, scale)?;
         let encoder = Encoder::new(C::FORMAT)
@@ -78,10 +77,8 @@ fn decoding<F: Float + Element, C: Fp8 + Element>(
     signature: &mut Signature,
     scale: In<i32>,
 ) -> Checked<Kernel> {
-    let (codes, values) = (
-        signature.input::<C>("src", None)?,
-        signature.output::<F>("dst", None)?,
-    );
+    let codes = signature.input::<C>("src", None)?;
+    let values = signature.output::<F>("dst", None)?;
     Ok(Kernel::new(move |fields| {
         let (backend, scale) = settings(fields, scale)?;
         let decoder = Decoder::new(C::FORMAT).with_scale(scale);

@@ -190,21 +190,18 @@ impl Index {
 fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
     let x = signature.input::<f32>("x", None)?;
-    let (y, partials) = (
-        signature.input::<f32>("y", x.len())?,
-        signature.output::<f32>("partials", 2 * WORKERS)?,
-    );
+    let y = signature.input::<f32>("y", x.len())?;
+    let partials = signature.output::<f32>("partials", 2 * WORKERS)?;
     let offsets = Offsets::bind(signature, x.len())?;
     signature.align(&["x", "y"]);
     let turns = offsets.most_pairs();
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
-            let (x, y) = (
-                fields.read(x)?.as_chunks::<2>().0,
-                fields.read(y)?.as_chunks::<2>().0,
-            );
-            let (y, ends) = (&y[..x.len()], offsets.0.map(|end| end.min(x.len())));
+            let x = fields.read(x)?.as_chunks::<2>().0;
+            let y = fields.read(y)?.as_chunks::<2>().0;
+            let y = &y[..x.len()];
+            let ends = offsets.0.map(|end| end.min(x.len()));
             // The workers take turns, as on the chip, so that no sum waits for the one before it.
             let mut sums = [[0.0; 2]; WORKERS];
             for turn in 0..turns {
@@ -236,16 +233,12 @@ fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
     );
     pivot.check_early(length, 1)?;
     let signs = signature.input::<f32>("sdiag", length)?;
-    let (v, rescale) = (
-        signature.output::<f32>("v", length)?,
-        signature.output::<f32>("vrescale", 1)?,
-    );
+    let v = signature.output::<f32>("v", length)?;
+    let rescale = signature.output::<f32>("vrescale", 1)?;
     let kernel = Kernel::new(move |fields| {
-        let (k, column, v) = (
-            pivot.get(fields, length, 1)?,
-            fields.read(column)?,
-            fields.write(v)?,
-        );
+        let k = pivot.get(fields, length, 1)?;
+        let column = fields.read(column)?;
+        let v = fields.write(v)?;
         let head = column[k];
         // The chip's order: pairs are dealt to the workers in turn, and each keeps two sums.
         let mut lanes = [0.0; 2 * WORKERS];
@@ -276,14 +269,10 @@ fn bind_vector(signature: &mut Signature, pivot: Index) -> Checked<Kernel> {
 
 fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (x, v) = (
-        signature.in_out::<f32>("x", None)?,
-        signature.input::<f32>("v", None)?,
-    );
-    let (scale1, scale2) = (
-        signature.input::<f32>("scale1", 1)?,
-        signature.input::<f32>("scale2", 1)?,
-    );
+    let x = signature.in_out::<f32>("x", None)?;
+    let v = signature.input::<f32>("v", None)?;
+    let scale1 = signature.input::<f32>("scale1", 1)?;
+    let scale2 = signature.input::<f32>("scale2", 1)?;
     require!(
         v.len() <= x.len(),
         "`v` has {} elements, more than the {} of `x`",
@@ -312,7 +301,8 @@ fn bind_update(signature: &mut Signature, start: Index) -> Checked<Kernel> {
         },
     );
     // Two slots for each pair, and a fixed cost calibrated on the QR vertex's one hardware count.
-    let (kernel, cycles) = (kernel.writing_everything(), 374 + offsets.cycles(2));
+    let kernel = kernel.writing_everything();
+    let cycles = 374 + offsets.cycles(2);
     Ok(if matches!(start.source, Source::Known(_)) {
         kernel.with_cost(fitted(cycles))
     } else {

@@ -123,10 +123,8 @@ pub(crate) fn second_equation(
 }
 
 pub(crate) fn vectors_equation(cs: TensorType, columns: [TensorType; 2]) -> Checked<Equation> {
-    let (equation, size) = (
-        start("JacobiUpdateEigenvectors", "jacobi_update_eigenvectors"),
-        entries(&columns[0]),
-    );
+    let equation = start("JacobiUpdateEigenvectors", "jacobi_update_eigenvectors");
+    let size = entries(&columns[0]);
     with_offsets(
         with_columns(equation.input("cs", cs), columns, VECTOR_FIELDS),
         size,
@@ -136,7 +134,8 @@ pub(crate) fn vectors_equation(cs: TensorType, columns: [TensorType; 2]) -> Chec
 /// The cosine and sine that clear `apq` in a symmetric 2×2 matrix.
 #[inline(always)]
 fn schur(app: f32, aqq: f32, apq: f32) -> [f32; 2] {
-    let (off, gap) = (2.0 * apq, aqq - app);
+    let off = 2.0 * apq;
+    let gap = aqq - app;
     if off * off > gap * gap * 1e-12 {
         let radius = (off * off + gap * gap).sqrt();
         let tan = off
@@ -222,31 +221,25 @@ impl Columns {
     #[inline(always)]
     fn open<'a>(self, fields: &mut Fields<'a>) -> Checked<[Column<'a>; 2]> {
         let [(old_p, new_p), (old_q, new_q)] = self.fields;
-        let (p, q) = (
-            Column::new(fields.read(old_p)?, fields.write(new_p)?),
-            Column::new(fields.read(old_q)?, fields.write(new_q)?),
-        );
+        let p = Column::new(fields.read(old_p)?, fields.write(new_p)?);
+        let q = Column::new(fields.read(old_q)?, fields.write(new_q)?);
         Ok(if p.index <= q.index { [p, q] } else { [q, p] })
     }
 }
 
 fn bind_schur(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (pq, pcol) = (
-        signature.input::<u32>("pq", 2)?,
-        signature.input::<f32>("pcol", None)?,
-    );
-    let (qcol, cs) = (
-        signature.input::<f32>("qcol", pcol.len())?,
-        signature.output::<f32>("cs", 2)?,
-    );
+    let pq = signature.input::<u32>("pq", 2)?;
+    let pcol = signature.input::<f32>("pcol", None)?;
+    let qcol = signature.input::<f32>("qcol", pcol.len())?;
+    let cs = signature.output::<f32>("cs", 2)?;
     signature.align(&["pq", "pcol", "qcol"]);
     let kernel = Kernel::new(move |fields| {
-        let (pq, pcol, qcol) = (fields.read(pq)?, fields.read(pcol)?, fields.read(qcol)?);
-        let (p, q) = (
-            below(pcol.len(), pq[0], "`pq`")?,
-            below(pcol.len(), pq[1], "`pq`")?,
-        );
+        let pq = fields.read(pq)?;
+        let pcol = fields.read(pcol)?;
+        let qcol = fields.read(qcol)?;
+        let p = below(pcol.len(), pq[0], "`pq`")?;
+        let q = below(pcol.len(), pq[1], "`pq`")?;
         fields
             .write(cs)?
             .copy_from_slice(&schur(pcol[p], qcol[q], pcol[q]));
@@ -259,20 +252,18 @@ fn bind_schur(signature: &mut Signature) -> Checked<Kernel> {
 
 fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
     let columns = Columns::bind(signature, MATRIX_FIELDS)?;
-    let (indices, rotation) = (
-        signature.output::<u32>("rotset_sorted", 2)?,
-        signature.output::<f32>("cs", 2)?,
-    );
+    let indices = signature.output::<u32>("rotset_sorted", 2)?;
+    let rotation = signature.output::<f32>("cs", 2)?;
     let offsets = Offsets::bind(signature, columns.size)?;
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
             let [low, high] = columns.open(fields)?;
-            let (i, j) = (
-                low.index as usize,
-                below(columns.size, high.index, "the header of `pcol` or `qcol`")?,
-            );
-            let (aii, ajj, aij) = (low.old[i], high.old[j], low.old[j]);
+            let i = low.index as usize;
+            let j = below(columns.size, high.index, "the header of `pcol` or `qcol`")?;
+            let aii = low.old[i];
+            let ajj = high.old[j];
+            let aij = low.old[j];
             let [c, s] = schur(aii, ajj, aij);
             rotate_rows([c, s], [low.old, high.old], [&mut *low.new, &mut *high.new]);
             low.new[i] = (c * c * aii - 2.0 * s * c * aij + s * s * ajj).tidy();
@@ -290,15 +281,14 @@ fn bind_first(signature: &mut Signature) -> Checked<Kernel> {
 }
 
 fn bind_vectors(signature: &mut Signature) -> Checked<Kernel> {
-    let (columns, cs) = (
-        Columns::bind(signature, VECTOR_FIELDS)?,
-        signature.input::<f32>("cs", 2)?,
-    );
+    let columns = Columns::bind(signature, VECTOR_FIELDS)?;
+    let cs = signature.input::<f32>("cs", 2)?;
     let offsets = Offsets::bind(signature, columns.size)?;
     let kernel = Kernel::new(
         #[inline(always)]
         move |fields| {
-            let (cs, [low, high]) = (fields.read(cs)?, columns.open(fields)?);
+            let cs = fields.read(cs)?;
+            let [low, high] = columns.open(fields)?;
             rotate_rows([cs[0], cs[1]], [low.old, high.old], [low.new, high.new]);
             Ok(())
         },
@@ -345,10 +335,8 @@ thread_local! {
 fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
     let columns = Columns::bind(signature, MATRIX_FIELDS)?;
     let size = columns.size;
-    let (rotations, pairs) = (
-        signature.in_out::<f32>("cs_arr", size)?,
-        signature.input::<u32>("rotset_sorted_arr", size + 2)?,
-    );
+    let rotations = signature.in_out::<f32>("cs_arr", size)?;
+    let pairs = signature.input::<u32>("rotset_sorted_arr", size + 2)?;
     let own = signature.input::<u32>("rotset_idx_ignored", 1)?;
     let busiest = busiest_worker(signature, size / 2)?;
     let kernel = Kernel::new(
@@ -366,14 +354,10 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             let new = &mut new[..size];
             new.fill([0.0; 2]);
             for (&cs, &[k, l]) in rotations.iter().zip(fields.read(pairs)?.as_chunks().0) {
-                let (k, l) = (
-                    below(size, k, "`rotset_sorted_arr`")?,
-                    below(size, l, "`rotset_sorted_arr`")?,
-                );
-                let (p, q) = (
-                    rotate(cs, old[k][0], old[l][0]),
-                    rotate(cs, old[k][1], old[l][1]),
-                );
+                let k = below(size, k, "`rotset_sorted_arr`")?;
+                let l = below(size, l, "`rotset_sorted_arr`")?;
+                let p = rotate(cs, old[k][0], old[l][0]);
+                let q = rotate(cs, old[k][1], old[l][1]);
                 (new[k], new[l]) = ([p.0, q.0], [p.1, q.1]);
             }
             for ((p, q), new) in p.new.iter_mut().zip(q.new).zip(new) {

@@ -123,7 +123,8 @@ pub(crate) fn product_equation(
         "{x} and {weights} must both have {} columns",
         unit.depth
     );
-    let (mut worklists, mut first) = (Vec::new(), 0);
+    let mut worklists = Vec::new();
+    let mut first = 0;
     for worker in 0..WORKERS {
         let count = rows / WORKERS + usize::from(worker < rows % WORKERS);
         let offset = |units: usize| {
@@ -199,7 +200,8 @@ fn single_group(signature: &mut Signature) -> Checked<()> {
 
 fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     let [operand, result, options @ ..] = signature.template::<7>()?;
-    let (operand, result) = (parse_type(operand)?, parse_type(result)?);
+    let operand = parse_type(operand)?;
+    let result = parse_type(result)?;
     let unit = Unit::new(operand, result)?;
     require!(
         options.join(",") == unit.options(),
@@ -224,7 +226,8 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     signature.interleave(&["weights", "out"]);
 
     // The workers must take all the rows between them, in order.
-    let (mut counts, mut rows) = (Vec::new(), 0);
+    let mut counts = Vec::new();
+    let mut rows = 0;
     for (worker, entry) in signature
         .constant::<u16>("worklists", 3 * WORKERS)?
         .chunks(3)
@@ -287,21 +290,18 @@ fn product<A: Stored<Wide = f32>, B: Stored<Wide = f32>, const DEPTH: usize>(
     rows: usize,
     columns: usize,
 ) -> Checked<Kernel> {
-    let (x, weights) = (
-        signature.input::<A>("in", rows * DEPTH)?,
-        signature.input::<A>("weights", columns * DEPTH)?,
-    );
+    let x = signature.input::<A>("in", rows * DEPTH)?;
+    let weights = signature.input::<A>("weights", columns * DEPTH)?;
     let out = signature.output::<B>("out", rows * columns)?;
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            let (x, weights, out, mode) = (
-                fields.read(x)?,
-                fields.read(weights)?,
-                fields.write(out)?,
-                fields.mode,
-            );
-            let (mut buffer, mut out_buffer) = (A::EMPTY, B::EMPTY);
+            let x = fields.read(x)?;
+            let weights = fields.read(weights)?;
+            let out = fields.write(out)?;
+            let mode = fields.mode;
+            let mut buffer = A::EMPTY;
+            let mut out_buffer = B::EMPTY;
             // Eight columns at a time, transposed so that each sum still runs in order of k.
             for (group, weights) in weights.chunks_exact(8 * DEPTH).enumerate() {
                 let weights = A::load(weights, &mut buffer, mode);
@@ -350,7 +350,8 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         limited == "true",
         "only the variant with 16-bit worklists is modelled"
     );
-    let (operand, result) = (parse_type(operand)?, parse_type(result)?);
+    let operand = parse_type(operand)?;
+    let result = parse_type(result)?;
     let unit = Unit::new(operand, result)?;
     single_group(signature)?;
     let fixed = [
@@ -393,10 +394,8 @@ fn dot<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
     signature: &mut Signature,
     length: usize,
 ) -> Checked<Kernel> {
-    let (x, weights) = (
-        signature.input::<A>("in", length)?,
-        signature.input::<A>("weights", length)?,
-    );
+    let x = signature.input::<A>("in", length)?;
+    let weights = signature.input::<A>("weights", length)?;
     let out = signature.output::<B>("out", 1)?;
     Ok(Kernel::new(move |fields| {
         let pairs = fields.read(x)?.iter().zip(fields.read(weights)?);

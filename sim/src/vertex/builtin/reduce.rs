@@ -78,7 +78,8 @@ pub(crate) fn equation(op: ReduceOp, x: TensorType, trailing_axes: usize) -> Che
         "cannot reduce {trailing_axes} axes of {x}, the type on each tile"
     );
     let (kept, reduced) = x.shape.split_at(x.shape.len() - trailing_axes);
-    let (out, partials) = (x.with_shape(kept), attribute(reduced.iter().product())?);
+    let out = x.with_shape(kept);
+    let partials = attribute(reduced.iter().product())?;
     let equation = Equation::new(format!(
         "popops::ContinuousReduce<popops::{},{1},{1},false>",
         op.name(),
@@ -106,14 +107,10 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
         updates == "false",
         "a reduction that updates its output is not modelled"
     );
-    let (op, dtype) = (
-        named(op, "popops::", ReduceOp::ALL, ReduceOp::name)?,
-        parse_type(input)?,
-    );
-    let (outputs, partials) = (
-        signature.short_count("numOutputsM1")? + 1,
-        signature.short_count("numPartials")?,
-    );
+    let op = named(op, "popops::", ReduceOp::ALL, ReduceOp::name)?;
+    let dtype = parse_type(input)?;
+    let outputs = signature.short_count("numOutputsM1")? + 1;
+    let partials = signature.short_count("numPartials")?;
     macro_rules! kernel {
         ([$($type:ty),*], $fold:expr) => {
             for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, outputs, partials, #[inline(always)] $fold))
@@ -191,10 +188,8 @@ fn kernel<T: Stored>(
     partials: usize,
     fold: impl Fn(&[T], Mode) -> T + Send + Sync + 'static,
 ) -> Checked<Kernel> {
-    let (input, out) = (
-        signature.input::<T>("partials", None)?,
-        signature.output::<T>("out", None)?,
-    );
+    let input = signature.input::<T>("partials", None)?;
+    let out = signature.output::<T>("out", None)?;
     require!(
         (input.len(), out.len()) == (outputs * partials, outputs),
         "`numOutputsM1` and `numPartials` describe {outputs} runs of {partials}, but `partials` has {} elements and `out` {}",
@@ -226,7 +221,8 @@ fn in_lanes<T: Stored>(
     let (groups, rest) = run.split_at(run.len() / LANES * LANES);
     let mut total = start;
     if !groups.is_empty() {
-        let (mut lanes, mut buffer) = ([start; LANES], T::EMPTY);
+        let mut lanes = [start; LANES];
+        let mut buffer = T::EMPTY;
         for block in groups.chunks(T::BLOCK) {
             for group in T::load(block, &mut buffer, mode).as_chunks::<LANES>().0 {
                 lanes = std::array::from_fn(|lane| f(lanes[lane], group[lane]));

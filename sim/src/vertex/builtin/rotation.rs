@@ -43,15 +43,11 @@ pub(super) fn cycles(offsets: Offsets) -> usize {
 
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
-    let (cs, a) = (
-        signature.input::<f32>("cs", 2)?,
-        signature.input::<f32>("inrow0", None)?,
-    );
+    let cs = signature.input::<f32>("cs", 2)?;
+    let a = signature.input::<f32>("inrow0", None)?;
     let b = signature.input::<f32>("inrow1", a.len())?;
-    let (new_a, new_b) = (
-        signature.output::<f32>("outrow0", a.len())?,
-        signature.output::<f32>("outrow1", a.len())?,
-    );
+    let new_a = signature.output::<f32>("outrow0", a.len())?;
+    let new_b = signature.output::<f32>("outrow1", a.len())?;
     let offsets = Offsets::bind(signature, a.len())?;
     signature.align(&["cs", "inrow0", "inrow1"]);
     let kernel = Kernel::new(

@@ -154,10 +154,8 @@ pub(crate) fn in_place_equation(op: UnaryOp, x: TensorType) -> Checked<Equation>
 fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     use UnaryOp::*;
     let [op, dtype] = signature.template()?;
-    let (op, dtype) = (
-        named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?,
-        parse_type(dtype)?,
-    );
+    let op = named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?;
+    let dtype = parse_type(dtype)?;
     macro_rules! kernel {
         ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
         ($f:expr) => { kernel!([f32, f16], $f) };
