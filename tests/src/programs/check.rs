@@ -79,19 +79,23 @@ pub fn check_sized(bytes: &[u8], size: &'static Size) -> Reached {
         return Reached::default();
     };
     let json = print::program(&generated).to_string();
-    check(&generated, &json).unwrap_or_else(|error| panic!("{error}\n{json}"))
+    check(&generated, size.device, &json).unwrap_or_else(|error| panic!("{error}\n{json}"))
 }
 
-fn check(generated: &Generated, json: &str) -> Result<Reached, Box<dyn std::error::Error>> {
+fn check(
+    generated: &Generated,
+    device: Device,
+    json: &str,
+) -> Result<Reached, Box<dyn std::error::Error>> {
     let left_caller = Arc::default();
     let registry = registry(&left_caller)?;
     // What is planned has been through the writer too.
     let program = Program::from_json(Program::from_json(json, &registry)?.to_json()?, &registry)?;
-    let plan = Plan::keeping(&program, Device::Gc2, &[&print::name(generated.kept)])?;
+    let plan = Plan::keeping(&program, device, &[&print::name(generated.kept)])?;
     plan.verify()?;
     let report = plan.report();
     check_sums(&report, json);
-    let plain = Plan::new(&program, Device::Gc2)?.report();
+    let plain = Plan::new(&program, device)?.report();
     assert_eq!(
         (report.memory.peak_bytes, report.cycles.total),
         (plain.memory.peak_bytes, plain.cycles.total),

@@ -2,6 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use ndarray::ArrayD;
+use quartile_sim::Device;
 
 use super::{Arithmetic, Block, Generated, Op, Resident, Step, Type};
 
@@ -10,6 +11,7 @@ pub(super) const MOST_RANK: usize = 4;
 /// How large a program's values are, and how many tiles they are on.
 #[derive(Debug)]
 pub struct Size {
+    pub(super) device: Device,
     pub(super) most_elements: usize,
     /// The lengths that each axis of an input may have.
     lengths: &'static [&'static [usize]],
@@ -22,6 +24,7 @@ pub struct Size {
 impl Size {
     /// A few elements on a few tiles, so that rows collide.
     pub const SMALL: Self = Self {
+        device: Device::Gc2,
         most_elements: 240,
         lengths: &[[4, 2, 3, 6, 1, 4].as_slice(); 3],
         least_rank: 1,
@@ -30,6 +33,7 @@ impl Size {
     };
     /// Enough for threads, and for the paths that the machine keeps for long rows and many tiles.
     pub const LARGE: Self = Self {
+        device: Device::Gc200,
         most_elements: 200_000,
         lengths: &[&[48, 96], &[1024, 600]],
         least_rank: 2,
@@ -59,6 +63,9 @@ pub(super) fn program(choices: &mut Unstructured, size: &'static Size) -> Result
         .collect::<Result<Vec<_>>>()?;
     outputs.sort_unstable();
     outputs.dedup();
+    // Threads start when they are first wanted, so it is the last vertex that can tell whether they did.
+    let tiles = generator.tiles(generator.block.types[0].shape[0])?;
+    generator.push(Op::Successor { tiles }, &[0], generator.types_of(&[0]));
     let main = Block {
         outputs,
         ..generator.block
