@@ -87,16 +87,7 @@ fn a_carried_concatenation_stays_on_the_tiles_of_its_parts() -> Test {
         Ok([graph.concatenate(&halves, 1)?])
     })?;
     assert!(elements::<f32>(y)? == [-1.0; LEFT + RIGHT]);
-    let report = report(&graph)?;
-    assert_eq!(
-        (
-            report.memory.peak_bytes,
-            report.exchange.count,
-            report.implicit_moves.len()
-        ),
-        (400_000, 0, 0)
-    );
-    Ok(())
+    assert_nothing_moves(&graph, 400_000)
 }
 
 #[test]
@@ -112,16 +103,7 @@ fn a_carried_transpose_stays_in_its_rows() -> Test {
             .into_iter()
             .eq((0..400_000).map(|index| -(index as f32)))
     );
-    let report = report(&graph)?;
-    assert_eq!(
-        (
-            report.memory.peak_bytes,
-            report.exchange.count,
-            report.implicit_moves.len()
-        ),
-        (400_000, 0, 0)
-    );
-    Ok(())
+    assert_nothing_moves(&graph, 400_000)
 }
 
 #[test]
@@ -213,5 +195,14 @@ fn carried_results_reach_their_homes_after_any_number_of_passes() -> Test {
         );
         assert_eq!(crate::elements::<i32>(sum)?, [3, 5, 7, 2].map(sum_after));
     }
+    Ok(())
+}
+
+#[track_caller]
+fn assert_nothing_moves(graph: &Graph, peak_bytes: u64) -> Test {
+    let report = report(graph)?;
+    assert_eq!(report.memory.peak_bytes, peak_bytes);
+    assert_eq!(report.exchange.count, 0);
+    assert_eq!(report.implicit_moves.len(), 0);
     Ok(())
 }
