@@ -4,6 +4,7 @@ mod builder;
 mod check;
 mod check_blocks;
 mod equation;
+mod file;
 mod ids;
 mod labels;
 mod op;

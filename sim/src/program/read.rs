@@ -8,13 +8,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
 use super::builder::check_steps;
-use super::outline::Unread;
-use super::params::{Lengths, OpReader, data_type, sizes};
+use super::file::{Body, Input, Kind, Loop, Name, ProgramFile, RawStep, StepCount, Switch, While};
+use super::params::{OpReader, data_type, sizes};
 use super::source::Source;
-use super::{BuildError, Map, Op, Program, ProgramBuilder, Repeat, ValueId, tile_list};
+use super::{BuildError, Map, Op, Program, ProgramBuilder, ValueId, tile_list};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
@@ -95,156 +94,6 @@ fn check_size(bytes: u64) -> Result<()> {
         limits::PROGRAM_BYTES
     );
     Ok(())
-}
-
-#[derive(Deserialize)]
-struct StepCount {
-    steps: Vec<serde::de::IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a program")]
-struct Kind {
-    format: Option<Whole<i64>>,
-    vname: Option<serde::de::IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a program")]
-struct ProgramFile<'a> {
-    format: Whole<i64>,
-    #[serde(borrow)]
-    inputs: Vec<Input<'a>>,
-    steps: Vec<RawStep<'a>>,
-    outputs: Vec<Name<'a>>,
-}
-
-/// Borrowed from the text unless it has escapes.
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-#[derive(Deserialize)]
-#[serde(expecting = "an input")]
-struct Input<'a> {
-    #[serde(borrow)]
-    name: Name<'a>,
-    dtype: String,
-    shape: Lengths,
-    resident_on: Option<Vec<Whole<i64>>>,
-    becomes: Option<Name<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a step")]
-struct RawStep<'a> {
-    #[serde(borrow)]
-    op: Cow<'a, str>,
-    #[serde(rename = "in")]
-    operands: Vec<Name<'a>>,
-    out: Vec<Name<'a>>,
-    params: Unread<'a>,
-    #[serde(default)]
-    scope: Note<'a>,
-    #[serde(default)]
-    source: Note<'a>,
-    vertex_cost: Option<SavedCost>,
-}
-
-/// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.
-#[derive(Default, Deserialize)]
-#[serde(untagged)]
-enum Note<'a> {
-    #[default]
-    Absent,
-    Text(#[serde(borrow)] Cow<'a, str>),
-    Other(serde::de::IgnoredAny),
-}
-
-impl Note<'_> {
-    fn text(&self) -> Option<&str> {
-        match self {
-            Self::Text(text) => Some(text),
-            Self::Absent | Self::Other(_) => None,
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a block of steps")]
-struct Body<'a> {
-    #[serde(borrow)]
-    inputs: Vec<Name<'a>>,
-    steps: Vec<RawStep<'a>>,
-    outputs: Vec<Name<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object of parameters")]
-struct Loop<'a> {
-    count: Whole<u64>,
-    #[serde(borrow)]
-    body: Body<'a>,
-    sliced_inputs: Option<Whole<usize>>,
-    stacked_outputs: Option<Whole<usize>>,
-    reverse_slices: Option<bool>,
-    pass_number: Option<PassNumber<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a name and tiles")]
-struct PassNumber<'a> {
-    #[serde(borrow)]
-    name: Name<'a>,
-    tiles: Vec<Whole<i64>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object of parameters")]
-struct While<'a> {
-    #[serde(borrow)]
-    condition: Body<'a>,
-    body: Body<'a>,
-    expected_count: Option<Whole<u64>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object of parameters")]
-struct Switch<'a> {
-    #[serde(borrow)]
-    branches: Vec<Body<'a>>,
-}
-
-impl Loop<'_> {
-    fn head(&self, operands: usize) -> Result<Repeat> {
-        let [sliced, stacked] = [self.sliced_inputs, self.stacked_outputs]
-            .map(|count| count.map_or(0, |count| count.0));
-        let outputs = self.body.outputs.len();
-        ensure!(
-            stacked <= outputs,
-            "stacks {stacked}, but the body has {}",
-            counted(outputs, "output")
-        );
-        let carried = outputs - stacked;
-        ensure!(
-            carried <= operands,
-            "the body has {}, but only {}",
-            counted(outputs, "output"),
-            counted(operands, "input")
-        );
-        ensure!(
-            sliced <= operands - carried,
-            "carries {carried} and slices {sliced}, but has {}",
-            counted(operands, "operand")
-        );
-        Ok(Repeat {
-            count: self.count.0,
-            carried,
-            sliced,
-            reverse: self.reverse_slices.unwrap_or(false),
-            ..Repeat::default()
-        })
-    }
 }
 
 /// The names of one block, which sees no others.
