@@ -2,6 +2,8 @@
 
 mod fit;
 
+use std::rc::Rc;
+
 use self::fit::{Fit, Request};
 use super::rows::{ALIGNMENT, Buffer, HOST, Row, RowId, Rows, Siting, Tick};
 use crate::Device;
@@ -16,6 +18,68 @@ pub(crate) struct TileMemory {
     pub peak_tick: Tick,
     /// One past its highest address. Gaps can make this more than `peak`.
     pub extent: u64,
+}
+
+impl TileMemory {
+    fn record(&mut self, fit: &Fit, rows: &Rows) {
+        self.peak = fit.peak;
+        self.peak_tick = fit.peak_tick;
+        self.extent = fit.extent;
+        if fit.peak_tick == 0 {
+            // Constants alone make the peak, so the step to blame is the one that brought the last of them.
+            let constants = self.rows.iter().take_while(|&&row| rows.is_constant(row));
+            self.peak_tick = constants.last().map_or(0, |&row| rows.buffer(row).birth);
+        }
+    }
+}
+
+/// Fits one tile after another. Neighbours usually do the same work, and then share a fit.
+struct Fitter {
+    capacity: u64,
+    latest_requests: Vec<Request>,
+    latest: Rc<Fit>,
+    worth_searching: bool,
+}
+
+impl Fitter {
+    fn new(device: Device) -> Self {
+        Self {
+            capacity: device.tile_bytes(),
+            latest_requests: Vec::new(),
+            latest: Rc::default(),
+            worth_searching: true,
+        }
+    }
+
+    /// It may leave other requests in place of these.
+    fn fit(&mut self, requests: &mut Vec<Request>) -> Rc<Fit> {
+        if requests.is_empty() {
+            return Rc::default();
+        }
+        if *requests != self.latest_requests {
+            self.latest = Rc::new(fit::fit(requests, self.capacity, self.worth_searching));
+            self.worth_searching &= self.latest.extent <= self.capacity;
+            std::mem::swap(requests, &mut self.latest_requests);
+        }
+        self.latest.clone()
+    }
+}
+
+/// How many tiles' rows are visited together.
+const NEIGHBOURS: usize = 8;
+
+/// Visits a few rows of each tile in turn, with the indices of the tile and the row. One
+/// tile's rows lie far apart in the host's memory, but beside those of its neighbours.
+fn in_turns(tiles: &[TileMemory], mut visit: impl FnMut(usize, usize, RowId)) {
+    const TURN: usize = 64;
+    let longest = tiles.iter().map(|tile| tile.rows.len()).max().unwrap_or(0);
+    for first in (0..longest).step_by(TURN) {
+        for (number, tile) in tiles.iter().enumerate() {
+            for (index, &row) in tile.rows.iter().enumerate().skip(first).take(TURN) {
+                visit(number, index, row);
+            }
+        }
+    }
 }
 
 pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
@@ -37,29 +101,22 @@ pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
     };
 
     let mut tiles = rows_by_tile(rows, device);
-    let mut requests = Vec::new();
-    let mut previous = Vec::new();
-    let mut fit = Fit::default();
-    let mut worth_searching = true;
-    for tile in tiles.iter_mut().filter(|tile| !tile.rows.is_empty()) {
-        requests.clear();
-        requests.extend(tile.rows.iter().map(|&row| request(rows[row])));
-        // Neighbouring tiles usually do the same work, and then have the same addresses.
-        if requests != previous {
-            fit = fit::fit(&requests, device.tile_bytes(), worth_searching);
-            worth_searching &= fit.extent <= device.tile_bytes();
-            std::mem::swap(&mut requests, &mut previous);
-        }
-        for (&row, &address) in tile.rows.iter().zip(&fit.addresses) {
-            rows[row].address = address.try_into().unwrap_or(u32::MAX);
-        }
-        tile.peak = fit.peak;
-        tile.peak_tick = fit.peak_tick;
-        tile.extent = fit.extent;
-        if fit.peak_tick == 0 {
-            // Constants alone make the peak, so the step to blame is the one that brought the last of them.
-            let constants = tile.rows.iter().take_while(|&&row| rows.is_constant(row));
-            tile.peak_tick = constants.last().map_or(0, |&row| rows.buffer(row).birth);
+    let mut requests: [Vec<Request>; NEIGHBOURS] = Default::default();
+    let mut fitter = Fitter::new(device);
+    for group in tiles.chunks_mut(NEIGHBOURS) {
+        requests.iter_mut().for_each(Vec::clear);
+        in_turns(group, |tile, _, row| {
+            requests[tile].push(request(rows[row]))
+        });
+        let fits: Vec<_> = requests[..group.len()]
+            .iter_mut()
+            .map(|requests| fitter.fit(requests))
+            .collect();
+        in_turns(group, |tile, index, row| {
+            rows[row].address = fits[tile].addresses[index].try_into().unwrap_or(u32::MAX);
+        });
+        for (tile, fit) in group.iter_mut().zip(fits) {
+            tile.record(&fit, rows);
         }
     }
     // An inner loop's home may itself be at the home of an outer one, which comes later.
