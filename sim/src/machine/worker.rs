@@ -176,13 +176,21 @@ impl<'a> Worker<'a> {
             return self.each_pass(repeat, |worker, pass| worker.tasks(tiles, body, pass));
         };
         let Prepared { calls, carries } = &prepared;
-        let addresses = prepared.swapped_addresses();
+        // An even number of swaps puts everything back, and the passes after those make their copies.
+        let swaps = if carries.is_empty() {
+            0
+        } else {
+            repeat.count.saturating_sub(1) / 2 * 2
+        };
+        let addresses = if swaps > 0 {
+            prepared.swapped_addresses()
+        } else {
+            Vec::new()
+        };
         let swapped = calls.iter().zip(&addresses);
         let swapped: Vec<_> = swapped
             .map(|(&(index, call), addresses)| (index, call.at(addresses)))
             .collect();
-        // An even number of swaps puts everything back, and the passes after those make their copies.
-        let swaps = repeat.count.saturating_sub(1) / 2 * 2;
         let options = self.around.options;
         self.each_pass(repeat, |worker, pass| {
             worker.instances += calls.len() as u64;

@@ -140,3 +140,31 @@ impl Plan {
             .all(|tile| tile.extent <= self.device.tile_bytes())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{DataType, Graph, TensorType};
+
+    /// Fills of this many floats on tile 0, one after another.
+    fn filling(elements: usize, fills: usize) -> Result<Plan> {
+        let graph = Graph::new();
+        for _ in 0..fills {
+            graph.fill(TensorType::new(DataType::Float32, &[elements]), 0, [0])?;
+        }
+        Plan::new(&graph.program()?, Device::Gc200)
+    }
+
+    #[test]
+    fn a_plan_that_fits_beats_a_quicker_one_that_does_not() -> Result<()> {
+        let slow = filling(100_000, 4)?;
+        let quick = filling(100_000, 1)?;
+        let overflowing = filling(200_000, 1)?;
+        assert!(slow.fits() && !overflowing.fits());
+        assert!(overflowing.cycles(None) < slow.cycles(None));
+
+        assert!(slow.is_better_than(&overflowing) && !overflowing.is_better_than(&slow));
+        assert!(quick.is_better_than(&slow) && !slow.is_better_than(&quick));
+        Ok(())
+    }
+}
