@@ -1,7 +1,8 @@
-//! Given a folder, saves the benchmark programs there for `peers.py`. Without one, times building and planning
+//! Given a folder, saves the benchmark programs there for `peers.py`. Without one, times planning
 //! graphs of growing size.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use quartile_sim::ndarray::Array2;
@@ -80,34 +81,76 @@ fn many_inputs(graph: &Graph, count: usize) -> Result<()> {
     Ok(())
 }
 
-/// Prints the quickest of three tries.
-fn time_planning(what: &str, count: usize, build: fn(&Graph, usize) -> Result<()>) -> Result<()> {
-    let mut building = Duration::MAX;
-    let mut planning = Duration::MAX;
-    for _ in 0..3 {
-        let start = Instant::now();
-        let graph = Graph::new();
-        build(&graph, count)?;
-        let built = start.elapsed();
-        let session = Session::new(&graph)?;
-        building = building.min(built);
-        planning = planning.min(start.elapsed() - built);
-        assert!(session.plan().fits());
-    }
-    println!("{count:6} {what}: built in {building:.1?}, planned in {planning:.1?}");
+/// A graph that can be made longer.
+struct Growing {
+    what: &'static str,
+    count: usize,
+    build: fn(&Graph, usize) -> Result<()>,
+}
+
+const GROWING: [Growing; 3] = [
+    Growing {
+        what: "steps on 1472 tiles",
+        count: 1000,
+        build: many_steps,
+    },
+    Growing {
+        what: "views",
+        count: 10_000,
+        build: many_views,
+    },
+    Growing {
+        what: "inputs",
+        count: 10_000,
+        build: many_inputs,
+    },
+];
+
+/// Has a graph's index and a factor, in a process that is to time that alone.
+const ONE_TRY: &str = "QUARTILE_TIME_PLANNING";
+
+/// Prints the microseconds that planning takes.
+fn time_once(index: usize, factor: usize) -> Result<()> {
+    let Growing { count, build, .. } = GROWING[index];
+    let graph = Graph::new();
+    build(&graph, count * factor)?;
+    let start = Instant::now();
+    let session = Session::new(&graph)?;
+    print!("{}", start.elapsed().as_micros());
+    assert!(session.plan().fits());
     Ok(())
 }
 
+/// Each try has its own process. In a shared one, a small plan reuses the pages of the last, and a large one cannot.
+fn time_in_new_process(index: usize, factor: usize) -> Duration {
+    let mut process = Command::new(std::env::current_exe().unwrap());
+    let output = process
+        .env(ONE_TRY, format!("{index} {factor}"))
+        .output()
+        .unwrap();
+    Duration::from_micros(str::from_utf8(&output.stdout).unwrap().parse().unwrap())
+}
+
+/// Prints the quickest of five tries.
 fn time_growth() -> Result<()> {
-    for factor in [1, 10] {
-        time_planning("steps on 1472 tiles", 1000 * factor, many_steps)?;
-        time_planning("views", 10_000 * factor, many_views)?;
-        time_planning("inputs", 10_000 * factor, many_inputs)?;
+    for (index, Growing { what, count, .. }) in GROWING.iter().enumerate() {
+        let mut short = Duration::MAX;
+        let mut long = Duration::MAX;
+        for _ in 0..5 {
+            short = short.min(time_in_new_process(index, 1));
+            long = long.min(time_in_new_process(index, 10));
+        }
+        let ratio = long.div_duration_f64(short);
+        println!("| {count} {what} | {short:.0?} | {long:.1?} | {ratio:.1}× |");
     }
     Ok(())
 }
 
 fn main() -> Result<()> {
+    if let Ok(one_try) = std::env::var(ONE_TRY) {
+        let (index, factor) = one_try.split_once(' ').unwrap();
+        return time_once(index.parse().unwrap(), factor.parse().unwrap());
+    }
     let Some(folder) = std::env::args()
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
