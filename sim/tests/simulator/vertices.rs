@@ -589,3 +589,49 @@ fn each_worker_runs_xoroshiro128aox_from_its_seed() -> Test {
     );
     Ok(())
 }
+
+#[test]
+fn logic_works_on_bits_and_on_bools() -> Test {
+    let graph = Graph::new();
+    let a = row(&graph, [0b1100, -1])?;
+    let b = row(&graph, [0b1010, 5])?;
+    assert_eq!(
+        elements::<i32>(a.binary(BinaryOp::BitwiseAnd, b)?)?,
+        [0b1000, 5]
+    );
+    assert_eq!(
+        elements::<i32>(a.binary(BinaryOp::BitwiseOr, b)?)?,
+        [0b1110, -1]
+    );
+    assert_eq!(
+        elements::<i32>(a.binary(BinaryOp::BitwiseXor, b)?)?,
+        [0b0110, -6]
+    );
+    assert_eq!(elements::<i32>(a.unary(UnaryOp::BitwiseNot)?)?, [-13, 0]);
+
+    let p = row(&graph, [true, true, false, false])?;
+    let q = row(&graph, [true, false, true, false])?;
+    assert_eq!(
+        elements::<bool>(p.binary(BinaryOp::LogicalAnd, q)?)?,
+        [true, false, false, false]
+    );
+    assert_eq!(
+        elements::<bool>(p.binary(BinaryOp::LogicalOr, q)?)?,
+        [true, true, true, false]
+    );
+    assert_eq!(
+        elements::<bool>(q.unary(UnaryOp::LogicalNot)?)?,
+        [false, true, false, true]
+    );
+    Ok(())
+}
+
+#[test]
+fn ties_can_go_to_even_and_the_sigmoid_reaches_its_limits() -> Test {
+    let graph = Graph::new();
+    let ties = row(&graph, [0.5, 1.5, 2.5, -3.5, 2.51])?.unary(UnaryOp::RoundEven)?;
+    assert_eq!(elements::<f32>(ties)?, [0.0, 2.0, 2.0, -4.0, 3.0]);
+    let logistic = row(&graph, [-200.0, 0.0, 200.0])?.unary(UnaryOp::Sigmoid)?;
+    assert_eq!(elements::<f32>(logistic)?, [0.0, 0.5, 1.0]);
+    Ok(())
+}

@@ -51,7 +51,7 @@ macro_rules! ops {
                 match self { $(Self::$op => $name,)* }
             }
 
-            fn label(self) -> &'static str {
+            pub(crate) fn label(self) -> &'static str {
                 match self { $(Self::$op => $label,)* }
             }
 
@@ -100,6 +100,16 @@ ops! {
     ShiftRightLogical "SHIFT_RIGHT" "shift_right_logical" [NONE, NONE, (7, 1), (7, 1), NONE];
     /// a >> b, filling with the sign; `i32` only.
     ShiftRightArithmetic "SHIFT_RIGHT_SIGN_EXTEND" "shift_right_arithmetic" [NONE, NONE, (7, 1), NONE, NONE];
+    /// The bits that both have; integers only.
+    BitwiseAnd "BITWISE_AND" "bitwise_and" [NONE, NONE, (7, 1), (7, 1), NONE];
+    /// The bits that either has; integers only.
+    BitwiseOr "BITWISE_OR" "bitwise_or" [NONE, NONE, (7, 1), (7, 1), NONE];
+    /// The bits that just one has; integers only.
+    BitwiseXor "BITWISE_XOR" "bitwise_xor" [NONE, NONE, (7, 1), (7, 1), NONE];
+    /// Whether both are true; bool only.
+    LogicalAnd "LOGICAL_AND" "logical_and" [NONE, NONE, NONE, NONE, (5, 4)];
+    /// Whether either is true; bool only.
+    LogicalOr "LOGICAL_OR" "logical_or" [NONE, NONE, NONE, NONE, (5, 4)];
 }
 
 impl BinaryOp {
@@ -184,6 +194,11 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
             bits(a).unbounded_shr(bits(b))
         )),
         ShiftRightArithmetic => kernel!([i32], |a, b| a.unbounded_shr(bits(b))),
+        BitwiseAnd => kernel!([i32, u32], |a, b| a & b),
+        BitwiseOr => kernel!([i32, u32], |a, b| a | b),
+        BitwiseXor => kernel!([i32, u32], |a, b| a ^ b),
+        LogicalAnd => kernel!([Bool], |a, b| (bool::from(a) & bool::from(b)).into()),
+        LogicalOr => kernel!([Bool], |a, b| (bool::from(a) | bool::from(b)).into()),
     }?;
     signature.align(&["in1", "in2", "out", "in1Out"]);
     let kernel = kernel.writing_everything();
@@ -196,6 +211,10 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     Ok(match (op, dtype) {
         (Add, DataType::Float32) if !in_place => kernel.with_cost(fitted(cycles)),
         (_, DataType::Int16 | DataType::Uint16) => kernel.with_cost(assumed(cycles)),
+        // One instruction each, so they are costed as an integer sum, or as `Ne` of bools.
+        (BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr, _) => {
+            kernel.with_cost(assumed(cycles))
+        }
         _ => kernel.with_cost(vendor(cycles)),
     })
 }

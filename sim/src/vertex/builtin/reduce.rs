@@ -60,7 +60,7 @@ impl ReduceOp {
         ][self as usize]
     }
 
-    fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         [
             "reduce_sum",
             "reduce_prod",

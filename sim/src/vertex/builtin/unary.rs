@@ -57,11 +57,11 @@ macro_rules! ops {
                 match self { $(Self::$op => $name,)* }
             }
 
-            fn label(self) -> &'static str {
+            pub(crate) fn label(self) -> &'static str {
                 match self { $(Self::$op => $label,)* }
             }
 
-            /// For `f32`, `f16` and 32-bit integers.
+            /// For `f32`, `f16` and any other type.
             fn loops(self) -> [Loop; 3] {
                 match self { $(Self::$op => $loops,)* }
             }
@@ -116,6 +116,14 @@ ops! {
     Inverse "INVERSE" "integer_pow" [Whole(6, 2), Whole(15, 4), Loop::None];
     /// Whether x is neither NaN nor infinite, as a bool; not in place.
     IsFinite "IS_FINITE" "is_finite" [Part(9, 2), Part(9, 4), Loop::None];
+    /// Rounds to nearest, with ties to even.
+    RoundEven "NEARBY_INT" "round_even" [Part(6, 2), Part(6, 4), Loop::None];
+    /// 1/(1 + e⁻ˣ).
+    Sigmoid "SIGMOID" "logistic" [Whole(12, 2), Whole(4, 4), Loop::None];
+    /// Every bit flipped; only for `i32` and `u32`.
+    BitwiseNot "BITWISE_NOT" "bitwise_not" [Loop::None, Loop::None, Part(6, 1)];
+    /// The opposite; bool only.
+    LogicalNot "LOGICAL_NOT" "logical_not" [Loop::None, Loop::None, Whole(5, 4)];
 }
 
 pub(crate) fn equation(op: UnaryOp, x: TensorType) -> Equation {
@@ -196,6 +204,10 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Square => kernel!([f32, f16, i32, u32], |x| x.times(x)),
         Inverse => kernel!(|x| 1.0 / x),
         IsFinite => for_type!(dtype, T in [f32, f16] => is_finite::<T>(signature, in_place)),
+        RoundEven => kernel!(f32::round_ties_even),
+        Sigmoid => kernel!(|x| 1.0 / (1.0 + libm::expf(-x))),
+        BitwiseNot => kernel!([i32, u32], |x| !x),
+        LogicalNot => kernel!([Bool], |x| (!bool::from(x)).into()),
     }?;
     signature.align(&["in", "out", "inOut"]);
     let cycles = cycles(
@@ -208,14 +220,17 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         in_place,
     );
     let kernel = kernel.writing_everything();
-    // The vendor has no entry for the square of an integer, which is costed as a multiplication.
-    Ok(
-        if op == Square && matches!(dtype, DataType::Int32 | DataType::Uint32) {
-            kernel.with_cost(assumed(cycles))
-        } else {
-            kernel.with_cost(vendor(cycles))
-        },
-    )
+    // With no entry of the vendor's, an operation is costed as its nearest kin: an integer's square as a product,
+    // the sigmoid as `tanh`, and the rest as `Round`, `Neg` and `Ne`.
+    let is_assumed = match op {
+        Square => matches!(dtype, DataType::Int32 | DataType::Uint32),
+        _ => matches!(op, RoundEven | Sigmoid | BitwiseNot | LogicalNot),
+    };
+    Ok(if is_assumed {
+        kernel.with_cost(assumed(cycles))
+    } else {
+        kernel.with_cost(vendor(cycles))
+    })
 }
 
 fn kernel<T: Stored>(
