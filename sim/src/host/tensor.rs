@@ -83,6 +83,11 @@ impl<'a> HostTensor<'a> {
         &self.bytes
     }
 
+    /// The same, copied only if they are borrowed.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes.into_owned()
+    }
+
     /// Copies the data if it is borrowed.
     pub fn into_owned(self) -> HostTensor<'static> {
         HostTensor {

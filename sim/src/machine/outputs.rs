@@ -108,6 +108,12 @@ impl Outputs {
             .map(|(name, tensor)| (name.as_str(), tensor))
     }
 
+    /// Moves every output out, with its name. What is left still gives the run's warnings and its report.
+    pub fn take_all(&mut self) -> Vec<(String, HostTensor<'static>)> {
+        self.by_name.clear();
+        std::mem::take(&mut self.tensors)
+    }
+
     /// What the chip would have passed over in silence, such as a gather of a row that is out of range.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

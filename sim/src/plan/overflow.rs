@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::Plan;
 use super::rows::{Owner, RowId};
 use crate::text::counted;
-use crate::{Fault, FaultKind};
+use crate::{Fault, FaultKind, Site};
 
 impl Plan {
     /// What reports call the contents of a row.
@@ -15,6 +15,29 @@ impl Plan {
             Owner::CopyOf(value) => format!("{} (copy)", self.program.name(*value)),
             Owner::Field(name) => format!("{name} (field)"),
         }
+    }
+
+    /// That of the step that made a row.
+    pub(crate) fn row_site(&self, row: RowId) -> Site {
+        let step = self.rows.ticks.get(self.rows.buffer(row).birth as usize);
+        step.map(|&step| self.program.site(step))
+            .unwrap_or_default()
+    }
+
+    /// A sentence on the source lines of these rows, if any is known.
+    fn origins(&self, rows: &[RowId]) -> String {
+        let origin = |&row: &RowId| {
+            Some(format!(
+                "`{}` at {}",
+                self.row_name(row),
+                self.row_site(row).source()?
+            ))
+        };
+        let origins: Vec<_> = rows.iter().filter_map(origin).collect();
+        if origins.is_empty() {
+            return String::new();
+        }
+        format!(" Where they were made: {}.", origins.join(", "))
     }
 
     /// The rows that a tile holds at its peak, largest first.
@@ -63,6 +86,7 @@ impl Plan {
             })
         };
         let (largest, rest) = live.split_at(live.len().min(LISTED));
+        let origins = self.origins(largest);
         let largest: Vec<_> = largest
             .iter()
             .map(|&row| format!("`{}` {}", self.row_name(row), bytes(&[row])))
@@ -73,6 +97,7 @@ impl Plan {
         } else {
             format!(", and {} more with {} in all.", rest.len(), bytes(rest))
         };
+        message += &origins;
         let constants: Vec<_> = live
             .into_iter()
             .filter(|&row| self.rows.is_constant(row))

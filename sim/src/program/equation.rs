@@ -1,14 +1,38 @@
-//! The rules that hold for every equation, whatever its vertex.
+//! An equation on its own: its JSON, and the rules that hold whatever its vertex.
 
-use quartile_core::wire::{IoType, TensorSlice};
+use quartile_core::wire::{IoType, TensorSlice, TileMapEquation};
 
-use super::wire::to_wire;
+use super::source::{Sizes, Source};
+use super::wire::{self, to_wire};
+use super::write::json_of;
 use crate::error::ensure;
-use crate::vertex::{Equation, Field, Rows};
+use crate::vertex::{Equation, Field, Registry, Rows};
 use crate::{Error, Result, TensorType, limits};
 
 /// The most rows that a built equation may have in one field. No tile holds as many elements.
 const MAX_ROWS: usize = 1 << 20;
+
+impl Equation {
+    /// Reads TessellateIPU's JSON for an equation, and passes over its tiles.
+    pub fn from_json(json: &str) -> Result<Self> {
+        let source = Source::new(json.as_bytes())?;
+        source.read::<TileMapEquation, _>(source.text(), &mut Sizes::default(), |read| {
+            wire::owned(&read)
+        })
+    }
+
+    /// TessellateIPU's JSON for the equation, with no tiles.
+    pub fn to_json(&self) -> Result<String> {
+        check(self)?;
+        wire::borrowed(self, &[], |equation| json_of(equation))?
+    }
+
+    /// Fails if a program would refuse the equation, or if its vertex is among these and would.
+    pub fn check(&self, vertices: &Registry) -> Result<()> {
+        check(self)?;
+        vertices.bind(self).map(drop)
+    }
+}
 
 pub(super) fn check(equation: &Equation) -> Result<()> {
     let Equation {

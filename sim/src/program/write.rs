@@ -10,7 +10,7 @@ use super::{Block, Op, PassNumber, Program, Repeat, Step, ValueId, wire};
 use crate::vertex::builtin;
 use crate::{Error, Result, TensorType};
 
-fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
+pub(super) fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
     value
         .write_json(&mut vec![0; value.json_len()])
         .map(str::to_owned)

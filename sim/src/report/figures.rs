@@ -80,6 +80,7 @@ impl Figures<'_> {
             .unwrap_or(0);
         let allocation = |row| Allocation {
             name: plan.row_name(row),
+            source: plan.row_site(row).source().map(String::from),
             address: plan.rows[row].address,
             bytes: plan.rows.buffer(row).bytes,
             constant: plan.rows.is_constant(row),

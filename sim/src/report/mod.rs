@@ -71,6 +71,9 @@ pub struct Memory {
 pub struct Allocation {
     /// The value that it was made for. An update in place keeps the first name.
     pub name: String,
+    /// The `FILE:LINE` of the step that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// Its offset in the tile.
     pub address: u32,
     /// Its size, without padding.

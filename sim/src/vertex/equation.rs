@@ -178,6 +178,21 @@ impl Equation {
         Self { sync, ..self }
     }
 
+    /// The vertex's whole name. It is empty if the outputs are the inputs' bytes, read as other types.
+    pub fn vertex(&self) -> &str {
+        &self.vertex
+    }
+
+    /// The type of each operand on one tile.
+    pub fn operand_types(&self) -> impl Iterator<Item = &TensorType> {
+        self.operands().map(|field| &field.ty)
+    }
+
+    /// The type of each result on one tile.
+    pub fn result_types(&self) -> impl Iterator<Item = &TensorType> {
+        self.outputs.iter().map(|field| &field.ty)
+    }
+
     fn fields_named(&mut self, name: &str) -> impl Iterator<Item = &mut Field> {
         self.inputs
             .iter_mut()

@@ -40,6 +40,7 @@ mod fields;
 mod host_function;
 mod kernel;
 mod panics;
+mod primitive;
 mod registry;
 mod signature;
 
@@ -56,6 +57,7 @@ pub(crate) use host_function::HostFunction;
 pub use host_function::HostResult;
 pub use kernel::Kernel;
 pub(crate) use panics::caught;
+pub use primitive::Primitive;
 pub use registry::Registry;
 pub(crate) use signature::Number;
 pub use signature::{FieldInfo, Signature};

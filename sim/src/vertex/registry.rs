@@ -66,6 +66,11 @@ impl Registry {
             .map(|(name, vertex)| (name.as_str(), vertex.description()))
     }
 
+    /// Whether an equation that names this vertex could run.
+    pub fn has_vertex(&self, name: &str) -> bool {
+        name.is_empty() || self.vertex(name).is_some()
+    }
+
     fn vertex(&self, name: &str) -> Option<&Arc<dyn Vertex>> {
         self.vertices
             .get(name)

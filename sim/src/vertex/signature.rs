@@ -67,6 +67,26 @@ pub(crate) enum Number {
     Float(f32),
 }
 
+impl Number {
+    /// A float will do, if it is whole.
+    pub fn whole(self, name: &str) -> Checked<i32> {
+        match self {
+            Self::Int(value) => Ok(value),
+            Self::Float(value) if f64::from(value as i32) == f64::from(value) => Ok(value as i32),
+            Self::Float(value) => Err(VertexError::new(format!(
+                "attribute `{name}` is {value}, not an int32"
+            ))),
+        }
+    }
+
+    pub fn real(self) -> f32 {
+        match self {
+            Self::Int(value) => value as f32,
+            Self::Float(value) => value,
+        }
+    }
+}
+
 /// One field of the equation that a vertex is being bound to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -201,6 +221,19 @@ impl<'a> Signature<'a> {
             .map(Out::new)
     }
 
+    /// The bytes of a field to read, whatever its type.
+    pub fn input_bytes(&mut self, field: &FieldInfo) -> Result<In<u8>, VertexError> {
+        let (slot, _) = self.claim(field.name, Role::In, field.tensor_type.dtype, None)?;
+        Ok(In::new((slot, self.bound.slots[slot].bytes)))
+    }
+
+    /// The bytes of an output, an in-out field or the scratch space, whatever its type.
+    pub fn output_bytes(&mut self, field: &FieldInfo) -> Result<Out<u8>, VertexError> {
+        require!(field.role != Role::In, "field `{}` is an input", field.name);
+        let (slot, _) = self.claim(field.name, field.role, field.tensor_type.dtype, None)?;
+        Ok(Out::new((slot, self.bound.slots[slot].bytes)))
+    }
+
     /// The elements of a constant field, so that they can be checked before anything runs.
     pub fn constant<T: Element>(
         &mut self,
@@ -235,21 +268,12 @@ impl<'a> Signature<'a> {
 
     /// An integer attribute. It may be in the float list, if it is whole.
     pub fn int(&mut self, name: &str) -> Result<i32, VertexError> {
-        match self.number(name)? {
-            Number::Int(value) => Ok(value),
-            Number::Float(value) if f64::from(value as i32) == f64::from(value) => Ok(value as i32),
-            Number::Float(value) => Err(VertexError::new(format!(
-                "attribute `{name}` is {value}, not an int32"
-            ))),
-        }
+        self.number(name)?.whole(name)
     }
 
     /// A float attribute, from either list.
     pub fn float(&mut self, name: &str) -> Result<f32, VertexError> {
-        Ok(match self.number(name)? {
-            Number::Int(value) => value as f32,
-            Number::Float(value) => value,
-        })
+        Ok(self.number(name)?.real())
     }
 
     /// Asks for these fields to start on 8-byte boundaries. An operand that does not is copied first.

@@ -3,8 +3,8 @@
 use quartile_sim::fp8::{Format, Overflow};
 use quartile_sim::vertex::{Equation, UnaryOp};
 use quartile_sim::{
-    BuildErrorKind, DataType, Error, Graph, HostTensor, ProgramBuilder, RunOptions, Session,
-    TensorType, linalg,
+    BuildErrorKind, DataType, Device, Error, Graph, HostTensor, Plan, ProgramBuilder, RunOptions,
+    Session, TensorType, linalg,
 };
 
 use crate::command::Folder;
@@ -159,5 +159,67 @@ fn an_error_in_a_file_names_its_site_and_other_uses_of_those_keys_are_passed_ove
     );
     let older = noted(r#""scope":7,"source":{"lines":[1,null]}"#);
     assert_eq!(plan(&older)?.program().to_json()?, EVERY_STEP);
+    Ok(())
+}
+
+#[test]
+fn a_primitive_gives_the_equation_of_the_method_and_it_survives_json() -> Test {
+    use quartile_sim::vertex::{Equation, Primitive, Registry, ScatterOp};
+
+    let graph = quartile_sim::Graph::new();
+    let base = crate::row(&graph, [1.0, 2.0, 3.0])?;
+    let indices = crate::row(&graph, [[2_u32]])?;
+    let updates = crate::row(&graph, [5.0])?;
+    base.scatter(ScatterOp::Add, indices, updates)?;
+
+    let types = [base, indices, updates].map(|operand| operand.row_type());
+    let json = Primitive::new("scatter-add").equation(&types)?.to_json()?;
+    assert!(
+        graph
+            .program()?
+            .to_json()?
+            .contains(&json.replace(r#""tiles":[]"#, r#""tiles":[0]"#))
+    );
+    let read = Equation::from_json(&json)?;
+    read.check(&Registry::default())?;
+    assert!(read.operand_types().eq(&types) && read.result_types().eq(&types[..1]));
+
+    assert_fails(
+        Primitive::new("add").equation(&types),
+        &["add: no primitive of this name takes 3 operands"],
+    );
+    assert_fails(
+        Primitive::new("integer_pow").equation(&types[..1]),
+        &["`y` is missing"],
+    );
+    let root = Primitive::new("sqrt").equation(&types[1..2])?;
+    assert_fails(
+        root.check(&Registry::default()),
+        &["does not exist for uint32"],
+    );
+    Ok(())
+}
+
+#[test]
+fn an_overflow_says_where_each_large_value_was_made() -> Test {
+    let mut builder = ProgramBuilder::default();
+    let x = builder.input("x", TensorType::new(DataType::Float32, &[1, 100_000]))?;
+    let mut copies = Vec::new();
+    for (name, source) in [("first", "model.py:3"), ("second", "model.py:8")] {
+        builder.set_source(Some(source));
+        let copy = builder.put_sharded(x, [0])?;
+        builder.rename(copy, name)?;
+        copies.push(copy);
+    }
+    let report = Plan::new(&builder.finish(&copies)?, Device::Gc200)?.report();
+    let message = report.out_of_memory.unwrap();
+    assert!(
+        message.ends_with("made: `first` at model.py:3, `second` at model.py:8."),
+        "{message}"
+    );
+    assert_eq!(
+        report.memory.live_at_peak[1].source.as_deref(),
+        Some("model.py:8")
+    );
     Ok(())
 }
