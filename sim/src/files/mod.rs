@@ -5,6 +5,7 @@ mod cast_stream;
 mod cast_summary;
 mod data;
 mod entry;
+mod folder;
 mod npy;
 mod output;
 mod power;

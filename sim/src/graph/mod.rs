@@ -21,9 +21,8 @@ use state::State;
 pub use tensor::Tensor;
 
 use crate::error::ensure;
-use crate::files::{OutputFile, write_arrays};
 use crate::vertex::Vertex;
-use crate::{Error, HostTensor, Program, Result};
+use crate::{HostTensor, Program, Result};
 
 /// A tile program under construction. Each call is checked at once, and one that fails adds nothing.
 ///
@@ -117,22 +116,15 @@ impl Graph {
 
     /// Writes `program.json`, and the variables' values as `inputs.npz`, into a folder.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = folder.as_ref();
-        let json = self.program()?.to_json()?;
-        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        let mut program = OutputFile::create(folder.join("program.json"))?;
-        let mut inputs = OutputFile::create(folder.join("inputs.npz"))?;
-        program.write(json)?;
-        write_arrays(
-            &mut inputs,
-            self.state
-                .borrow()
+        let program = self.program()?;
+        let state = self.state.borrow();
+        program.save(
+            folder,
+            state
                 .variables
                 .iter()
                 .map(|(name, value)| (name.as_str(), value)),
-        )?;
-        inputs.commit()?;
-        program.commit()
+        )
     }
 
     pub(crate) fn initial_values(&self) -> Vec<(String, HostTensor<'static>)> {

@@ -1,15 +1,12 @@
 //! The memory of all the tiles, as one allocation that can outlast a run.
 
 use super::tile::Tile;
-use crate::device::WORKERS;
 use crate::plan::rows::{Content, RowId};
-use crate::vertex::builtin::random::initial_generators;
+use crate::vertex::Generators;
 use crate::{Error, Plan, Result};
 
 /// Each tile's memory starts on a cache line of the host. No address in a plan depends on this.
 const CACHE_LINE: usize = 64;
-
-pub(super) type Generators = [[u64; 2]; WORKERS];
 
 pub(super) fn zeroed(bytes: usize) -> Result<Vec<u8>> {
     bytemuck::try_zeroed_vec(bytes)
@@ -87,11 +84,7 @@ impl Arena {
             let memory = unused
                 .split_off_mut(..ends[1] - ends[0])
                 .unwrap_or_default();
-            let generators = self
-                .generators
-                .get(number)
-                .copied()
-                .unwrap_or_else(|| initial_generators(number));
+            let generators = self.generators.get(number).cloned().flatten();
             Tile::new(Some(number as u16), memory, generators)
         };
         self.starts.windows(2).enumerate().map(tile).collect()

@@ -51,7 +51,10 @@ pub(super) fn run(
         ..
     } = machine;
     let outputs = Outputs::collect(plan, host, &tiles, history);
-    arena.generators = tiles.iter().map(|tile| tile.state.generators).collect();
+    arena.generators = tiles
+        .into_iter()
+        .map(|tile| tile.state.generators)
+        .collect();
     outputs
 }
 

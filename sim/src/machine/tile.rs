@@ -7,13 +7,13 @@ use quartile_core::fp8::{Decoder, Format};
 use super::RunOptions;
 use super::grain::Grain;
 use super::host::Host;
-use super::memory::Generators;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
 use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
+use crate::vertex::Generators;
 
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};

@@ -58,6 +58,9 @@ pub(crate) struct Mode {
     pub portable: bool,
 }
 
+/// Each worker's random number generator. Few tiles use theirs, so they are made on demand.
+pub(crate) type Generators = Option<Box<[[u64; 2]; WORKERS]>>;
+
 /// What a tile keeps outside its memory.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TileState {
@@ -67,8 +70,7 @@ pub(crate) struct TileState {
     pub clock: u64,
     /// The cycles that a metered vertex has reported since the machine last looked.
     pub metered: u64,
-    /// Each worker's random number generator.
-    pub generators: [[u64; 2]; WORKERS],
+    pub generators: Generators,
     /// Rows that a gather or scatter has skipped since the machine last looked.
     pub skipped_rows: u64,
 }

@@ -52,7 +52,7 @@ pub use cost::{Cost, Origin};
 pub use equation::Equation;
 pub(crate) use equation::{Field, Rows};
 pub use fields::{Fields, In, Out};
-pub(crate) use fields::{Frame, Mode, TileState};
+pub(crate) use fields::{Frame, Generators, Mode, TileState};
 pub(crate) use host_function::HostFunction;
 pub use host_function::HostResult;
 pub use kernel::Kernel;

@@ -62,7 +62,7 @@ pub(crate) fn set_seeds_equation(seeds: TensorType) -> Equation {
 }
 
 /// The states that a tile starts every run with: the tile's and the worker's number, through SplitMix64.
-pub(crate) fn initial_generators(tile: usize) -> [[u64; 2]; WORKERS] {
+fn initial_generators(tile: usize) -> [[u64; 2]; WORKERS] {
     let mix = |index: usize| {
         let z = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -94,7 +94,7 @@ fn generate<T: Stored>(
         .enumerate()
     {
         for elements in vector.chunks_mut(64 / bits) {
-            let draw = next(&mut fields.tile.generators[turn % WORKERS]);
+            let draw = next(&mut generators(fields)[turn % WORKERS]);
             for (index, element) in elements.iter_mut().enumerate() {
                 *element = T::narrow(
                     value(draw >> (index * bits) & u64::MAX >> (64 - bits)),
@@ -161,7 +161,7 @@ fn bind_get(signature: &mut Signature) -> Checked<Kernel> {
     let kernel = Kernel::new(move |fields| {
         fields
             .write(seeds)?
-            .copy_from_slice(bytemuck::cast_slice(&fields.tile.generators));
+            .copy_from_slice(bytemuck::cast_slice(generators(fields)));
         Ok(())
     });
     Ok(kernel.with_cost(vendor(GET_CYCLES)))
@@ -171,9 +171,17 @@ fn bind_set(signature: &mut Signature) -> Checked<Kernel> {
     let [] = signature.template()?;
     let seeds = signature.in_out::<u32>("seeds", 4 * WORKERS)?;
     let kernel = Kernel::new(move |fields| {
-        fields.tile.generators =
+        *generators(fields) =
             bytemuck::pod_read_unaligned(bytemuck::cast_slice(fields.write(seeds)?));
         Ok(())
     });
     Ok(kernel.with_cost(vendor(SET_CYCLES)))
+}
+
+fn generators<'f>(fields: &'f mut crate::vertex::Fields) -> &'f mut [[u64; 2]; WORKERS] {
+    let tile = fields.tile();
+    fields
+        .tile
+        .generators
+        .get_or_insert_with(|| Box::new(initial_generators(tile)))
 }
