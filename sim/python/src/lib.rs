@@ -1,0 +1,29 @@
+//! `quartile._native`: the simulator and the casts, as the Python half of the package needs them.
+//!
+//! Nothing here is public to users. `package/quartile/_native.pyi` gives the Python types.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod builder;
+mod callbacks;
+mod equation;
+mod error;
+mod fp8;
+mod plan;
+mod tensor;
+mod wire;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        builder::{Builder, Value},
+        equation::Equation,
+        fp8::{auto_scale, decode, encode},
+        plan::{Cancel, Plan, Profile, Program, device},
+        wire::canonical_json,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

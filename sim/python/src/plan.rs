@@ -1,0 +1,190 @@
+//! Programs, their plans, runs and reports. Whatever can take long lets other Python threads run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use quartile_sim::vertex::Registry;
+use quartile_sim::{
+    self as sim, Device, HostTensor, Instance, Outputs, RunOptions, TensorType, report,
+};
+
+use crate::callbacks;
+use crate::error::{detached, raised};
+use crate::tensor::{Given, Lent, Type, give, python_type};
+
+/// A device's number of tiles, the bytes on each, and its clock in Hz.
+#[pyfunction]
+pub fn device(name: &str) -> PyResult<(usize, u64, f64)> {
+    let device: Device = name.parse().map_err(raised)?;
+    Ok((device.tiles(), device.tile_bytes(), device.clock_hz()))
+}
+
+#[pyclass(frozen, module = "quartile._native")]
+pub struct Program(pub sim::Program);
+
+fn named_tensors<'a>(arrays: &'a [(String, Lent)]) -> PyResult<Vec<(&'a str, HostTensor<'a>)>> {
+    arrays
+        .iter()
+        .map(|(name, array)| Ok((name.as_str(), array.tensor()?)))
+        .collect()
+}
+
+fn named_type((name, ty): (&str, &TensorType)) -> (String, Type) {
+    (name.into(), python_type(ty))
+}
+
+#[pymethods]
+impl Program {
+    #[staticmethod]
+    fn load(
+        py: Python,
+        path: PathBuf,
+        vertices: BTreeMap<String, Py<PyAny>>,
+        host_functions: BTreeMap<String, Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let mut registry = Registry::default();
+        for (name, function) in vertices {
+            callbacks::add_vertex(&mut registry, &name, function)?;
+        }
+        for (name, function) in host_functions {
+            callbacks::add_host(&mut registry, &name, function)?;
+        }
+        detached(py, || sim::Program::load(path, &registry)).map(Self)
+    }
+
+    fn inputs(&self) -> Vec<(String, Type)> {
+        self.0.inputs().map(named_type).collect()
+    }
+
+    fn outputs(&self) -> Vec<(String, Type)> {
+        self.0.outputs().map(named_type).collect()
+    }
+
+    fn save(&self, py: Python, folder: PathBuf, inputs: Vec<(String, Lent)>) -> PyResult<()> {
+        let tensors = named_tensors(&inputs)?;
+        detached(py, || {
+            self.0
+                .save(folder, tensors.iter().map(|(name, tensor)| (*name, tensor)))
+        })
+    }
+
+    fn plan(&self, py: Python, device: &str) -> PyResult<Plan> {
+        let plan = detached(py, || sim::Plan::new(&self.0, device.parse()?))?;
+        Ok(Plan {
+            plan: Arc::new(plan),
+            instance: Mutex::default(),
+        })
+    }
+}
+
+#[pyclass(frozen, module = "quartile._native")]
+#[derive(Default)]
+pub struct Cancel(sim::Cancel);
+
+#[pymethods]
+impl Cancel {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+#[pyclass(frozen, module = "quartile._native")]
+pub struct Plan {
+    plan: Arc<sim::Plan>,
+    /// Made by the first run. Runs take turns on it, as they would on a chip.
+    instance: Mutex<Option<Instance>>,
+}
+
+#[pymethods]
+impl Plan {
+    fn profile(&self) -> Profile {
+        Profile {
+            plan: self.plan.clone(),
+            run: None,
+        }
+    }
+
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<(String, Lent<'py>)>,
+        cancel: &Cancel,
+    ) -> PyResult<(Vec<Given<'py>>, Profile)> {
+        let tensors = named_tensors(&inputs)?;
+        let options = RunOptions::default().cancel(cancel.0.clone());
+        let mut outputs = detached(py, || {
+            let mut held = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
+            let instance = match &mut *held {
+                Some(instance) => instance,
+                none => none.insert(Instance::new(self.plan.clone())?),
+            };
+            instance.run_with(tensors, &options)
+        })?;
+        let arrays = outputs
+            .take_all()
+            .into_iter()
+            .map(|(_, tensor)| give(py, tensor))
+            .collect();
+        Ok((
+            arrays,
+            Profile {
+                plan: self.plan.clone(),
+                run: Some(outputs),
+            },
+        ))
+    }
+}
+
+/// A plan, and perhaps what happened in one run of it.
+#[pyclass(frozen, module = "quartile._native")]
+pub struct Profile {
+    plan: Arc<sim::Plan>,
+    run: Option<Outputs>,
+}
+
+impl Profile {
+    fn text(
+        &self,
+        py: Python,
+        form: impl FnOnce(report::Profile) -> String + Send,
+    ) -> PyResult<String> {
+        detached(py, || match &self.run {
+            Some(outputs) => self.plan.profile(outputs).map(form),
+            None => Ok(form(self.plan.as_ref().into())),
+        })
+    }
+}
+
+#[pymethods]
+impl Profile {
+    fn warnings(&self) -> Vec<String> {
+        self.run
+            .iter()
+            .flat_map(Outputs::warnings)
+            .map(|warning| sim::printable(warning))
+            .collect()
+    }
+
+    fn json(&self, py: Python) -> PyResult<String> {
+        self.text(py, |profile| profile.report().to_json())
+    }
+
+    fn summary(&self, py: Python) -> PyResult<String> {
+        self.text(py, |profile| format!("{:#}", profile.report()))
+    }
+
+    fn html(&self, py: Python) -> PyResult<String> {
+        self.text(py, |profile| profile.html())
+    }
+
+    fn trace(&self, py: Python) -> PyResult<String> {
+        self.text(py, |profile| profile.trace())
+    }
+}
