@@ -1,0 +1,64 @@
+"""Write, run and understand IPU tile programs without Graphcore's SDK.
+
+`jit`, `install`, `vertex` and `tessellate` need JAX, and import it when they are first used. The rest need only NumPy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _native, fp8
+from .errors import (
+    Error,
+    Fault,
+    HostStepError,
+    HostStepWarning,
+    InternalError,
+    InvalidError,
+    NotModelledError,
+    OperandError,
+    OutOfMemoryError,
+    RunWarning,
+)
+from .program import Program, load
+from .report import Report
+
+if TYPE_CHECKING:
+    from . import tessellate as tessellate
+    from ._jax.function import Function as Function
+    from ._jax.function import jit as jit
+    from ._jax.install import install as install
+    from ._jax.python_vertex import vertex as vertex
+
+__version__ = _native.VERSION
+__all__ = [
+    "Error",
+    "Fault",
+    "HostStepError",
+    "HostStepWarning",
+    "InternalError",
+    "InvalidError",
+    "NotModelledError",
+    "OperandError",
+    "OutOfMemoryError",
+    "Program",
+    "Report",
+    "RunWarning",
+    "fp8",
+    "load",
+]
+
+_MODULES_THAT_NEED_JAX = {
+    "Function": "._jax.function",
+    "install": "._jax.install",
+    "jit": "._jax.function",
+    "tessellate": ".tessellate",
+    "vertex": "._jax.python_vertex",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES_THAT_NEED_JAX:
+        raise AttributeError(f"module 'quartile' has no attribute {name!r}")
+    module = importlib.import_module(_MODULES_THAT_NEED_JAX[name], __name__)
+    globals()[name] = module if name == "tessellate" else getattr(module, name)
+    return globals()[name]

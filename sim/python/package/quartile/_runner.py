@@ -1,0 +1,77 @@
+"""Running a plan, whose steps may call back into Python."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._callers import warn
+from ._interrupt import interruptibly
+from ._tensors import Array, Packed, narrowed, pack, unpack
+from .errors import Fault, RunWarning
+from .report import Report
+
+# A run as quick as this is over before Ctrl-C could matter, and is not worth a thread.
+_QUICK_SECONDS = 0.01
+
+
+class Callbacks:
+    """The Python functions of one program. The simulator passes on only the text of an exception; this keeps it all."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.failure: BaseException | None = None
+
+    def wrap(
+        self, function: Callable[..., Any]
+    ) -> Callable[[list[Packed], dict[str, int], dict[str, float]], list[Packed]]:
+        """`function` takes arrays, and a vertex's attributes as keywords. It returns an array, or a tuple or None."""
+        self.count += 1
+
+        def call(operands: list[Packed], ints: dict[str, int], floats: dict[str, float]) -> list[Packed]:
+            try:
+                results = function(*map(unpack, operands), **ints, **floats)
+                return [pack(narrowed(np.asarray(result))) for result in as_tuple(results)]
+            except BaseException as error:
+                self.failure = error
+                raise
+
+        return call
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    if results is None:
+        return ()
+    return tuple(results) if isinstance(results, tuple | list) else (results,)
+
+
+class Runner:
+    """A plan on a chip of its own. It is steady if every run does the same work, whatever its inputs."""
+
+    def __init__(self, program: _native.Program, device: str, callbacks: Callbacks, is_steady: bool = False) -> None:
+        self._plan = interruptibly(lambda: program.plan(device))
+        self._callbacks = callbacks
+        self._is_steady = is_steady and callbacks.count == 0
+        self._is_quick = False
+        self.report = Report(self._plan.profile())
+
+    def run(self, inputs: Iterable[tuple[str, Array]]) -> tuple[list[Array], Report]:
+        packed = [(name, pack(array)) for name, array in inputs]
+        cancel = _native.Cancel()
+        start = time.perf_counter()
+        try:
+            if self._is_quick:
+                outputs, profile = self._plan.run(packed, cancel)
+            else:
+                outputs, profile = interruptibly(lambda: self._plan.run(packed, cancel), cancel.cancel)
+        except Fault as fault:
+            cause, self._callbacks.failure = self._callbacks.failure, None
+            if cause is not None and not isinstance(cause, Exception):
+                raise cause from None
+            raise fault from cause
+        self._is_quick = self._is_steady and time.perf_counter() - start < _QUICK_SECONDS
+        for message in profile.warnings():
+            warn(message, RunWarning)
+        return [unpack(output) for output in outputs], Report(profile)

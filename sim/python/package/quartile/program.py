@@ -1,0 +1,83 @@
+"""Program files: loading, checking and running them on NumPy arrays."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._runner import Callbacks, Runner
+from ._tensors import DTYPES, Array, DType, Type
+from .errors import InvalidError
+from .report import Report
+
+
+class ArrayType(NamedTuple):
+    dtype: DType
+    shape: tuple[int, ...]
+
+
+def _by_name(types: list[tuple[str, Type]]) -> dict[str, ArrayType]:
+    return {name: ArrayType(DTYPES[dtype], tuple(shape)) for name, (dtype, shape) in types}
+
+
+def _converted(name: str, data: ArrayLike, dtype: DType) -> Array:
+    """Floats may be rounded to a float type. Any other conversion must keep every value."""
+    given = np.asarray(data)
+    if given.dtype == dtype:
+        return given
+    if given.dtype.kind not in "biuf":
+        raise InvalidError(f"input `{name}`: expected {dtype}, found {given.dtype}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted = given.astype(dtype)
+    if dtype.kind == "f":
+        is_kept = np.array_equal(np.isfinite(converted), np.isfinite(given))
+    else:
+        is_kept = np.array_equal(converted, given)
+    if not is_kept:
+        raise InvalidError(f"input `{name}` is {dtype}, which cannot hold these {given.dtype} values")
+    return converted
+
+
+class Program:
+    """A checked program on a chip of its own. Resident values and random state stay there from run to run."""
+
+    def __init__(self, program: _native.Program, device: str, callbacks: Callbacks) -> None:
+        self._runner = Runner(program, device, callbacks)
+        self.inputs = _by_name(program.inputs())
+        self.outputs = _by_name(program.outputs())
+        self.last_report: Report | None = None
+
+    def check(self) -> Report:
+        """Says whether the program fits, and where its cycles go, without running it."""
+        return self._runner.report
+
+    def run(self, inputs: Mapping[str, ArrayLike] | None = None, /, **more: ArrayLike) -> dict[str, Array]:
+        """Runs on arrays given by name, such as those of `np.load("inputs.npz")`, and returns the outputs by name."""
+        arrays = []
+        for name, data in {**(inputs or {}), **more}.items():
+            if name not in self.inputs:
+                raise InvalidError(f"the program has no input `{name}`; it has {list(self.inputs)}")
+            arrays.append((name, _converted(name, data, self.inputs[name].dtype)))
+        outputs, self.last_report = self._runner.run(arrays)
+        return dict(zip(self.outputs, outputs, strict=True))
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    device: str = "gc200",
+    vertices: Mapping[str, Callable[..., Any]] | None = None,
+    host_functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> Program:
+    """Reads a program file, and plans it for a device.
+
+    `vertices` and `host_functions` give Python functions for the names that the file uses. A vertex gets one tile's
+    inputs in order, and its attributes as keywords. Both return an array for each output.
+    """
+    callbacks = Callbacks()
+    on_tiles = {name: callbacks.wrap(function) for name, function in (vertices or {}).items()}
+    on_host = {name: callbacks.wrap(function) for name, function in (host_functions or {}).items()}
+    return Program(_native.Program.load(path, on_tiles, on_host), device, callbacks)

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in a process of its own on a script, for whatever changes JAX or needs it to be absent."""
+
+    def run(script, *options, name="script.py", arguments=(), status=0):
+        (tmp_path / name).write_text(textwrap.dedent(script).lstrip("\n"))
+        command = [sys.executable, *options, name, *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
