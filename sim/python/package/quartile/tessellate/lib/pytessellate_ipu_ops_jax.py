@@ -1,0 +1,3 @@
+"""The limits of TessellateIPU's operations."""
+
+TileMapMaxInOutAliasingArgs = 4
