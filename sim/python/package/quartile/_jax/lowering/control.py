@@ -1,0 +1,176 @@
+"""Calls, which are inlined, and loops and branches, which stay."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import JaxprEqn, Literal
+
+from ... import _native
+from ..primitives import TILE_PRIMITIVES
+from . import scalars
+from .carriers import is_native
+from .emitter import SCALAR_TILES
+from .jaxprs import live_part, opened, scan_counts
+from .values import Place, Value
+
+if TYPE_CHECKING:
+    from .walk import Walk
+
+Rule = Callable[["Walk", JaxprEqn, Sequence[Value]], list[Value]]
+
+_INT32 = ShapedArray((), np.int32)
+
+
+def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Value]) -> list[Value]:
+    site = walk.emitter.site
+    results = walk.block(jaxpr, operands, site.inside(equation, jaxpr), walk.wanted(equation))
+    for result in results:
+        result.uses -= 1
+    walk.emitter.move_to(site)
+    return results
+
+
+def _call(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    params = equation.params
+    return _inline(walk, equation, params["jaxpr"] if "jaxpr" in params else params["call_jaxpr"], operands)
+
+
+def _linear_solve(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    """Only the solver runs; the other functions are for derivatives."""
+    counts = equation.params["const_lengths"]
+    own = operands[counts.matvec + counts.vecmat :][: counts.solve]
+    return _inline(walk, equation, equation.params["jaxprs"].solve, [*own, *operands[sum(counts) :]])
+
+
+def _results(walk: "Walk", jaxpr: Any, operands: Sequence[Value], wanted: Sequence[bool] | None = None) -> list[Value]:
+    """Adds the steps of a body or a branch, and returns its wanted results, ready to leave it."""
+    site = walk.emitter.site
+    if wanted is None:
+        wanted = [True] * len(opened(jaxpr).outvars)
+    results = walk.block(jaxpr, operands, site, wanted)
+    walk.host.flush()
+    walk.emitter.move_to(site)
+    return [walk.emitter.settled(result) for result, is_wanted in zip(results, wanted, strict=True) if is_wanted]
+
+
+def _like(values: Sequence[Value], ids: Sequence[_native.Value]) -> list[Value]:
+    return [Value(value.aval, id, value.place) for value, id in zip(values, ids, strict=True)]
+
+
+def _fetch_scalars(walk: "Walk", jaxpr: Any, fixed: Sequence[Value]) -> None:
+    """A scalar that a loop computes with is sent to its tile once, and not on every pass."""
+    jaxpr = opened(jaxpr)
+    plain = [equation for equation in jaxpr.eqns if equation.primitive not in TILE_PRIMITIVES]
+    computed_with = {id(atom) for equation in plain for atom in equation.invars}
+    for var, value in zip(jaxpr.invars, fixed, strict=False):
+        if id(var) in computed_with and not value.is_known and is_native(value.aval) and value.aval.shape == ():
+            walk.emitter.scalar(value)
+
+
+def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -> int | None:
+    """If the first carried value only counts up from a known number, as `fori_loop`'s index does: that number."""
+    if not carried or not carried[0].is_known or carried[0].aval.shape != () or carried[0].aval.dtype.kind != "i":
+        return None
+    first = int(carried[0].known)
+    if carried[0].aval.dtype.itemsize < 4 or first < 0 or first + passes >= 2**31:
+        return None
+    for equation in body.eqns:
+        if equation.primitive.name == "add" and equation.outvars[0] is body.outvars[0]:
+            index, step = equation.invars
+            return first if index is body.invars[fixed] and isinstance(step, Literal) and step.val == 1 else None
+    return None
+
+
+def _index(walk: "Walk", number: _native.Value, first: int, aval: ShapedArray) -> Value:
+    emitter = walk.emitter
+    index = scalars.shifted(emitter, Value(_INT32, emitter.builder.reshape(number, ()), Place.SCALAR_TILE), first)
+    if aval.dtype == np.int32:
+        return index
+    words = [emitter.scalar(index), emitter.scalar(Value.constant(0, _INT32))]
+    return Value(aval, emitter.builder.concatenate(words, 0), narrow=index)
+
+
+def _scan(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    emitter, params = walk.emitter, equation.params
+    jaxpr, body, passes = params["jaxpr"], opened(params["jaxpr"]), params["length"]
+    fixed_count, carried_count = scan_counts(params)
+    fixed, rest = operands[:fixed_count], operands[fixed_count:]
+    carried, stacks = rest[:carried_count], rest[carried_count:]
+    walk.host.flush()
+    _fetch_scalars(walk, jaxpr, fixed)
+
+    # The machine numbers the passes itself, so an index need not be carried.
+    first = _first_index(body, fixed_count, carried, passes)
+    counters = 0 if first is None else 1
+    wanted = [position >= counters for position in range(len(body.outvars))]
+    is_numbered = first is not None and body.invars[fixed_count] in live_part(body, wanted)[1]
+    initial = [emitter.settled(value) for value in carried[counters:]]
+    number_tiles = SCALAR_TILES if is_numbered else ()
+    ids = emitter.builder.begin_scan(passes, emitter.ids(initial), emitter.ids(stacks), params["reverse"], number_tiles)
+    with emitter.block():
+        index = list(carried[:counters])
+        if first is not None and is_numbered:
+            index = [_index(walk, ids.pop(), first, carried[0].aval)]
+        slice_vars = body.invars[fixed_count + carried_count :]
+        slices = [Value(var.aval, place=stack.place) for var, stack in zip(slice_vars, stacks, strict=True)]
+        results = _results(walk, jaxpr, [*fixed, *index, *_like([*initial, *slices], ids)], wanted)
+        ids = emitter.builder.end_scan(emitter.ids(results))
+    emitter.name(ids, "scan")
+    last_index = [] if first is None else [Value.constant(first + passes, carried[0].aval)]
+    avals = [var.aval for var in equation.outvars[counters:]]
+    return last_index + [Value(aval, id, result.place) for aval, id, result in zip(avals, ids, results, strict=True)]
+
+
+def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    emitter, params = walk.emitter, equation.params
+    for_condition, rest = operands[: params["cond_nconsts"]], operands[params["cond_nconsts"] :]
+    for_body, carried = rest[: params["body_nconsts"]], rest[params["body_nconsts"] :]
+    walk.host.flush()
+    _fetch_scalars(walk, params["cond_jaxpr"], for_condition)
+    _fetch_scalars(walk, params["body_jaxpr"], for_body)
+    emitter.is_steady = False
+
+    initial = [emitter.settled(value) for value in carried]
+    ids = emitter.builder.begin_while(emitter.ids(initial))
+    with emitter.block():
+        [predicate] = _results(walk, params["cond_jaxpr"], [*for_condition, *_like(initial, ids)])
+        ids = emitter.builder.begin_while_body(emitter.id(predicate))
+    with emitter.block():
+        results = _results(walk, params["body_jaxpr"], [*for_body, *_like(initial, ids)])
+        ids = emitter.builder.end_while(emitter.ids(results))
+    emitter.name(ids, "while")
+    return _like(results, ids)
+
+
+def _switch(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    emitter, branches = walk.emitter, equation.params["branches"]
+    index, *operands = operands
+    if index.is_known:
+        return _inline(walk, equation, branches[int(np.clip(index.known, 0, len(branches) - 1))], operands)
+    walk.host.flush()
+    emitter.is_steady = False
+
+    emitter.builder.begin_switch(emitter.scalar(index))
+    for branch in branches[:-1]:
+        with emitter.block():
+            emitter.builder.next_branch(emitter.ids(_results(walk, branch, operands)))
+    with emitter.block():
+        results = _results(walk, branches[-1], operands)
+        ids = emitter.builder.end_switch(emitter.ids(results))
+    emitter.name(ids, "switch")
+    return _like(results, ids)
+
+
+_CALLS = ("jit", "closed_call", "call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
+_RULES: dict[str, Rule] = {name: _call for name in _CALLS}
+_RULES |= {"custom_linear_solve": _linear_solve, "scan": _scan, "while": _while, "cond": _switch}
+
+
+def rule_for(equation: JaxprEqn) -> Rule | None:
+    name = equation.primitive.name
+    # `vmap` gives a `while` a predicate for each element.
+    if name == "while" and opened(equation.params["cond_jaxpr"]).outvars[0].aval.shape != ():
+        return None
+    return _RULES.get(name)

@@ -1,0 +1,60 @@
+"""Questions about jaxprs, with the same answers on every version of JAX."""
+
+import weakref
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
+
+from ..primitives import TILE_PRIMITIVES
+
+_with_tile_operations: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+
+def opened(jaxpr: Any) -> Any:
+    """Its equations and variables, whether or not it has constants."""
+    return getattr(jaxpr, "jaxpr", jaxpr)
+
+
+def result_aval(equation: JaxprEqn) -> Any:
+    """That of its first result."""
+    return equation.outvars[0].aval
+
+
+def constants_of(jaxpr: Any) -> Sequence[Any]:
+    return getattr(jaxpr, "consts", ())
+
+
+def has_tile_operations(jaxpr: Any) -> bool:
+    jaxpr = opened(jaxpr)
+    if jaxpr not in _with_tile_operations:
+        _with_tile_operations[jaxpr] = any(map(involves_tiles, jaxpr.eqns))
+    return _with_tile_operations[jaxpr]
+
+
+def involves_tiles(equation: JaxprEqn) -> bool:
+    return equation.primitive in TILE_PRIMITIVES or any(map(has_tile_operations, jaxprs_in_params(equation.params)))
+
+
+def live_part(jaxpr: Any, wanted: Sequence[bool]) -> tuple[list[JaxprEqn], Counter[Var]]:
+    """The equations that the wanted outputs need, and how often each variable is used.
+
+    Tile operations all stay: nothing links a random draw to its seeds, and a report is of the program as written.
+    """
+    outputs = [atom for atom, is_wanted in zip(jaxpr.outvars, wanted, strict=True) if is_wanted]
+    uses = Counter(atom for atom in outputs if isinstance(atom, Var))
+    equations = []
+    for equation in reversed(jaxpr.eqns):
+        if any(var in uses for var in equation.outvars) or equation.effects or involves_tiles(equation):
+            equations.append(equation)
+            uses.update(atom for atom in equation.invars if isinstance(atom, Var))
+    return equations[::-1], uses
+
+
+def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are fixed, and how many are carried."""
+    if "ft_in" in params:
+        fixed, carried, _ = params["ft_in"].unpack()
+        return len(fixed), len(carried)
+    return params["num_consts"], params["num_carry"]

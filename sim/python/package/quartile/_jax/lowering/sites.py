@@ -1,0 +1,72 @@
+"""Where in the user's code an equation comes from."""
+
+import functools
+import linecache
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jax.extend.core import JaxprEqn
+
+from ..._callers import is_users
+from .jaxprs import opened
+
+_ASSIGNMENT = re.compile(r"\s*(\w+(?:, \w+)*) = ")
+
+
+@dataclass(frozen=True)
+class Site:
+    scope: str = ""
+    source: str | None = None
+    # Those that the line assigns to.
+    variables: tuple[str, ...] = ()
+    # The function of JAX's, such as `argsort`, that this is a part of.
+    library_call: str | None = None
+
+    @staticmethod
+    def of_definition(jaxpr: Any) -> "Site":
+        """The first line of the function that was traced, if that is the user's."""
+        file, _, line = _definition(jaxpr)[1].rpartition(":")
+        return Site(source=_shown(file, int(line))) if line.isdigit() and is_users(file) else Site()
+
+    def __str__(self) -> str:
+        return f" at {self.source}" if self.source else ""
+
+    def of(self, equation: JaxprEqn) -> "Site":
+        """That of an equation inside the call or loop that has this one."""
+        scope = "/".join(filter(None, [self.scope, str(equation.source_info.name_stack)]))
+        # JAX traces its own functions once, so lines in those are of whoever called first.
+        line = None if self.library_call else _users_line(equation.source_info.traceback)
+        return replace(self, scope=scope) if line is None else Site(scope, _shown(*line), _variables(*line))
+
+    def inside(self, equation: JaxprEqn, jaxpr: Any) -> "Site":
+        """The same, for the body of a call."""
+        function, place = _definition(jaxpr)
+        if self.library_call or not place or is_users(place.rpartition(":")[0]):
+            return self
+        return replace(self, library_call=equation.params.get("name", function).strip("_"))
+
+
+def _definition(jaxpr: Any) -> tuple[str, str]:
+    """The name of the function that was traced, and its `FILE:LINE`."""
+    function, _, place = (opened(jaxpr).debug_info.func_src_info or "").partition(" at ")
+    return function, place
+
+
+def _users_line(traceback: Any) -> tuple[str, int] | None:
+    if traceback is not None:
+        for code, offset in zip(*traceback.raw_frames(), strict=True):
+            if is_users(code.co_filename):
+                return code.co_filename, traceback.code_addr2line(code, offset)
+    return None
+
+
+def _shown(file: str, line: int) -> str:
+    return f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{line}"
+
+
+@functools.lru_cache(maxsize=4096)
+def _variables(file: str, line: int) -> tuple[str, ...]:
+    assignment = _ASSIGNMENT.match(linecache.getline(file, line))
+    return tuple(assignment[1].split(", ")) if assignment else ()

@@ -1,0 +1,42 @@
+"""What the lowering knows of a value."""
+
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import _native
+from .carriers import is_key
+
+
+class Place(enum.Enum):
+    HOST = enum.auto()
+    TILES = enum.auto()
+    SCALAR_TILE = enum.auto()
+
+
+@dataclass(eq=False)
+class Value:
+    """It is in the program, or known while planning, or else awaits a host step that has not been added yet."""
+
+    aval: Any
+    id: _native.Value | None = None
+    place: Place = Place.HOST
+    known: Any = None
+    # How many equations and outputs have still to use it.
+    uses: int = 0
+    # The same number as an int32, for a 64-bit loop index.
+    narrow: "Value | None" = None
+
+    @staticmethod
+    def constant(data: Any, aval: Any) -> "Value":
+        return Value(aval, known=data if is_key(aval) else np.asarray(data, aval.dtype))
+
+    @property
+    def is_known(self) -> bool:
+        return self.known is not None
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.id is None and self.known is None

@@ -1,0 +1,98 @@
+"""The walk over a jaxpr's equations, and the choice of where each runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from jax.extend.core import JaxprEqn, Var
+
+from ..._tensors import FP8_DTYPES, NAMES
+from ...errors import NotModelledError
+from ..primitives import TILE_PRIMITIVES
+from . import control, scalars, tile_steps, views
+from .emitter import Emitter
+from .host import Host, evaluate
+from .jaxprs import constants_of, involves_tiles, live_part, opened, result_aval
+from .sites import Site
+from .values import Place, Value
+
+
+class Walk:
+    def __init__(self) -> None:
+        self.emitter = Emitter()
+        self.host = Host(self.emitter)
+        # For each jaxpr that is being walked, innermost last.
+        self._uses: list[Counter[Var]] = []
+
+    def wanted(self, equation: JaxprEqn) -> list[bool]:
+        """Which results of the current equation are used."""
+        return [var in self._uses[-1] for var in equation.outvars]
+
+    def block(self, jaxpr: Any, operands: Sequence[Value], site: Site, wanted: Sequence[bool]) -> list[Value]:
+        """Returns the results, each with one use that is the caller's. One that is not wanted is a placeholder."""
+        constants, jaxpr = constants_of(jaxpr), opened(jaxpr)
+        equations, uses = live_part(jaxpr, wanted)
+        self._uses.append(uses)
+        values: dict[Var, Value] = {}
+
+        def define(variables: Sequence[Var], given: Sequence[Value]) -> None:
+            for var, value in zip(variables, given, strict=True):
+                values[var] = value
+                value.uses += uses[var]
+
+        def read(atom: Any) -> Value:
+            return values[atom] if isinstance(atom, Var) else Value.constant(atom.val, atom.aval)
+
+        define(jaxpr.constvars, list(map(Value.constant, constants, (var.aval for var in jaxpr.constvars))))
+        define(jaxpr.invars, operands)
+        for equation in equations:
+            self.emitter.move_to(site.of(equation))
+            given = list(map(read, equation.invars))
+            define(equation.outvars, self._equation(equation, given))
+            for value in given:
+                value.uses -= 1
+        self._uses.pop()
+        return [read(atom) if keep else Value(atom.aval) for atom, keep in zip(jaxpr.outvars, wanted, strict=True)]
+
+    def _equation(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
+        if equation.primitive in TILE_PRIMITIVES:
+            self.host.flush()
+            return tile_steps.lower(self.emitter, self.host, equation, operands)
+        if rule := control.rule_for(equation):
+            return rule(self, equation, operands)
+        if involves_tiles(equation):
+            raise NotModelledError(f"tile operations inside `{equation.primitive}`{self.emitter.site} are not modelled")
+        if views.is_identity(equation):
+            return operands
+        if views.is_view(equation):
+            return self._view(equation, operands)
+        if all(operand.is_known for operand in operands) and not equation.effects:
+            arrays = evaluate(equation, [operand.known for operand in operands])
+            return [Value.constant(array, var.aval) for array, var in zip(arrays, equation.outvars, strict=True)]
+        if formula := scalars.formula(equation, operands):
+            self._await(operands)
+            return [scalars.lower(self.emitter, formula, result_aval(equation))]
+        if _is_cast_on_tiles(equation, operands):
+            aval = result_aval(equation)
+            id = self.emitter.builder.cast(self.emitter.id(operands[0]), NAMES[aval.dtype])
+            self.emitter.name([id], "cast")
+            return [Value(aval, id, Place.TILES)]
+        return self.host.defer(equation, operands)
+
+    def _view(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
+        is_on_host = all(operand.place is Place.HOST for operand in operands)
+        if is_on_host and any(operand.is_awaited for operand in operands):
+            return self.host.defer(equation, operands, is_view=True)
+        self._await(operands)
+        return views.lower(self.emitter, equation, operands)
+
+    def _await(self, values: Sequence[Value]) -> None:
+        if any(value.is_awaited for value in values):
+            self.host.flush()
+
+
+def _is_cast_on_tiles(equation: JaxprEqn, operands: Sequence[Value]) -> bool:
+    if equation.primitive.name != "convert_element_type" or operands[0].place is Place.HOST:
+        return False
+    dtypes = operands[0].aval.dtype, result_aval(equation).dtype
+    return all(dtype in NAMES and NAMES[dtype] not in FP8_DTYPES for dtype in dtypes)
