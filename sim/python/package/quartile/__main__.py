@@ -1,0 +1,117 @@
+"""`python -m quartile SCRIPT.py`: runs a TessellateIPU script unchanged, and then reports on what it ran."""
+
+import argparse
+import os
+import runpy
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from . import Error, Report, __version__
+
+_MOST_SUMMARIES = 5
+
+
+@dataclass
+class _Calls:
+    """Those of one function with one set of shapes."""
+
+    name: str
+    count: int
+    last_report: Report
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m quartile", description=(__doc__ or "").partition(": ")[2])
+    parser.add_argument("--version", action="version", version=f"quartile {__version__}")
+    parser.add_argument("--device", default="gc200", help="gc200 (the default), gc2, bow or c600")
+    parser.add_argument(
+        "--host", default="warn", choices=["warn", "error", "allow"], help="for operations with no form on the tiles"
+    )
+    parser.add_argument("--html", metavar="FILE", help="write the page of the first function in the summary")
+    parser.add_argument("--report", metavar="FILE", help="write its figures as JSON")
+    parser.add_argument("--quiet", action="store_true", help="print no summary")
+    parser.add_argument("script")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
+    return parser
+
+
+def _run(script: str, arguments: list[str]) -> None:
+    sys.argv = [script, *arguments]
+    sys.path[0] = os.path.dirname(os.path.abspath(script))
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except Exception as error:
+        # As Python would show it, and before the summary.
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != script:
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        sys.exit(1)
+
+
+def _summarise(ranked: list[_Calls]) -> str:
+    if not ranked:
+        return "quartile: nothing ran on the simulator. That takes a `jax.jit` of tile operations, or one for the IPU."
+    parts = []
+    for calls in ranked[:_MOST_SUMMARIES]:
+        heading = f"the last of {calls.count:,} calls" if calls.count > 1 else "1 call"
+        parts.append(f"quartile: {calls.name}, {heading}\n{calls.last_report}")
+    if len(ranked) > _MOST_SUMMARIES:
+        parts.append(f"quartile: and {len(ranked) - _MOST_SUMMARIES} more, with fewer cycles")
+    return "\n\n".join(parts)
+
+
+def _conclude(all_calls: list[_Calls], options: argparse.Namespace) -> None:
+    """A function that does not fit comes first, and then the costliest."""
+    ranked = sorted(all_calls, key=lambda calls: (calls.last_report["fits"], -calls.last_report["cycles"]["total"]))
+    sys.stdout.flush()
+    if not options.quiet:
+        print(f"\n{_summarise(ranked)}", file=sys.stderr)
+    if ranked and options.html:
+        ranked[0].last_report.html(options.html)
+    if ranked and options.report:
+        ranked[0].last_report.json(options.report)
+
+
+def main() -> None:
+    parser = _parser()
+    options = parser.parse_args()
+    if not os.path.isfile(options.script):
+        parser.error(f"there is no script {options.script}")
+    for option in ("html", "report"):
+        if getattr(options, option):
+            # The script may change the working folder.
+            path = os.path.abspath(getattr(options, option))
+            setattr(options, option, path)
+            if not os.path.isdir(os.path.dirname(path)) or os.path.isdir(path):
+                parser.error(f"--{option}: cannot write {path}")
+            if os.path.exists(path) and os.path.samefile(path, options.script):
+                parser.error(f"--{option} would replace the script")
+    try:
+        from ._jax import function, install
+
+        install.install(options.device, options.host)
+    except (ModuleNotFoundError, Error) as error:
+        parser.error(str(error))
+
+    by_plan: dict[int, tuple[object, _Calls]] = {}
+
+    def record(called: Any, plan: object, report: Report) -> None:
+        _, calls = by_plan.setdefault(id(plan), (plan, _Calls(called.name, 0, report)))
+        calls.count += 1
+        calls.last_report = report
+
+    function.observers.append(record)
+    try:
+        _run(options.script, options.arguments)
+    except KeyboardInterrupt:
+        by_plan.clear()
+        options.quiet = True
+        raise
+    finally:
+        _conclude([calls for _, calls in by_plan.values()], options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Making today's JAX look like the one that TessellateIPU's scripts were written for."""
+
+import importlib
+import pkgutil
+import sys
+
+from ... import tessellate
+from ..function import HostPolicy
+from ..target import Chip
+from . import devices, jit, old_names
+from .settings import settings
+
+
+def install(device: str = "gc200", host: HostPolicy = "warn") -> None:
+    """From here on, `import tessellate_ipu`, and `jax.jit` for the IPU, mean quartile. The options are `jit`'s.
+
+    It changes JAX for the rest of the process. Calling it again only changes the options of later functions.
+    """
+    settings.chip = Chip.named(device)
+    settings.host = host
+    if settings.is_installed:
+        return
+    settings.is_installed = True
+    _alias_modules()
+    old_names.restore()
+    devices.replace()
+    jit.replace()
+
+
+def _alias_modules() -> None:
+    inner = pkgutil.walk_packages(tessellate.__path__, f"{tessellate.__name__}.")
+    for name in [tessellate.__name__, *(module.name for module in inner)]:
+        sys.modules[name.replace(tessellate.__name__, "tessellate_ipu")] = importlib.import_module(name)
