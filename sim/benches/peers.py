@@ -34,10 +34,11 @@ def seconds(call: Call) -> float:
 
 def best(call: Call) -> float:
     """The same rule as fp8.rs: the best of at least three calls and a tenth of a second."""
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.1:
-        times.append(seconds(call))
-    return min(times)
+    least, total, calls = float("inf"), 0.0, 0
+    while calls < 3 or total < 0.1:
+        taken = seconds(call)
+        least, total, calls = min(least, taken), total + taken, calls + 1
+    return least
 
 
 def medians(ours: Call, peer: Call, turns: int, folder: Path) -> tuple[float, float]:
@@ -162,7 +163,7 @@ def main() -> None:
             case ["programs"]:
                 programs(Path(folder))
             case _:
-                sys.exit("usage: sim/benches/run fp8 | cast | programs")
+                sys.exit("usage: sim/benches/run fp8 | cast | programs | python")
 
 
 if __name__ == "__main__":
