@@ -24,6 +24,7 @@
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
+mod cancel;
 mod device;
 mod error;
 pub mod files;
@@ -44,11 +45,12 @@ mod verify;
 pub mod vertex;
 mod whole;
 
+pub use cancel::Cancel;
 pub use device::Device;
 pub use error::{Error, Fault, FaultKind, Result};
 pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
 pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
-pub use machine::{Cancel, Instance, Outputs, RunOptions};
+pub use machine::{Instance, Outputs, RunOptions};
 pub use plan::{Plan, PlanError, PlanErrorKind, PlanOptions};
 pub use program::{
     BuildError, BuildErrorKind, Pass, Program, ProgramBuilder, Scan, Site, StepInfo, ValueId,

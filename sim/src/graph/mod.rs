@@ -59,6 +59,15 @@ impl Graph {
             .register(name, vertex)
     }
 
+    /// Lets later equations name C++ vertices, by their [source files](crate::vertex::Equation::source_file).
+    pub fn use_codelets(&self, codelets: crate::vertex::codelets::Codelets) {
+        self.state
+            .borrow_mut()
+            .builder
+            .registry_mut()
+            .use_codelets(codelets);
+    }
+
     /// Calls `build`, and puts the steps that it adds in a scope, which errors and reports then name. Scopes
     /// nest, as in `layer3/attention`.
     pub fn scope<T>(&self, name: &str, build: impl FnOnce() -> T) -> T {

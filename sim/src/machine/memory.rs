@@ -2,7 +2,7 @@
 
 use super::tile::Tile;
 use crate::plan::rows::{Content, RowId};
-use crate::vertex::Generators;
+use crate::vertex::Kept;
 use crate::{Error, Plan, Result};
 
 /// Each tile's memory starts on a cache line of the host. No address in a plan depends on this.
@@ -18,8 +18,8 @@ pub(super) struct Arena {
     bytes: Vec<u8>,
     /// Where each tile's memory starts, and then where the last ends.
     starts: Vec<usize>,
-    /// Those of each tile after the last run; none before the first.
-    pub generators: Vec<Generators>,
+    /// That of each tile after the last run; none before the first.
+    pub kept: Vec<Option<Box<Kept>>>,
 }
 
 impl Arena {
@@ -40,7 +40,7 @@ impl Arena {
         let mut arena = Self {
             bytes,
             starts,
-            generators: Vec::new(),
+            kept: Vec::new(),
         };
         for &row in &plan.rows.constants {
             if let Content::Constant(index) = plan.rows.buffer(row).content {
@@ -84,8 +84,8 @@ impl Arena {
             let memory = unused
                 .split_off_mut(..ends[1] - ends[0])
                 .unwrap_or_default();
-            let generators = self.generators.get(number).cloned().flatten();
-            Tile::new(Some(number as u16), memory, generators)
+            let kept = self.kept.get(number).cloned().flatten();
+            Tile::new(Some(number as u16), memory, kept)
         };
         self.starts.windows(2).enumerate().map(tile).collect()
     }

@@ -3,7 +3,6 @@
 //! The [`schedule`] turns the plan into phases, in each of which every [`tile`] works through a list of its own
 //! while its bytes are in cache. Bytes reach another tile only in the exchange between two phases.
 
-mod cancel;
 mod grain;
 mod host;
 mod inputs;
@@ -20,7 +19,6 @@ mod stop;
 mod tile;
 mod worker;
 
-pub use cancel::Cancel;
 pub use instance::Instance;
 pub use options::RunOptions;
 pub use outputs::Outputs;

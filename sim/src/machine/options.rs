@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use super::Cancel;
 use super::stop::{Ran, Stop};
+use crate::Cancel;
 use crate::Progress;
-use crate::vertex::Mode;
+use crate::vertex::{Mode, Signals};
 
 /// Settings for [`Plan::run`](crate::Plan::run). Threads and instructions never change a result.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +17,7 @@ pub struct RunOptions {
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
     pub(super) poison: bool,
-    pub(super) cancel: Cancel,
+    pub(super) signals: Signals,
     pub(super) max_passes: Option<u64>,
 }
 
@@ -71,13 +71,14 @@ impl RunOptions {
     }
 
     /// Stops when another thread sets this flag.
-    pub fn cancel(self, cancel: Cancel) -> Self {
-        Self { cancel, ..self }
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.signals.cancel = cancel;
+        self
     }
 
     #[inline]
     pub(super) fn check_cancelled(&self) -> Ran {
-        if self.cancel.is_cancelled() {
+        if self.signals.cancel.is_cancelled() {
             Err(Stop::cancelled())
         } else {
             Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ndarray::ArrayD;
 
 use super::host::Host;
-use super::tile::Tile;
+use super::tile::{MOST_WARNINGS_OF_A_STEP, Tile};
 use crate::plan::history::History;
 use crate::suggestion::suggestion;
 use crate::text::counted;
@@ -48,6 +48,33 @@ fn skipped_rows(plan: &Plan, tiles: &[Tile]) -> Vec<String> {
     by_step.into_iter().map(warning).collect()
 }
 
+/// What the vertices warned of, each thing once for each step.
+fn vertex_warnings(plan: &Plan, tiles: &[Tile]) -> Vec<String> {
+    let mut by_step = BTreeMap::<_, Vec<(usize, &String)>>::new();
+    for (number, tile) in tiles.iter().enumerate() {
+        for (&step, warnings) in &tile.warnings {
+            let known = by_step.entry(step).or_default();
+            for warning in warnings {
+                if known.len() < MOST_WARNINGS_OF_A_STEP
+                    && known.iter().all(|(_, other)| *other != warning)
+                {
+                    known.push((number, warning));
+                }
+            }
+        }
+    }
+    let mut all = Vec::new();
+    for (step, warnings) in by_step {
+        let step = plan.program.step_info(step);
+        all.extend(
+            warnings
+                .iter()
+                .map(|(tile, warning)| format!("{step}, first on tile {tile}: {warning}")),
+        );
+    }
+    all
+}
+
 impl Outputs {
     pub(super) fn collect(
         plan: &Plan,
@@ -57,6 +84,7 @@ impl Outputs {
     ) -> Result<Self> {
         let program = &plan.program;
         let mut warnings = skipped_rows(plan, tiles);
+        warnings.extend(vertex_warnings(plan, tiles));
         let (seen, unseen): (Vec<_>, _) = plan
             .kept
             .iter()

@@ -31,6 +31,9 @@ pub(super) fn run(
 ) -> Result<Outputs> {
     options.progress.start(schedule::instances(&plan.actions));
     let threads = options.thread_count();
+    let mut options = options.clone();
+    options.signals.overdue = crate::Cancel::default();
+    let options = &options;
     let mut machine = Machine {
         plan,
         options,
@@ -51,10 +54,7 @@ pub(super) fn run(
         ..
     } = machine;
     let outputs = Outputs::collect(plan, host, &tiles, history);
-    arena.generators = tiles
-        .into_iter()
-        .map(|tile| tile.state.generators)
-        .collect();
+    arena.kept = tiles.into_iter().map(|tile| tile.state.kept).collect();
     outputs
 }
 

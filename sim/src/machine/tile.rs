@@ -1,5 +1,7 @@
 //! One tile: its memory, and the vertices and copies that run on it.
 
+use std::collections::BTreeMap;
+
 use half::f16;
 use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format};
@@ -13,13 +15,15 @@ use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
-use crate::vertex::Generators;
+use crate::vertex::Kept;
 
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
 
 /// As a float of 16 or 32 bits it is NaN, and as an integer −1 or the largest.
 const POISON: u8 = 0xff;
+
+pub(super) const MOST_WARNINGS_OF_A_STEP: usize = 8;
 
 /// What every tile can read during a phase.
 #[derive(Clone, Copy)]
@@ -83,19 +87,22 @@ pub(super) struct Tile<'m> {
     pub state: TileState,
     /// The rows that each step's gathers and scatters have skipped.
     pub skipped: Vec<(StepId, u64)>,
+    /// The first few things that each step's vertex has warned of.
+    pub warnings: BTreeMap<StepId, Vec<String>>,
 }
 
 impl<'m> Tile<'m> {
     /// One with no number stands in for the host.
-    pub fn new(number: Option<u16>, memory: &'m mut [u8], generators: Generators) -> Self {
+    pub fn new(number: Option<u16>, memory: &'m mut [u8], kept: Option<Box<Kept>>) -> Self {
         Self {
             memory,
             state: TileState {
                 number,
-                generators,
+                kept,
                 ..TileState::default()
             },
             skipped: Vec::new(),
+            warnings: BTreeMap::new(),
         }
     }
 
@@ -176,11 +183,13 @@ impl<'m> Tile<'m> {
             self.memory,
             &call.frame,
             options.mode,
+            &options.signals,
             &mut self.state,
         ));
         self.spend(call.cycles);
 
-        if ran.is_ok() && self.state.skipped_rows == 0 && !options.stop_at_non_finite {
+        let is_quiet = self.state.skipped_rows == 0 && self.state.warnings.is_empty();
+        if ran.is_ok() && is_quiet && !options.stop_at_non_finite {
             return Ok(());
         }
         self.inspect(call, ran, options)
@@ -192,6 +201,13 @@ impl<'m> Tile<'m> {
         let step = call.step;
         let tile = self.state.number;
         let stop = |kind, message| Stop::fault(kind, step, tile, message);
+        options.check_cancelled()?;
+        for warning in std::mem::take(&mut self.state.warnings) {
+            let known = self.warnings.entry(step).or_default();
+            if known.len() < MOST_WARNINGS_OF_A_STEP && !known.contains(&warning) {
+                known.push(warning);
+            }
+        }
         ran.map_err(|error| stop(FaultKind::Vertex, error.to_string()))?;
         if self.state.skipped_rows > 0 {
             self.note_skipped(step);

@@ -1,6 +1,6 @@
 //! What lowering notices about the steps, for the report and for the run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quartile_core::wire::IoType;
 use rustc_hash::FxHashMap;
@@ -12,6 +12,8 @@ use crate::vertex::builtin::in_place_form;
 #[derive(Debug, Default)]
 pub(crate) struct Notes {
     pub warnings: BTreeMap<StepId, Vec<String>>,
+    /// Those among them that are given only once.
+    remarks: BTreeSet<String>,
     /// For a loop that copies results home, how it could avoid that.
     pub advice: BTreeMap<StepId, String>,
     /// The first step that cannot be run, and why.
@@ -25,6 +27,11 @@ impl Notes {
         let bound = &map.bound;
         if !bound.warnings.is_empty() {
             self.warnings.insert(step, bound.warnings.clone());
+        }
+        for remark in &bound.remarks {
+            if self.remarks.insert(remark.clone()) {
+                self.warnings.entry(step).or_default().push(remark.clone());
+            }
         }
         let needed = bound.interleaved_bytes;
         let interleaved = device.interleaved_bytes();

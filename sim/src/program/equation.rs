@@ -27,10 +27,12 @@ impl Equation {
         wire::borrowed(self, &[], |equation| json_of(equation))?
     }
 
-    /// Fails if a program would refuse the equation, or if its vertex is among these and would.
-    pub fn check(&self, vertices: &Registry) -> Result<()> {
+    /// Fails if a program with these vertices would refuse the equation. If one could plan it but not run it, this
+    /// returns the reason.
+    pub fn check(&self, vertices: &Registry) -> Result<Option<String>> {
         check(self)?;
-        vertices.bind(self).map(drop)
+        let bound = vertices.bind(self)?;
+        Ok((bound.kernel.is_none() && !self.vertex.is_empty()).then(|| bound.warnings.concat()))
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Bound {
     /// For a vertex that is not known, what its file says that it costs.
     pub saved_cost: Option<SavedCost>,
     pub warnings: Vec<String>,
+    /// Warnings that a report gives only once, however many steps have them.
+    pub remarks: Vec<String>,
     /// How much of its fields the real vertex needs in interleaved memory.
     pub interleaved_bytes: u64,
 }
@@ -78,6 +80,7 @@ impl Bound {
             perf_estimate: equation.perf_estimate,
             saved_cost: None,
             warnings: Vec::new(),
+            remarks: Vec::new(),
             interleaved_bytes: 0,
         }
     }
@@ -90,6 +93,7 @@ impl Bound {
             perf_estimate: self.perf_estimate,
             saved_cost: Some(saved),
             warnings: self.warnings.clone(),
+            remarks: self.remarks.clone(),
             interleaved_bytes: self.interleaved_bytes,
         }
     }

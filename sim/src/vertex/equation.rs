@@ -157,7 +157,7 @@ impl Equation {
         }
     }
 
-    /// Names the vertex's C++ source, for programs that will also run on Graphcore's software.
+    /// Names the vertex's C++ source: TessellateIPU's `gp_filename`. See [`codelets`](super::codelets).
     pub fn source_file(self, file: &str) -> Self {
         Self {
             source_file: file.into(),

@@ -9,8 +9,8 @@ use std::ptr::{NonNull, slice_from_raw_parts_mut};
 use bytemuck::Pod;
 
 use super::{Role, Slot, VertexError};
-use crate::Element;
 use crate::device::WORKERS;
+use crate::{Cancel, Element};
 
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident) => {
@@ -58,8 +58,24 @@ pub(crate) struct Mode {
     pub portable: bool,
 }
 
-/// Each worker's random number generator. Few tiles use theirs, so they are made on demand.
-pub(crate) type Generators = Option<Box<[[u64; 2]; WORKERS]>>;
+/// The flags that end a run early.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Signals {
+    pub cancel: Cancel,
+    /// Set by a vertex that has passed its time limit, so that no other waits for its own.
+    #[cfg_attr(not(feature = "codelets"), expect(dead_code))]
+    pub overdue: Cancel,
+}
+
+/// What a tile keeps from run to run, besides its memory. Few tiles have any of it, so it is made on demand.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Kept {
+    /// Each worker's random number generator.
+    pub generators: Option<[[u64; 2]; WORKERS]>,
+    /// The static data of each C++ vertex that has changed its own.
+    #[cfg(feature = "codelets")]
+    pub statics: std::collections::BTreeMap<super::codelets::Digest, Vec<u8>>,
+}
 
 /// What a tile keeps outside its memory.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +86,9 @@ pub(crate) struct TileState {
     pub clock: u64,
     /// The cycles that a metered vertex has reported since the machine last looked.
     pub metered: u64,
-    pub generators: Generators,
+    pub kept: Option<Box<Kept>>,
+    /// What vertices have warned of since the machine last looked.
+    pub warnings: Vec<String>,
     /// Rows that a gather or scatter has skipped since the machine last looked.
     pub skipped_rows: u64,
 }
@@ -129,6 +147,7 @@ pub struct Fields<'a> {
     /// One bit for each slot that has not been handed out for writing.
     untaken: u64,
     pub(crate) mode: Mode,
+    pub(crate) signals: &'a Signals,
     pub(crate) tile: &'a mut TileState,
 }
 
@@ -138,6 +157,7 @@ impl<'a> Fields<'a> {
         memory: &'a mut [u8],
         frame: &'a Frame<'a>,
         mode: Mode,
+        signals: &'a Signals,
         tile: &'a mut TileState,
     ) -> Self {
         let size = memory.len();
@@ -149,6 +169,7 @@ impl<'a> Fields<'a> {
             frame,
             untaken: u64::MAX,
             mode,
+            signals,
             tile,
         }
     }
@@ -156,6 +177,16 @@ impl<'a> Fields<'a> {
     /// The tile that this instance is on.
     pub fn tile(&self) -> usize {
         self.tile.number.unwrap_or(0).into()
+    }
+
+    /// Whether the run has been cancelled. A kernel that can take long should then return, with any error.
+    pub fn is_cancelled(&self) -> bool {
+        self.signals.cancel.is_cancelled()
+    }
+
+    /// Adds to the [warnings](crate::Outputs::warnings) of the run, which give the step and the first tile.
+    pub fn warn(&mut self, warning: impl std::fmt::Display) {
+        self.tile.warnings.push(warning.to_string());
     }
 
     /// The elements of an input.
@@ -223,7 +254,8 @@ mod tests {
         let mut memory = [0; 16];
         let mut tile = TileState::default();
         let frame = Frame::new(&slots, &[0, 3, 8, 13]);
-        let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &mut tile);
+        let signals = Signals::default();
+        let mut fields = Fields::new(&mut memory, &frame, Mode::default(), &signals, &mut tile);
         let mut can_write = |slot| fields.write(Out::<u8>::new((slot, 4))).is_ok();
         assert_eq!(
             [0, 1, 2, 2, 3, 4].map(&mut can_write),

@@ -34,6 +34,7 @@
 
 mod bound;
 pub(crate) mod builtin;
+pub mod codelets;
 mod cost;
 mod equation;
 mod fields;
@@ -52,7 +53,7 @@ pub use cost::{Cost, Origin};
 pub use equation::Equation;
 pub(crate) use equation::{Field, Rows};
 pub use fields::{Fields, In, Out};
-pub(crate) use fields::{Frame, Generators, Mode, TileState};
+pub(crate) use fields::{Frame, Kept, Mode, Signals, TileState};
 pub(crate) use host_function::HostFunction;
 pub use host_function::HostResult;
 pub use kernel::Kernel;

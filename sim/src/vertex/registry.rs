@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::codelets::Codelets;
 use super::{Bound, Equation, HostFunction, HostResult, Vertex, builtin};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
@@ -14,6 +15,7 @@ use crate::{Error, HostTensor, Result};
 pub struct Registry {
     vertices: BTreeMap<String, Arc<dyn Vertex>>,
     functions: BTreeMap<String, HostFunction>,
+    codelets: Codelets,
 }
 
 impl Default for Registry {
@@ -23,6 +25,7 @@ impl Default for Registry {
         Self {
             vertices: vertices.collect(),
             functions: BTreeMap::new(),
+            codelets: Codelets::default(),
         }
     }
 }
@@ -59,6 +62,11 @@ impl Registry {
         Ok(())
     }
 
+    /// Lets equations name C++ vertices, whose source is in these folders.
+    pub fn use_codelets(&mut self, codelets: Codelets) {
+        self.codelets = codelets;
+    }
+
     /// Each vertex's name and description, in order of name.
     pub fn list(&self) -> impl Iterator<Item = (&str, String)> {
         self.vertices
@@ -66,7 +74,7 @@ impl Registry {
             .map(|(name, vertex)| (name.as_str(), vertex.description()))
     }
 
-    /// Whether an equation that names this vertex could run.
+    /// Whether this vertex is built in or has been registered.
     pub fn has_vertex(&self, name: &str) -> bool {
         name.is_empty() || self.vertex(name).is_some()
     }
@@ -88,16 +96,32 @@ impl Registry {
     /// Binds an equation. An unknown vertex gets no kernel, and a warning that says so.
     pub(crate) fn bind(&self, equation: &Equation) -> Result<Bound> {
         let name = &equation.vertex;
-        if let Some(vertex) = self.vertex(name) {
+        let bound_to = |vertex: &dyn Vertex| {
             let bound = Bound::new(equation, |signature| vertex.bind(signature));
-            return bound.map_err(|error| Error::from(error).within(name));
+            bound.map_err(|error| Error::from(error).within(name))
+        };
+        let registered = self.vertex(name);
+        let has_source = !name.is_empty() && !equation.source_file.is_empty();
+        let mut why = String::new();
+        if has_source && (registered.is_none() || self.codelets.overrides(equation)) {
+            match self
+                .codelets
+                .look_up(equation)
+                .map_err(|error| error.within(name))?
+            {
+                Ok(vertex) => return bound_to(&*vertex),
+                Err(missing) => why = format!(": {missing}"),
+            }
+        }
+        if let Some(vertex) = registered.filter(|_| why.is_empty()) {
+            return bound_to(&**vertex);
         }
         let mut bound = Bound::without_kernel(equation);
         if !name.is_empty() {
             let hint = suggestion(family_of(name), self.vertices.keys().map(String::as_str));
             bound
                 .warnings
-                .push(format!("unknown vertex `{name}`{hint}"));
+                .push(format!("unknown vertex `{name}`{hint}{why}"));
         }
         Ok(bound)
     }

@@ -281,6 +281,12 @@ impl<'a> Signature<'a> {
         self.align_to(8, names);
     }
 
+    /// As [`Signature::warn`], for what a report need say only once.
+    #[cfg(feature = "codelets")]
+    pub(crate) fn remark(&mut self, remark: String) {
+        self.bound.remarks.push(remark);
+    }
+
     pub(crate) fn align_to(&mut self, bytes: usize, names: &[&str]) {
         self.bound
             .slots

@@ -72,7 +72,7 @@ fn initial_generators(tile: usize) -> [[u64; 2]; WORKERS] {
     std::array::from_fn(|worker| [0, 1].map(|word| mix(2 * (tile * WORKERS + worker) + word)))
 }
 
-fn next(state: &mut [u64; 2]) -> u64 {
+pub(crate) fn next(state: &mut [u64; 2]) -> u64 {
     let (xor, and) = (state[0] ^ state[1], state[0] & state[1]);
     *state = [
         state[0].rotate_left(55) ^ xor ^ xor << 14,
@@ -178,10 +178,9 @@ fn bind_set(signature: &mut Signature) -> Checked<Kernel> {
     Ok(kernel.with_cost(vendor(SET_CYCLES)))
 }
 
-fn generators<'f>(fields: &'f mut crate::vertex::Fields) -> &'f mut [[u64; 2]; WORKERS] {
+pub(crate) fn generators<'f>(fields: &'f mut crate::vertex::Fields) -> &'f mut [[u64; 2]; WORKERS] {
     let tile = fields.tile();
-    fields
-        .tile
-        .generators
-        .get_or_insert_with(|| Box::new(initial_generators(tile)))
+    let kept = fields.tile.kept.get_or_insert_default();
+    kept.generators
+        .get_or_insert_with(|| initial_generators(tile))
 }

@@ -14,6 +14,12 @@ impl Cancel {
         self.0.store(true, Relaxed);
     }
 
+    /// Whether the two are clones of one flag.
+    #[cfg(feature = "codelets")]
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Whether [`Cancel::cancel`] has been called.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
