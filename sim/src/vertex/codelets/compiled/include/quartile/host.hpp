@@ -1,0 +1,16 @@
+// What a vertex can ask of the simulator. It comes before the user's source.
+#pragma once
+
+#define QUARTILE_IMPORT(name) extern "C" __attribute__((import_module("quartile"), import_name(#name)))
+
+QUARTILE_IMPORT(out_of_range) [[noreturn]] void quartile_out_of_range(const void *start, unsigned index, unsigned count);
+QUARTILE_IMPORT(no_heap) [[noreturn]] void quartile_no_heap();
+QUARTILE_IMPORT(store) void quartile_store(const void *start, unsigned bytes);
+QUARTILE_IMPORT(tile) unsigned quartile_tile();
+QUARTILE_IMPORT(clock) unsigned long long quartile_clock();
+QUARTILE_IMPORT(random) unsigned long long quartile_random();
+
+// The first of all the static data that can change. It says whether `half` overflows to NaN.
+extern "C" {
+__attribute__((used)) unsigned quartile_first_static = 2;
+}
