@@ -1,0 +1,136 @@
+//! One class, compiled for one list of names.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use wasmtime::{Config, Engine, Module, WasmBacktraceDetails};
+
+use super::cache::{Entry, Facts};
+use super::clang::{self, Failure};
+use super::sandbox::Sandbox;
+use super::{Digest, Request, digest, members};
+use crate::vertex::codelets::Checks;
+
+/// How often running code looks at the clock and at the flags that stop a run.
+pub(super) const TICK: Duration = Duration::from_millis(20);
+
+static WITH_ONE_NAN: LazyLock<Result<Engine, String>> = LazyLock::new(|| new_engine(true));
+static WITH_THE_HOSTS_NANS: LazyLock<Result<Engine, String>> = LazyLock::new(|| new_engine(false));
+
+fn new_engine(has_one_nan: bool) -> Result<Engine, String> {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .cranelift_nan_canonicalization(has_one_nan);
+    config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
+    config.memory_may_move(false);
+    let engine = Engine::new(&config).map_err(|error| error.to_string())?;
+    let ticking = engine.clone();
+    let tick = move || loop {
+        std::thread::sleep(TICK);
+        ticking.increment_epoch();
+    };
+    std::thread::Builder::new()
+        .spawn(tick)
+        .map_err(|error| error.to_string())?;
+    Ok(engine)
+}
+
+/// More threads than this take turns.
+const SEATS: usize = 64;
+
+/// Apart from its neighbours' cache lines, as each is locked for every call.
+#[derive(Default)]
+#[repr(align(128))]
+struct Seat(Mutex<Option<Box<Sandbox>>>);
+
+pub(super) struct Unit {
+    pub request: Request,
+    pub facts: Facts,
+    pub module: Module,
+    /// Tells its static data from that of every other.
+    pub id: Digest,
+    seats: Vec<Seat>,
+}
+
+fn refused(error: impl std::fmt::Display) -> Failure {
+    Failure::Refused(format!("the compiled vertex cannot be loaded: {error:#}"))
+}
+
+impl Unit {
+    pub fn new(request: &Request) -> Result<Self, Failure> {
+        let clang = clang::find()?;
+        let engine = if request.checks == Checks::Fast {
+            &WITH_THE_HOSTS_NANS
+        } else {
+            &WITH_ONE_NAN
+        };
+        let engine = engine.as_ref().map_err(refused)?;
+        let entry = Entry::of(request, &clang);
+        let (facts, module) = match entry.load(engine) {
+            Some(cached) => cached,
+            None => {
+                let (facts, module) = compile(engine, &clang, request)?;
+                entry.store(&facts, &module);
+                (facts, module)
+            }
+        };
+        Ok(Self {
+            id: digest(format!("{request:?}")),
+            request: request.clone(),
+            facts,
+            module,
+            seats: std::iter::repeat_with(Seat::default).take(SEATS).collect(),
+        })
+    }
+
+    pub fn imports(&self, function: &str) -> bool {
+        self.module
+            .imports()
+            .any(|import| import.name() == function)
+    }
+
+    /// Lends this thread's sandbox. One in which a call has failed is in an unknown state, and is not used again.
+    #[inline]
+    pub fn with_sandbox<T>(
+        &self,
+        work: impl FnOnce(&mut Sandbox) -> wasmtime::Result<T>,
+    ) -> wasmtime::Result<T> {
+        let seat = rayon::current_thread_index().map_or(0, |thread| 1 + thread % (SEATS - 1));
+        let mut seat = self.seats[seat]
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut sandbox = match seat.take() {
+            Some(sandbox) => sandbox,
+            None => Box::new(Sandbox::new(&self.module)?),
+        };
+        let result = work(&mut sandbox)?;
+        *seat = (!sandbox.is_spoilt).then_some(sandbox);
+        Ok(result)
+    }
+}
+
+fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, Module), Failure> {
+    let output = clang::compile(clang, request)?;
+    let mut facts = Facts {
+        files: Vec::new(),
+        members: members::of_probe(&output.layouts),
+        is_for_ipu: output.is_for_ipu,
+        has_branches: false,
+        has_volatile: false,
+    };
+    for path in output.files {
+        let bytes = fs::read(&path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let mut code = text
+            .lines()
+            .map(|line| line.split("//").next().unwrap_or_default());
+        facts.has_branches |= code.clone().any(|line| line.contains("__IPU__"));
+        facts.has_volatile |= code.any(|line| line.contains("volatile") && !line.contains("asm"));
+        facts.files.push((path, digest(&bytes)));
+    }
+    Ok((facts, Module::new(engine, &output.wasm).map_err(refused)?))
+}
