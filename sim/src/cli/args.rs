@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use quartile_sim::fp8::{Log2Scale, Overflow};
 use quartile_sim::{DataType, Device, printable};
 
+use crate::codelets::CodeletArgs;
 use crate::suggestion::suggestion;
 
 /// Write, run and understand IPU tile programs without Graphcore's SDK.
@@ -111,6 +112,8 @@ pub struct Run {
     #[arg(long)]
     pub portable: bool,
     #[command(flatten)]
+    pub codelets: CodeletArgs,
+    #[command(flatten)]
     pub model: Model,
 }
 
@@ -118,6 +121,8 @@ pub struct Run {
 pub struct Check {
     /// A program file, or one bare equation
     pub program: PathBuf,
+    #[command(flatten)]
+    pub codelets: CodeletArgs,
     #[command(flatten)]
     pub model: Model,
 }

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod args;
+mod codelets;
 mod demo;
 mod inputs;
 mod listing;
@@ -62,7 +63,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Run) -> Result<()> {
-    let program = Program::load(&args.program, &Registry::default())?;
+    let program = Program::load(&args.program, &args.codelets.registry()?)?;
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
     let options = args
         .keep
@@ -120,7 +121,7 @@ fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) ->
 }
 
 fn check(args: &Check) -> Result<()> {
-    let program = Program::load(&args.program, &Registry::default())?;
+    let program = Program::load(&args.program, &args.codelets.registry()?)?;
     let plan = Plan::with_options(
         &program,
         &PlanOptions::new(args.model.device).report_only(true),

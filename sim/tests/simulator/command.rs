@@ -41,7 +41,7 @@ impl Folder {
         ArrayFile::open(self.path(file))?.read(array)
     }
 
-    fn command(&self, arguments: &str) -> Command {
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(QUARTILE);
         command
             .args(arguments.split(' '))
@@ -307,4 +307,25 @@ fn a_full_disk_a_closed_pipe_and_an_interrupt_end_cleanly() -> Test {
     folder.assert_tidy();
     assert_eq!(std::fs::read(folder.path("out.npz")).unwrap(), b"precious");
     Ok(())
+}
+
+#[test]
+fn a_cpp_vertex_is_not_compiled_unasked_and_the_message_says_how() {
+    let folder = Folder::new();
+    let equation = quartile_sim::vertex::Equation::new("Mine").source_file("/far/away/mine.cpp");
+    folder.write("program.json", equation.to_json().unwrap());
+    folder.write("mine.cpp", "#error compiled");
+    folder.expect("check program.json", 0, &["`mine.cpp`", "--codelets DIR"]);
+    folder.expect("run program.json", 2, &["`mine.cpp`", "--codelets DIR"]);
+    folder.expect(
+        "run program.json --codelets missing",
+        2,
+        &["missing", "no such folder"],
+    );
+    let allowed = if cfg!(feature = "codelets") {
+        "error: compiled"
+    } else {
+        "--features codelets"
+    };
+    folder.expect("run program.json --codelets .", 2, &[allowed]);
 }

@@ -3,6 +3,8 @@
 mod builder;
 mod cast_files;
 mod choices;
+#[cfg(feature = "codelets")]
+mod codelets;
 mod command;
 mod corpus;
 mod corrections;

@@ -1,0 +1,136 @@
+//! What the command may read, what it prints, and its cache.
+
+use quartile_sim::HostTensor;
+
+use super::{Source, class, x_to_y};
+use crate::Test;
+use crate::command::Folder;
+
+const RUN: &str = "run program.json --inputs inputs.npz --out out.npz --codelets .";
+
+/// A folder with a vertex of these statements, after these lines, and a program that runs it on two tiles.
+fn project(first_lines: &str, statements: &str) -> Folder {
+    let source = Source::new(&class("Vertex", ""));
+    let equation = x_to_y(1).source_file("C:\\elsewhere\\v.cpp");
+    let graph = source
+        .graph(equation, &[HostTensor::new([[1.0], [2.0]]).unwrap()])
+        .unwrap();
+    graph.save(source.folder.path("")).unwrap();
+    source.folder.write(
+        "v.cpp",
+        [
+            super::PREAMBLE,
+            first_lines,
+            "\n",
+            &class("Vertex", statements),
+        ]
+        .concat(),
+    );
+    source.folder
+}
+
+#[test]
+fn each_printed_line_is_marked_with_its_tile_and_stays_text() {
+    let folder = project(
+        "#include <print.h>",
+        r#"printf("x is %g\n\x1b[2J", x[0]); printf(" and so on");"#,
+    );
+    folder.expect(
+        RUN,
+        0,
+        &[
+            "tile 4: x is 1\ntile 4: \\u{1b}[2J and so on\n",
+            "tile 5: x is 2\n",
+        ],
+    );
+}
+
+#[test]
+fn nothing_outside_the_given_folders_is_used_or_shown() {
+    let other = Folder::new();
+    other.write("secret.h", "#error the password");
+    let secret = other.path("secret.h");
+    let folder = project(&format!("#include {secret:?}"), "");
+    let output = folder.command(RUN).output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        message.contains("secret.h is outside the folders") && !message.contains("password"),
+        "{message}"
+    );
+    folder.expect(
+        &format!("{RUN} --codelets {}", other.path("").display()),
+        2,
+        &["the password"],
+    );
+
+    #[cfg(unix)]
+    {
+        std::fs::remove_file(folder.path("v.cpp")).unwrap();
+        std::os::unix::fs::symlink(secret, folder.path("v.cpp")).unwrap();
+        folder.expect(RUN, 2, &["secret.h is outside the folders"]);
+    }
+}
+
+#[test]
+fn without_clang_the_message_has_the_command_and_a_check_still_works() {
+    let folder = project("", "");
+    for (arguments, code) in [(RUN, 2), ("check program.json --codelets .", 0)] {
+        let output = folder
+            .command(arguments)
+            .env("QUARTILE_CLANG", "no-such-clang")
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(code));
+        assert!(
+            String::from_utf8(output.stderr)
+                .unwrap()
+                .contains("apt-get install clang-19")
+        );
+    }
+}
+
+#[test]
+fn the_cache_goes_by_contents_and_survives_damage() -> Test {
+    let folder = project("#include \"gain.h\"", "y[0] = GAIN * x[0];");
+    let cache = Folder::new();
+    let entry = || {
+        std::fs::read_dir(cache.path("codelets"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+    };
+    let written = || entry().metadata().unwrap().modified().unwrap();
+    let run = |gain: u8| {
+        folder.write("gain.h", format!("#define GAIN {gain}"));
+        assert!(
+            folder
+                .command(RUN)
+                .env("QUARTILE_CACHE", cache.path(""))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert_eq!(
+            folder
+                .load("out.npz", "y")
+                .unwrap()
+                .to_vec::<f32>()
+                .unwrap()[0],
+            f32::from(gain)
+        );
+    };
+    run(3);
+    let first = written();
+    run(3);
+    assert_eq!(written(), first);
+    run(4);
+    let mut bytes = std::fs::read(entry()).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle..].fill(0xcc);
+    std::fs::write(entry(), bytes).unwrap();
+    run(4);
+    Ok(())
+}
