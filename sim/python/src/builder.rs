@@ -3,11 +3,11 @@
 use pyo3::prelude::*;
 use quartile_sim::{BuildError, ProgramBuilder, Scan, ValueId};
 
-use crate::callbacks;
 use crate::equation::Equation;
-use crate::error::guarded;
+use crate::error::{detached, guarded};
 use crate::plan::Program;
 use crate::tensor::{Lent, Type, data_type, tensor_type, tensor_types};
+use crate::{callbacks, codelets};
 
 #[pyclass(frozen, from_py_object, module = "quartile._native")]
 #[derive(Clone, Copy)]
@@ -22,7 +22,6 @@ fn values(ids: Vec<ValueId>) -> Vec<Value> {
 }
 
 #[pyclass(module = "quartile._native")]
-#[derive(Default)]
 pub struct Builder(ProgramBuilder);
 
 impl Builder {
@@ -44,8 +43,8 @@ impl Builder {
 #[pymethods]
 impl Builder {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(codelets: codelets::Options) -> PyResult<Self> {
+        Ok(Self(ProgramBuilder::new(codelets.registry()?)))
     }
 
     fn add_host(&mut self, name: &str, function: Py<PyAny>) -> PyResult<()> {
@@ -58,6 +57,12 @@ impl Builder {
 
     fn has_vertex(&self, name: &str) -> bool {
         self.0.registry().has_vertex(name)
+    }
+
+    /// Why the equation's vertex could not run, if so. This is where its source is compiled.
+    fn obstacle(&self, py: Python, equation: &Equation) -> PyResult<Option<String>> {
+        let vertices = self.0.registry();
+        detached(py, || equation.0.check(vertices))
     }
 
     fn set_site(&mut self, scope: Option<&str>, source: Option<&str>) {

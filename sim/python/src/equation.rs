@@ -57,17 +57,12 @@ impl Equation {
     }
 
     fn check(&self) -> PyResult<()> {
-        guarded(|| self.0.check(&BUILT_IN))
+        guarded(|| self.0.check(&BUILT_IN)).map(drop)
     }
 
     #[getter]
     fn vertex(&self) -> &str {
         self.0.vertex()
-    }
-
-    #[getter]
-    fn is_built_in(&self) -> bool {
-        BUILT_IN.has_vertex(self.0.vertex())
     }
 
     #[getter]

@@ -6,6 +6,7 @@
 
 mod builder;
 mod callbacks;
+mod codelets;
 mod equation;
 mod error;
 mod fp8;

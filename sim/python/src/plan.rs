@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use quartile_sim::vertex::Registry;
 use quartile_sim::{
     self as sim, Device, HostTensor, Instance, Outputs, RunOptions, TensorType, report,
 };
 
-use crate::callbacks;
 use crate::error::{detached, raised};
 use crate::tensor::{Given, Lent, Type, give, python_type};
+use crate::{callbacks, codelets};
 
 /// A device's number of tiles, the bytes on each, and its clock in Hz.
 #[pyfunction]
@@ -43,8 +42,9 @@ impl Program {
         path: PathBuf,
         vertices: BTreeMap<String, Py<PyAny>>,
         host_functions: BTreeMap<String, Py<PyAny>>,
+        codelets: codelets::Options,
     ) -> PyResult<Self> {
-        let mut registry = Registry::default();
+        let mut registry = codelets.registry()?;
         for (name, function) in vertices {
             callbacks::add_vertex(&mut registry, &name, function)?;
         }
@@ -177,7 +177,18 @@ impl Profile {
     }
 
     fn summary(&self, py: Python) -> PyResult<String> {
-        self.text(py, |profile| format!("{:#}", profile.report()))
+        self.text(py, |profile| {
+            const MOST_WARNINGS: usize = 20;
+            let report = profile.report();
+            let warnings = report.warnings.iter().take(MOST_WARNINGS);
+            let mut lines: String = warnings
+                .map(|warning| format!("\nwarning: {}", sim::printable(warning)))
+                .collect();
+            if let more @ 1.. = report.warnings.len().saturating_sub(MOST_WARNINGS) {
+                lines += &format!("\nwarning: the report has {more} more warnings");
+            }
+            format!("{report:#}{lines}")
+        })
     }
 
     fn html(&self, py: Python) -> PyResult<String> {

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _native, fp8
+from .codelets import Codelets
 from .errors import (
     Error,
     Fault,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 __version__ = _native.VERSION
 __all__ = [
+    "Codelets",
     "Error",
     "Fault",
     "HostStepError",

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from . import Error, Report, __version__
+from . import Codelets, Error, Report, __version__
 
 _MOST_SUMMARIES = 5
 
@@ -31,9 +31,22 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--html", metavar="FILE", help="write the page of the first function in the summary")
     parser.add_argument("--report", metavar="FILE", help="write its figures as JSON")
     parser.add_argument("--quiet", action="store_true", help="print no summary")
+    cpp = parser.add_argument_group("C++ vertices", "Those in the script's own folder are allowed.")
+    cpp.add_argument("--codelets", action="append", default=[], metavar="DIR", help="allow another folder")
+    cpp.add_argument("--prefer-source", action="store_true", help="even where a built-in vertex has the name")
+    cpp.add_argument("--codelet-branch", default="auto", choices=["auto", "plain", "ipu"], help="for __IPU__")
+    cpp.add_argument("--codelet-checks", default="indices", choices=["fast", "indices", "all"])
+    cpp.add_argument("--codelet-timeout", default=Codelets.timeout, type=float, metavar="SECONDS")
     parser.add_argument("script")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
     return parser
+
+
+def _codelets(options: argparse.Namespace) -> Codelets:
+    folders = [os.path.dirname(os.path.realpath(options.script)), *options.codelets]
+    return Codelets(
+        folders, options.prefer_source, options.codelet_branch, options.codelet_checks, options.codelet_timeout
+    )
 
 
 def _run(script: str, arguments: list[str]) -> None:
@@ -79,6 +92,9 @@ def main() -> None:
     options = parser.parse_args()
     if not os.path.isfile(options.script):
         parser.error(f"there is no script {options.script}")
+    for folder in options.codelets:
+        if not os.path.isdir(folder):
+            parser.error(f"--codelets: there is no folder {folder}")
     for option in ("html", "report"):
         if getattr(options, option):
             # The script may change the working folder.
@@ -91,7 +107,7 @@ def main() -> None:
     try:
         from ._jax import function, install
 
-        install.install(options.device, options.host)
+        install.install(options.device, options.host, _codelets(options))
     except (ModuleNotFoundError, Error) as error:
         parser.error(str(error))
 

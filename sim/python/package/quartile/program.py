@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._runner import Callbacks, Runner
 from ._tensors import DTYPES, Array, DType, Type
+from .codelets import CodeletsLike, as_codelets
 from .errors import InvalidError
 from .report import Report
 
@@ -69,15 +70,17 @@ def load(
     path: str | os.PathLike[str],
     *,
     device: str = "gc200",
+    codelets: CodeletsLike = None,
     vertices: Mapping[str, Callable[..., Any]] | None = None,
     host_functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Program:
     """Reads a program file, and plans it for a device.
 
-    `vertices` and `host_functions` give Python functions for the names that the file uses. A vertex gets one tile's
-    inputs in order, and its attributes as keywords. Both return an array for each output.
+    `codelets` has the folders whose C++ vertices may be compiled. `vertices` and `host_functions` give Python
+    functions for the names that the file uses. A vertex gets one tile's inputs in order, and its attributes as
+    keywords. Both return an array for each output.
     """
     callbacks = Callbacks()
     on_tiles = {name: callbacks.wrap(function) for name, function in (vertices or {}).items()}
     on_host = {name: callbacks.wrap(function) for name, function in (host_functions or {}).items()}
-    return Program(_native.Program.load(path, on_tiles, on_host), device, callbacks)
+    return Program(_native.Program.load(path, on_tiles, on_host, as_codelets(codelets)), device, callbacks)

@@ -8,5 +8,11 @@ from . import install
 install()
 
 
+def pytest_addoption(parser: Any) -> None:
+    parser.addoption("--codelets", action="append", metavar="DIR", help="a folder whose C++ vertices may be compiled")
+
+
 def pytest_configure(config: Any) -> None:
     config.addinivalue_line("markers", "ipu_hardware: a test that needs cycle counts, which the simulator has")
+    if folders := config.getoption("codelets"):
+        install(codelets=folders)

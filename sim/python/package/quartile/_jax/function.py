@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 from .._callers import warn
 from .._runner import Runner
 from .._tensors import Array, pack
+from ..codelets import CodeletsLike, as_codelets
 from ..errors import HostStepError, HostStepWarning, InvalidError, NotModelledError
 from ..report import Report
 from .arguments import Arguments
@@ -56,6 +57,7 @@ class Function:
         static_argnums: int | Sequence[int] | None = None,
         static_argnames: str | Iterable[str] | None = None,
         host: HostPolicy = "warn",
+        codelets: CodeletsLike = None,
     ) -> None:
         if host not in ("warn", "error", "allow"):
             raise InvalidError(f'host must be "warn", "error" or "allow", not {host!r}')
@@ -63,6 +65,7 @@ class Function:
         self.name: str = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self._chip = Chip.named(device)
         self._host = host
+        self._codelets = as_codelets(codelets)
         self._jitted = stock_jit(function, static_argnums=static_argnums, static_argnames=static_argnames)
         self._arguments = Arguments(function, static_argnums, static_argnames)
         # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
@@ -114,7 +117,7 @@ class Function:
         traced = self._trace(args, kwargs)
         planned = self._plans.get(traced.jaxpr)
         if planned is None:
-            lowered = lower(traced.jaxpr, self._arguments.tiles(args, kwargs))
+            lowered = lower(traced.jaxpr, self._arguments.tiles(args, kwargs), self._codelets)
             self._announce(lowered.host_operations)
             planned = self._plans.setdefault(traced.jaxpr, _Planned(traced, lowered, self._chip))
         return planned
@@ -140,5 +143,6 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     - `static_argnums`, `static_argnames`: as for `jax.jit`.
     - `host`: what an operation with no form on the tiles brings. "warn" (the default) runs it on the host with a
       `HostStepWarning`, "allow" does so with none, and "error" raises `HostStepError`.
+    - `codelets`: the folders whose C++ vertices may be compiled, or a `Codelets` with further options.
     """
     return functools.partial(Function, **options) if function is None else Function(function, **options)

@@ -15,6 +15,7 @@ from jax.extend.core import Primitive
 from .. import _native
 from .._runner import as_tuple
 from .._tensors import narrowed
+from ..codelets import Codelets
 from ..tessellate.core import (
     IpuTileMapEquation,
     make_ipu_vertex_attributes,
@@ -86,7 +87,7 @@ def vertex(
     stem = function.__name__.strip("<>")
     # A notebook defines the same name again and again.
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    built_in = _native.Builder()
+    built_in = _native.Builder(Codelets())
     primitive = Primitive(next(name for name in names if not is_registered(name) and not built_in.has_vertex(name)))
     register_ipu_tile_primitive(primitive, _PythonVertex(function, outputs, cycles))
     return primitive

@@ -5,19 +5,21 @@ import pkgutil
 import sys
 
 from ... import tessellate
+from ...codelets import CodeletsLike, as_codelets
 from ..function import HostPolicy
 from ..target import Chip
 from . import devices, jit, old_names
 from .settings import settings
 
 
-def install(device: str = "gc200", host: HostPolicy = "warn") -> None:
+def install(device: str = "gc200", host: HostPolicy = "warn", codelets: CodeletsLike = None) -> None:
     """From here on, `import tessellate_ipu`, and `jax.jit` for the IPU, mean quartile. The options are `jit`'s.
 
     It changes JAX for the rest of the process. Calling it again only changes the options of later functions.
     """
     settings.chip = Chip.named(device)
     settings.host = host
+    settings.codelets = as_codelets(codelets)
     if settings.is_installed:
         return
     settings.is_installed = True

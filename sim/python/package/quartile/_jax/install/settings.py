@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...codelets import Codelets
 from ..function import HostPolicy
 from ..target import Chip
 
@@ -22,6 +23,7 @@ class Settings:
     is_installed: bool = False
     chip: Chip = field(default_factory=lambda: Chip.named("gc200"))
     host: HostPolicy = "warn"
+    codelets: Codelets = field(default_factory=Codelets)
     flags: dict[str, Any] = field(default_factory=_default_flags)
 
     @property

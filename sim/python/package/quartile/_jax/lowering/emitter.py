@@ -9,6 +9,7 @@ import numpy as np
 from ... import _native
 from ..._runner import Callbacks
 from ..._tensors import Array, pack
+from ...codelets import Codelets
 from .carriers import is_native, to_carrier
 from .sites import Site
 from .values import Place, Value
@@ -18,8 +19,8 @@ SCALAR_TILES = (0,)
 
 
 class Emitter:
-    def __init__(self) -> None:
-        self.builder = _native.Builder()
+    def __init__(self, codelets: Codelets) -> None:
+        self.builder = _native.Builder(codelets)
         self.callbacks = Callbacks()
         self.site = Site()
         # Whether every run will do the same work.

@@ -7,8 +7,10 @@ from typing import Any
 
 from ... import _native
 from ..._runner import Callbacks
+from ...codelets import Codelets
 from ..primitives import Tiles
 from .carriers import carrier_type, is_native
+from .emitter import Emitter
 from .jaxprs import opened
 from .sites import Site
 from .values import Place, Value
@@ -30,9 +32,9 @@ def _input_name(argument: str) -> str:
     return ".".join(re.findall(r"\w+", argument.replace("<flat index 0>", ""))) or "input"
 
 
-def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None]) -> Lowered:
+def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], codelets: Codelets) -> Lowered:
     """An input that has tiles was passed as a tile array, and is put on them first."""
-    walk = Walk()
+    walk = Walk(Emitter(codelets))
     emitter, builder = walk.emitter, walk.emitter.builder
     body = opened(jaxpr)
     output_names = [emitter.new_name(f"out{index}") for index in range(len(body.outvars))]

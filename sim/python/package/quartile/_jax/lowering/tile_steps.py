@@ -6,7 +6,7 @@ from jax.extend.core import JaxprEqn
 
 from ... import _native
 from ..._tensors import pack
-from ...errors import NotModelledError
+from ...errors import InvalidError, NotModelledError
 from .. import primitives
 from ..primitives import VertexCall
 from .carriers import is_native
@@ -42,14 +42,24 @@ def _placement(builder: _native.Builder, equation: JaxprEqn, ids: list[_native.V
     return [builder.tile_constant(pack(params["data"].array), params["tiles"], replicated)]
 
 
+def _obstacle(emitter: Emitter, call: VertexCall) -> str | None:
+    """Why a vertex that is neither built in nor in Python cannot run, if so."""
+    emitter.is_steady = False
+    try:
+        return emitter.builder.obstacle(call.equation)
+    except InvalidError as error:
+        raise InvalidError(f"`{call.name}`{emitter.site}: {error}") from None
+
+
 def _map(emitter: Emitter, host: Host, call: VertexCall, operands: Sequence[Value]) -> list[_native.Value]:
     builder, vertex = emitter.builder, call.equation.vertex
     if call.in_python and not builder.has_vertex(vertex):
         builder.add_vertex(vertex, emitter.callbacks.wrap(call.in_python))
-    if builder.has_vertex(vertex) or call.in_jax is None:
+    obstacle = None if builder.has_vertex(vertex) else _obstacle(emitter, call)
+    if obstacle is None or call.in_jax is None:
         return builder.tile_map(call.equation, call.tiles, emitter.ids(operands))
 
-    host.operations[f"{call.name}{emitter.site} (by its `def_impl`, as there is no vertex `{vertex}` to run)"] = None
+    host.operations[f"{call.name}{emitter.site}, by its `def_impl` ({obstacle})"] = None
     results = [Value(aval) for aval in call.result_avals()]
     host.call(call.name, call.off_ipu, operands, results)
     return [builder.put(id, call.tiles, replicated=False) for id in emitter.ids(results)]

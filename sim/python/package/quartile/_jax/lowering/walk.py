@@ -18,8 +18,8 @@ from .values import Place, Value
 
 
 class Walk:
-    def __init__(self) -> None:
-        self.emitter = Emitter()
+    def __init__(self, emitter: Emitter) -> None:
+        self.emitter = emitter
         self.host = Host(self.emitter)
         # For each jaxpr that is being walked, innermost last.
         self._uses: list[Counter[Var]] = []
