@@ -63,7 +63,6 @@ pub(crate) struct Mode {
 pub(crate) struct Signals {
     pub cancel: Cancel,
     /// Set by a vertex that has passed its time limit, so that no other waits for its own.
-    #[cfg_attr(not(feature = "codelets"), expect(dead_code))]
     pub overdue: Cancel,
 }
 
