@@ -1,4 +1,5 @@
-//! Products on the matrix unit: `poplin::ConvPartial1x1Out` and `poplin::ConvPartialHorizontalMac`.
+//! Products as TessellateIPU emits them: `poplin::ConvPartial1x1Out` on one group, and
+//! `poplin::ConvPartialHorizontalMac`. [`super::panels`] has the first in groups.
 
 use super::prelude::*;
 use crate::Device;
@@ -66,8 +67,62 @@ fn units_in_row(columns: usize, dtype: DataType) -> usize {
     columns * crate::host::element_size(dtype) / 8
 }
 
-fn with_groups(
+/// The length of a row of a field, and its type.
+type Row = (usize, DataType);
+
+/// For each worker: where its results start, its count of rows less three, and where its operand starts.
+pub(super) fn worklists(rows: usize, operand: Row, result: Row) -> Checked<Vec<u16>> {
+    let mut worklists = Vec::new();
+    let mut first = 0;
+    for worker in 0..WORKERS {
+        let count = rows / WORKERS + usize::from(worker < rows % WORKERS);
+        let offset = |(length, dtype): Row| {
+            u16::try_from(first * units_in_row(length, dtype)).map_err(|_| {
+                VertexError::new(format!(
+                    "{rows} rows of {} results overflow the 16-bit worklist",
+                    result.0
+                ))
+            })
+        };
+        worklists.extend([
+            offset(result)?,
+            (count as u16).wrapping_sub(3),
+            offset(operand)?,
+        ]);
+        first += count;
+    }
+    Ok(worklists)
+}
+
+/// Each worker's count of rows. They must take all the rows between them, in order.
+pub(super) fn worker_rows(
+    signature: &mut Signature,
+    operand: Row,
+    result: Row,
+) -> Checked<Vec<usize>> {
+    let mut counts = Vec::new();
+    let mut rows = 0;
+    for (worker, entry) in signature
+        .constant::<u16>("worklists", 3 * WORKERS)?
+        .chunks(3)
+        .enumerate()
+    {
+        let count = usize::from(entry[1].wrapping_add(3));
+        let expected = [result, operand].map(|(length, dtype)| rows * units_in_row(length, dtype));
+        let in_place = count == 0 || expected == [entry[0], entry[2]].map(usize::from);
+        require!(
+            in_place,
+            "`worklists` is not modelled: worker {worker} does not start at row {rows}"
+        );
+        counts.push(count);
+        rows += count;
+    }
+    Ok(counts)
+}
+
+pub(super) fn with_groups(
     equation: Equation,
+    [in_depth, in_columns]: [usize; 2],
     strides: (i32, i32),
     columns: usize,
     depth: usize,
@@ -75,8 +130,8 @@ fn with_groups(
     let equation = equation
         .label("dot_general")
         .int("numConvGroupsM1", 0)
-        .int("numOutGroupsM1", 0)
-        .int("numInGroups", 1);
+        .int("numOutGroupsM1", attribute(in_columns)? - 1)
+        .int("numInGroups", attribute(in_depth)?);
     let equation = equation
         .int("transformedOutStride", strides.0)
         .int("transformedInStride", strides.1);
@@ -123,24 +178,7 @@ pub(crate) fn product_equation(
         "{x} and {weights} must both have {} columns",
         unit.depth
     );
-    let mut worklists = Vec::new();
-    let mut first = 0;
-    for worker in 0..WORKERS {
-        let count = rows / WORKERS + usize::from(worker < rows % WORKERS);
-        let offset = |units: usize| {
-            u16::try_from(first * units).map_err(|_| {
-                VertexError::new(format!(
-                    "{rows} rows of {columns} results overflow the 16-bit worklist"
-                ))
-            })
-        };
-        worklists.extend([
-            offset(units_in_row(columns, result))?,
-            (count as u16).wrapping_sub(3),
-            offset(units_in_row(depth, x.dtype))?,
-        ]);
-        first += count;
-    }
+    let worklists = worklists(rows, (depth, x.dtype), (columns, result))?;
     let equation = Equation::new(format!(
         "poplin::ConvPartial1x1Out<{},{},{}>",
         c_name(x.dtype),
@@ -149,6 +187,7 @@ pub(crate) fn product_equation(
     ));
     let equation = with_groups(
         equation,
+        [1, 1],
         (attribute(columns)? - unit.stride_bias, 1),
         columns,
         depth,
@@ -176,7 +215,7 @@ pub(crate) fn dot_equation(
         c_name(x.dtype),
         c_name(result)
     ));
-    let equation = with_groups(equation, (0, 0), 1, x.elements())?
+    let equation = with_groups(equation, [1, 1], (0, 0), 1, x.elements())?
         .int("kernelSizeM1", 0)
         .int("zerosInfo", 1);
     let equation = with_operands(equation, x, weights, TensorType::new(result, &[]));
@@ -203,11 +242,13 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     let operand = parse_type(operand)?;
     let result = parse_type(result)?;
     let unit = Unit::new(operand, result)?;
-    require!(
-        options.join(",") == unit.options(),
-        "for these types, only the options {} are modelled",
-        unit.options()
-    );
+    let groups = [
+        signature.int("numInGroups")?,
+        signature.int("numOutGroupsM1")?,
+    ];
+    if groups != [1, 0] || options.join(",") != unit.options() {
+        return super::panels::bind(signature, operand, result, options);
+    }
     single_group(signature)?;
     let columns = signature.count("outChansPerGroup")?;
     require!(
@@ -225,27 +266,8 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     signature.align_to(16, &["weights", "out"]);
     signature.interleave(&["weights", "out"]);
 
-    // The workers must take all the rows between them, in order.
-    let mut counts = Vec::new();
-    let mut rows = 0;
-    for (worker, entry) in signature
-        .constant::<u16>("worklists", 3 * WORKERS)?
-        .chunks(3)
-        .enumerate()
-    {
-        let count = usize::from(entry[1].wrapping_add(3));
-        let expected = [
-            rows * units_in_row(columns, result),
-            rows * units_in_row(unit.depth, operand),
-        ];
-        let in_place = count == 0 || expected == [entry[0], entry[2]].map(usize::from);
-        require!(
-            in_place,
-            "`worklists` is not modelled: worker {worker} does not start at row {rows}"
-        );
-        counts.push(count);
-        rows += count;
-    }
+    let counts = worker_rows(signature, (unit.depth, operand), (columns, result))?;
+    let rows: usize = counts.iter().sum();
     let covered = signature.shape("in")?.iter().product::<usize>() == rows * unit.depth;
     require!(
         covered,

@@ -1,5 +1,5 @@
-//! The vertices that TessellateIPU emits. Each file holds all there is to one family: how its equation is
-//! built, its checks, its kernel and its cost.
+//! The built-in vertices. Each file holds all there is to one family: how its equation is built,
+//! its checks, its kernel and its cost.
 
 pub(crate) mod binary;
 pub(crate) mod cast;
@@ -13,8 +13,10 @@ pub(crate) mod householder;
 pub(crate) mod jacobi;
 mod lanes;
 pub(crate) mod matmul;
+pub(crate) mod panels;
 pub(crate) mod random;
 pub(crate) mod reduce;
+pub(crate) mod reduce_add;
 pub(crate) mod rotation;
 pub(crate) mod scaled_add;
 pub(crate) mod select;
@@ -75,6 +77,7 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
         matmul::FAMILIES,
         random::FAMILIES,
         reduce::FAMILIES,
+        reduce_add::FAMILIES,
         rotation::FAMILIES,
         scaled_add::FAMILIES,
         select::FAMILIES,

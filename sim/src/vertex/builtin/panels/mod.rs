@@ -1,0 +1,264 @@
+//! `poplin::ConvPartial1x1Out` over groups. The matrix unit holds one *panel* of weights at a time, and streams the
+//! rows past it. One call covers several panels along the depth, which add up, and several along the columns.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod host;
+
+use quartile_core::wire::TensorSlice;
+
+use self::host::Product;
+use super::matmul::{with_groups, worker_rows, worklists};
+use super::prelude::*;
+use crate::Device;
+use crate::vertex::{Cost, Origin, Rows};
+
+/// How the matrix unit is set up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Form {
+    pub operand: DataType,
+    pub partial: DataType,
+    /// The size of a panel.
+    pub depth: usize,
+    pub columns: usize,
+    /// Whether it loads weights 128 bits at a time. Poplar's default does not.
+    is_wide: bool,
+}
+
+/// The extent of one call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Groups {
+    pub rows: usize,
+    pub in_depth: usize,
+    pub in_columns: usize,
+}
+
+impl Form {
+    pub fn new(operand: DataType, partial: DataType) -> Checked<Self> {
+        let (depth, columns) = match (operand, partial) {
+            (DataType::Float32, DataType::Float32) => (8, 16),
+            (DataType::Float16, DataType::Float32) => (16, 8),
+            (DataType::Float16, DataType::Float16) => (16, 16),
+            _ => {
+                return Err(VertexError::new(format!(
+                    "there is no product of {operand} with a {partial} result"
+                )));
+            }
+        };
+        Ok(Self {
+            operand,
+            partial,
+            depth,
+            columns,
+            is_wide: false,
+        })
+    }
+
+    fn options(self) -> String {
+        format!(
+            "true,{},{},{},false",
+            self.is_wide,
+            self.columns,
+            self.depth / 4
+        )
+    }
+
+    fn out_stride(self) -> i32 {
+        let for_type = if self.partial == DataType::Float32 {
+            6
+        } else {
+            4
+        };
+        let for_units = if self.columns == 16 { 8 } else { 0 };
+        self.columns as i32 - for_type - for_units
+    }
+
+    /// The vendor's formula, which starts at three rows for each worker.
+    pub fn cycles(self, groups: Groups) -> usize {
+        let rows = per_worker(groups.rows).max(3);
+        let later = groups.in_depth - 1;
+        let (setup, first_stream, later_stream) = match self.operand {
+            DataType::Float16 => (116 + 33 * later, 18 + 4 * rows, 19 + 4 * rows),
+            _ => (74 + 15 * later, 24 + 16 * rows, 22 + 8 * rows),
+        };
+        let load = 25 + self.columns * if self.is_wide { 2 } else { 4 };
+        setup
+            + groups.in_columns
+                * (groups.in_depth * load + SLOT * (first_stream + later * later_stream))
+    }
+
+    /// The operands are `[in_depth, rows, depth]` and `[in_depth, in_columns, columns, depth]`, and the result is
+    /// `[in_columns, rows, columns]`.
+    pub fn equation(self, groups: Groups) -> Checked<Equation> {
+        let Groups {
+            rows,
+            in_depth,
+            in_columns,
+        } = groups;
+        let Self {
+            operand,
+            partial,
+            depth,
+            columns,
+            ..
+        } = self;
+        let name = format!(
+            "poplin::ConvPartial1x1Out<{},{},{}>",
+            c_name(operand),
+            c_name(partial),
+            self.options()
+        );
+        let mut equation = with_groups(
+            Equation::new(name),
+            [in_depth, in_columns],
+            (self.out_stride(), 1),
+            columns,
+            depth,
+        )?
+        .input("in", TensorType::new(operand, &[in_depth, rows, depth]))
+        .rows("in", rows * depth)
+        .input(
+            "weights",
+            TensorType::new(operand, &[in_depth, in_columns, columns, depth]),
+        )
+        .output(
+            "out",
+            TensorType::new(partial, &[in_columns, rows, columns]),
+        )
+        .rows("out", rows * columns)
+        .constant(
+            "worklists",
+            &[3 * WORKERS],
+            &worklists(rows, (depth, operand), (columns, partial))?,
+        );
+        // The vertex takes the panels of each depth from the last column group to the first.
+        let panels: Vec<_> = TensorSlice::rows(
+            (in_depth * in_columns * columns * depth) as u64,
+            (columns * depth) as u64,
+        )
+        .collect();
+        let listed = panels
+            .chunks(in_columns)
+            .flat_map(|panels| panels.iter().rev().copied());
+        equation.inputs[1].rows = Rows::Listed(listed.collect());
+        Ok(equation)
+    }
+}
+
+/// Where each row of a 2-D field starts. There must be `count` of them, each of `length` elements.
+fn starts(
+    signature: &mut Signature,
+    name: &str,
+    count: usize,
+    length: usize,
+) -> Checked<Vec<usize>> {
+    let rows = signature.rows(name)?;
+    require!(
+        rows.len() == count && rows.iter().all(|row| row.len() == length),
+        "by `numInGroups`, `numOutGroupsM1` and `worklists`, field `{name}` must have {count} rows of {length} elements"
+    );
+    Ok(rows.iter().map(|row| row.start).collect())
+}
+
+pub(super) fn bind(
+    signature: &mut Signature,
+    operand: DataType,
+    partial: DataType,
+    options: [&str; 5],
+) -> Checked<Kernel> {
+    let form = Form {
+        is_wide: options[1] == "true",
+        ..Form::new(operand, partial)?
+    };
+    require!(
+        options.join(",") == form.options(),
+        "these options are not modelled; for these types, {} are",
+        form.options()
+    );
+    signature.fixed("numConvGroupsM1", 0)?;
+    signature.fixed("outChansPerGroup", form.columns as i64)?;
+    signature.fixed("inChansPerGroup", form.depth as i64)?;
+    signature.fixed("transformedInStride", 1)?;
+    signature.fixed("transformedOutStride", form.out_stride().into())?;
+    let groups = Groups {
+        rows: worker_rows(signature, (form.depth, operand), (form.columns, partial))?
+            .iter()
+            .sum(),
+        in_depth: signature.short_count("numInGroups")?,
+        in_columns: signature.short_count("numOutGroupsM1")? + 1,
+    };
+    require!(groups.in_depth > 0, "`numInGroups` is 0");
+    signature.align(&["in", "weights"]);
+    let interleaved: &[_] = if form.is_wide {
+        &["weights", "out"]
+    } else {
+        &["out"]
+    };
+    signature.align_to(16, interleaved);
+    signature.interleave(interleaved);
+
+    let product = Product {
+        form,
+        rows: groups.rows,
+        inputs: starts(signature, "in", groups.in_depth, groups.rows * form.depth)?,
+        panels: starts(
+            signature,
+            "weights",
+            groups.in_depth * groups.in_columns,
+            form.columns * form.depth,
+        )?,
+        outputs: starts(
+            signature,
+            "out",
+            groups.in_columns,
+            groups.rows * form.columns,
+        )?,
+    };
+    let kernel = match (operand, partial) {
+        (DataType::Float32, _) => kernel::<f32, f32>(signature, product),
+        (_, DataType::Float32) => kernel::<f16, f32>(signature, product),
+        _ => kernel::<f16, f16>(signature, product),
+    }?;
+    Ok(kernel.with_cost(move |device| {
+        // The first generation has only eight units, and so takes a panel of sixteen columns as two.
+        let passes = if device == Device::Gc2 {
+            form.columns / 8
+        } else {
+            1
+        };
+        let is_covered = passes == 1 && per_worker(groups.rows) >= 3;
+        let cycles = form.cycles(Groups {
+            in_columns: passes * groups.in_columns,
+            ..groups
+        });
+        Cost::new(
+            cycles as u64,
+            if is_covered {
+                Origin::Vendor
+            } else {
+                Origin::Assumed
+            },
+        )
+    }))
+}
+
+fn kernel<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
+    signature: &mut Signature,
+    product: Product,
+) -> Checked<Kernel> {
+    let x = signature.input::<A>("in", None)?;
+    let weights = signature.input::<A>("weights", None)?;
+    let out = signature.output::<B>("out", None)?;
+    Ok(Kernel::new(
+        #[inline(always)]
+        move |fields| {
+            product.run(
+                fields.read(x)?,
+                fields.read(weights)?,
+                fields.write(out)?,
+                fields.mode,
+            );
+            Ok(())
+        },
+    ))
+}
