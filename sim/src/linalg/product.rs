@@ -4,87 +4,12 @@ use ndarray::s;
 use quartile_core::DataType;
 use quartile_core::fp8::Format;
 
+use super::split::{Problem, Split};
 use super::{Pool, cropped, padded};
 use crate::error::ensure;
-use crate::vertex::BinaryOp;
-use crate::{Error, Result, Tensor};
-
-/// The matrix unit sums this many `f16` products at once, and takes weights in groups of this many rows.
-const DEPTH: usize = 16;
-const COLUMN_GROUP: usize = 8;
-
-/// The inner axis is split too, at the price of an exchange, once a tile would need more bytes than this.
-const COMFORTABLE_BYTES: usize = 192 * 1024;
-
-/// How many parts each axis is cut into, and the length of each part: rows, columns, and blocks of the inner axis.
-#[derive(Clone, Copy)]
-struct Tiling {
-    parts: [usize; 3],
-    lengths: [usize; 3],
-}
-
-impl Tiling {
-    fn new(
-        [rows, columns, inner]: [usize; 3],
-        [row_parts, column_parts, inner_parts]: [usize; 3],
-    ) -> Self {
-        let lengths = [
-            rows.div_ceil(row_parts),
-            columns
-                .div_ceil(column_parts)
-                .next_multiple_of(COLUMN_GROUP),
-            inner.div_ceil(DEPTH * inner_parts),
-        ];
-        Self {
-            parts: [
-                rows.div_ceil(lengths[0]),
-                columns.div_ceil(lengths[1]),
-                inner_parts,
-            ],
-            lengths,
-        }
-    }
-
-    /// Both operands in `f16`, and the sum and one product in `f32`.
-    fn bytes(self) -> usize {
-        let [rows, columns, blocks] = self.lengths;
-        (2 * DEPTH * blocks)
-            .saturating_mul(rows + columns)
-            .saturating_add((8 * rows).saturating_mul(columns))
-    }
-
-    fn best(sizes: [usize; 3], tiles: usize) -> Self {
-        let whole = Self::new(sizes, [1; 3]);
-        let with_inner_parts = |inner_parts: usize| {
-            let grids = (1..=tiles / inner_parts)
-                .map(|rows| Self::new(sizes, [rows, tiles / inner_parts / rows, inner_parts]));
-            grids.min_by_key(|tiling| tiling.bytes()).unwrap_or(whole)
-        };
-        let candidates = (0..=tiles.ilog2()).map(|power| with_inner_parts(1 << power));
-        candidates
-            .min_by_key(|tiling| tiling.bytes().max(COMFORTABLE_BYTES))
-            .unwrap_or(whole)
-    }
-
-    /// One operand as `[instances, blocks, its part's length, DEPTH]`. `axis` is 0 for the rows of the result
-    /// and 1 for its columns. Instances go by inner part, then row part, then column part.
-    fn blocks(self, operand: Tensor<'_>, axis: usize) -> Result<Tensor<'_>> {
-        let Self { parts, lengths } = self;
-        let length = self.lengths[axis];
-        let matrix = padded(
-            operand,
-            [parts[axis] * length, parts[2] * lengths[2] * DEPTH],
-        )?;
-        let blocks = matrix
-            .reshape(&[parts[axis], length, parts[2], lengths[2], DEPTH])?
-            .transpose(&[2, 0, 3, 1, 4])?;
-        let spread = blocks.broadcast(
-            &[parts[2], parts[0], parts[1], lengths[2], length, DEPTH],
-            &[0, 1 + axis, 3, 4, 5],
-        )?;
-        spread.reshape(&[parts.iter().product(), lengths[2], length, DEPTH])
-    }
-}
+use crate::vertex::builtin::panels::{Form, Groups};
+use crate::vertex::builtin::reduce_add;
+use crate::{Error, Result, Tensor, TensorType};
 
 /// `x·weightsᵀ` in `float32`, for `float16` matrices `[N, K]` and `[M, K]`.
 #[track_caller]
@@ -101,8 +26,8 @@ pub fn matmul<'g>(
     x.graph().as_one_call(|| product(x, weights, pool, Ok))
 }
 
-/// As [`matmul`], with fp8 weights. They stay fp8 on the tiles, and each block is decoded, times
-/// 2^`log2_scale`, just before it is used.
+/// As [`matmul`], with fp8 weights. They travel as fp8, and each tile decodes its block, times
+/// 2^`log2_scale`.
 #[track_caller]
 pub fn matmul_fp8<'g>(
     x: Tensor<'g>,
@@ -119,6 +44,83 @@ pub fn matmul_fp8<'g>(
     x.graph().as_one_call(|| product(x, weights, pool, decode))
 }
 
+/// An operand as the instances take it, in parts of `length` rows: `[instances, in_depth, length, step]`.
+/// `axis` is 0 if those are rows of the result, and 1 if they are its columns.
+fn blocks<'g>(
+    operand: Tensor<'g>,
+    split: Split,
+    axis: usize,
+    length: usize,
+    step: usize,
+) -> Result<Tensor<'g>> {
+    let Split {
+        row_parts,
+        column_parts,
+        depth_parts,
+        ..
+    } = split;
+    let in_depth = split.groups.in_depth;
+    let parts = [row_parts, column_parts][axis];
+    padded(operand, [parts * length, depth_parts * in_depth * step])?
+        .reshape(&[parts, length, depth_parts, in_depth, step])?
+        .transpose(&[2, 0, 3, 1, 4])?
+        .broadcast(
+            &[depth_parts, row_parts, column_parts, in_depth, length, step],
+            &[0, 1 + axis, 3, 4, 5],
+        )?
+        .reshape(&[
+            depth_parts * row_parts * column_parts,
+            in_depth,
+            length,
+            step,
+        ])
+}
+
+/// Sends each instance's partials to those that own their rows, sums them there, and returns the band as a matrix.
+fn summed<'g>(partials: Tensor<'g>, split: Split, form: Form, pool: &Pool) -> Result<Tensor<'g>> {
+    let Split {
+        row_parts,
+        column_parts,
+        depth_parts,
+        owners,
+        groups,
+        ..
+    } = split;
+    let places = row_parts * column_parts;
+    let rows = groups.rows / owners;
+    let mut sums = partials;
+    if depth_parts > 1 {
+        let length = groups.in_columns * rows * form.columns;
+        let terms = partials
+            .unplaced()
+            .reshape(&[
+                depth_parts,
+                places,
+                groups.in_columns,
+                owners,
+                rows * form.columns,
+            ])?
+            .transpose(&[3, 1, 0, 2, 4])?
+            .reshape(&[owners * places, depth_parts, length])?
+            .put_sharded(pool.deal(0..owners * places))?;
+        let equation = reduce_add::equation(form.partial, form.partial, depth_parts, length)?;
+        [sums] = partials.graph().tile_map(equation, &[terms])?;
+    }
+    sums.unplaced()
+        .reshape(&[
+            owners,
+            row_parts,
+            column_parts * groups.in_columns,
+            rows,
+            form.columns,
+        ])?
+        .transpose(&[1, 0, 3, 2, 4])?
+        .reshape(&[
+            row_parts * groups.rows,
+            column_parts * groups.in_columns * form.columns,
+        ])
+}
+
 fn product<'g>(
     x: Tensor<'g>,
     weights: Tensor<'g>,
@@ -129,11 +131,18 @@ fn product<'g>(
         x.dtype() == DataType::Float16,
         "matmul: {x:?} is not float16"
     );
-    let sizes = match (&x.shape()[..], &weights.shape()[..]) {
-        (&[rows @ 1..=usize::MAX, inner @ 1..=usize::MAX], &[columns @ 1..=usize::MAX, same])
-            if inner == same =>
+    let form = Form::new(DataType::Float16, DataType::Float32)?;
+    let problem = match (&x.shape()[..], &weights.shape()[..]) {
+        (&[rows @ 1..=usize::MAX, depth @ 1..=usize::MAX], &[columns @ 1..=usize::MAX, same])
+            if depth == same =>
         {
-            [rows, columns, inner]
+            Problem {
+                rows,
+                columns,
+                depth,
+                form,
+                weights: weights.dtype(),
+            }
         }
         _ => {
             return Err(Error::invalid(format!(
@@ -141,35 +150,32 @@ fn product<'g>(
             )));
         }
     };
-    let tiling @ Tiling { parts, lengths } = Tiling::best(sizes, pool.0.len());
-    let mut instances = parts.iter().product();
-    let x = tiling.blocks(x, 0)?.put_sharded(pool.deal(0..instances))?;
-    let weights = tiling
-        .blocks(weights, 1)?
-        .put_sharded(pool.deal(0..instances))?;
+    let result = TensorType::new(form.partial, &[problem.rows, problem.columns]);
+    result.check().map_err(|error| error.within("matmul"))?;
+    let split = problem.best_split(pool.0.len());
+    let Groups {
+        rows,
+        in_depth,
+        in_columns,
+    } = split.groups;
+    let instances = split.depth_parts * split.row_parts * split.column_parts;
+    let band = split.column_parts * in_columns * form.columns;
 
-    let term = |block: usize| {
-        x.slice(s![.., block])?
-            .matrix_unit_product(decode(weights.slice(s![.., block])?)?, DataType::Float32)
-    };
-    let mut sum = (1..lengths[2]).try_fold(term(0)?, |sum, block| {
-        sum.binary_in_place(BinaryOp::Add, term(block)?)
-    })?;
-    while instances > parts[0] * parts[1] {
-        instances /= 2;
-        let upper = sum
-            .slice(s![instances..])?
+    let graph = x.graph();
+    let left = blocks(x, split, 0, rows, form.depth)?.put_sharded(pool.deal(0..instances))?;
+    let mut bands = Vec::new();
+    for first in (0..problem.columns).step_by(band) {
+        let weights = weights
+            .unplaced()
+            .slice(s![first..problem.columns.min(first + band)])?;
+        let right = blocks(weights, split, 1, in_columns * form.columns, form.depth)?
+            .reshape(&[instances, in_depth, in_columns, form.columns, form.depth])?
             .put_sharded(pool.deal(0..instances))?;
-        sum = sum
-            .slice(s![..instances])?
-            .binary_in_place(BinaryOp::Add, upper)?;
+        let [partials] = graph.tile_map(form.equation(split.groups)?, &[left, decode(right)?])?;
+        bands.push(summed(partials, split, form, &pool)?);
     }
-    let grid = sum
-        .unplaced()
-        .reshape(&[parts[0], parts[1], lengths[0], lengths[1]])?
-        .transpose(&[0, 2, 1, 3])?;
     cropped(
-        grid.reshape(&[parts[0] * lengths[0], parts[1] * lengths[1]])?,
-        [sizes[0], sizes[1]],
+        graph.concatenate(&bands, 1)?,
+        [problem.rows, problem.columns],
     )
 }

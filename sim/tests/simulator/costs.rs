@@ -129,6 +129,19 @@ fn table(graph: &Graph) -> Result<String> {
         .collect())
 }
 
+fn products_in_groups(operands: &Operands) -> Test {
+    use DataType::{Float16, Float32};
+    for (operand, partial, depth, columns) in [
+        (Float32, Float32, 8, 16),
+        (Float16, Float32, 16, 8),
+        (Float16, Float16, 16, 16),
+    ] {
+        let weights = operands.of(operand, &[3, 2, columns, depth])?;
+        crate::products::in_groups(operands.of(operand, &[3, 60, depth])?, weights, partial)?;
+    }
+    crate::products::sum_of_partials(operands.of(Float16, &[4, LENGTH])?).map(drop)
+}
+
 #[test]
 fn every_family_has_its_recorded_cost() -> Test {
     let (mut tables, mut programs) = (String::new(), String::new());
@@ -144,6 +157,7 @@ fn every_family_has_its_recorded_cost() -> Test {
     }
     record("others", &others)?;
     record("linear algebra", &linear_algebra)?;
+    record("products in groups", &products_in_groups)?;
     for (family, _) in Registry::default().list() {
         assert!(
             [format!("\"{family}<"), format!("\"{family}\"")]

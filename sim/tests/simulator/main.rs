@@ -21,6 +21,7 @@ mod large_programs;
 mod linalg;
 mod memory;
 mod overlap;
+mod products;
 mod program_files;
 mod reports;
 mod scans;

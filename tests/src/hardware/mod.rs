@@ -79,7 +79,7 @@ pub const NOT_REBUILT: &[(&[&str], &str)] = &[
     ),
     (
         &["mk1-reduce", "matmul", "c600-conv"],
-        "Poplar chose their plan, and uses forms of the matrix unit that are not modelled",
+        "Poplar chose their plan. `linalg` makes only `half` products with `float` partials, and the fp8 unit is not modelled",
     ),
 ];
 
