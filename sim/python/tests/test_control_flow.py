@@ -42,6 +42,17 @@ def test_a_loop_can_use_its_index(start, stop):
     agrees(lambda x: lax.fori_loop(start, stop, lambda i, rows: add(rows, (i * i) % 3 - i // 2), put(x)), X)
 
 
+def test_a_loop_can_pick_by_its_index_and_one_out_of_range_takes_the_nearest_end():
+    def loop(x, table):
+        def step(i, rows):
+            column = ts.tile_put_replicated(rows.array[i % 3], TILES)
+            return add(ts.tile_map(lax.add_p, rows, column), table[i, 1 - i] + table[:, i][0])
+
+        return lax.fori_loop(0, 6, step, put(x))
+
+    agrees(loop, X, X.T / 7)
+
+
 def test_a_loop_stays_a_loop_and_an_unused_index_costs_nothing():
     def loop(x):
         return lax.fori_loop(0, 10**6, lambda _, rows: ts.tile_map(lax.sqrt_p, rows), put(x))

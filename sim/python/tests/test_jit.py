@@ -104,9 +104,12 @@ def test_a_saved_function_is_an_ordinary_program(tmp_path):
     assert np.array_equal(outputs["out0"], X + 2) and outputs["out1"] == 2
 
 
-def test_jaxs_transformations_cannot_go_outside():
+@pytest.mark.parametrize("transformation", [jax.vmap, jax.grad, jax.jit])
+def test_jax_can_trace_through_it_but_not_transform_it(transformation):
+    function = quartile.jit(lambda x: put(x).array[0, 0])
+    assert jax.eval_shape(function, X).shape == ()
     with pytest.raises(quartile.NotModelledError, match="put those inside it"):
-        jax.vmap(quartile.jit(lambda x: x))(X)
+        transformation(function)(np.stack([X]) if transformation is jax.vmap else X)
 
 
 def test_a_gather_out_of_range_warns():

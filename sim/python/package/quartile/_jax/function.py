@@ -7,15 +7,18 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
+import jax
+
 from .._callers import warn
 from .._runner import Runner
 from .._tensors import Array, pack
 from ..codelets import CodeletsLike, as_codelets
-from ..errors import HostStepError, HostStepWarning, InvalidError, NotModelledError
+from ..errors import HostStepError, HostStepWarning, InvalidError
 from ..report import Report
 from .arguments import Arguments
 from .lowering import Lowered, lower
 from .lowering.carriers import from_carrier, to_carrier
+from .primitives import needs_simulator_p
 from .target import Chip, is_tracing, stock_jit, traced_for
 
 HostPolicy = Literal["warn", "error", "allow"]
@@ -82,10 +85,9 @@ class Function:
         if traced_for.get():
             return self._jitted(*args, **kwargs)
         if is_tracing():
-            raise NotModelledError(
-                f"`{self.name}` runs on the simulator, so it cannot be inside JAX's own `jit`, `grad`, `vmap` or loops: "
-                "put those inside it"
-            )
+            needs_simulator_p.bind(*self._arguments.leaves(args, kwargs), name=self.name)
+            leaves, tree = jax.tree_util.tree_flatten(self._jitted(*args, **kwargs))
+            return jax.tree_util.tree_unflatten(tree, needs_simulator_p.bind(*leaves, name=self.name))
         planned = self._plan(args, kwargs)
         report = planned.runner.report
         try:

@@ -9,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
-from jax.interpreters import mlir
+from jax.interpreters import ad, batching, mlir
 
 from .. import _native
 from .._runner import as_tuple
 from .._tensors import DTYPES, Array
+from ..errors import NotModelledError
 
 Tiles = tuple[int, ...]
 
@@ -117,6 +118,19 @@ map_p = _define(
     lambda *operands, call: call.off_ipu(*operands),
     several=True,
 )
+
+
+def _refuse(*args: Any, name: str, **ignored: Any) -> Any:
+    raise NotModelledError(
+        f"`{name}` runs on the simulator, so it cannot be inside JAX's own `jit`, `grad`, `vmap` or loops: "
+        "put those inside it"
+    )
+
+
+# It changes nothing. JAX can trace through it, as `eval_shape` does, but cannot run or transform it.
+needs_simulator_p = _define("needs_simulator", lambda *arrays, name: arrays, _refuse, several=True)
+ad.primitive_jvps[needs_simulator_p] = _refuse
+batching.fancy_primitive_batchers[needs_simulator_p] = _refuse
 
 TILE_PRIMITIVES = frozenset(
     {put_sharded_p, put_replicated_p, gather_p, barrier_p, constant_sharded_p, constant_replicated_p, map_p}

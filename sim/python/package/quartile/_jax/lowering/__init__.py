@@ -1,7 +1,7 @@
 """From a traced function to a program.
 
 `walk` visits the equations in order. Each goes to the first of these that takes it: `tile_steps`, `control`, `views`,
-constant folding, `scalars` and, for all the rest, `host`. They add their steps through the `emitter`.
+constant folding, `scalars`, `picks` and, for all the rest, `host`. They add their steps through the `emitter`.
 """
 
 from .program import Lowered, lower

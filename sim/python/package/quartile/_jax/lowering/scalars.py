@@ -168,3 +168,9 @@ def lower(emitter: Emitter, term: "Value | _Call", aval: ShapedArray) -> Value:
 
 def shifted(emitter: Emitter, number: Value, by: int) -> Value:
     return lower(emitter, _call("add", number, _constant(by, number)), number.aval) if by else number
+
+
+def clamped_offset(emitter: Emitter, index: Value, length: int) -> _native.Value:
+    """An index as a gather takes it. One that is out of range takes the nearest end, as in JAX."""
+    clamped = _call("clamp", _constant(0, index), index, _constant(length - 1, index))
+    return _emit(emitter, _call("bitcast_convert_type", clamped, result="uint32"))

@@ -118,7 +118,15 @@ _RULES: dict[str, Callable[..., list[Any]]] = {
     "transpose": _transpose,
     "unstack": _split,
 }
-_IDENTITIES = {"copy", "device_put", "name", "optimization_barrier", "sharding_constraint", "stop_gradient"}
+_IDENTITIES = {
+    "copy",
+    "device_put",
+    "name",
+    "needs_simulator",
+    "optimization_barrier",
+    "sharding_constraint",
+    "stop_gradient",
+}
 
 
 def is_identity(equation: JaxprEqn) -> bool:

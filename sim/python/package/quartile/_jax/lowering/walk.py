@@ -9,7 +9,7 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import control, scalars, tile_steps, views
+from . import control, picks, scalars, tile_steps, views
 from .emitter import Emitter
 from .host import Host, evaluate
 from .jaxprs import constants_of, involves_tiles, live_part, opened, result_aval
@@ -72,6 +72,9 @@ class Walk:
         if formula := scalars.formula(equation, operands):
             self._await(operands)
             return [scalars.lower(self.emitter, formula, result_aval(equation))]
+        if picks.is_pick(equation, operands):
+            self._await(operands)
+            return [picks.lower(self.emitter, equation, operands)]
         if _is_cast_on_tiles(equation, operands):
             aval = result_aval(equation)
             id = self.emitter.builder.cast(self.emitter.id(operands[0]), NAMES[aval.dtype])

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.core import ShapedArray
@@ -25,11 +24,11 @@ register_elementwise("shift_left", "shift_right_logical", "shift_right_arithmeti
 
 
 def _scaled_add(a: Any, b: Any, scale: Any) -> Any:
-    return a + jnp.reshape(scale, ()) * b
+    return a + scale * b
 
 
 def _scaled_sub(a: Any, b: Any, scale: Any) -> Any:
-    return a - jnp.reshape(scale, ()) * b
+    return a - scale * b
 
 
 scaled_add_p = define_built_in("scaled_add", BuiltIn(in_jax=_scaled_add), inouts=1)
