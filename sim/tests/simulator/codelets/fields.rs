@@ -56,6 +56,19 @@ fn fields_bind_by_name_whatever_their_kind_order_or_access() -> Test {
 }
 
 #[test]
+fn a_files_macros_do_not_reach_the_glue() -> Test {
+    let macros = [
+        "T", "U", "L", "A", "I", "In", "code", "index", "vertex", "value",
+    ];
+    let macros = macros.map(|name| format!("#define {name} 2\n")).concat();
+    assert_eq!(
+        Source::new(&(macros + &class("Vertex", "y[0] = T;"))).map(&[0.0])?,
+        [2.0]
+    );
+    Ok(())
+}
+
+#[test]
 fn scattered_slices_are_joined_and_cut_into_equal_rows() -> Test {
     let source = Source::new(
         "struct V : Vertex { Vector<Input<Vector<float>>> x; Vector<Output<float>> y;

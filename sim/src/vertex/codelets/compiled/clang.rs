@@ -225,7 +225,7 @@ impl Job<'_> {
             .arg(included);
         command
             .arg("-include")
-            .arg(self.scratch.join("quartile/host.hpp"));
+            .arg(self.scratch.join("quartile/glue.hpp"));
         command.arg("-include").arg(&self.request.source);
         self.run(command.arg(self.scratch.join("glue.cpp")))
     }

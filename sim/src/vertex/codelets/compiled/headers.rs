@@ -59,7 +59,7 @@ pub(super) fn glue(vertex: &str, names: &[&str]) -> Checked<String> {
             words.map(respell).collect()
         });
 
-    let mut source = String::from("#include <quartile/glue.hpp>\n#line 1 \"the equation\"\n");
+    let mut source = String::from("#line 1 \"the equation\"\n");
     source += &format!("using QuartileVertex = {class};\n");
     let mut arguments = String::from("QuartileVertex");
     for (index, name) in names.iter().enumerate() {

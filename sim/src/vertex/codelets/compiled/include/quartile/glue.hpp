@@ -1,5 +1,8 @@
-// Describes a vertex class to the simulator, and runs it. The generated source expands these for one equation's names.
+// Describes a vertex class to the simulator, and runs it. It comes before the user's source, whose macros would
+// otherwise change it. The generated source, which comes last, expands the two macros for one equation's names.
 #pragma once
+#include <quartile/host.hpp>
+
 #include <poplar/Vertex.hpp>
 #include <quartile/runtime.hpp>
 
@@ -96,10 +99,11 @@ template <class V> __attribute__((always_inline)) bool compute(V &vertex, Call &
 
 // The class is never constructed: its constructor is often declared and not defined.
 template <class V, class... Names> __attribute__((always_inline)) bool run(Call &call) {
+  static_assert(!std::is_polymorphic_v<V>, "a vertex is never constructed, so it cannot have virtual functions");
   alignas(V) char bytes[sizeof(V)] = {};
   V &vertex = *reinterpret_cast<V *>(bytes);
   const Binding *binding = call.bindings;
-  (Names::template Of<V>::set(vertex, *binding++), ...);
+  (Names::template QuartileOf<V>::quartile_set(vertex, *binding++), ...);
   quartile_first_static = 2 | call.overflows_to_nan;
   const bool succeeded = compute(vertex, call);
   if (__stdio_exit)
@@ -109,40 +113,44 @@ template <class V, class... Names> __attribute__((always_inline)) bool run(Call 
 
 // That of each name, and then two bits about the class.
 template <class V, class... Names> unsigned describe(unsigned index) {
-  const unsigned codes[] = {Names::template Of<V>::code..., is_multi<V> | is_external<V> << 1};
+  const unsigned codes[] = {Names::template QuartileOf<V>::quartile_code..., is_multi<V> | is_external<V> << 1};
   return codes[index];
 }
 
 } // namespace quartile
 
-#define QUARTILE_NAME(Tag, name)                                                       \
-  struct Tag {                                                                         \
-    template <class V, class = void> struct Of {                                       \
-      static constexpr unsigned code = quartile::Missing;                              \
-      static void set(V &, quartile::Binding) {}                                       \
-    };                                                                                 \
-    template <class V>                                                                 \
-    struct Of<V, std::enable_if_t<std::is_member_object_pointer_v<decltype(&V::name)>>> { \
-      static constexpr unsigned code = quartile::member<std::remove_cv_t<decltype(V::name)>>; \
-      static void set(V &vertex, quartile::Binding binding) {                          \
-        quartile::bind(const_cast<const std::remove_cv_t<decltype(V::name)> &>(vertex.name), binding); \
-      }                                                                                \
-    };                                                                                 \
+#define QUARTILE_NAME(Tag, name)                                                                            \
+  struct Tag {                                                                                              \
+    template <class QuartileClass, class = void> struct QuartileOf {                                        \
+      static constexpr unsigned quartile_code = quartile::Missing;                                          \
+      static void quartile_set(QuartileClass &, quartile::Binding) {}                                       \
+    };                                                                                                      \
+    template <class QuartileClass>                                                                          \
+    struct QuartileOf<QuartileClass,                                                                        \
+                      std::enable_if_t<std::is_member_object_pointer_v<decltype(&QuartileClass::name)>>> {  \
+      using QuartileMember = std::remove_cv_t<decltype(QuartileClass::name)>;                               \
+      static constexpr unsigned quartile_code = quartile::member<QuartileMember>;                           \
+      static void quartile_set(QuartileClass &quartile_vertex, quartile::Binding quartile_binding) {        \
+        quartile::bind(const_cast<const QuartileMember &>(quartile_vertex.name), quartile_binding);         \
+      }                                                                                                     \
+    };                                                                                                      \
   };
 
 #define QUARTILE_EXPORT(name) extern "C" __attribute__((export_name(#name)))
 
 extern "C" char __data_end;
+QUARTILE_EXPORT(statics_start) void *quartile_statics_start() { return &quartile_first_static; }
+QUARTILE_EXPORT(statics_end) void *quartile_statics_end() { return &__data_end; }
 
 // The arguments are the class and the tags of the names. `members.rs` looks for the probe in clang's list of layouts.
-#define QUARTILE_VERTEX(V, ...)                                                                               \
-  struct QuartileProbe {                                                                                      \
-    V vertex;                                                                                                 \
-  };                                                                                                          \
-  static_assert(sizeof(QuartileProbe) > 0);                                                                   \
-  QUARTILE_EXPORT(describe) unsigned quartile_describe(unsigned index) {                                      \
-    return quartile::describe<V, ##__VA_ARGS__>(index);                                                       \
-  }                                                                                                           \
-  QUARTILE_EXPORT(run) unsigned quartile_run(quartile::Call *call) { return quartile::run<V, ##__VA_ARGS__>(*call); } \
-  QUARTILE_EXPORT(statics_start) void *quartile_statics_start() { return &quartile_first_static; }            \
-  QUARTILE_EXPORT(statics_end) void *quartile_statics_end() { return &__data_end; }
+#define QUARTILE_VERTEX(Class, ...)                                               \
+  struct QuartileProbe {                                                          \
+    Class quartile_vertex;                                                        \
+  };                                                                              \
+  static_assert(sizeof(QuartileProbe) > 0);                                       \
+  QUARTILE_EXPORT(describe) unsigned quartile_describe(unsigned quartile_index) { \
+    return quartile::describe<Class, ##__VA_ARGS__>(quartile_index);              \
+  }                                                                               \
+  QUARTILE_EXPORT(run) unsigned quartile_run(quartile::Call *quartile_call) {     \
+    return quartile::run<Class, ##__VA_ARGS__>(*quartile_call);                   \
+  }

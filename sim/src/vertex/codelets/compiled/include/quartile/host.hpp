@@ -1,4 +1,4 @@
-// What a vertex can ask of the simulator. It comes before the user's source.
+// What a vertex can ask of the simulator. It comes before all else.
 #pragma once
 
 #define QUARTILE_IMPORT(name) extern "C" __attribute__((import_module("quartile"), import_name(#name)))

@@ -1,4 +1,4 @@
-// The parts of the C library and the compiler's own that differ on the chip. It comes after the user's source.
+// The parts of the C library and the compiler's own that differ on the chip.
 #pragma once
 
 #define QUARTILE_RUNTIME extern "C" __attribute__((weak, no_sanitize("coverage")))
