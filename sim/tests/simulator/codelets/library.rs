@@ -48,6 +48,10 @@ fn each_expression_has_its_value() -> Test {
             "ipu::sum(half4{1, 2, 3, two})[1] + ipu::sum(half2{two, 1})",
             8.0,
         ),
+        (
+            "ipu::ldexp(two, 3) + ipu::isnan(half(two)) + ipu::lround(two)",
+            18.0,
+        ),
         ("ipu::clamp(float2{-9, 9}, float2{0, two})[1]", 2.0),
         (
             "ipu::andc(float2{-two, 1}, float2{-0.0f, -0.0f})[0] + ipu::andc(7u, 2u)",

@@ -5,7 +5,7 @@ import os
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import jax
 
@@ -134,11 +134,19 @@ class Function:
         warn(f"{message}. They run on the host, and take no tile memory or cycles:{listed}", HostStepWarning)
 
 
+class Options(TypedDict, total=False):
+    device: str
+    static_argnums: int | Sequence[int] | None
+    static_argnames: str | Iterable[str] | None
+    host: HostPolicy
+    codelets: CodeletsLike
+
+
 @overload
-def jit(function: Callable[..., Any], /, **options: Any) -> Function: ...
+def jit(function: Callable[..., Any], /, **options: Unpack[Options]) -> Function: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Function]: ...
-def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+def jit(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Function]: ...
+def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
     """Makes a JAX function run on the simulator. It also works as a decorator, with or without options.
 
     - `device`: "gc200" (the default), "gc2", "bow" or "c600".
