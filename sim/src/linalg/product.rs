@@ -26,8 +26,8 @@ pub fn matmul<'g>(
     x.graph().as_one_call(|| product(x, weights, pool, Ok))
 }
 
-/// As [`matmul`], with fp8 weights. They travel as fp8, and each tile decodes its block, times
-/// 2^`log2_scale`.
+/// As [`matmul`], with fp8 weights. They stay fp8 on the tiles, and each block is decoded, times
+/// 2^`log2_scale`, just before it is used.
 #[track_caller]
 pub fn matmul_fp8<'g>(
     x: Tensor<'g>,

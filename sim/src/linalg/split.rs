@@ -32,8 +32,18 @@ pub(super) struct Split {
     pub owners: usize,
 }
 
+/// What a split costs, in order of importance.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Price {
+    lacking_bytes: usize,
+    excess_decoded_bytes: usize,
+    cycles: usize,
+}
+
 /// Poplar's `availableMemoryProportion`: the rest of a tile is for the operands' and the result's own storage.
 const WORKING_BYTES: usize = Device::Gc200.tile_bytes() as usize * 6 / 10;
+/// A tile that decoded all its weights at once would need more memory for fp8 than for `float16`.
+const MOST_DECODED_BYTES: usize = 32 * 1024;
 /// What the counts and offsets of the vertices can reach.
 const MOST_ELEMENTS: usize = u16::MAX as usize;
 /// About what any exchange takes before its bytes.
@@ -71,8 +81,7 @@ impl Problem {
         }
     }
 
-    /// The bytes of working memory that a tile lacks, and then the cycles.
-    fn price(self, split: Split) -> (usize, usize) {
+    fn price(self, split: Split) -> Price {
         let Self { form, weights, .. } = self;
         let Split {
             groups,
@@ -110,10 +119,11 @@ impl Problem {
         } else {
             4
         };
-        (
-            bytes.saturating_sub(WORKING_BYTES),
-            left / left_bytes_a_cycle + passes * pass,
-        )
+        Price {
+            lacking_bytes: bytes.saturating_sub(WORKING_BYTES),
+            excess_decoded_bytes: converted.saturating_sub(MOST_DECODED_BYTES),
+            cycles: left / left_bytes_a_cycle + passes * pass,
+        }
     }
 
     /// The quickest split that fits in the working memory, or else the one that comes nearest to fitting.
