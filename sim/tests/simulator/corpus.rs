@@ -222,6 +222,9 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
     .map(drop)
 }
 
+/// TessellateIPU does not emit these, so there is no text of its to compare with.
+const NEVER_TRACED: [&str; 1] = ["poplin::ReduceAdd"];
+
 #[test]
 #[ignore = "needs QUARTILE_CORPUS"]
 fn the_builders_emit_every_traced_equation_byte_for_byte() -> Test {
@@ -267,12 +270,9 @@ fn the_builders_emit_every_traced_equation_byte_for_byte() -> Test {
                 .to_owned(),
         );
     }
-    assert_eq!(
-        Registry::default()
-            .list()
-            .find(|(name, _)| !families.contains(*name)),
-        None,
-        "a family went unchecked"
-    );
+    let registry = Registry::default();
+    let names = registry.list().map(|(name, _)| name);
+    let untraced: Vec<&str> = names.filter(|name| !families.contains(*name)).collect();
+    assert_eq!(untraced, NEVER_TRACED, "a family went unchecked");
     Ok(())
 }
