@@ -78,9 +78,10 @@ fn main() -> Result<()> {
     let one_thread = RunOptions::default().threads(NonZeroUsize::MIN);
     let checked = session(Checks::Indices, LENGTH)?;
     let unchecked = session(Checks::Fast, LENGTH)?;
+    let watched = session(Checks::All, LENGTH)?;
     let tiny = session(Checks::Indices, 1)?;
 
-    let mut best = [f64::MAX; 7];
+    let mut best = [f64::MAX; 8];
     for _ in 0..TURNS {
         let start = Instant::now();
         session(Checks::Indices, 1)?;
@@ -88,6 +89,7 @@ fn main() -> Result<()> {
             start.elapsed().as_secs_f64(),
             native_seconds(&by_clang),
             native_seconds(&by_gcc),
+            seconds(&watched, &one_thread)?,
             seconds(&checked, &one_thread)?,
             seconds(&unchecked, &one_thread)?,
             seconds(&checked, &RunOptions::default())?,
@@ -96,12 +98,25 @@ fn main() -> Result<()> {
         best = std::array::from_fn(|index| best[index].min(turn[index]));
     }
 
-    let [start, clang, gcc, checked, unchecked, threaded, tiny] = best;
+    let [
+        start,
+        clang,
+        gcc,
+        watched,
+        checked,
+        unchecked,
+        threaded,
+        tiny,
+    ] = best;
     let each = |seconds: f64| seconds * 1e9 / (TILES * LENGTH * PASSES) as f64;
     println!(
         "| On one thread | ns an element | Against `g++ -O2` | Against `clang++ -O2` |\n|---|--:|--:|--:|"
     );
-    for (name, seconds) in [("Checks `indices`", checked), ("Checks `fast`", unchecked)] {
+    for (name, seconds) in [
+        ("Checks `all`", watched),
+        ("Checks `indices`", checked),
+        ("Checks `fast`", unchecked),
+    ] {
         println!(
             "| {name} | {:.2} | {:.1}× | {:.1}× |",
             each(seconds),

@@ -24,7 +24,8 @@ pub(super) const FLAGS: &str = "--target=wasm32-wasi -x c++ -std=c++17 -O2 -glin
     -Wno-everything -Werror=c23-extensions -fno-caret-diagnostics -fno-color-diagnostics -ferror-limit=3 \
     -mexec-model=reactor -Wl,--stack-first -Wl,--fatal-warnings";
 
-pub(super) const TRACING: &str = "-DQUARTILE_TRACE_STORES -mno-bulk-memory -fno-vectorize -fno-slp-vectorize \
+/// clang adds the calls that report stores after its own inlining, so only the linker can inline them.
+pub(super) const TRACING: &str = "-DQUARTILE_TRACE_STORES -flto -mno-bulk-memory -fno-vectorize -fno-slp-vectorize \
     -Xclang -fsanitize-coverage-type=1 -Xclang -fsanitize-coverage-trace-stores";
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wasmtime::{Caller, Linker, Memory, Module, Result, bail, format_err};
 
 use super::layout::{Layout, WORKER};
-use super::watch::Watch;
+use super::watch;
 use crate::device::WORKERS;
 use crate::vertex::Signals;
 use crate::vertex::builtin::random;
@@ -22,7 +22,8 @@ pub(super) struct Context {
     pub signals: Signals,
     pub ticks_left: u64,
     pub printed: Vec<u8>,
-    pub watch: Watch,
+    /// The static data that can change.
+    pub statics: std::ops::Range<usize>,
 }
 
 const MOST_PRINTED_BYTES: usize = 1 << 16;
@@ -163,10 +164,9 @@ pub(super) fn linker(module: &Module) -> Result<Linker<Context>> {
             let (memory, context) = parts(&mut caller)?;
             let worker = worker(memory, context)?;
             let stored = start as usize..start as usize + bytes as usize;
-            context
-                .layout
-                .as_ref()
-                .map_or(Ok(()), |layout| context.watch.note(layout, stored, worker))
+            context.layout.as_ref().map_or(Ok(()), |layout| {
+                watch::note(layout, memory, context.statics.clone(), stored, worker)
+            })
         },
     )?;
     Ok(linker)

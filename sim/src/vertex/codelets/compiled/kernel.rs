@@ -285,7 +285,7 @@ impl Bound {
                 .or_else(|| Sandbox::new(&unit.module).ok().map(Box::new))?;
             self.call(&mut spare, fields, start).ok()?;
             spare.context().printed.clear();
-            let outcome = Outcome::of(&mut spare, &self.layout);
+            let outcome = Outcome::of(&spare, &self.layout);
             sandbox.spare = Some(spare);
             Some(outcome)
         };

@@ -8,6 +8,7 @@ use wasmtime::{Memory, Module, Result, Store, TypedFunc, UpdateDeadline, bail, f
 use super::clang::MEMORY_BYTES;
 use super::imports::{self, Context, word_at};
 use super::layout::{IS_ASCENDING, Layout, OVERFLOWS_TO_NAN, Placed, WORKER};
+use super::watch;
 use crate::vertex::Role;
 
 /// Why a call was stopped from outside.
@@ -48,6 +49,8 @@ pub(super) struct Sandbox {
     run: TypedFunc<u32, u32>,
     describe: TypedFunc<u32, u32>,
     initial_statics: Vec<u8>,
+    /// Whether its build reports each store.
+    is_watched: bool,
     /// The first address that the module has no use for.
     pub free: usize,
     pub is_spoilt: bool,
@@ -92,12 +95,13 @@ impl Sandbox {
                 .call(&mut store, ())
         };
         let statics = address("statics_start")? as usize..address("statics_end")? as usize;
-        store.data_mut().watch.statics = statics.clone();
+        store.data_mut().statics = statics.clone();
         Ok(Self {
             run: instance.get_typed_func(&mut store, "run")?,
             describe: instance.get_typed_func(&mut store, "describe")?,
             initial_statics: memory.data(&store)[statics].to_vec(),
             free: memory.data_size(&store),
+            is_watched: module.imports().any(|import| import.name() == "store"),
             is_spoilt: false,
             spare: None,
             memory,
@@ -122,7 +126,7 @@ impl Sandbox {
 
     /// The static data, if it is not as it began.
     pub fn changed_statics(&self) -> Option<&[u8]> {
-        let statics = &self.memory()[self.store.data().watch.statics.clone()];
+        let statics = &self.memory()[self.store.data().statics.clone()];
         (*statics != self.initial_statics).then_some(statics)
     }
 
@@ -134,19 +138,25 @@ impl Sandbox {
     #[cold]
     fn arrange(&mut self, layout: &Arc<Layout>) -> Result<()> {
         const PAGE: usize = 1 << 16;
-        if layout.end > MEMORY_BYTES {
+        let end = if self.is_watched {
+            watch::end(layout)
+        } else {
+            layout.end
+        };
+        if end > MEMORY_BYTES {
             bail!(
                 "needs more than the limit of {MEMORY_BYTES} bytes for its fields, stack and static data"
             );
         }
-        let lacking = layout
-            .end
-            .saturating_sub(self.memory.data_size(&self.store));
+        let lacking = end.saturating_sub(self.memory.data_size(&self.store));
         self.memory
             .grow(&mut self.store, lacking.div_ceil(PAGE) as u64)?;
         let (memory, context) = self.memory.data_and_store_mut(&mut self.store);
         for guard in &layout.guards {
             memory[guard.start..][..guard.bytes.len()].copy_from_slice(&guard.bytes);
+        }
+        if self.is_watched {
+            watch::arrange(layout, memory);
         }
         context.layout = Some(layout.clone());
         Ok(())
@@ -165,7 +175,7 @@ impl Sandbox {
             self.arrange(layout)?;
         }
         let (memory, context) = self.memory.data_and_store_mut(&mut self.store);
-        memory[context.watch.statics.clone()]
+        memory[context.statics.clone()]
             .copy_from_slice(start.statics.unwrap_or(&self.initial_statics));
         for (offset, word) in [
             (WORKER, false),
@@ -179,7 +189,9 @@ impl Sandbox {
                 .parts()
                 .for_each(|(here, on_tile)| memory[here].copy_from_slice(&bytes[on_tile]));
         }
-        context.watch.reset();
+        if self.is_watched {
+            watch::reset(layout, memory);
+        }
 
         self.store.set_epoch_deadline(1);
         let was_spoilt = std::mem::replace(&mut self.is_spoilt, true);

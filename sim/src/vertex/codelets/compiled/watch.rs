@@ -1,63 +1,81 @@
 //! Following each store of a build that reports them.
+//!
+//! After the fields, such a sandbox has a *mark* for each byte from the call's words up: a bit for each worker that
+//! has written it, or [`FORBIDDEN`]. The build marks an ordinary store itself, and asks the host about any other.
 
 use std::ops::Range;
 
 use wasmtime::{Result, bail};
 
 use super::clang::STACK_BYTES;
-use super::layout::{Layout, WORKER};
+use super::layout::{Layout, Placed, WORKER};
 use crate::vertex::Role;
 
-#[derive(Default)]
-pub(super) struct Watch {
-    /// The static data that can change.
-    pub statics: Range<usize>,
-    /// For each byte from the call's words up, a bit for each worker that has written it.
-    writers: Vec<u8>,
+/// Where `runtime.hpp` finds its `Watch`: past the guard at null, and below any address that the stack may use.
+const DESCRIPTION: usize = 64;
+/// Below this, an address comes from a null pointer.
+const LOWEST: usize = 4096;
+const FORBIDDEN: u8 = 0x80;
+/// The build reads the marks of a whole store at once.
+const WIDEST_STORE: usize = 8;
+
+/// The addresses of the marks of these bytes.
+pub(super) fn marks(layout: &Layout, bytes: Range<usize>) -> Range<usize> {
+    let distance = layout.end - layout.call;
+    bytes.start + distance..bytes.end + distance
 }
 
-impl Watch {
-    pub fn reset(&mut self) {
-        self.writers.clear();
-    }
+/// The first address after all the marks.
+pub(super) fn end(layout: &Layout) -> usize {
+    marks(layout, layout.call..layout.end).end + WIDEST_STORE
+}
 
-    /// Fails before a store that the vertex may not make.
-    pub fn note(&mut self, layout: &Layout, stored: Range<usize>, worker: usize) -> Result<()> {
-        /// Below this, an address comes from a null pointer.
-        const LOWEST: usize = 4096;
-        let holds = |range: &Range<usize>| range.start <= stored.start && stored.end <= range.end;
-        let own = [
-            LOWEST..STACK_BYTES,
-            self.statics.clone(),
-            layout.call + WORKER..layout.call + WORKER + 4,
-        ];
-        if stored.is_empty() || own.iter().any(holds) {
-            return Ok(());
-        }
-        let mut outputs = layout
-            .fields
-            .iter()
-            .filter(|placed| placed.field.role != Role::In);
-        match outputs.find(|placed| placed.bytes.contains(&stored.start)) {
-            Some(placed) if holds(&placed.bytes) => {}
-            Some(placed) => bail!("{}", layout.misdeed(placed.bytes.end)),
-            None => bail!("{}", layout.misdeed(stored.start)),
-        }
-        self.writers.resize(layout.end - layout.call, 0);
-        for writers in &mut self.writers[stored.start - layout.call..stored.end - layout.call] {
-            *writers |= 1 << worker;
-        }
-        Ok(())
-    }
+fn outputs(layout: &Layout) -> impl Iterator<Item = &Placed> {
+    layout
+        .fields
+        .iter()
+        .filter(|placed| placed.field.role != Role::In)
+}
 
-    /// A bit for each worker that has written any of these bytes.
-    pub fn writers(&self, layout: &Layout, bytes: Range<usize>) -> u8 {
-        let noted = self
-            .writers
-            .get(bytes.start - layout.call..bytes.end - layout.call);
-        noted
-            .unwrap_or_default()
-            .iter()
-            .fold(0, |all, writers| all | writers)
+/// Readies a sandbox for the calls of one layout.
+pub(super) fn arrange(layout: &Layout, memory: &mut [u8]) {
+    memory[layout.end..end(layout)].fill(FORBIDDEN);
+    let words = [layout.call, layout.end - layout.call, LOWEST, STACK_BYTES];
+    let words = words.map(|word| (word as u32).to_le_bytes());
+    memory[DESCRIPTION..][..size_of_val(&words)].copy_from_slice(words.as_flattened());
+}
+
+/// Readies it for one call.
+pub(super) fn reset(layout: &Layout, memory: &mut [u8]) {
+    for placed in outputs(layout) {
+        memory[marks(layout, placed.bytes.clone())].fill(0);
     }
+}
+
+/// Fails before a store that the vertex may not make.
+pub(super) fn note(
+    layout: &Layout,
+    memory: &mut [u8],
+    statics: Range<usize>,
+    stored: Range<usize>,
+    worker: usize,
+) -> Result<()> {
+    let holds = |range: &Range<usize>| range.start <= stored.start && stored.end <= range.end;
+    let own = [
+        LOWEST..STACK_BYTES,
+        statics,
+        layout.call + WORKER..layout.call + WORKER + 4,
+    ];
+    if stored.is_empty() || own.iter().any(holds) {
+        return Ok(());
+    }
+    match outputs(layout).find(|placed| placed.bytes.contains(&stored.start)) {
+        Some(placed) if holds(&placed.bytes) => {}
+        Some(placed) => bail!("{}", layout.misdeed(placed.bytes.end)),
+        None => bail!("{}", layout.misdeed(stored.start)),
+    }
+    for writers in &mut memory[marks(layout, stored)] {
+        *writers |= 1 << worker;
+    }
+    Ok(())
 }

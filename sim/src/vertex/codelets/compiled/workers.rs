@@ -3,15 +3,14 @@
 use super::layout::{Layout, Placed};
 use super::sandbox::{Sandbox, Start};
 use super::unit::Unit;
+use super::watch;
 use crate::text::counted;
 use crate::vertex::Role;
 
 /// The outcome of one call.
 pub(super) struct Outcome {
-    /// The memory of the sandbox from the call's words up.
+    /// The memory of the sandbox from the call's words up, with its [marks](watch).
     memory: Vec<u8>,
-    /// For each field and each of its elements, a bit for each worker that was seen to write it.
-    writers: Vec<Vec<u8>>,
 }
 
 fn elements(placed: &Placed) -> impl Iterator<Item = std::ops::Range<usize>> {
@@ -23,26 +22,38 @@ fn elements(placed: &Placed) -> impl Iterator<Item = std::ops::Range<usize>> {
         .map(move |start| start..start + size)
 }
 
+fn any_of(writers: &[u8]) -> u8 {
+    writers.iter().fold(0, |all, writers| all | writers)
+}
+
 impl Outcome {
-    pub fn of(sandbox: &mut Sandbox, layout: &Layout) -> Self {
-        let watch = &sandbox.context().watch;
-        let of_field = |placed| {
-            elements(placed)
-                .map(|bytes| watch.writers(layout, bytes))
-                .collect()
-        };
+    pub fn of(sandbox: &Sandbox, layout: &Layout) -> Self {
         Self {
-            writers: layout.fields.iter().map(of_field).collect(),
-            memory: sandbox.memory()[layout.call..layout.end].to_vec(),
+            memory: sandbox.memory()[layout.call..watch::end(layout)].to_vec(),
         }
+    }
+
+    fn at(&self, layout: &Layout, bytes: std::ops::Range<usize>) -> &[u8] {
+        &self.memory[bytes.start - layout.call..bytes.end - layout.call]
+    }
+
+    /// For each element of a field, a bit for each worker that was seen to write it.
+    fn writers(&self, layout: &Layout, placed: &Placed) -> Vec<u8> {
+        let marks = self.at(layout, watch::marks(layout, placed.bytes.clone()));
+        marks
+            .chunks_exact(placed.field.element_bytes)
+            .map(any_of)
+            .collect()
     }
 
     /// The indices of a field's elements that are not the same in another outcome.
     fn differences(&self, other: &Self, layout: &Layout, placed: &Placed) -> Vec<usize> {
         let differs = |bytes: &std::ops::Range<usize>| {
-            let bytes = bytes.start - layout.call..bytes.end - layout.call;
-            self.memory[bytes.clone()] != other.memory[bytes]
+            self.at(layout, bytes.clone()) != other.at(layout, bytes.clone())
         };
+        if !differs(&placed.bytes) {
+            return Vec::new();
+        }
         elements(placed)
             .enumerate()
             .filter(|(_, bytes)| differs(bytes))
@@ -74,12 +85,11 @@ pub(super) fn warnings(
     warnings
 }
 
-fn results(layout: &Layout) -> impl Iterator<Item = (usize, &Placed)> {
+fn results(layout: &Layout) -> impl Iterator<Item = &Placed> {
     layout
         .fields
         .iter()
-        .enumerate()
-        .filter(|(_, placed)| matches!(placed.field.role, Role::Out | Role::InOut))
+        .filter(|placed| matches!(placed.field.role, Role::Out | Role::InOut))
 }
 
 /// An element of an output that was never written, or was read first, changes with what it held before.
@@ -90,6 +100,9 @@ fn unwritten(
 ) -> Vec<String> {
     let layout = start.layout;
     let is_output = |placed: &Placed| placed.field.role == Role::Out;
+    if !layout.fields.iter().any(is_output) {
+        return Vec::new();
+    }
     let changed = |(placed, bytes): (&Placed, &&[u8])| {
         let change = if is_output(placed) { 0x41 } else { 0 };
         bytes.iter().map(|byte| byte ^ change).collect()
@@ -110,12 +123,16 @@ fn unwritten(
         ];
     };
     let mut warnings = Vec::new();
-    for (number, placed) in results(layout).filter(|(_, placed)| is_output(placed)) {
+    for placed in results(layout).filter(|placed| is_output(placed)) {
         let name = &placed.field.name;
         let differences = first.differences(&other, layout, placed);
+        if differences.is_empty() {
+            continue;
+        }
+        let writers = first.writers(layout, placed);
         let (unwritten, read): (Vec<_>, _) = differences
             .into_iter()
-            .partition(|&index| first.writers[number][index] == 0);
+            .partition(|&index| writers[index] == 0);
         if let Some(index) = unwritten.first() {
             let count = counted(unwritten.len(), "element");
             warnings.push(format!(
@@ -141,14 +158,12 @@ fn shared_words(layout: &Layout, outcome: &Outcome) -> Vec<String> {
             writers.ilog2()
         )
     };
-    for (number, Placed { field, .. }) in results(layout) {
+    for placed in results(layout) {
+        let field = &placed.field;
         let name = &field.name;
-        let writers = &outcome.writers[number];
+        let writers = outcome.writers(layout, placed);
         let in_a_word = 4 / field.element_bytes;
-        let mut words = writers
-            .chunks(in_a_word)
-            .map(|word| word.iter().fold(0, |all, writers| all | writers))
-            .enumerate();
+        let mut words = writers.chunks(in_a_word).map(any_of).enumerate();
         if let Some(index) = writers.iter().position(|writers| writers.count_ones() > 1) {
             warnings.push(format!(
                 "{} both write element {index} of `{name}`",
@@ -163,7 +178,7 @@ fn shared_words(layout: &Layout, outcome: &Outcome) -> Vec<String> {
 }
 
 fn order(layout: &Layout, first: &Outcome, other: &Outcome) -> Option<String> {
-    results(layout).find_map(|(_, placed)| {
+    results(layout).find_map(|placed| {
         let index = *first.differences(other, layout, placed).first()?;
         Some(format!(
             "element {index} of `{}` changes with the order of the workers",

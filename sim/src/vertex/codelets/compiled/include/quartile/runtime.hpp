@@ -34,9 +34,35 @@ QUARTILE_RUNTIME unsigned short __truncdfhf2(double value) {
 }
 
 #ifdef QUARTILE_TRACE_STORES
-#define QUARTILE_TRACE(bytes) \
-  QUARTILE_RUNTIME __attribute__((used)) void __sanitizer_cov_store##bytes(void *to) { quartile_store(to, bytes); }
-QUARTILE_TRACE(1) QUARTILE_TRACE(2) QUARTILE_TRACE(4) QUARTILE_TRACE(8) QUARTILE_TRACE(16)
+// What `watch.rs` leaves at address 64. The call's first word is its worker, and the marks follow its last field.
+struct QuartileWatch {
+  unsigned call, span, stack_start, stack_end;
+};
+
+#define QUARTILE_HOOK extern "C" __attribute__((no_sanitize("coverage"), used, always_inline))
+
+// Marks a store to an output, lets one to the stack pass, and leaves any other to the simulator.
+#define QUARTILE_TRACE(bytes, Marks)                                                \
+  QUARTILE_HOOK void __sanitizer_cov_store##bytes(void *to) {                       \
+    const QuartileWatch &watch = *(const QuartileWatch *)64;                        \
+    const unsigned address = (unsigned)to;                                          \
+    const Marks each = (Marks)-1 / 255;                                             \
+    if (address - watch.call < watch.span) {                                        \
+      Marks &marks = *(Marks *)(address + watch.span);                              \
+      if (!(marks & each << 7)) {                                                   \
+        marks |= each << *(const unsigned *)watch.call;                             \
+        return;                                                                     \
+      }                                                                             \
+    } else if (watch.stack_start <= address && address < watch.stack_end - bytes) { \
+      return;                                                                       \
+    }                                                                               \
+    quartile_store(to, bytes);                                                      \
+  }
+QUARTILE_TRACE(1, unsigned char)
+QUARTILE_TRACE(2, unsigned short)
+QUARTILE_TRACE(4, unsigned)
+QUARTILE_TRACE(8, unsigned long long)
+QUARTILE_HOOK void __sanitizer_cov_store16(void *to) { quartile_store(to, 16); }
 
 // These take the place of the C library's, whose stores would go unseen.
 #define QUARTILE_PLAIN QUARTILE_RUNTIME __attribute__((no_builtin, used))
