@@ -38,6 +38,7 @@ fn classify<'a>(step: &'a Step, spreads: &'a Spreads, lists: &mut Vec<&'a Tiles>
     let kind = match &*step.op {
         Op::Slice { .. }
         | Op::Reshape { .. }
+        | Op::Bitcast { .. }
         | Op::Transpose { .. }
         | Op::Concatenate { .. }
         | Op::Broadcast { .. }

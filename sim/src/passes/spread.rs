@@ -156,7 +156,7 @@ impl Spreads {
                 Some(tiles) => Spread::rows(&tiles.iter().copied().step_by(strides[0]).collect()),
                 None => first.scattered(),
             },
-            Op::Reshape { .. }
+            Op::Reshape { .. } | Op::Bitcast { .. }
                 if program.ty(step.outputs[0]).shape.first() == Some(&first.tiles.len()) =>
             {
                 first.clone()

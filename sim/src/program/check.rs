@@ -94,6 +94,14 @@ pub(super) fn result_types(
         }
         Op::Concatenate { axis } => concatenate(operands, *axis)?,
         Op::Broadcast { shape, axes } => broadcast(only()?, shape, axes)?,
+        Op::Bitcast { dtype } => {
+            let Value { name, ty } = only()?;
+            ensure!(
+                dtype.size() == ty.dtype.size(),
+                "cannot read `{name}`, {ty}, as {dtype}, which has another width"
+            );
+            ty.with_dtype(*dtype)
+        }
         Op::Cast { dtype } => {
             let Value { ty, .. } = only()?;
             let uses_fp8 = Format::of(*dtype).or(Format::of(ty.dtype)).is_some();

@@ -78,6 +78,9 @@ pub(crate) enum Op {
         shape: Vec<usize>,
         axes: Vec<usize>,
     },
+    Bitcast {
+        dtype: DataType,
+    },
     Cast {
         dtype: DataType,
     },
@@ -192,7 +195,7 @@ impl Map {
 
 impl Op {
     /// The `op` of each kind of step in a program file.
-    pub const NAMES: [&str; 20] = [
+    pub const NAMES: [&str; 21] = [
         "tile_put_sharded",
         "tile_put_replicated",
         "tile_gather",
@@ -213,6 +216,7 @@ impl Op {
         "while",
         "switch",
         "host",
+        "bitcast",
     ];
 
     /// A barrier on operands as wide as `dtype`, with the vertex that TessellateIPU names for it.
@@ -248,6 +252,7 @@ impl Op {
             Self::While { .. } => 17,
             Self::Switch { .. } => 18,
             Self::Host(_) => 19,
+            Self::Bitcast { .. } => 20,
         }]
     }
 

@@ -222,13 +222,13 @@ impl<'a> OpReader<'a> {
                     axes: sizes(axes),
                 }
             }
-            "cast" | "pow2scale_cast_from_fp8" => {
+            "bitcast" | "cast" | "pow2scale_cast_from_fp8" => {
                 params!(dtype: String);
                 let dtype = data_type(&dtype)?;
-                if name == "cast" {
-                    Op::Cast { dtype }
-                } else {
-                    Op::FromFp8 { dtype }
+                match name {
+                    "bitcast" => Op::Bitcast { dtype },
+                    "cast" => Op::Cast { dtype },
+                    _ => Op::FromFp8 { dtype },
                 }
             }
             "pow2scale_cast_to_fp8" => {

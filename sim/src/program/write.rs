@@ -187,7 +187,9 @@ impl Program {
             Op::Transpose { permutation } => json!({"permutation": permutation}),
             Op::Concatenate { axis } => json!({"axis": axis}),
             Op::Broadcast { shape, axes } => json!({"shape": shape, "axes": axes}),
-            Op::Cast { dtype } | Op::FromFp8 { dtype } => json!({"dtype": dtype.numpy_name()}),
+            Op::Bitcast { dtype } | Op::Cast { dtype } | Op::FromFp8 { dtype } => {
+                json!({"dtype": dtype.numpy_name()})
+            }
             Op::ToFp8 { dtype, overflow } => {
                 json!({"dtype": dtype.numpy_name(), "overflow": if *overflow == Overflow::Saturate { "saturate" } else { "nan" }})
             }

@@ -1,10 +1,10 @@
 //! The builder with plain ids, and the scopes and source lines of steps.
 
 use quartile_sim::fp8::{Format, Overflow};
-use quartile_sim::vertex::{Equation, UnaryOp};
+use quartile_sim::vertex::{Equation, Registry, UnaryOp};
 use quartile_sim::{
-    BuildErrorKind, DataType, Device, Error, Graph, HostTensor, Plan, ProgramBuilder, RunOptions,
-    Session, TensorType, linalg,
+    BuildErrorKind, DataType, Device, Error, Graph, HostTensor, Plan, Program, ProgramBuilder,
+    RunOptions, Session, TensorType, linalg,
 };
 
 use crate::command::Folder;
@@ -221,5 +221,29 @@ fn an_overflow_says_where_each_large_value_was_made() -> Test {
         report.memory.live_at_peak[1].source.as_deref(),
         Some("model.py:8")
     );
+    Ok(())
+}
+
+#[test]
+fn a_bitcast_is_a_view_and_survives_in_a_file() -> Test {
+    let mut builder = ProgramBuilder::default();
+    let x = builder.input("x", TensorType::new(DataType::Float32, &[2]))?;
+    let rows = builder.put_sharded(x, 0..2)?;
+    let refused = builder.bitcast(rows, DataType::Float16).unwrap_err();
+    assert!(refused.message.contains("another width"), "{refused}");
+    let bits = builder.bitcast(rows, DataType::Uint32)?;
+    builder.rename(bits, "bits")?;
+
+    let program = Program::from_json(builder.finish(&[bits])?.to_json()?, &Registry::default())?;
+    let plan = Plan::new(&program, Device::Gc200)?;
+    let outputs = plan.run(
+        &[("x", HostTensor::new([1.0_f32, -2.0])?)],
+        &RunOptions::default(),
+    )?;
+    assert_eq!(
+        outputs.get("bits")?.to_vec::<u32>()?,
+        [0x3f80_0000, 0xc000_0000]
+    );
+    assert_eq!(plan.report().cycles.total, 0);
     Ok(())
 }

@@ -93,6 +93,7 @@ impl<'p> Rules<'p> {
             // A cast makes new rows, but beside the old ones.
             Op::Barrier { .. }
             | Op::Reshape { .. }
+            | Op::Bitcast { .. }
             | Op::Cast { .. }
             | Op::ToFp8 { .. }
             | Op::FromFp8 { .. } => {

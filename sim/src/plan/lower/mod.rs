@@ -188,8 +188,8 @@ impl Walk<'_> {
                 };
                 placement::put(chip, operand, tiles, *replicated)?
             }
-            // A view does not depend on the shape.
-            Op::Reshape { .. } => operands.swap_remove(0),
+            // A view depends on neither the shape nor the type.
+            Op::Reshape { .. } | Op::Bitcast { .. } => operands.swap_remove(0),
             op @ (Op::Slice { .. } | Op::Transpose { .. } | Op::Broadcast { .. }) => {
                 let view = operands[0].view()?;
                 chip.value(view.shown_by(op, first().ty.shape(), program.ty(result()).shape())?)?

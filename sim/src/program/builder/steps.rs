@@ -233,6 +233,11 @@ impl ProgramBuilder {
         )
     }
 
+    /// A view of the same bits as another type of the same width.
+    pub fn bitcast(&mut self, x: ValueId, dtype: DataType) -> Built<ValueId> {
+        self.single(Op::Bitcast { dtype }, &[x])
+    }
+
     /// Converts the elements wherever they are.
     pub fn cast(&mut self, x: ValueId, dtype: DataType) -> Built<ValueId> {
         self.single(Op::Cast { dtype }, &[x])
