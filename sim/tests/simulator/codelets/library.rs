@@ -1,7 +1,7 @@
 //! The stand-in headers: `half`, vectors, intrinsics and builtins.
 
 use quartile_sim::half::f16;
-use quartile_sim::vertex::codelets::Branch;
+use quartile_sim::vertex::codelets::{Branch, Checks};
 use quartile_sim::{HostTensor, RunOptions, Session};
 
 use super::{Source, class, x_to_y};
@@ -96,9 +96,13 @@ fn each_expression_has_its_value() -> Test {
         "{HEADERS}DEF_STACK_USAGE(0, \"f\")\n{}",
         class("Vertex", &statements)
     );
-    for branch in [Branch::Plain, Branch::Ipu] {
+    for (branch, checks) in [
+        (Branch::Plain, Checks::Indices),
+        (Branch::Ipu, Checks::Indices),
+        (Branch::Ipu, Checks::All),
+    ] {
         let y = Source::new(&text)
-            .with(|codelets| codelets.branch(branch))
+            .with(|codelets| codelets.branch(branch).checks(checks))
             .map(&x)?;
         for ((expression, expected), value) in cases.iter().zip(y) {
             assert_eq!(value, *expected, "{expression}");

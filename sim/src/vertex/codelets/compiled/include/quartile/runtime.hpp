@@ -11,7 +11,7 @@ QUARTILE_RUNTIME int posix_memalign(void **, __SIZE_TYPE__, __SIZE_TYPE__) { qua
 QUARTILE_RUNTIME void free(void *) {}
 
 // Rounds to nearest even, but a finite value that is too large saturates, as it does in the built-in vertices.
-QUARTILE_RUNTIME unsigned short __truncsfhf2(float value) {
+QUARTILE_RUNTIME __attribute__((used)) unsigned short __truncsfhf2(float value) {
   const unsigned bits = __builtin_bit_cast(unsigned, value);
   const unsigned sign = bits >> 16 & 0x8000, magnitude = bits & 0x7fffffff;
   const unsigned infinity = 0x7f800000, first_too_large = 0x477ff000, smallest_normal = 0x38800000;
@@ -25,7 +25,7 @@ QUARTILE_RUNTIME unsigned short __truncsfhf2(float value) {
 }
 
 // By way of a float that is rounded to odd, which makes the two roundings as good as one.
-QUARTILE_RUNTIME unsigned short __truncdfhf2(double value) {
+QUARTILE_RUNTIME __attribute__((used)) unsigned short __truncdfhf2(double value) {
   const float nearest = value;
   unsigned bits = __builtin_bit_cast(unsigned, nearest);
   if (nearest < value || nearest > value)
