@@ -57,3 +57,9 @@ pub(super) fn copy(device: Device, bytes: usize, runs: usize) -> Cost {
         measured_on(Device::C600, device, six_workers)
     }
 }
+
+/// Picking this many runs out of the words that came for them: a copy, and a slot to shift and merge each word.
+pub(super) fn unpack(device: Device, bytes: usize, runs: usize) -> Cost {
+    let merging = (bytes as u64).div_ceil(WORD);
+    Cost::new(copy(device, bytes, runs).cycles + merging, Origin::Assumed)
+}

@@ -29,6 +29,8 @@ pub enum Cause {
     BranchResult,
     /// A loop slices or stacks a value, and each tile must have its part of every slice.
     Stacked,
+    /// An exchange moves aligned 32-bit words, and a vertex has to pick anything finer out of them.
+    SubWord,
 }
 
 /// A move that the program did not ask for.

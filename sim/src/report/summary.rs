@@ -17,6 +17,7 @@ impl Display for Cause {
             Self::LoopCarry => "moves home after each pass",
             Self::BranchResult => "moves to where every branch leaves its result",
             Self::Stacked => "must have all its slices on the same tiles",
+            Self::SubWord => "is finer than the 32-bit words that an exchange moves",
             Self::ResidentUpdate => "moves over the resident value that it replaces",
         })
     }

@@ -1,6 +1,7 @@
 //! What exchanges and copies cost. An exchange takes its busiest tile's words, 210 cycles, and one for 18 tiles.
 
-use quartile_sim::ndarray::{Array2, s};
+use quartile_sim::ndarray::{self, Array2, s};
+use quartile_sim::report::Cause;
 use quartile_sim::vertex::{Origin, UnaryOp};
 use quartile_sim::{Device, Graph, HostTensor, Plan, Result, RunOptions, Session, Tensor};
 
@@ -135,5 +136,32 @@ fn keeping_a_value_changes_no_figure_and_no_other_output() -> Test {
         (outputs.iter().count(), outputs.get(&moved.id())?),
         (3, &inputs[0].1)
     );
+    Ok(())
+}
+
+#[test]
+fn anything_finer_than_a_word_travels_in_whole_words_and_is_then_unpacked() -> Test {
+    let moved = |range: ndarray::Slice| {
+        let graph = Graph::new();
+        let numbers: Vec<i16> = (0..4000).collect();
+        let row = graph.variable("x", vec![numbers])?.put_sharded([0])?;
+        let sent = row.unplaced().slice(s![.., range])?.put_sharded([1])?;
+        let all = ndarray::Array1::from_iter(0..4000);
+        assert_eq!(elements::<i16>(sent)?, all.slice(s![range]).to_vec());
+        let report = report(&graph)?;
+        let causes: Vec<_> = report
+            .implicit_moves
+            .iter()
+            .map(|moved| moved.cause)
+            .collect();
+        let unpacking = report.cycles.total - report.cycles.exchange;
+        assert_eq!(causes, vec![Cause::SubWord; usize::from(unpacking > 0)]);
+        Ok::<_, quartile_sim::Error>([report.cycles.exchange - 210, unpacking])
+    };
+    let slice = |start, end, step| ndarray::Slice::new(start, Some(end), step);
+    assert_eq!(moved(slice(2, 2001, 1))?, [1000, 0]);
+    // Six workers copy 4000 bytes in 284 + 500 cycles, take 2 for each further run, and 1 to merge each word.
+    assert_eq!(moved(slice(1, 2001, 1))?, [1001, 784 + 1000]);
+    assert_eq!(moved(slice(0, 4000, 2))?, [2000, 784 + 2 * 1999 + 1000]);
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::Device;
 use crate::plan::costs::{self, WORD};
 use crate::plan::geometry::span::{Pattern, Patterns, Span};
 use crate::plan::rows::{HOST, Rows};
-use crate::plan::transfer::{Account, Traffic, Transfer};
+use crate::plan::transfer::{Account, Message, Traffic, Transfer};
 use crate::vertex::Cost;
 
 /// Cycles if every message goes a word at a time, and if those that can go two.
@@ -48,8 +48,18 @@ struct Amount {
 
 impl Amount {
     /// What a span reads in each of its rows.
-    fn of(pattern: &Pattern, audience: Audience) -> Self {
+    fn of(span: Span, pattern: &Pattern, message: &Message, audience: Audience) -> Self {
         let bytes = pattern.bytes_per_row() as u64;
+        if !span.is_whole_words(pattern, message.bytes) {
+            let words = span.words_per_row(pattern) as u64;
+            return Self {
+                bytes,
+                cycles: Cycles {
+                    narrow: words,
+                    wide: words,
+                },
+            };
+        }
         let narrow = bytes.div_ceil(WORD);
         let is_one_run = bytes == pattern.run as u64;
         let goes_wide =
@@ -80,14 +90,21 @@ struct Senders {
 }
 
 impl Senders {
-    fn find(&mut self, spans: &[Span], audience: Audience, rows: &Rows, patterns: &Patterns) {
+    fn find(
+        &mut self,
+        transfer: &Transfer,
+        message: &Message,
+        audience: Audience,
+        rows: &Rows,
+        patterns: &Patterns,
+    ) {
         for tile in self.tiles.drain(..) {
             self.amounts[usize::from(tile)] = Amount::default();
         }
         self.total = Amount::default();
         self.from_host = 0;
-        for &span in spans {
-            let amount = Amount::of(patterns.get(span), audience);
+        for &span in transfer.spans_of(message) {
+            let amount = Amount::of(span, patterns.get(span), message, audience);
             span.for_each_range(&patterns.list, |sources| {
                 for source in rows.slice(sources) {
                     self.add(source.tile, amount);
@@ -212,7 +229,8 @@ impl Meter {
                 let message = same[0].delivery.message;
                 let audience = audiences[message as usize];
                 self.senders.find(
-                    transfer.spans_of(transfer.message(message)),
+                    transfer,
+                    transfer.message(message),
                     audience,
                     rows,
                     patterns,

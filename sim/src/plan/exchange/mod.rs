@@ -3,6 +3,7 @@
 
 mod audience;
 mod meter;
+mod unpacking;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -34,11 +35,13 @@ pub(super) struct Echo {
 /// What the waiting transfers have become, in order.
 pub(super) struct Departure {
     pub exchange: actions::Exchange,
+    pub unpackings: Vec<actions::Copy>,
     pub echoes: Vec<Echo>,
     pub afterwards: Vec<Action>,
 }
 
 pub(super) struct Exchange {
+    device: Device,
     /// Its deliveries are in `orders` until it departs.
     waiting: Transfer,
     orders: Vec<Order>,
@@ -53,6 +56,7 @@ pub(super) struct Exchange {
 impl Exchange {
     pub fn new(device: Device) -> Self {
         Self {
+            device,
             waiting: Transfer::default(),
             orders: Vec::new(),
             accounts: Vec::new(),
@@ -170,7 +174,18 @@ impl Exchange {
             memory.rows(),
             patterns,
         );
+        let costs = unpacking::costs_of(&transfer, self.device, memory.rows(), patterns);
+        let unpack = |orders: &[Order]| {
+            let account = accounts[orders[0].account as usize];
+            unpacking::of_orders(orders, account, &transfer, &costs, memory.rows(), patterns)
+        };
+        let unpackings = called
+            .orders
+            .chunk_by(|a, b| a.account == b.account)
+            .filter_map(unpack)
+            .collect();
         Some(Departure {
+            unpackings,
             exchange: actions::Exchange {
                 transfer,
                 accounts,

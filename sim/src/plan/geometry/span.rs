@@ -13,6 +13,8 @@ use crate::plan::PlanErrorKind;
 use crate::plan::error::Planned;
 use crate::plan::rows::RowId;
 
+const WORD: usize = crate::plan::costs::WORD as usize;
+
 /// The shape of a strided copy: a contiguous run of bytes at each point of a box. `Dim::at` is in bytes here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Pattern {
@@ -47,6 +49,30 @@ impl Pattern {
 }
 
 impl Span {
+    /// Whether it reads and writes only whole 32-bit words. The last of a message may run on into its row's padding.
+    pub fn is_whole_words(self, pattern: &Pattern, message_bytes: usize) -> bool {
+        let strides = pattern
+            .dims
+            .iter()
+            .fold(0, |all, dim| all | dim.byte | dim.at);
+        let is_last = pattern.dims.is_empty() && self.at + pattern.run == message_bytes;
+        (self.byte | self.at | strides).is_multiple_of(WORD)
+            && (pattern.run.is_multiple_of(WORD) || is_last)
+    }
+
+    /// The most words that hold its bytes in any one of its rows: those of each run, or all from the first to the last.
+    pub fn words_per_row(self, pattern: &Pattern) -> usize {
+        let within = || pattern.dims.iter().filter(|dim| dim.row == 0);
+        let offsets = pattern
+            .dims
+            .iter()
+            .fold(self.byte, |all, dim| all | dim.byte);
+        let worst_offset = [0, 3, 2, 3][offsets % WORD];
+        let words = |bytes: usize| (worst_offset + bytes).div_ceil(WORD);
+        let runs: usize = within().map(|dim| dim.len).product();
+        let reach: usize = within().map(|dim| (dim.len - 1) * dim.byte).sum();
+        (runs * words(pattern.run)).min(words(reach + pattern.run))
+    }
     /// Visits the rows that it reads.
     #[inline]
     pub fn for_each_range(self, patterns: &[Pattern], visit: impl FnMut(Range<RowId>)) {

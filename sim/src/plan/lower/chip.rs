@@ -138,6 +138,8 @@ impl Chip {
             return;
         };
         self.actions.push(Action::Exchange(departure.exchange));
+        self.actions
+            .extend(departure.unpackings.into_iter().map(Action::Copy));
         for echo in departure.echoes {
             self.copy_now(
                 echo.transfer,
