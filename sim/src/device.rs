@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::Error;
 use crate::suggestion::suggestion;
+use crate::{DataType, Error};
 
 /// Hardware threads on each tile.
 pub(crate) const WORKERS: usize = 6;
@@ -68,6 +68,16 @@ impl Device {
         match self {
             Self::Gc2 => 128 * 1024,
             Self::Gc200 | Self::Bow | Self::C600 => 416 * 1024,
+        }
+    }
+
+    /// The most floating-point operations that a tile's matrix unit does in a cycle, on operands of this type.
+    pub(crate) fn peak_flops(self, operands: DataType) -> u64 {
+        let of_float32 = if self == Self::Gc2 { 16 } else { 32 };
+        match operands.size() {
+            Some(1) if self == Self::C600 => 8 * of_float32,
+            Some(1 | 2) => 4 * of_float32,
+            _ => of_float32,
         }
     }
 

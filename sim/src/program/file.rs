@@ -65,6 +65,9 @@ pub(super) struct RawStep<'a> {
     #[serde(default)]
     pub source: Note<'a>,
     pub vertex_cost: Option<SavedCost>,
+    pub useful_flops: Option<Whole<u64>>,
+    #[serde(default)]
+    pub report_note: Note<'a>,
 }
 
 /// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.

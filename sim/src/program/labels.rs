@@ -100,9 +100,22 @@ pub(super) struct Label {
     /// `None` until a step with blocks is complete.
     pub op: Option<Arc<Op>>,
     pub result: Option<ValueId>,
+    pub annotation: Option<Box<Annotation>>,
+}
+
+/// What a front end knows about a `tile_map` step that its equation does not say.
+#[derive(Clone, Debug)]
+pub(crate) struct Annotation {
+    /// Those of all its instances together, less any that are spent on padding.
+    pub useful_flops: Option<u64>,
+    /// For the report's warnings, which give it once.
+    pub report_note: Option<String>,
 }
 
 impl Program {
+    pub(crate) fn annotation(&self, step: StepId) -> Option<&Annotation> {
+        self.labels.get(step.index())?.annotation.as_deref()
+    }
     /// Every step, those in blocks included.
     pub(crate) fn step_ids(&self) -> impl Iterator<Item = StepId> {
         (0..self.labels.len()).map(StepId::new)

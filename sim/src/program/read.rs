@@ -299,7 +299,12 @@ impl<'a> Reader<'a> {
             "switch" => self.switch(self.source.outline(step.params.0)?, &operands)?,
             _ => {
                 let op = with_saved_cost(self.op(step)?, step.vertex_cost.as_ref());
-                self.builder.push(op, &operands)?
+                let results = self.builder.push(op, &operands)?;
+                self.builder.annotate(
+                    step.useful_flops.map(|count| count.0),
+                    step.report_note.text(),
+                );
+                results
             }
         };
         Ok(self.name_results(&results, &step.out, names)?)

@@ -78,6 +78,13 @@ impl Program {
                 text += &format!(",\"{key}\":{}", json!(note));
             }
         }
+        let annotation = self.annotation(step.id);
+        if let Some(count) = annotation.and_then(|annotation| annotation.useful_flops) {
+            text += &format!(",\"useful_flops\":{count}");
+        }
+        if let Some(note) = annotation.and_then(|annotation| annotation.report_note.as_ref()) {
+            text += &format!(",\"report_note\":{}", json!(note));
+        }
         if let Op::Map(map) = &*step.op
             && !builtin::has(&map.equation.vertex)
             && let Some(cost) = map.bound.cost_to_save()

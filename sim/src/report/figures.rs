@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Allocation, Cause, Cycles, Exchange, Host, ImplicitMove, Memory, OriginShare, Profile, Report,
-    Step, Tile,
+    Allocation, Cause, Cycles, Exchange, Flops, Host, ImplicitMove, Memory, OriginShare, Profile,
+    Report, Step, Tile,
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
@@ -43,6 +43,8 @@ impl Figures<'_> {
         for step in tally.steps.values() {
             traffic.add(step.traffic, 1);
         }
+        let cycles = self.cycles();
+        let tile_cycles = cycles.total.max(1) as f64 * plan.device.tiles() as f64;
         let mut report = Report {
             format: 1,
             device: plan.device,
@@ -55,7 +57,11 @@ impl Figures<'_> {
                 count: tally.exchanges,
             },
             host: self.host(traffic.from_host),
-            cycles: self.cycles(),
+            cycles,
+            flops: Flops {
+                total: tally.flops,
+                share_of_peak: tally.tile_cycles_at_peak / tile_cycles,
+            },
             steps: tally
                 .steps
                 .iter()

@@ -37,6 +37,8 @@ pub struct Report {
     pub host: Host,
     /// Time.
     pub cycles: Cycles,
+    /// The arithmetic of matrix products.
+    pub flops: Flops,
     /// Each step that takes time or moves data, in program order.
     pub steps: Vec<Step>,
     /// Each copy and exchange that the program did not ask for.
@@ -135,6 +137,16 @@ pub struct Cycles {
     pub waiting: u64,
     /// `compute + exchange`, by the evidence for it.
     pub origins: Vec<OriginShare>,
+}
+
+/// The floating-point operations of matrix products, which is what a chip's peak counts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Flops {
+    /// Two for each multiplication, padding left out.
+    pub total: u64,
+    /// The time that they would take with every tile at the peak for their operands' type, over that of the run.
+    pub share_of_peak: f64,
 }
 
 /// The cycles that rest on one kind of evidence.

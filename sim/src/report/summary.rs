@@ -128,6 +128,15 @@ impl Report {
             cycles.busiest_tile
         )?;
 
+        if self.flops.total > 0 {
+            let share = 100.0 * self.flops.share_of_peak;
+            writeln!(
+                f,
+                "  products  {} FLOP, at {share:.1}% of the peak",
+                at_least(self.flops.total)
+            )?;
+        }
+
         for assumption in cycles.assumptions.iter().take(LISTED_ASSUMPTIONS) {
             writeln!(f, "  assumes   {}", printable(assumption))?;
         }

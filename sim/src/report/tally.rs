@@ -90,6 +90,9 @@ pub(super) struct Tally<'a> {
     pub compute: Vec<ByOrigin>,
     pub exchange_cycles: ByOrigin,
     pub exchanges: u64,
+    pub flops: u64,
+    /// What those would take one tile at its peak.
+    pub tile_cycles_at_peak: f64,
     pub bytes_from_tiles: u64,
     pub host_steps: BTreeSet<StepId>,
     pub steps: BTreeMap<StepId, StepTally>,
@@ -112,6 +115,8 @@ impl<'a> Tally<'a> {
             compute: vec![ByOrigin::default(); tiles],
             exchange_cycles: ByOrigin::default(),
             exchanges: 0,
+            flops: 0,
+            tile_cycles_at_peak: 0.0,
             bytes_from_tiles: 0,
             host_steps: BTreeSet::new(),
             steps: BTreeMap::new(),
@@ -203,7 +208,25 @@ impl<'a> Tally<'a> {
         );
     }
 
+    fn count_flops(&mut self, launch: &Launch, times: u64) {
+        let Some((each, operands)) = launch.bound.kernel.as_ref().and_then(|kernel| kernel.flops)
+        else {
+            return;
+        };
+        let all = each.saturating_mul(launch.tiles.len() as u64);
+        let stated = self
+            .plan
+            .program
+            .annotation(launch.step)
+            .and_then(|annotation| annotation.useful_flops);
+        let useful = stated.map_or(all, |stated| stated.min(all));
+        add(&mut self.flops, useful, times);
+        self.tile_cycles_at_peak +=
+            useful as f64 * times as f64 / self.plan.device.peak_flops(operands) as f64;
+    }
+
     fn launch(&mut self, launch: &Launch, times: u64) {
+        self.count_flops(launch, times);
         let Some(meter) = self
             .history
             .and_then(|history| history.meters.get(&launch.step))

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use super::{Checked, Cost, Fields, VertexError, caught};
-use crate::Device;
+use crate::{DataType, Device};
 
 trait Code: Send + Sync {
     fn baseline(&self, fields: &mut Fields) -> Checked<()>;
@@ -40,6 +40,8 @@ pub struct Kernel {
     pub(crate) reads_clock: bool,
     /// Whether each instance says how long it took.
     pub(crate) is_metered: bool,
+    /// The floating-point operations of one instance, and the type of their operands.
+    pub(crate) flops: Option<(u64, DataType)>,
 }
 
 impl Kernel {
@@ -55,6 +57,7 @@ impl Kernel {
             writes_everything: false,
             reads_clock: false,
             is_metered: false,
+            flops: None,
         }
     }
 
@@ -82,6 +85,16 @@ impl Kernel {
     pub fn with_cost(self, cost: impl Fn(Device) -> Cost + Send + Sync + 'static) -> Self {
         Self {
             cost: Some(Box::new(cost)),
+            ..self
+        }
+    }
+
+    /// Says that one instance makes a matrix product of this many floating-point operations, on operands of this type.
+    /// They count towards the report's [`flops`](crate::report::Flops).
+    #[must_use]
+    pub fn with_flops(self, count: u64, operands: DataType) -> Self {
+        Self {
+            flops: Some((count, operands)),
             ..self
         }
     }

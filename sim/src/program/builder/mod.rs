@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
 pub use self::loops::{Pass, Scan};
-use super::labels::{Label, Position};
+use super::labels::{Annotation, Label, Position};
 use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
 use crate::error::ensure;
 use crate::vertex::Registry;
@@ -108,6 +108,22 @@ impl ProgramBuilder {
     /// Gives later steps a source line, as `FILE:LINE`.
     pub fn set_source(&mut self, source: Option<&str>) {
         set_text(&mut self.site.source, source);
+    }
+
+    /// Says of the latest step, a `tile_map`, how many floating-point operations of all its instances are not spent on
+    /// padding, and gives it a note for the report's warnings.
+    pub fn annotate(&mut self, useful_flops: Option<u64>, report_note: Option<&str>) {
+        if let Some(label) = self
+            .labels
+            .last_mut()
+            .filter(|_| useful_flops.is_some() || report_note.is_some())
+        {
+            let report_note = report_note.map(Into::into);
+            label.annotation = Some(Box::new(Annotation {
+                useful_flops,
+                report_note,
+            }));
+        }
     }
 
     /// The scope and source line that the next step will have.
@@ -238,6 +254,7 @@ impl ProgramBuilder {
             site: self.site.clone(),
             op: None,
             result: None,
+            annotation: None,
         });
         Ok(StepId::new(self.labels.len() - 1))
     }
