@@ -23,14 +23,19 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn of_vertex(&mut self, step: StepId, map: &Map, device: Device) {
+    pub(super) fn of_vertex(&mut self, program: &Program, step: StepId, map: &Map, device: Device) {
         let bound = &map.bound;
         if !bound.warnings.is_empty() {
             self.warnings.insert(step, bound.warnings.clone());
         }
-        for remark in &bound.remarks {
+        let lacks_unit = bound.needs_fp8_unit && device != Device::C600;
+        let lacking = lacks_unit.then(|| format!("a {device} has no fp8 unit, so it could not run this vertex; it is costed as on a c600"));
+        let note = program
+            .annotation(step)
+            .and_then(|annotation| annotation.report_note.clone());
+        for remark in bound.remarks.iter().cloned().chain(lacking).chain(note) {
             if self.remarks.insert(remark.clone()) {
-                self.warnings.entry(step).or_default().push(remark.clone());
+                self.warnings.entry(step).or_default().push(remark);
             }
         }
         let needed = bound.interleaved_bytes;

@@ -46,6 +46,7 @@ pub(crate) struct Bound {
     pub remarks: Vec<String>,
     /// How much of its fields the real vertex needs in interleaved memory.
     pub interleaved_bytes: u64,
+    pub needs_fp8_unit: bool,
 }
 
 impl Bound {
@@ -82,6 +83,7 @@ impl Bound {
             warnings: Vec::new(),
             remarks: Vec::new(),
             interleaved_bytes: 0,
+            needs_fp8_unit: false,
         }
     }
 
@@ -95,6 +97,7 @@ impl Bound {
             warnings: self.warnings.clone(),
             remarks: self.remarks.clone(),
             interleaved_bytes: self.interleaved_bytes,
+            needs_fp8_unit: self.needs_fp8_unit,
         }
     }
 

@@ -335,6 +335,11 @@ impl<'a> Signature<'a> {
         self.bound.interleaved_bytes = slots.map(|slot| slot.bytes as u64).sum();
     }
 
+    /// Says that only a C600 can run the real vertex.
+    pub(crate) fn needs_fp8_unit(&mut self) {
+        self.bound.needs_fp8_unit = true;
+    }
+
     /// A count that the chip keeps in 16 bits. A larger one runs here, with a warning.
     pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
         let value = self.count(name)?;

@@ -48,7 +48,8 @@ pub(super) fn map(
         bound,
         tiles,
     } = map;
-    walk.notes.of_vertex(step.id, map, walk.chip.device);
+    walk.notes
+        .of_vertex(walk.program, step.id, map, walk.chip.device);
     let mut operands = operands
         .into_iter()
         .zip(&step.inputs)

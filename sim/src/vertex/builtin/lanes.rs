@@ -34,12 +34,33 @@ impl Wide for f32 {
 pub(super) trait Arithmetic: Wide {
     const ZERO: Self;
     const ONE: Self;
+    const LOWEST: Self;
+    const HIGHEST: Self;
 
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
     fn over(self, other: Self) -> Self;
     fn remainder(self, other: Self) -> Self;
+
+    /// As NumPy's, it passes NaN on.
+    #[inline(always)]
+    fn larger_or_nan(self, other: Self) -> Self {
+        if other > self || other.partial_cmp(&other).is_none() {
+            other
+        } else {
+            self
+        }
+    }
+
+    #[inline(always)]
+    fn smaller_or_nan(self, other: Self) -> Self {
+        if other < self || other.partial_cmp(&other).is_none() {
+            other
+        } else {
+            self
+        }
+    }
 
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
@@ -61,10 +82,12 @@ pub(super) trait Arithmetic: Wide {
 }
 
 macro_rules! arithmetic {
-    ($type:ty, $zero:expr, $one:expr, |$a:ident, $b:ident| $($method:ident: $result:expr),*) => {
+    ($type:ty, $zero:expr, $one:expr, [$lowest:expr, $highest:expr], |$a:ident, $b:ident| $($method:ident: $result:expr),*) => {
         impl Arithmetic for $type {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
+            const LOWEST: Self = $lowest;
+            const HIGHEST: Self = $highest;
 
             $(#[inline(always)]
             fn $method(self, $b: Self) -> Self {
@@ -75,12 +98,12 @@ macro_rules! arithmetic {
     };
 }
 
-arithmetic!(f32, 0.0, 1.0, |a, b| plus: a + b, minus: a - b, times: a * b, over: a / b, remainder: a % b);
+arithmetic!(f32, 0.0, 1.0, [f32::NEG_INFINITY, f32::INFINITY], |a, b| plus: a + b, minus: a - b, times: a * b, over: a / b, remainder: a % b);
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
         // Division by zero is undefined on the chip; these are JAX's results.
-        arithmetic!($type, 0, 1, |a, b| plus: a.wrapping_add(b), minus: a.wrapping_sub(b), times: a.wrapping_mul(b),
+        arithmetic!($type, 0, 1, [<$type>::MIN, <$type>::MAX], |a, b| plus: a.wrapping_add(b), minus: a.wrapping_sub(b), times: a.wrapping_mul(b),
             over: if b == 0 { !0 } else { a.wrapping_div(b) }, remainder: if b == 0 { a } else { a.wrapping_rem(b) });
     )*};
 }
@@ -99,6 +122,8 @@ pub(super) trait Stored: Element {
     fn to_wide(self) -> Self::Wide;
     fn narrow(wide: Self::Wide, mode: Mode) -> Self;
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [Self::Wide];
+    /// For slices of one length, which may be any.
+    fn widen(values: &[Self], wide: &mut [Self::Wide], mode: Mode);
     /// Where to put the wide values that `store` then narrows into `block`.
     fn edit<'a>(block: &'a mut [Self], buffer: &'a mut Self::Buffer) -> &'a mut [Self::Wide];
     fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode);
@@ -125,6 +150,11 @@ macro_rules! stored_as_computed {
             #[inline(always)]
             fn load<'a>(block: &'a [Self], (): &mut (), _: Mode) -> &'a [Self] {
                 block
+            }
+
+            #[inline(always)]
+            fn widen(values: &[Self], wide: &mut [Self], _: Mode) {
+                wide.copy_from_slice(values);
             }
 
             #[inline(always)]
@@ -182,14 +212,19 @@ impl Stored for f16 {
     #[inline(always)]
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [f32] {
         let wide = &mut buffer[..block.len()];
+        Self::widen(block, wide, mode);
+        wide
+    }
+
+    #[inline(always)]
+    fn widen(values: &[Self], wide: &mut [f32], mode: Mode) {
         if mode.portable {
             wide.iter_mut()
-                .zip(block)
+                .zip(values)
                 .for_each(|(wide, half)| *wide = half.to_wide());
         } else {
-            block.convert_to_f32_slice(wide);
+            values.convert_to_f32_slice(wide);
         }
-        wide
     }
 
     #[inline(always)]
@@ -211,6 +246,25 @@ impl Stored for f16 {
             }
             block.convert_from_f32_slice(wide);
         }
+    }
+}
+
+#[inline(always)]
+pub(super) fn widened<T: Stored>(values: &[T], mode: Mode) -> Vec<T::Wide> {
+    let mut wide = bytemuck::zeroed_vec(values.len());
+    T::widen(values, &mut wide, mode);
+    wide
+}
+
+/// `wide` must be as long as `out`.
+#[inline(always)]
+pub(super) fn write_narrowed<T: Stored>(out: &mut [T], wide: &[T::Wide], mode: Mode) {
+    let mut buffer = T::EMPTY;
+    for (block, wide) in out.chunks_mut(T::BLOCK).zip(wide.chunks(T::BLOCK)) {
+        for (out, value) in T::edit(block, &mut buffer).iter_mut().zip(wide) {
+            *out = value.tidy();
+        }
+        T::store(block, &mut buffer, mode);
     }
 }
 

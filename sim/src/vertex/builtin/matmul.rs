@@ -239,8 +239,11 @@ fn single_group(signature: &mut Signature) -> Checked<()> {
 
 fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
     let [operand, result, options @ ..] = signature.template::<7>()?;
-    let operand = parse_type(operand)?;
     let result = parse_type(result)?;
+    if operand == super::panels::FP8_NAME {
+        return super::panels::bind(signature, super::panels::Form::FP8.operand, result, options);
+    }
+    let operand = parse_type(operand)?;
     let unit = Unit::new(operand, result)?;
     let groups = [
         signature.int("numInGroups")?,
@@ -280,6 +283,7 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
         (_, DataType::Float32) => product::<f16, f32, 16>(signature, rows, columns),
         _ => product::<f16, f16, 16>(signature, rows, columns),
     }?;
+    let kernel = kernel.with_flops((2 * rows * columns * unit.depth) as u64, operand);
     Ok(kernel.writing_everything().with_cost(move |device| {
         // The first generation has only eight units.
         let units = if device == Device::Gc2 { 8 } else { unit.units };
@@ -407,6 +411,7 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         (_, DataType::Float32) => dot::<f16, f32>(signature, length),
         _ => dot::<f16, f16>(signature, length),
     }?;
+    let kernel = kernel.with_flops(2 * length as u64, operand);
     // One worker has the one product, and loads 64 bits of each operand in a slot.
     let cycles = LAUNCH + 92 + SLOT * (40 + length.div_ceil(unit.load_width));
     Ok(kernel.writing_everything().with_cost(assumed(cycles)))

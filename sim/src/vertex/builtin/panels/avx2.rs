@@ -1,57 +1,47 @@
-//! One block of the product in twelve AVX2 registers.
+//! One block of the product in twelve AVX2 registers, a row in each two.
 
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
 
-use bytemuck::cast;
+use bytemuck::must_cast;
 
 use super::Form;
-use super::host::{BLOCK_COLUMNS, BLOCK_ROWS, Block};
+use super::host::{Block, Lanes};
 use crate::DataType;
 
-/// `None` if the processor lacks the instructions, or if `f16` partials may have overflowed: the chip saturates them.
+pub(super) const ROWS: usize = 6;
+
+/// `None` if the processor lacks the instructions. `f16` partials that overflow become infinite.
 #[inline]
-pub(super) fn block(form: Form, left: &[f32], right: &[[f32; BLOCK_COLUMNS]]) -> Option<Block> {
-    if !(is_x86_feature_detected!("avx2")
+pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<ROWS>> {
+    let is_available = is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c"))
-    {
-        return None;
-    }
+        && is_x86_feature_detected!("f16c");
     // SAFETY: the processor was just found to have all three.
-    let block = unsafe {
+    is_available.then(|| unsafe {
         match (form.operand, form.partial) {
             (DataType::Float32, _) => sums::<8, false, false>(left, right),
             (_, DataType::Float32) => sums::<16, true, false>(left, right),
-            _ => sums::<16, true, true>(left, right),
+            (DataType::Float16, _) => sums::<16, true, true>(left, right),
+            _ => sums::<32, true, true>(left, right),
         }
-    };
-    let is_finite = || {
-        block
-            .as_flattened()
-            .iter()
-            .fold(true, |all, sum| all & sum.is_finite())
-    };
-    (form.partial == DataType::Float32 || is_finite()).then_some(block)
+    })
 }
 
-/// A product of two `f16` is exact in `f32`, so to fuse it with its sum changes no bit.
+/// A product of two `f16` or fp8 values is exact in `f32`, so to fuse it with its sum changes no bit.
 #[target_feature(enable = "avx2,fma,f16c")]
 fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
     left: &[f32],
-    right: &[[f32; BLOCK_COLUMNS]],
-) -> Block {
-    let depth = right.len();
-    let right = right.as_chunks::<STEP>().0;
-    let rows: [_; BLOCK_ROWS] =
-        std::array::from_fn(|row| &left[row * depth..].as_chunks::<STEP>().0[..right.len()]);
-    let mut sums = [[_mm256_setzero_ps(); 2]; BLOCK_ROWS];
-    for (group, right) in right.iter().enumerate() {
+    right: &[Lanes],
+) -> Block<ROWS> {
+    let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
+    let left = left.as_chunks::<STEP>().0.as_chunks::<ROWS>().0;
+    for (rows, right) in left.iter().zip(right.as_chunks::<STEP>().0) {
         for (k, &weights) in right.iter().enumerate() {
-            let weights: [__m256; 2] = cast(weights);
+            let weights: [__m256; 2] = must_cast(weights);
             for (sums, row) in sums.iter_mut().zip(rows) {
-                let x = _mm256_set1_ps(row[group][k]);
+                let x = _mm256_set1_ps(row[k]);
                 for (sum, weights) in sums.iter_mut().zip(weights) {
                     *sum = match FUSES {
                         true => _mm256_fmadd_ps(x, weights, *sum),
@@ -66,5 +56,5 @@ fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
             }
         }
     }
-    cast(sums)
+    must_cast(sums)
 }

@@ -3,8 +3,11 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod host;
 
+use quartile_core::fp8::Decoder;
 use quartile_core::wire::TensorSlice;
 
 use self::host::Product;
@@ -13,8 +16,11 @@ use super::prelude::*;
 use crate::Device;
 use crate::vertex::{Cost, Origin, Rows};
 
+/// Either of Graphcore's fp8 formats, in a vertex's name.
+pub(super) const FP8_NAME: &str = "quarter";
+
 /// How the matrix unit is set up.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Form {
     pub operand: DataType,
     pub partial: DataType,
@@ -34,8 +40,18 @@ pub(crate) struct Groups {
 }
 
 impl Form {
+    /// The C600's. Its fields hold the codes as bytes, and a further byte for each gives its format and scale.
+    pub const FP8: Self = Self {
+        operand: DataType::Float8F143,
+        partial: DataType::Float16,
+        depth: 32,
+        columns: 16,
+        is_wide: false,
+    };
+
     pub fn new(operand: DataType, partial: DataType) -> Checked<Self> {
         let (depth, columns) = match (operand, partial) {
+            (DataType::Float8F143, DataType::Float16) => return Ok(Self::FP8),
             (DataType::Float32, DataType::Float32) => (8, 16),
             (DataType::Float16, DataType::Float32) => (16, 8),
             (DataType::Float16, DataType::Float16) => (16, 16),
@@ -52,6 +68,10 @@ impl Form {
             columns,
             is_wide: false,
         })
+    }
+
+    pub fn takes_fp8(self) -> bool {
+        self.operand == Self::FP8.operand
     }
 
     fn options(self) -> String {
@@ -73,22 +93,40 @@ impl Form {
         self.columns as i32 - for_type - for_units
     }
 
+    /// The first generation has only eight units, and so takes a panel of sixteen columns as two.
+    fn parts_of_panel(self, device: Device) -> usize {
+        if device == Device::Gc2 {
+            self.columns / 8
+        } else {
+            1
+        }
+    }
+
     /// The vendor's formula, which starts at three rows for each worker.
-    pub fn cycles(self, groups: Groups) -> usize {
+    pub fn cycles_on(self, device: Device, groups: Groups) -> usize {
         let rows = per_worker(groups.rows).max(3);
         let later = groups.in_depth - 1;
-        let (setup, first_stream, later_stream) = match self.operand {
-            DataType::Float16 => (116 + 33 * later, 18 + 4 * rows, 19 + 4 * rows),
-            _ => (74 + 15 * later, 24 + 16 * rows, 22 + 8 * rows),
+        let load = self.columns * if self.is_wide { 2 } else { 4 };
+        let stream = |first: usize, next: usize| SLOT * (first + later * next);
+        let (setup, column_group) = match self.operand {
+            DataType::Float32 => (
+                74 + 15 * later,
+                groups.in_depth * (25 + load) + stream(24 + 16 * rows, 22 + 8 * rows),
+            ),
+            DataType::Float16 => (
+                116 + 33 * later,
+                groups.in_depth * (25 + load) + stream(18 + 4 * rows, 19 + 4 * rows),
+            ),
+            _ => (
+                67,
+                69 + groups.in_depth * (108 + load) + stream(27 + 4 * rows, 32 + 4 * rows),
+            ),
         };
-        let load = 25 + self.columns * if self.is_wide { 2 } else { 4 };
-        setup
-            + groups.in_columns
-                * (groups.in_depth * load + SLOT * (first_stream + later * later_stream))
+        setup + self.parts_of_panel(device) * groups.in_columns * column_group
     }
 
     /// The operands are `[in_depth, rows, depth]` and `[in_depth, in_columns, columns, depth]`, and the result is
-    /// `[in_columns, rows, columns]`.
+    /// `[in_columns, rows, columns]`. For fp8, the metadata of each operand follows them.
     pub fn equation(self, groups: Groups) -> Checked<Equation> {
         let Groups {
             rows,
@@ -102,9 +140,12 @@ impl Form {
             columns,
             ..
         } = self;
+        let (operand, operand_name) = match self.takes_fp8() {
+            true => (DataType::Uint8, FP8_NAME),
+            false => (operand, c_name(operand)),
+        };
         let name = format!(
-            "poplin::ConvPartial1x1Out<{},{},{}>",
-            c_name(operand),
+            "poplin::ConvPartial1x1Out<{operand_name},{},{}>",
             c_name(partial),
             self.options()
         );
@@ -141,9 +182,14 @@ impl Form {
             .chunks(in_columns)
             .flat_map(|panels| panels.iter().rev().copied());
         equation.inputs[1].rows = Rows::Listed(listed.collect());
+        for name in METADATA.into_iter().filter(|_| self.takes_fp8()) {
+            equation = equation.input(name, TensorType::new(DataType::Uint8, &[1]));
+        }
         Ok(equation)
     }
 }
+
+const METADATA: [&str; 2] = ["inMetadata", "weightsMetadata"];
 
 /// Where each row of a 2-D field starts. There must be `count` of them, each of `length` elements.
 fn starts(
@@ -214,32 +260,70 @@ pub(super) fn bind(
             groups.rows * form.columns,
         )?,
     };
+    let length = groups.rows * form.columns;
+    let are_in_order = product
+        .outputs
+        .iter()
+        .enumerate()
+        .all(|(row, &start)| start == row * length);
+    let is_whole = are_in_order
+        && signature.shape("out")?.iter().product::<usize>() == groups.in_columns * length;
     let kernel = match (operand, partial) {
+        _ if form.takes_fp8() => fp8_kernel(signature, product),
         (DataType::Float32, _) => kernel::<f32, f32>(signature, product),
         (_, DataType::Float32) => kernel::<f16, f32>(signature, product),
         _ => kernel::<f16, f16>(signature, product),
     }?;
-    Ok(kernel.with_cost(move |device| {
-        // The first generation has only eight units, and so takes a panel of sixteen columns as two.
-        let passes = if device == Device::Gc2 {
-            form.columns / 8
-        } else {
-            1
-        };
-        let is_covered = passes == 1 && per_worker(groups.rows) >= 3;
-        let cycles = form.cycles(Groups {
-            in_columns: passes * groups.in_columns,
-            ..groups
-        });
-        Cost::new(
-            cycles as u64,
-            if is_covered {
+    let flops = 2 * groups.rows * groups.in_columns * form.columns * groups.in_depth * form.depth;
+    let kernel = if is_whole {
+        kernel.writing_everything()
+    } else {
+        kernel
+    };
+    Ok(kernel
+        .with_flops(flops as u64, operand)
+        .with_cost(move |device| {
+            let has_unit =
+                form.parts_of_panel(device) == 1 && (device == Device::C600 || !form.takes_fp8());
+            let is_covered = has_unit && per_worker(groups.rows) >= 3;
+            let origin = if is_covered {
                 Origin::Vendor
             } else {
                 Origin::Assumed
-            },
-        )
-    }))
+            };
+            Cost::new(form.cycles_on(device, groups) as u64, origin)
+        }))
+}
+
+/// Each code is exact in `f32` at any scale, and so is the product of two.
+fn fp8_kernel(signature: &mut Signature, product: Product) -> Checked<Kernel> {
+    let codes = [
+        signature.input::<u8>("in", None)?,
+        signature.input::<u8>("weights", None)?,
+    ];
+    let metadata = [
+        signature.input::<u8>(METADATA[0], 1)?,
+        signature.input::<u8>(METADATA[1], 1)?,
+    ];
+    let out = signature.output::<f16>("out", None)?;
+    signature.needs_fp8_unit();
+    Ok(Kernel::new(
+        #[inline(always)]
+        move |fields| {
+            let decoded = |side: usize| {
+                let codes = fields.read(codes[side])?;
+                let mut values = vec![0.0; codes.len()];
+                let decoder = Decoder::from_metadata(fields.read(metadata[side])?[0]);
+                decoder
+                    .decode_slice(codes, &mut values)
+                    .map_err(VertexError::new)?;
+                Checked::Ok(values)
+            };
+            let (x, weights) = (decoded(0)?, decoded(1)?);
+            product.run::<f32, f16>(&x, &weights, fields.write(out)?, fields.mode);
+            Ok(())
+        },
+    ))
 }
 
 fn kernel<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(

@@ -1,0 +1,61 @@
+//! One block of the product in twelve AVX-512 registers, a row in each.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::must_cast;
+
+use super::Form;
+use super::host::{Block, Lanes};
+use crate::DataType;
+
+pub(super) const ROWS: usize = 12;
+
+pub(super) fn is_available() -> bool {
+    is_x86_feature_detected!("avx512f")
+}
+
+/// `None` if the processor lacks the instructions. `f16` partials that overflow become infinite.
+#[inline]
+pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<ROWS>> {
+    // SAFETY: the processor was just found to have them.
+    is_available().then(|| unsafe {
+        match (form.operand, form.partial) {
+            (DataType::Float32, _) => sums::<8, false, false>(left, right),
+            (_, DataType::Float32) => sums::<16, true, false>(left, right),
+            (DataType::Float16, _) => sums::<16, true, true>(left, right),
+            _ => sums::<32, true, true>(left, right),
+        }
+    })
+}
+
+/// As [the AVX2 one](super::avx2).
+#[target_feature(enable = "avx512f")]
+fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
+    left: &[f32],
+    right: &[Lanes],
+) -> Block<ROWS> {
+    let mut sums = [_mm512_setzero_ps(); ROWS];
+    let left = left.as_chunks::<STEP>().0.as_chunks::<ROWS>().0;
+    for (rows, right) in left.iter().zip(right.as_chunks::<STEP>().0) {
+        for (k, &weights) in right.iter().enumerate() {
+            let weights: __m512 = must_cast(weights);
+            for (sum, row) in sums.iter_mut().zip(rows) {
+                let x = _mm512_set1_ps(row[k]);
+                *sum = match FUSES {
+                    true => _mm512_fmadd_ps(x, weights, *sum),
+                    false => _mm512_add_ps(*sum, _mm512_mul_ps(x, weights)),
+                };
+            }
+        }
+        if ROUNDS {
+            for sum in &mut sums {
+                *sum = _mm512_cvtph_ps(_mm512_cvtps_ph::<
+                    { _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC },
+                >(*sum));
+            }
+        }
+    }
+    must_cast(sums)
+}
