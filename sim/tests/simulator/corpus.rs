@@ -223,7 +223,17 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
 }
 
 /// TessellateIPU does not emit these, so there is no text of its to compare with.
-const NEVER_TRACED: [&str; 1] = ["poplin::ReduceAdd"];
+const NEVER_TRACED: [&str; 9] = [
+    "poplin::ReduceAdd",
+    "quartile::BroadcastOp",
+    "quartile::Erfc",
+    "quartile::Lookup",
+    "quartile::Reduce",
+    "quartile::Repeat",
+    "quartile::Running",
+    "quartile::Select",
+    "quartile::Update",
+];
 
 #[test]
 #[ignore = "needs QUARTILE_CORPUS"]

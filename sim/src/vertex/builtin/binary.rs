@@ -1,5 +1,6 @@
-//! `popops::BinaryOp1D`, and its in-place form.
+//! `popops::BinaryOp1D`, its in-place form, and `quartile::BroadcastOp`, whose second operand is repeated.
 
+use super::arrays::repeat::Repeats;
 use super::prelude::*;
 
 const PREFIX: &str = "popops::expr::BinaryOpType::";
@@ -8,14 +9,43 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         name: "popops::BinaryOp1D",
         about,
-        bind: |signature| bind(signature, false),
+        bind: |signature| bind(signature, Form::Plain),
     },
     Family {
         name: "popops::BinaryOp1DInPlace",
         about: || "The same, in place".into(),
-        bind: |signature| bind(signature, true),
+        bind: |signature| bind(signature, Form::InPlace),
+    },
+    Family {
+        name: "quartile::BroadcastOp",
+        about: || {
+            "A BinaryOp1D with a scalar, a row or a column; its MAXIMUM and MINIMUM pass NaN on"
+                .into()
+        },
+        bind: |signature| {
+            let repeats = Repeats::bind(signature)?;
+            let is_swapped = signature.int("swapped")? != 0;
+            bind(
+                signature,
+                Form::Broadcast {
+                    repeats,
+                    is_swapped,
+                },
+            )
+        },
     },
 ];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Plain,
+    InPlace,
+    /// If the operands are swapped, `in2` is the first.
+    Broadcast {
+        repeats: Repeats,
+        is_swapped: bool,
+    },
+}
 
 fn about() -> String {
     format!(
@@ -113,7 +143,7 @@ ops! {
 }
 
 impl BinaryOp {
-    fn compares(self) -> bool {
+    pub(crate) fn compares(self) -> bool {
         matches!(
             self,
             Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge
@@ -151,8 +181,36 @@ pub(crate) fn equation(
     Ok(equation.input("in1", a).input("in2", b).output("out", out))
 }
 
-fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
+pub(crate) fn broadcast_equation(
+    op: BinaryOp,
+    short: TensorType,
+    repeats: Repeats,
+    is_swapped: bool,
+) -> Checked<Equation> {
+    let long = short.with_shape(&[repeats.length(short.elements())]);
+    let out = if op.compares() {
+        long.with_dtype(DataType::Bool)
+    } else {
+        long.clone()
+    };
+    let equation = Equation::new(format!(
+        "quartile::BroadcastOp<{PREFIX}{},{}>",
+        op.name(),
+        c_name(short.dtype)
+    ));
+    let equation = equation.label(op.label()).int("swapped", is_swapped.into());
+    repeats.add_to(
+        equation
+            .input("in1", long)
+            .input("in2", short)
+            .output("out", out),
+    )
+}
+
+fn bind(signature: &mut Signature, form: Form) -> Checked<Kernel> {
     use BinaryOp::*;
+    let in_place = form == Form::InPlace;
+    let passes_nan_on = matches!(form, Form::Broadcast { .. });
     let [op, dtype] = signature.template()?;
     let op = named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?;
     let dtype = parse_type(dtype)?;
@@ -161,13 +219,13 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         "an in-place comparison is not modelled"
     );
     macro_rules! kernel {
-        ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
+        ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, form, $f)) };
         ($f:expr) => { kernel!([f32, f16, i32, u32], $f) };
     }
     macro_rules! comparison {
         ($operator:tt $(, $more:ty)*) => {
             for_type!(dtype, T in [f32, f16, i32, u32, Bool $(, $more)*] => {
-                into_output::<T, Bool>(signature, |a, b| (a $operator b).into())
+                into_output::<T, Bool>(signature, form, |a, b| (a $operator b).into())
             })
         };
     }
@@ -177,6 +235,8 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         Mul => kernel!(Arithmetic::times),
         Div => kernel!(Arithmetic::over),
         Rem => kernel!(Arithmetic::remainder),
+        Max if passes_nan_on => kernel!(Arithmetic::larger_or_nan),
+        Min if passes_nan_on => kernel!(Arithmetic::smaller_or_nan),
         Max => kernel!(Arithmetic::larger),
         Min => kernel!(Arithmetic::smaller),
         Pow if dtype == DataType::Int32 => kernel!([i32], |base, power| u32::try_from(power)
@@ -202,6 +262,10 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     }?;
     signature.align(&["in1", "in2", "out", "in1Out"]);
     let kernel = kernel.writing_everything();
+    if let Form::Broadcast { repeats, .. } = form {
+        let short = signature.shape("in2")?.iter().product();
+        return Ok(kernel.with_cost(assumed(broadcast_cycles(op, dtype, short, repeats))));
+    }
     let cycles = cycles(
         op,
         dtype,
@@ -226,11 +290,11 @@ fn bits(word: impl Element) -> u32 {
 
 fn kernel<T: Stored>(
     signature: &mut Signature,
-    in_place: bool,
+    form: Form,
     f: impl Fn(T::Wide, T::Wide) -> T::Wide + Send + Sync + 'static,
 ) -> Checked<Kernel> {
-    if !in_place {
-        return into_output::<T, T>(signature, f);
+    if form != Form::InPlace {
+        return into_output::<T, T>(signature, form, f);
     }
     let a = signature.in_out::<T>("in1Out", None)?;
     let b = signature.input::<T>("in2", a.len())?;
@@ -250,23 +314,52 @@ fn kernel<T: Stored>(
 
 fn into_output<T: Stored, U: Stored>(
     signature: &mut Signature,
+    form: Form,
     f: impl Fn(T::Wide, T::Wide) -> U::Wide + Send + Sync + 'static,
 ) -> Checked<Kernel> {
-    let a = signature.input::<T>("in1", None)?;
-    let b = signature.input::<T>("in2", a.len())?;
-    let out = signature.output::<U>("out", a.len())?;
+    let (repeats, is_swapped) = match form {
+        Form::Broadcast {
+            repeats,
+            is_swapped,
+        } => (repeats, is_swapped),
+        _ => (Repeats::ONCE, false),
+    };
+    let long = signature.input::<T>("in1", None)?;
+    let short = signature.input::<T>("in2", long.len() / repeats.length(1).max(1))?;
+    require!(
+        repeats.length(short.len()) == long.len(),
+        "the repeats of `in2` do not make the {} elements of `in1`",
+        long.len()
+    );
+    let out = signature.output::<U>("out", long.len())?;
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            zip(
-                fields.mode,
-                [fields.read(a)?, fields.read(b)?],
-                fields.write(out)?,
-                |[a, b]| f(a, b),
-            );
+            let mut operands = [fields.read(long)?, fields.read(short)?];
+            let mut repeated = Vec::new();
+            if repeats != Repeats::ONCE {
+                repeated.resize(long.len(), T::zeroed());
+                repeats.fill(&mut repeated, operands[1]);
+                operands[1] = &repeated;
+            }
+            if is_swapped {
+                operands.reverse();
+            }
+            zip(fields.mode, operands, fields.write(out)?, |[a, b]| f(a, b));
             Ok(())
         },
     ))
+}
+
+/// The plain form's loop, restarted for each run. To pass NaN on takes a comparison and a mask more.
+fn broadcast_cycles(op: BinaryOp, dtype: DataType, short: usize, repeats: Repeats) -> usize {
+    let elements = repeats.length(short);
+    let nan_slots = match (op, dtype) {
+        (BinaryOp::Max | BinaryOp::Min, DataType::Float32) => 2 * per_worker(elements).div_ceil(2),
+        (BinaryOp::Max | BinaryOp::Min, DataType::Float16) => 2 * per_worker(elements).div_ceil(4),
+        _ => 0,
+    };
+    cycles(op, dtype, elements, false) + SLOT * (repeats.restart_slots(short) + nan_slots)
 }
 
 fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {

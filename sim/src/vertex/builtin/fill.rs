@@ -35,6 +35,15 @@ pub(crate) fn iota_equation(dtype: DataType, length: usize) -> Checked<Equation>
     for_type!(dtype, T in [i32, u32] => Ok(equation.constant::<T>("offsets", &[1], &[0])))
 }
 
+/// As [`iota_equation`], but each tile is given its first number.
+pub(crate) fn counting_equation(out: TensorType) -> Equation {
+    Equation::new(format!("popops::Iota<{}>", c_name(out.dtype)))
+        .label("iota")
+        .input("offsets", out.with_shape(&[1]))
+        .output("out", out.clone())
+        .rows("out", out.elements())
+}
+
 fn bind_fill(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     let (dtype, value) = (parse_type(dtype)?, signature.number("in")?);

@@ -1,6 +1,7 @@
 //! The built-in vertices. Each file holds all there is to one family: how its equation is built,
 //! its checks, its kernel and its cost.
 
+pub(crate) mod arrays;
 pub(crate) mod binary;
 pub(crate) mod cast;
 pub(crate) mod copy;
@@ -65,6 +66,11 @@ impl Vertex for Family {
 
 pub(crate) fn families() -> impl Iterator<Item = Family> {
     let files = [
+        arrays::erfc::FAMILIES,
+        arrays::fold::FAMILIES,
+        arrays::lookup::FAMILIES,
+        arrays::repeat::FAMILIES,
+        arrays::select::FAMILIES,
         binary::FAMILIES,
         cast::FAMILIES,
         copy::FAMILIES,

@@ -118,33 +118,33 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
     }
     let kernel = match op {
         ReduceOp::Sum => {
-            kernel!([f32, f16, i32], |run, mode| in_lanes(
+            kernel!([f32, f16, i32], |run, mode| folded(
                 run,
                 mode,
                 Arithmetic::ZERO,
                 Arithmetic::plus
             ))
         }
-        ReduceOp::Min if dtype == DataType::Float32 => kernel!([f32], |run, mode| in_lanes(
+        ReduceOp::Min if dtype == DataType::Float32 => kernel!([f32], |run, mode| folded(
             run,
             mode,
             f32::INFINITY,
             Arithmetic::smaller
         )),
-        ReduceOp::Max if dtype == DataType::Float32 => kernel!([f32], |run, mode| in_lanes(
+        ReduceOp::Max if dtype == DataType::Float32 => kernel!([f32], |run, mode| folded(
             run,
             mode,
             f32::NEG_INFINITY,
             Arithmetic::larger
         )),
-        ReduceOp::Min => kernel!([f16, i32, u32], |run, mode| in_lanes(
+        ReduceOp::Min => kernel!([f16, i32, u32], |run, mode| folded(
             run,
             mode,
             T::MAX.to_wide(),
             Arithmetic::smaller
         )),
         ReduceOp::Max => {
-            kernel!([f16, i32, u32], |run, mode| in_lanes(
+            kernel!([f16, i32, u32], |run, mode| folded(
                 run,
                 mode,
                 T::MIN.to_wide(),
@@ -208,15 +208,25 @@ fn kernel<T: Stored>(
     ))
 }
 
-/// Folds in an order that is fixed, whatever the host: whole groups of 32 go to 32 running values, which are
-/// then halved down to one, and the elements left over follow from left to right.
 #[inline(always)]
-fn in_lanes<T: Stored>(
+fn folded<T: Stored>(
     run: &[T],
     mode: Mode,
     start: T::Wide,
     f: impl Fn(T::Wide, T::Wide) -> T::Wide,
 ) -> T {
+    T::narrow(in_lanes(run, mode, start, f), mode)
+}
+
+/// Folds in an order that is fixed, whatever the host: whole groups of 32 go to 32 running values, which are
+/// then halved down to one, and the elements left over follow from left to right.
+#[inline(always)]
+pub(super) fn in_lanes<T: Stored>(
+    run: &[T],
+    mode: Mode,
+    start: T::Wide,
+    f: impl Fn(T::Wide, T::Wide) -> T::Wide,
+) -> T::Wide {
     const LANES: usize = 32;
     let (groups, rest) = run.split_at(run.len() / LANES * LANES);
     let mut total = start;
@@ -235,8 +245,5 @@ fn in_lanes<T: Stored>(
         }
         total = lanes[0];
     }
-    T::narrow(
-        rest.iter().fold(total, |total, x| f(total, x.to_wide())),
-        mode,
-    )
+    rest.iter().fold(total, |total, x| f(total, x.to_wide()))
 }

@@ -314,7 +314,7 @@ fn is_finite<T: Stored<Wide = f32>>(signature: &mut Signature, in_place: bool) -
     mapping::<T, Bool>(signature, ["in", "out"], |x| x.is_finite().into())
 }
 
-fn cycles(op: UnaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
+pub(super) fn cycles(op: UnaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
     use {
         DataType::{Float16, Float32},
         UnaryOp::*,
