@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::makers::Maker;
 use super::{BuildErrorKind, Built, ProgramBuilder};
 use crate::limits;
 use crate::program::labels::{BlockName, Position};
@@ -120,6 +121,16 @@ impl ProgramBuilder {
         }
     }
 
+    /// The block that a value belongs to, if that is still open.
+    pub(super) fn block_of(&self, value: ValueId) -> Option<&Block> {
+        let owner = self.owners[value.index()];
+        let Some(level) = (owner.depth as usize).checked_sub(1) else {
+            return Some(&self.main);
+        };
+        let open = self.open.get(level).filter(|open| open.block_id == owner)?;
+        Some(&open.block)
+    }
+
     /// These values as the current block knows them.
     pub(crate) fn reach_all(&mut self, title: &str, values: &[ValueId]) -> Built<Vec<ValueId>> {
         values
@@ -131,14 +142,8 @@ impl ProgramBuilder {
     /// A value from outside becomes a further operand of each step between its block and the current one.
     fn reach(&mut self, title: &str, mut value: ValueId) -> Built<ValueId> {
         self.tensor_type(value)?;
-        let owner = self.owners[value.index()];
-        let depth = owner.depth as usize;
-        let is_open = depth == 0
-            || self
-                .open
-                .get(depth - 1)
-                .is_some_and(|open| open.block_id == owner);
-        if !is_open {
+        let depth = self.owners[value.index()].depth as usize;
+        if !self.is_in_reach(value) {
             let name = self.name(value);
             let message = format!(
                 "`{name}` was made in a loop or a branch, and exists only there; return it from that block"
@@ -160,6 +165,7 @@ impl ProgramBuilder {
         open.operands.push(outer);
         let block_id = open.block_id;
         let inner = self.stand_in(outer, block_id);
+        self.makers[inner.index()] = Maker::Captured(outer);
         self.open[level].block.inputs.push(inner);
         inner
     }
@@ -230,6 +236,9 @@ impl ProgramBuilder {
             .iter()
             .map(|&outer| self.stand_in(outer, block_id))
             .collect();
+        for (&outer, &index) in &open.captured {
+            self.makers[inputs[index].index()] = Maker::Captured(outer);
+        }
         let ended = std::mem::replace(
             &mut open.block,
             Block {

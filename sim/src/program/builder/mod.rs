@@ -4,6 +4,7 @@ mod blocks;
 mod choices;
 mod error;
 mod loops;
+mod makers;
 mod residents;
 mod steps;
 
@@ -15,6 +16,7 @@ use rustc_hash::FxHashSet;
 use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
 pub use self::loops::{Pass, Scan};
+use self::makers::Maker;
 use super::labels::{Annotation, Label, Position};
 use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
 use crate::error::ensure;
@@ -60,6 +62,7 @@ pub struct ProgramBuilder {
     values: Vec<Value>,
     /// The block that each value belongs to.
     owners: Vec<BlockId>,
+    makers: Vec<Maker>,
     labels: Vec<Label>,
     main: Block,
     residents: Vec<Resident>,
@@ -268,6 +271,7 @@ impl ProgramBuilder {
         };
         self.values.push(Value { name, ty });
         self.owners.push(owner);
+        self.makers.push(Maker::None);
         ValueId::new(index)
     }
 
@@ -283,6 +287,10 @@ impl ProgramBuilder {
             .into_iter()
             .map(|ty| self.new_value(ty, owner))
             .collect();
+        let maker = Maker::Step(self.current_block().steps.len() as u32);
+        for output in &outputs {
+            self.makers[output.index()] = maker;
+        }
         let label = &mut self.labels[id.index()];
         label.op = Some(op.clone());
         label.result = outputs.first().copied();
