@@ -24,6 +24,7 @@
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
+pub mod array;
 mod cancel;
 mod device;
 mod error;

@@ -6,7 +6,6 @@
 mod eigen;
 mod householder;
 mod product;
-mod split;
 
 pub use eigen::eigh;
 pub use householder::{hessenberg, qr};
