@@ -1,5 +1,6 @@
 //! The builder of programs, with popxl's operations and TessellateIPU's.
 
+pub(crate) mod arrays;
 mod blocks;
 mod choices;
 mod host_ops;

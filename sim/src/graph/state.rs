@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Operation;
+use crate::array::Placer;
 use crate::error::ensure;
 use crate::program::{Op, Tiles};
 use crate::{BuildError, Error, HostTensor, ProgramBuilder, Result, TensorType, ValueId};
@@ -21,6 +22,7 @@ pub(super) struct Node {
 #[derive(Debug)]
 pub(super) struct State {
     pub builder: ProgramBuilder,
+    pub placer: Placer,
     pub nodes: Vec<Node>,
     pub outputs: Vec<ValueId>,
     /// The streams that have been stored to.
@@ -41,6 +43,7 @@ impl Default for State {
     fn default() -> Self {
         Self {
             builder: ProgramBuilder::unnamed(),
+            placer: Placer::default(),
             nodes: Vec::new(),
             outputs: Vec::new(),
             stored: FxHashSet::default(),

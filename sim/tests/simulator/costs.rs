@@ -142,6 +142,24 @@ fn products_in_groups(operands: &Operands) -> Test {
     crate::products::sum_of_partials(operands.of(Float16, &[4, LENGTH])?).map(drop)
 }
 
+/// Each array is small enough to stay on tile 0.
+fn for_arrays(operands: &Operands) -> Test {
+    let array = |dtype, shape: &[usize]| operands.of(dtype, shape)?.array().reshape(shape);
+    for dtype in [DataType::Float32, DataType::Float16] {
+        let x = array(dtype, &[12, 32])?;
+        x.erfc()?.mul(2)?.binary(BinaryOp::Max, x)?;
+        array(DataType::Bool, &[12, 32])?.select(x, 0)?;
+        for axis in [0, 1] {
+            x.reduce(ReduceOp::Sum, &[axis])?;
+        }
+    }
+    let x = array(DataType::Float32, &[12, 8])?;
+    x.running(ReduceOp::Sum, 1)?;
+    let indices = array(DataType::Uint32, &[4])?;
+    x.scatter(ScatterOp::Add, indices, x.take(indices)?)
+        .map(drop)
+}
+
 #[test]
 fn every_family_has_its_recorded_cost() -> Test {
     let (mut tables, mut programs) = (String::new(), String::new());
@@ -158,6 +176,7 @@ fn every_family_has_its_recorded_cost() -> Test {
     record("others", &others)?;
     record("linear algebra", &linear_algebra)?;
     record("products in groups", &products_in_groups)?;
+    record("for arrays", &for_arrays)?;
     for (family, _) in Registry::default().list() {
         assert!(
             [format!("\"{family}<"), format!("\"{family}\"")]

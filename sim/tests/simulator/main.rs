@@ -1,5 +1,6 @@
 //! The simulator as its users see it. One binary, as each would have to link the whole library.
 
+mod arrays;
 mod builder;
 mod cast_files;
 mod choices;

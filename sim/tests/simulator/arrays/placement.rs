@@ -1,0 +1,127 @@
+//! Where arrays go, and what that costs.
+
+use quartile_sim::ndarray::{Array1, Axis};
+use quartile_sim::report::Cause;
+use quartile_sim::vertex::{ReduceOp, UnaryOp};
+use quartile_sim::{DataType, Graph, Scan};
+
+use super::{Pair, Trial};
+use crate::{Test, report, unsent};
+
+#[test]
+fn a_chain_keeps_its_layout_through_reshapes_and_row_sums() -> Test {
+    let graph = Graph::new();
+    let x = unsent(&graph, &[8, 128, 384])?.array();
+    let y = x
+        .layer_norm(1e-5)?
+        .reshape(&[1024, 12, 32])?
+        .gelu()?
+        .reshape(&[1024, 384])?;
+    y.add(x.reshape(&[1024, 384])?)?.softmax(1)?.store("y")?;
+    let report = report(&graph)?;
+    assert_eq!(
+        (report.exchange.count, report.implicit_moves.len()),
+        (0, 0),
+        "{report:#}"
+    );
+    assert_eq!(report.host.bytes_to_tiles, 8 * 128 * 384 * 4);
+    Ok(())
+}
+
+#[test]
+fn data_arrives_once_whatever_views_use_it() -> Test {
+    let graph = Graph::new();
+    let x = unsent(&graph, &[256, 512])?.array();
+    let square = x.transpose(&[1, 0])?.matmul(x)?;
+    square
+        .add(x.slice(quartile_sim::ndarray::s![3, ..])?)?
+        .store("y")?;
+    assert_eq!(report(&graph)?.host.bytes_to_tiles, 256 * 512 * 4);
+    Ok(())
+}
+
+#[test]
+fn many_small_arrays_do_not_pile_up() -> Test {
+    let graph = Graph::new();
+    for index in 0..300 {
+        unsent(&graph, &[40, 250])?
+            .array()
+            .placed()?
+            .store(&format!("y{index}"))?;
+    }
+    let even = 300 * 40 * 250 * 4 / 1472;
+    assert!(report(&graph)?.memory.peak_bytes < even * 5 / 4);
+    Ok(())
+}
+
+#[test]
+fn to_transpose_float16_takes_a_vertex_and_float32_does_not() -> Test {
+    for dtype in [DataType::Float16, DataType::Float32] {
+        let graph = Graph::new();
+        let x = unsent(&graph, &[300, 200])?.array().cast(dtype)?.placed()?;
+        x.transpose(&[1, 0])?.unary(UnaryOp::Neg)?.store("y")?;
+        let is_unpacked = report(&graph)?
+            .implicit_moves
+            .iter()
+            .any(|moved| moved.cause == Cause::SubWord);
+        assert_eq!(is_unpacked, dtype == DataType::Float16);
+    }
+    Ok(())
+}
+
+#[test]
+fn arrays_and_tensors_mix_in_both_directions() -> Test {
+    let trial = Trial::new(9);
+    let Pair(x, numbers) = trial.draw(&[6, 50], DataType::Float32, -9..9)?;
+    let by_hand = x.add(1)?.tensor().put_sharded(100..106)?;
+    let squares = by_hand.mul(by_hand)?.array();
+    trial.expect(
+        "sums",
+        squares.reduce(ReduceOp::Sum, &[0])?,
+        (numbers + 1.0).pow2().sum_axis(Axis(0)),
+    )?;
+    trial.check()?;
+
+    let graph = Graph::new();
+    unsent(&graph, &[6, 50])?
+        .put_sharded(100..106)?
+        .array()
+        .mul(2)?
+        .store("y")?;
+    assert!(
+        report(&graph)?
+            .tiles
+            .iter()
+            .map(|tile| tile.tile)
+            .eq(100..106)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_placed_stack_is_sent_once_and_its_loop_stays_a_loop() -> Test {
+    let trial = Trial::new(10);
+    let start = trial.given(Array1::range(0.0, 301.0, 1.0).into_dyn(), DataType::Float32)?;
+    let stack = trial.given(
+        super::Numbers::from_shape_fn(vec![5, 301], |at| (at[0] + at[1] % 3) as f32),
+        DataType::Float32,
+    )?;
+    let scan =
+        Scan::new(5, [start.0.placed()?.tensor()]).slicing([stack.0.placed_stack()?.tensor()]);
+    let results = trial.graph.scan(scan, |pass| {
+        Ok(vec![
+            pass.carried[0]
+                .array()
+                .mul(2)?
+                .add(pass.slices[0].array())?
+                .tensor(),
+        ])
+    })?;
+    let expected = stack
+        .1
+        .outer_iter()
+        .fold(start.1, |sum, slice| sum * 2.0 + slice);
+    trial.expect("scan", results[0].array(), expected)?;
+    assert!(report(&trial.graph)?.host.bytes_to_tiles < 7 * 301 * 4);
+    trial.check()
+}
