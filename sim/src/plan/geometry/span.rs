@@ -73,6 +73,7 @@ impl Span {
         let reach: usize = within().map(|dim| (dim.len - 1) * dim.byte).sum();
         (runs * words(pattern.run)).min(words(reach + pattern.run))
     }
+
     /// Visits the rows that it reads.
     #[inline]
     pub fn for_each_range(self, patterns: &[Pattern], visit: impl FnMut(Range<RowId>)) {
@@ -95,10 +96,38 @@ pub(crate) fn gather<'a>(
     for span in spans {
         let Pattern { run, dims } = &patterns[span.pattern as usize];
         let origin = [span.at, span.row as usize, span.byte];
-        for_each_point(dims, origin, &mut |[at, row, byte]| {
-            message[at..][..*run].copy_from_slice(&memory(row as RowId)[byte..][..*run]);
-        });
+        match *run {
+            // Single elements and the rows of the matrix unit's groups, which a call to `memcpy` would dwarf.
+            2 => copy_runs(2, dims, origin, message, &memory),
+            4 => copy_runs(4, dims, origin, message, &memory),
+            32 => copy_runs(32, dims, origin, message, &memory),
+            run => copy_runs(run, dims, origin, message, &memory),
+        }
     }
+}
+
+#[inline(always)]
+fn copy_runs<'a>(
+    run: usize,
+    dims: &[Dim],
+    origin: [usize; 3],
+    message: &mut [u8],
+    memory: impl Fn(RowId) -> &'a [u8],
+) {
+    let Some((last, outer)) = dims.split_last() else {
+        let [at, row, byte] = origin;
+        return message[at..][..run].copy_from_slice(&memory(row as RowId)[byte..][..run]);
+    };
+    for_each_point(outer, origin, &mut |[at, row, byte]| {
+        let mut source = memory(row as RowId);
+        for i in 0..last.len {
+            if last.row != 0 {
+                source = memory((row + i * last.row) as RowId);
+            }
+            message[at + i * last.at..][..run]
+                .copy_from_slice(&source[byte + i * last.byte..][..run]);
+        }
+    });
 }
 
 /// Every pattern of a plan, each once.

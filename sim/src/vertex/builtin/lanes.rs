@@ -193,6 +193,12 @@ fn within_f16(value: f32, mode: Mode) -> f32 {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn f16c(mode: Mode) -> Option<super::f16c::F16c> {
+    super::f16c::F16c::detect().filter(|_| !mode.portable)
+}
+
 impl Stored for f16 {
     type Wide = f32;
     type Buffer = [f32; 256];
@@ -218,10 +224,14 @@ impl Stored for f16 {
 
     #[inline(always)]
     fn widen(values: &[Self], wide: &mut [f32], mode: Mode) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(f16c) = f16c(mode) {
+            return f16c.widen(values, wide);
+        }
         if mode.portable {
-            wide.iter_mut()
-                .zip(values)
-                .for_each(|(wide, half)| *wide = half.to_wide());
+            for (wide, half) in wide.iter_mut().zip(values) {
+                *wide = half.to_wide();
+            }
         } else {
             values.convert_to_f32_slice(wide);
         }
@@ -243,6 +253,10 @@ impl Stored for f16 {
         } else {
             for value in wide.iter_mut() {
                 *value = within_f16(*value, mode);
+            }
+            #[cfg(target_arch = "x86_64")]
+            if let Some(f16c) = f16c(mode) {
+                return f16c.narrow(wide, block);
             }
             block.convert_from_f32_slice(wide);
         }

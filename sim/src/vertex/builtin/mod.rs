@@ -7,6 +7,8 @@ pub(crate) mod cast;
 pub(crate) mod copy;
 pub(crate) mod counter;
 pub(crate) mod cumulative;
+#[cfg(target_arch = "x86_64")]
+mod f16c;
 pub(crate) mod fill;
 pub(crate) mod fp8;
 pub(crate) mod gather;
@@ -21,6 +23,7 @@ pub(crate) mod reduce_add;
 pub(crate) mod rotation;
 pub(crate) mod scaled_add;
 pub(crate) mod select;
+mod tabulated;
 mod timing;
 mod types;
 pub(crate) mod unary;

@@ -1,8 +1,11 @@
 //! `popops::UnaryOp1D`, and its in-place form.
 
 use super::prelude::*;
+use super::tabulated::Tabulated;
 
 const PREFIX: &str = "popops::expr::UnaryOpType::";
+
+static EXP: Tabulated = Tabulated::new(libm::expf);
 
 pub(super) const FAMILIES: &[Family] = &[
     Family {
@@ -169,7 +172,9 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
         ($f:expr) => { kernel!([f32, f16], $f) };
     }
     let integer = dtype == DataType::Int32;
+    let is_tabulated = dtype == DataType::Float16 && !in_place;
     let kernel = match op {
+        Exp if is_tabulated => EXP.kernel(signature),
         Abs if integer => kernel!([i32], i32::wrapping_abs),
         Neg if integer => kernel!([i32], i32::wrapping_neg),
         Sign if integer => kernel!([i32], i32::signum),

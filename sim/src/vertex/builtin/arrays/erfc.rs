@@ -1,7 +1,10 @@
 //! `quartile::Erfc`. PopLibs has only `erf`, and 1 − erf(x) loses every digit of the tail.
 
 use super::super::prelude::*;
+use super::super::tabulated::Tabulated;
 use super::super::unary::{self, UnaryOp};
+
+static ERFC: Tabulated = Tabulated::new(libm::erfcf);
 
 pub(in super::super) const FAMILIES: &[Family] = &[Family {
     name: "quartile::Erfc",
@@ -19,7 +22,12 @@ pub(crate) fn equation(x: TensorType) -> Equation {
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     let dtype = parse_type(dtype)?;
-    let kernel = for_type!(dtype, T in [f32, f16] => unary::mapping::<T, T>(signature, ["in", "out"], libm::erfcf))?;
+    let kernel = match dtype {
+        DataType::Float16 => ERFC.kernel(signature),
+        _ => {
+            for_type!(dtype, T in [f32] => unary::mapping::<T, T>(signature, ["in", "out"], libm::erfcf))
+        }
+    }?;
     signature.align(&["in", "out"]);
     // The usual polynomial for `erf` gives this first, and subtracts it from 1.
     let elements = signature.shape("in")?.iter().product();
