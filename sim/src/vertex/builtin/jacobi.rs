@@ -327,6 +327,9 @@ fn busiest_worker(signature: &mut Signature, rotations: usize) -> Checked<usize>
         .unwrap_or(0))
 }
 
+/// Keeps old and new entries from lying exactly 4 KiB apart, where a processor takes each load to depend on a store.
+const STAGGER: usize = 40;
+
 thread_local! {
     /// Room for the old and new entries of two columns side by side, where one load or store serves both.
     static ENTRIES: Cell<Vec<[f32; 2]>> = const { Cell::new(Vec::new()) };
@@ -346,8 +349,9 @@ fn bind_second(signature: &mut Signature) -> Checked<Kernel> {
             rotations[below(size / 2, fields.read(own)?[0], "`rotset_idx_ignored`")?] = [1.0, 0.0];
             let [p, q] = columns.open(fields)?;
             let mut entries = ENTRIES.take();
-            entries.resize(2 * size, [0.0; 2]);
-            let (old, new) = entries.split_at_mut(size);
+            entries.resize(2 * size + STAGGER, [0.0; 2]);
+            let (old, new) = entries.split_at_mut(size + STAGGER);
+            let old = &mut old[..size];
             for (old, (&p, &q)) in old.iter_mut().zip(p.old.iter().zip(q.old)) {
                 *old = [p, q];
             }
