@@ -200,7 +200,13 @@ impl Arrays<'_> {
             .copied()
             .filter(|&x| self.shape(x) == shape)
             .collect();
-        self.layout_among(&whole, shape)
+        let kept = self.layout_among(&whole, shape)?;
+        // An operand that repeats along rows or columns travels short only to blocks that have them.
+        let repeats = |&x: &ValueId| self.elements(x) > 1 && self.shape(x) != shape;
+        if kept.grid.matrix[0] == 1 && as_matrix(shape)[0] > 1 && operands.iter().any(repeats) {
+            return Ok(self.fresh_layout(as_matrix(shape)));
+        }
+        Ok(kept)
     }
 
     fn stretched_rows(&mut self, x: ValueId, shape: &[usize], layout: &Layout) -> Result<ValueId> {

@@ -12,6 +12,8 @@ use crate::{DataType, Device, Result, ValueId};
 
 use DataType::{Float16, Float32, Int32};
 
+const FRACTION_BITS: i32 = 23;
+
 const FP8_IS_CAST: &str = "the fp8 operands of a product are cast to float16 first, at that cost: only a c600 has an fp8 unit, which takes float8_143 and float8_152 and has only half partials";
 
 /// How a matrix product is made. The default keeps the operands as they are, and sums in `float32`, as Poplar does.
@@ -123,9 +125,13 @@ impl Arrays<'_> {
         let wide = if result == Float16 { Float16 } else { Float32 };
         let matrices = match product.rounding.map(|narrow| (narrow, Format::of(narrow))) {
             _ if !are_floats => self.sum_of_products(operands, result)?,
-            Some((_, Some(format))) if !is_fp8(dtype) || !is_fp8(second.dtype) => {
-                self.in_scaled_fp8(operands, format, product)?
-            }
+            Some((_, Some(format))) if !is_fp8(dtype) || !is_fp8(second.dtype) => self
+                .in_scaled_fp8(
+                    operands,
+                    format,
+                    natural == Float16 && result == Float16,
+                    product,
+                )?,
             Some((Float16, _)) => self.on_unit(sides, Float16, wide, product)?,
             _ => self.on_unit(sides, natural, wide, product)?,
         };
@@ -215,45 +221,63 @@ impl Arrays<'_> {
         self.multiply(sides, Form::new(operand, partial)?, result, note)
     }
 
-    /// The unit gets the codes at a scale of its own, at which no sum can overflow `float16`. The result is then
-    /// scaled back in `float32`.
+    /// An array as fp8 codes, at the largest scale at which none of it overflows, and that scale.
+    fn rounded_to_fp8(&mut self, x: ValueId, format: Format) -> Result<(ValueId, ValueId)> {
+        let x = self.cast(
+            x,
+            if is_fp8(self.dtype(x)) {
+                Float16
+            } else {
+                self.dtype(x)
+            },
+        )?;
+        let magnitudes = self.unary(UnaryOp::Abs, x)?;
+        let peak = self.reduce(ReduceOp::Max, magnitudes, &[0, 1, 2])?;
+        let peak = self.cast(peak, Float32)?;
+        // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
+        let peak = self.bitcast(peak, Int32)?;
+        let ceiling = self.like(peak, largest(format).to_bits())?;
+        let room = self.binary(BinaryOp::Sub, ceiling, peak)?;
+        let log2_scale = self.with(BinaryOp::ShiftRightArithmetic, room, FRACTION_BITS)?;
+        let log2_scale = self.clamp(log2_scale, -31, 31)?;
+        let codes = self.pow2scale_cast_to_fp8(x, log2_scale, format, Overflow::Nan)?;
+        Ok((codes, log2_scale))
+    }
+
+    /// If all is `float16` anyway, the unit undoes the scales itself. Otherwise it gets the codes at a scale at which
+    /// no sum can overflow `float16`, and the result is scaled back in `float32`.
     fn in_scaled_fp8(
         &mut self,
-        operands: [ValueId; 2],
+        [a, b]: [ValueId; 2],
         format: Format,
+        is_all_half: bool,
         product: Product,
     ) -> Result<ValueId> {
         const EXPONENT_BIAS: i32 = 127;
-        const FRACTION_BITS: i32 = 23;
         const LOG2_LARGEST_SUM: i32 = 15;
-        let log2_depth = self.shape(operands[0])[2].next_power_of_two().ilog2() as i32;
+        let rounded = [
+            self.rounded_to_fp8(a, format)?,
+            self.rounded_to_fp8(b, format)?,
+        ];
+        let mut sides = rounded.map(|(array, _)| Side {
+            array,
+            log2_scale: None,
+        });
+        if is_all_half {
+            for (side, (_, log2_scale)) in sides.iter_mut().zip(rounded) {
+                side.log2_scale = Some(self.unary(UnaryOp::Neg, log2_scale)?);
+            }
+            return self.on_unit(sides, Float16, Float16, product);
+        }
+
+        let log2_depth = self.shape(a)[2].next_power_of_two().ilog2() as i32;
         let log2_codes = largest(format).log2().ceil() as i32;
         let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
-        let log2_scale = self.full(Int32, &[], in_unit.into())?;
-
+        let unit_scale = self.full(Int32, &[], in_unit.into())?;
         let mut exponent = self.full(Int32, &[], (EXPONENT_BIAS - 2 * in_unit).into())?;
-        let mut sides = operands.map(|array| Side {
-            array,
-            log2_scale: Some(log2_scale),
-        });
-        for side in &mut sides {
-            let x = side.array;
-            let x = if is_fp8(self.dtype(x)) {
-                self.cast(x, Float16)?
-            } else {
-                x
-            };
-            let magnitudes = self.unary(UnaryOp::Abs, x)?;
-            let peak = self.reduce(ReduceOp::Max, magnitudes, &[0, 1, 2])?;
-            let peak = self.cast(peak, Float32)?;
-            // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
-            let peak = self.bitcast(peak, Int32)?;
-            let ceiling = self.like(peak, largest(format).to_bits())?;
-            let room = self.binary(BinaryOp::Sub, ceiling, peak)?;
-            let own_scale = self.with(BinaryOp::ShiftRightArithmetic, room, FRACTION_BITS)?;
-            let own_scale = self.clamp(own_scale, -32, 31)?;
-            side.array = self.pow2scale_cast_to_fp8(x, own_scale, format, Overflow::Nan)?;
-            exponent = self.binary(BinaryOp::Sub, exponent, own_scale)?;
+        for (side, (_, log2_scale)) in sides.iter_mut().zip(rounded) {
+            side.log2_scale = Some(unit_scale);
+            exponent = self.binary(BinaryOp::Sub, exponent, log2_scale)?;
         }
         let factor = self.with(BinaryOp::ShiftLeft, exponent, FRACTION_BITS)?;
         let factor = self.bitcast(factor, Float32)?;
