@@ -11,6 +11,7 @@ fn the_fits_hold_and_the_manual_has_every_row() {
             Kind::Fitted if row.name.starts_with("mk1") => 0.15,
             Kind::Fitted => 0.03,
             Kind::Unfitted if row.name == "qr-bow-512" => 0.1,
+            Kind::Unfitted if row.name.starts_with("matmul") && row.measured > 5e4 => 0.15,
             Kind::Unfitted | Kind::Bound => continue,
         };
         assert!(row.error().abs() <= tolerance, "{row:?}");

@@ -11,7 +11,8 @@ use quartile_sim::fp8::{Format, Overflow};
 use quartile_sim::{DataType, Device, Result};
 
 use self::programs::{
-    exchange, loop_ratio, matrix_unit, on_one_tile, span_of_add, timed, whole_chip_phase, whole_qr,
+    exchange, loop_ratio, matrix_unit, on_one_tile, span_of_add, timed, whole_chip_phase,
+    whole_product, whole_qr,
 };
 pub use self::table::tables;
 
@@ -78,8 +79,8 @@ pub const NOT_REBUILT: &[(&[&str], &str)] = &[
         "Their vertices have since been rewritten",
     ),
     (
-        &["mk1-reduce", "matmul", "c600-conv"],
-        "Poplar chose their plan. `linalg` makes only `half` products with `float` partials, and the fp8 unit is not modelled",
+        &["mk1-reduce", "c600-conv"],
+        "They time parts of plans that Poplar chose",
     ),
 ];
 
@@ -128,6 +129,7 @@ pub fn rows() -> Result<Vec<Row>> {
     rows.kind = Kind::Unfitted;
     unfitted(&mut rows)?;
     unfitted_on_c600(&mut rows)?;
+    whole_products(&mut rows)?;
     rows.kind = Kind::Bound;
     bounds(&mut rows)?;
     Ok(rows.rows)
@@ -269,6 +271,46 @@ fn unfitted_on_c600(rows: &mut Rows) -> Result<()> {
     ];
     for (name, words, count) in phases {
         rows.add(format!("c600-phase-{name}"), count, whole_chip_phase(words))?;
+    }
+    Ok(())
+}
+
+/// Poplar's products of `[size, size]` by `[size, columns]`, against those of `array`.
+fn whole_products(rows: &mut Rows) -> Result<()> {
+    use DataType::{Float16, Float32};
+    let timed = [
+        (Float32, 4096, 512, 606_000),
+        (Float16, 4096, 1024, 321_500),
+    ];
+    let plotted = [
+        (Float16, 1024, 64, 5410),
+        (Float16, 1024, 256, 11_100),
+        (Float16, 1024, 1024, 32_900),
+        (Float16, 1024, 2048, 51_600),
+        (Float16, 1024, 4096, 87_900),
+        (Float16, 4096, 64, 30_300),
+        (Float16, 4096, 256, 90_300),
+        (Float16, 8192, 64, 101_000),
+        (Float16, 8192, 256, 283_000),
+        (Float32, 1024, 64, 11_700),
+        (Float32, 1024, 256, 29_000),
+        (Float32, 1024, 1024, 91_100),
+        (Float32, 1024, 2048, 159_000),
+        (Float32, 1024, 4096, 286_000),
+        (Float32, 4096, 64, 96_100),
+        (Float32, 4096, 256, 302_000),
+        (Float32, 4096, 1024, 1_140_000),
+        (Float32, 4096, 4096, 4_340_000),
+        (Float32, 8192, 64, 327_000),
+        (Float32, 8192, 256, 1_140_000),
+        (Float32, 8192, 1024, 4_700_000),
+    ];
+    for (stem, counts) in [("matmul", &timed[..]), ("matmul-plot", &plotted)] {
+        for &(dtype, size, columns, count) in counts {
+            let bits = if dtype == Float16 { 16 } else { 32 };
+            let name = format!("{stem}-f{bits}-{size}x{size}x{columns}");
+            rows.add(name, count, whole_product(dtype, size, columns))?;
+        }
     }
     Ok(())
 }

@@ -3,9 +3,12 @@
 use std::ops::Range;
 
 use ndarray::{Array, Array2, s};
+use quartile_sim::array::{Placer, Product};
 use quartile_sim::half::f16;
 use quartile_sim::vertex::{ReduceOp, UnaryOp};
-use quartile_sim::{DataType, Device, Graph, Result, Session, Tensor, TensorType};
+use quartile_sim::{
+    DataType, Device, Graph, Plan, ProgramBuilder, Result, Session, Tensor, TensorType,
+};
 
 /// Runs on a Bow, and gives the most cycles on any tile between two reads of the counter.
 fn between(graph: &Graph, start: Tensor, end: Tensor) -> Result<f64> {
@@ -198,4 +201,18 @@ fn to_both<'g>(row: Tensor<'g>, [first, second]: &[Range<usize>; 2]) -> Result<[
         row.put_replicated(first.clone())?,
         row.put_replicated(second.clone())?,
     ])
+}
+
+/// A product on a Bow, with partials of the operands' type. It counts every exchange, and must fit.
+pub(super) fn whole_product(dtype: DataType, size: usize, columns: usize) -> Result<f64> {
+    let mut builder = ProgramBuilder::default();
+    let a = builder.input("a", TensorType::new(dtype, &[size, size]))?;
+    let b = builder.input("b", TensorType::new(dtype, &[size, columns]))?;
+    let in_half = Product::default().half_partials(true);
+    let product = Placer::new(Device::Bow)
+        .on(&mut builder, "product")
+        .matmul(a, b, in_half)?;
+    let plan = Plan::new(&builder.finish(&[product])?, Device::Bow)?;
+    plan.check_runnable()?;
+    Ok(plan.report().cycles.total as f64)
 }
