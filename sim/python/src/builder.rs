@@ -13,7 +13,7 @@ use crate::{callbacks, codelets};
 #[derive(Clone, Copy)]
 pub struct Value(pub ValueId);
 
-fn ids(values: &[Value]) -> Vec<ValueId> {
+pub fn ids(values: &[Value]) -> Vec<ValueId> {
     values.iter().map(|value| value.0).collect()
 }
 
@@ -22,7 +22,7 @@ fn values(ids: Vec<ValueId>) -> Vec<Value> {
 }
 
 #[pyclass(module = "quartile._native")]
-pub struct Builder(ProgramBuilder);
+pub struct Builder(pub ProgramBuilder);
 
 impl Builder {
     fn one(

@@ -4,6 +4,7 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod arrays;
 mod builder;
 mod callbacks;
 mod codelets;
@@ -18,6 +19,7 @@ mod wire;
 mod _native {
     #[pymodule_export]
     use crate::{
+        arrays::Arrays,
         builder::{Builder, Value},
         equation::Equation,
         fp8::{auto_scale, decode, encode},
