@@ -1,8 +1,15 @@
 import subprocess
 import sys
 import textwrap
+import zlib
 
+import numpy as np
 import pytest
+
+
+@pytest.fixture
+def random(request):
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 @pytest.fixture

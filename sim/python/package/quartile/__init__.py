@@ -19,6 +19,7 @@ from .errors import (
     OperandError,
     OutOfMemoryError,
     RunWarning,
+    WideningWarning,
 )
 from .program import Program, load
 from .report import Report
@@ -45,6 +46,7 @@ __all__ = [
     "Program",
     "Report",
     "RunWarning",
+    "WideningWarning",
     "fp8",
     "load",
 ]

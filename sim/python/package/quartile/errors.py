@@ -46,5 +46,9 @@ class HostStepWarning(UserWarning):
     """Part of a function runs on the host, so its memory and cycles are not in the report."""
 
 
+class WideningWarning(UserWarning):
+    """A function has bfloat16, which the chip lacks, so it is held and computed as float32."""
+
+
 class RunWarning(UserWarning):
     """A run did something that the chip would pass over in silence."""

@@ -1,52 +1,45 @@
 """`quartile.jit`."""
 
+import contextlib
 import functools
 import os
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import jax
+import numpy as np
 
 from .._callers import warn
-from .._runner import Runner
-from .._tensors import Array, pack
+from .._tensors import FP8_DTYPES, NAMES, pack
 from ..codelets import CodeletsLike, as_codelets
-from ..errors import HostStepError, HostStepWarning, InvalidError
+from ..errors import HostStepError, HostStepWarning, InvalidError, WideningWarning
 from ..report import Report
 from .arguments import Arguments
-from .lowering import Lowered, lower
-from .lowering.carriers import from_carrier, to_carrier
+from .lowering import Choices, Lowered
+from .lowering.dataflow import likely_updates
+from .planned import Planned
 from .primitives import needs_simulator_p
 from .target import Chip, is_tracing, stock_jit, traced_for
 
+Partials = Literal["float", "half"]
 HostPolicy = Literal["warn", "error", "allow"]
 
 # Each is told of every call: the function, the plan, and the report of the run, or of the plan if the run failed.
 observers: list[Callable[["Function", object, Report], None]] = []
 
-# Several times as quick as `jax.device_put`.
-_as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
 
-
-class _Planned:
-    """A function's program for one set of shapes."""
-
-    def __init__(self, traced: Any, lowered: Lowered, chip: Chip) -> None:
-        self.lowered = lowered
-        self.runner = Runner(lowered.program, chip.name, lowered.callbacks, lowered.is_steady)
-        self._input_avals = traced.jaxpr.in_avals
-        self._output_avals = traced.jaxpr.out_avals
-        self._output_tree = traced.out_tree
-
-    def inputs(self, leaves: Sequence[Any]) -> Iterable[tuple[str, Array]]:
-        return zip(self.lowered.input_names, map(to_carrier, leaves, self._input_avals), strict=True)
-
-    def run(self, leaves: Sequence[Any]) -> tuple[Any, Report]:
-        outputs, report = self.runner.run(self.inputs(leaves))
-        arrays = _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals)))
-        return self._output_tree.unflatten(arrays), report
+def _product_type(products: Any) -> str | None:
+    """It may be given by our name, by NumPy's, or as a dtype."""
+    allowed = ["float16", *FP8_DTYPES]
+    if products is None or isinstance(products, str) and products in allowed:
+        return products
+    with contextlib.suppress(TypeError):
+        if NAMES.get(np.dtype(products)) in allowed:
+            return NAMES[np.dtype(products)]
+    raise InvalidError(f"products must be None or one of {', '.join(allowed)}, not {products!r}")
 
 
 class Function:
@@ -61,18 +54,24 @@ class Function:
         static_argnames: str | Iterable[str] | None = None,
         host: HostPolicy = "warn",
         codelets: CodeletsLike = None,
+        partials: Partials = "float",
+        products: Any = None,
+        resident_argnums: int | Sequence[int] = (),
     ) -> None:
+        if partials not in ("float", "half"):
+            raise InvalidError(f'partials must be "float" or "half", not {partials!r}')
         if host not in ("warn", "error", "allow"):
             raise InvalidError(f'host must be "warn", "error" or "allow", not {host!r}')
         functools.update_wrapper(self, function, updated=())
         self.name: str = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self._chip = Chip.named(device)
         self._host = host
-        self._codelets = as_codelets(codelets)
+        self._choices = Choices(self._chip.name, as_codelets(codelets), partials == "half", _product_type(products))
+        self._resident = [resident_argnums] if isinstance(resident_argnums, int) else list(resident_argnums)
         self._jitted = stock_jit(function, static_argnums=static_argnums, static_argnames=static_argnames)
         self._arguments = Arguments(function, static_argnums, static_argnames)
         # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
-        self._plans: weakref.WeakKeyDictionary[Any, _Planned] = weakref.WeakKeyDictionary()
+        self._plans: weakref.WeakKeyDictionary[Any, Planned] = weakref.WeakKeyDictionary()
         self.last_report: Report | None = None
 
     def __get__(self, owner: object, kind: type | None = None) -> Any:
@@ -115,16 +114,31 @@ class Function:
         finally:
             traced_for.reset(token)
 
-    def _plan(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _Planned:
+    def _plan(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Planned:
         traced = self._trace(args, kwargs)
         planned = self._plans.get(traced.jaxpr)
         if planned is None:
-            lowered = lower(traced.jaxpr, self._arguments.tiles(args, kwargs), self._codelets)
-            self._announce(lowered.host_operations)
-            planned = self._plans.setdefault(traced.jaxpr, _Planned(traced, lowered, self._chip))
+            residents = self._arguments.leaf_indices(self._resident, args)
+            filled = [index for index in residents if traced.jaxpr.in_avals[index].size > 0]
+            choices = replace(self._choices, residents=likely_updates(traced.jaxpr, filled) if filled else {})
+            planned = Planned(traced, self._arguments.tiles(args, kwargs), choices)
+            self._announce(planned.lowered)
+            return self._plans.setdefault(traced.jaxpr, planned)
+        if self._resident:
+            updates = planned.updates_seen(self._arguments.leaves(args, kwargs))
+            if updates != planned.choices.residents:
+                choices = replace(planned.choices, residents=updates)
+                planned = self._plans[traced.jaxpr] = Planned(traced, self._arguments.tiles(args, kwargs), choices)
         return planned
 
-    def _announce(self, host_operations: Sequence[str]) -> None:
+    def _announce(self, lowered: Lowered) -> None:
+        if lowered.widened_at is not None:
+            message = f"`{self.name}` has bfloat16{lowered.widened_at}, which the chip lacks"
+            warn(
+                f"{message}. It is held as float32, and rounded only by casts and as it leaves the tiles",
+                WideningWarning,
+            )
+        host_operations = lowered.host_operations
         if not host_operations or self._host == "allow":
             return
         listed = "".join(f"\n  {operation}" for operation in host_operations)
@@ -140,6 +154,9 @@ class Options(TypedDict, total=False):
     static_argnames: str | Iterable[str] | None
     host: HostPolicy
     codelets: CodeletsLike
+    partials: Partials
+    products: Any
+    resident_argnums: int | Sequence[int]
 
 
 @overload
@@ -154,5 +171,10 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
     - `host`: what an operation with no form on the tiles brings. "warn" (the default) runs it on the host with a
       `HostStepWarning`, "allow" does so with none, and "error" raises `HostStepError`.
     - `codelets`: the folders whose C++ vertices may be compiled, or a `Codelets` with further options.
+    - `partials`: "float" (the default) or "half", the type in which products of float16 or fp8 are summed.
+    - `products`: "float16" or an fp8 type such as "float8_143", to which the operands of every matrix product are
+      rounded. For fp8, each is first scaled by a power of two that is found on the tiles.
+    - `resident_argnums`: the arguments that stay on the tiles, and are not sent while the same arrays, or the
+      results that update them, are passed again.
     """
     return functools.partial(Function, **options) if function is None else Function(function, **options)

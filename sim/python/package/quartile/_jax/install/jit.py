@@ -19,7 +19,7 @@ _STATIC = ("static_argnums", "static_argnames")
 
 class _ForIpu(Function):
     def __init__(self, function: Callable[..., Any], device: IpuDevice | None, options: Mapping[str, Any]) -> None:
-        static = {name: options.get(name) for name in _STATIC}
+        static: dict[str, Any] = {name: options.get(name) for name in _STATIC}
         super().__init__(function, device=settings.chip.name, host=settings.host, codelets=settings.codelets, **static)
         self._ipu = device or devices.ipus()[0]
 

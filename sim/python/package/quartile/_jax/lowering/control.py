@@ -8,9 +8,9 @@ from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn, Literal
 
 from ... import _native
-from ..primitives import TILE_PRIMITIVES
 from . import scalars
-from .carriers import is_native
+from .carriers import is_held, is_native
+from .dataflow import computed_with
 from .emitter import SCALAR_TILES
 from .jaxprs import live_part, opened, scan_counts
 from .values import Place, Value
@@ -24,12 +24,7 @@ _INT32 = ShapedArray((), np.int32)
 
 
 def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Value]) -> list[Value]:
-    site = walk.emitter.site
-    results = walk.block(jaxpr, operands, site.inside(equation, jaxpr), walk.wanted(equation))
-    for result in results:
-        result.uses -= 1
-    walk.emitter.move_to(site)
-    return results
+    return walk.inline(equation, jaxpr, operands, walk.emitter.site.inside(equation, jaxpr))
 
 
 def _call(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
@@ -59,14 +54,27 @@ def _like(values: Sequence[Value], ids: Sequence[_native.Value]) -> list[Value]:
     return [Value(value.aval, id, value.place) for value, id in zip(values, ids, strict=True)]
 
 
-def _fetch_scalars(walk: "Walk", jaxpr: Any, fixed: Sequence[Value]) -> None:
-    """A scalar that a loop computes with is sent to its tile once, and not on every pass."""
-    jaxpr = opened(jaxpr)
-    plain = [equation for equation in jaxpr.eqns if equation.primitive not in TILE_PRIMITIVES]
-    computed_with = {id(atom) for equation in plain for atom in equation.invars}
-    for var, value in zip(jaxpr.invars, fixed, strict=False):
-        if id(var) in computed_with and not value.is_known and is_native(value.aval) and value.aval.shape == ():
-            walk.emitter.scalar(value)
+def _fetch(walk: "Walk", jaxpr: Any, fixed: Sequence[Value]) -> None:
+    """What a loop computes with is sent to the tiles once, and not on every pass."""
+    emitter = walk.emitter
+    emitter.name_arrays("loop")
+    for value, is_needed in zip(fixed, computed_with(jaxpr), strict=False):
+        if not is_needed or not is_held(value.aval) or value.is_known:
+            continue
+        if value.aval.shape == () and is_native(value.aval):
+            emitter.scalar(value)
+        else:
+            emitter.arrays.placed(emitter.id(value))
+
+
+def _stacks(walk: "Walk", stacks: Sequence[Value], are_needed: Sequence[bool]) -> list[_native.Value]:
+    """The same for what it slices."""
+    emitter = walk.emitter
+    ids = emitter.ids(stacks)
+    for index, (stack, is_needed) in enumerate(zip(stacks, are_needed, strict=True)):
+        if is_needed and is_held(stack.aval) and stack.place is not Place.TILES:
+            ids[index] = emitter.arrays.placed_stack(ids[index])
+    return ids
 
 
 def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -> int | None:
@@ -99,7 +107,7 @@ def _scan(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[V
     fixed, rest = operands[:fixed_count], operands[fixed_count:]
     carried, stacks = rest[:carried_count], rest[carried_count:]
     walk.host.flush()
-    _fetch_scalars(walk, jaxpr, fixed)
+    _fetch(walk, jaxpr, fixed)
 
     # The machine numbers the passes itself, so an index need not be carried.
     first = _first_index(body, fixed_count, carried, passes)
@@ -108,7 +116,8 @@ def _scan(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[V
     is_numbered = first is not None and body.invars[fixed_count] in live_part(body, wanted)[1]
     initial = [emitter.settled(value) for value in carried[counters:]]
     number_tiles = SCALAR_TILES if is_numbered else ()
-    ids = emitter.builder.begin_scan(passes, emitter.ids(initial), emitter.ids(stacks), params["reverse"], number_tiles)
+    sliced = _stacks(walk, stacks, computed_with(body)[fixed_count + carried_count :])
+    ids = emitter.builder.begin_scan(passes, emitter.ids(initial), sliced, params["reverse"], number_tiles)
     with emitter.block():
         index = list(carried[:counters])
         if first is not None and is_numbered:
@@ -128,8 +137,8 @@ def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[
     for_condition, rest = operands[: params["cond_nconsts"]], operands[params["cond_nconsts"] :]
     for_body, carried = rest[: params["body_nconsts"]], rest[params["body_nconsts"] :]
     walk.host.flush()
-    _fetch_scalars(walk, params["cond_jaxpr"], for_condition)
-    _fetch_scalars(walk, params["body_jaxpr"], for_body)
+    _fetch(walk, params["cond_jaxpr"], for_condition)
+    _fetch(walk, params["body_jaxpr"], for_body)
     emitter.is_steady = False
 
     initial = [emitter.settled(value) for value in carried]

@@ -4,13 +4,11 @@ import contextlib
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from ... import _native
 from ..._runner import Callbacks
 from ..._tensors import Array, pack
-from ...codelets import Codelets
 from .carriers import is_native, to_carrier
+from .choices import Choices
 from .sites import Site
 from .values import Place, Value
 
@@ -19,8 +17,11 @@ SCALAR_TILES = (0,)
 
 
 class Emitter:
-    def __init__(self, codelets: Codelets) -> None:
-        self.builder = _native.Builder(codelets)
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self.builder = _native.Builder(choices.codelets)
+        self.arrays = _native.Arrays(self.builder, choices.device, choices.working_share)
+        self.has_products = False
         self.callbacks = Callbacks()
         self.site = Site()
         # Whether every run will do the same work.
@@ -59,6 +60,11 @@ class Emitter:
         for id, stem in zip(ids, stems, strict=True):
             self.builder.rename(id, self.new_name(stem))
 
+    def name_arrays(self, operation: str) -> None:
+        """The same for all that the next array operations make."""
+        variables = self.site.variables
+        self.arrays.name = variables[0] if len(variables) == 1 else self.site.library_call or operation
+
     def id(self, value: Value) -> _native.Value:
         """It must not be awaited."""
         if value.id is not None:
@@ -72,8 +78,8 @@ class Emitter:
 
     def _constant(self, data: Array) -> _native.Value:
         """One that repeats along an axis is stored once."""
-        distinct = data[tuple(slice(None) if stride else slice(1) for stride in data.strides)]
-        id = self.builder.constant(pack(np.asarray(distinct)))
+        distinct = _without_repeats(data)
+        id = self.builder.constant(pack(distinct))
         self.builder.rename(id, self.new_name("constant"))
         return id if distinct.shape == data.shape else self.builder.broadcast(id, data.shape, range(data.ndim))
 
@@ -95,3 +101,14 @@ class Emitter:
         if value.aval.shape == () and is_native(value.aval):
             return Value(value.aval, self.builder.reshape(self.scalar(value), ()), Place.SCALAR_TILE)
         return Value(value.aval, self.id(value), value.place)
+
+
+def _without_repeats(data: Array) -> Array:
+    bits = data.view(f"u{data.itemsize}")
+    for axis in range(data.ndim):
+        first, second = ((slice(None),) * axis + (slice(start, start + 1),) for start in (0, 1))
+        # Nearly all constants differ in their first two layers, which saves reading the rest.
+        if data.shape[axis] > 1 and (bits[first] == bits[second]).all():
+            is_repeated = bits.strides[axis] == 0 or (bits == bits[first]).all()
+            bits = bits[first] if is_repeated else bits
+    return bits.view(data.dtype)

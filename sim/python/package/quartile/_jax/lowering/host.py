@@ -9,7 +9,7 @@ from jax.extend.core import JaxprEqn
 
 from ..._tensors import Array
 from ..target import stock_jit
-from .carriers import carrier_type, from_carrier, to_carrier
+from .carriers import carrier_type, from_carrier, is_held, to_carrier
 from .emitter import Emitter
 from .sites import Site
 from .values import Value
@@ -20,6 +20,15 @@ def evaluate(equation: JaxprEqn, operands: Sequence[Any]) -> list[Any]:
     with equation.ctx.manager:
         results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
     return list(results) if primitive.multiple_results else [results]
+
+
+def _description(equation: JaxprEqn, site: Site) -> str:
+    name = equation.primitive.name
+    avals: list[Any] = [atom.aval for atom in (*equation.invars, *equation.outvars)]
+    unheld = next((aval.dtype for aval in avals if not is_held(aval)), None)
+    details = [] if site.library_call in (None, name) else [f"for its {name}"]
+    details += [] if unheld is None else [f"on {unheld}"]
+    return ", ".join([f"{site.library_call or name}{site}", *details])
 
 
 @dataclass(frozen=True)
@@ -34,16 +43,23 @@ class Host:
         self._emitter = emitter
         self._waiting: list[_Waiting] = []
         self._first: tuple[str, Site] | None = None
+        self._library_calls: set[tuple[str, str | None]] = set()
         # Such as `sort at model.py:12`, each once and in order.
         self.operations: dict[str, None] = {}
 
-    def defer(self, equation: JaxprEqn, operands: Sequence[Value], is_view: bool = False) -> list[Value]:
-        """Adds an equation to the next step. A view is no work, so it goes unmentioned."""
+    def is_in_the_same_call(self) -> bool:
+        """Whether the current equation is from a function of JAX's that the next step has a part of."""
         site = self._emitter.site
-        if not is_view:
-            name = equation.primitive.name
-            self.operations[f"{site.library_call or name}{site}"] = None
-            self._first = self._first or (site.library_call or name, site)
+        return (site.library_call, site.source) in self._library_calls
+
+    def defer(self, equation: JaxprEqn, operands: Sequence[Value], is_mentioned: bool = True) -> list[Value]:
+        """Adds an equation to the next step."""
+        site = self._emitter.site
+        if is_mentioned:
+            self.operations[_description(equation, site)] = None
+            self._first = self._first or (site.library_call or equation.primitive.name, site)
+            if site.library_call:
+                self._library_calls.add((site.library_call, site.source))
         results = [Value(var.aval) for var in equation.outvars]
         self._waiting.append(_Waiting(equation, operands, results))
         return results
@@ -54,6 +70,7 @@ class Host:
             return
         waiting, (name, site) = self._waiting, self._first
         self._waiting, self._first = [], None
+        self._library_calls.clear()
         operands = list(dict.fromkeys(value for step in waiting for value in step.operands if value.id is not None))
         results = [value for step in waiting for value in step.results if value.uses > 0]
 

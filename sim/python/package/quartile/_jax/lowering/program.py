@@ -7,9 +7,10 @@ from typing import Any
 
 from ... import _native
 from ..._runner import Callbacks
-from ...codelets import Codelets
+from ..._tensors import Type
 from ..primitives import Tiles
 from .carriers import carrier_type, is_native
+from .choices import Choices
 from .emitter import Emitter
 from .jaxprs import opened
 from .sites import Site
@@ -22,7 +23,11 @@ class Lowered:
     program: _native.Program
     callbacks: Callbacks
     is_steady: bool
+    has_products: bool
     input_names: list[str]
+    # The padded rows in which each resident input is given.
+    resident_types: dict[int, Type]
+    widened_at: Site | None
     # Such as `sort at model.py:12`.
     host_operations: list[str]
 
@@ -32,9 +37,9 @@ def _input_name(argument: str) -> str:
     return ".".join(re.findall(r"\w+", argument.replace("<flat index 0>", ""))) or "input"
 
 
-def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], codelets: Codelets) -> Lowered:
+def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> Lowered:
     """An input that has tiles was passed as a tile array, and is put on them first."""
-    walk = Walk(Emitter(codelets))
+    walk = Walk(Emitter(choices))
     emitter, builder = walk.emitter, walk.emitter.builder
     body = opened(jaxpr)
     output_names = [emitter.new_name(f"out{index}") for index in range(len(body.outvars))]
@@ -43,9 +48,16 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], codelets: Codelets) -
 
     site = Site.of_definition(jaxpr)
     emitter.move_to(site)
-    inputs = []
-    for name, var, tiles in zip(input_names, body.invars, input_tiles, strict=True):
-        value = Value(var.aval, builder.input(name, carrier_type(var.aval)))
+    arguments_as_given, inputs = [], []
+    resident_types = {}
+    for index, (name, var, tiles) in enumerate(zip(input_names, body.invars, input_tiles, strict=True)):
+        if index in choices.residents:
+            emitter.arrays.name = name
+            id, resident_types[index] = emitter.arrays.resident(name, carrier_type(var.aval))
+            value = Value(var.aval, id, Place.SPREAD)
+        else:
+            value = Value(var.aval, builder.input(name, carrier_type(var.aval)))
+        arguments_as_given.append(value)
         if tiles is not None and is_native(var.aval):
             value = Value(var.aval, builder.put(emitter.id(value), tiles, replicated=False), Place.TILES)
             emitter.name([emitter.id(value)], name)
@@ -54,9 +66,21 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], codelets: Codelets) -
     results = walk.block(jaxpr, inputs, site, [True] * len(output_names))
     walk.host.flush()
     emitter.move_to(site)
+    for input, output_index in choices.residents.items():
+        if output_index is not None:
+            emitter.arrays.name = input_names[input]
+            emitter.arrays.update(emitter.id(arguments_as_given[input]), emitter.id(results[output_index]))
     # Each output is a view of its own, as one value may be several outputs, or an input.
     outputs = [builder.reshape(emitter.id(result), carrier_type(result.aval)[1]) for result in results]
     for output, name in zip(outputs, output_names, strict=True):
         builder.rename(output, name)
-    program = builder.finish(outputs)
-    return Lowered(program, emitter.callbacks, emitter.is_steady, input_names, list(walk.host.operations))
+    return Lowered(
+        program=builder.finish(outputs),
+        callbacks=emitter.callbacks,
+        is_steady=emitter.is_steady,
+        has_products=emitter.has_products,
+        input_names=input_names,
+        resident_types=resident_types,
+        widened_at=walk.widened_at,
+        host_operations=list(walk.host.operations),
+    )

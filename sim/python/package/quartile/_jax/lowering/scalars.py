@@ -109,6 +109,9 @@ def _select(which: Value, *cases: Value) -> "Value | _Call":
 def _formula(equation: JaxprEqn, operands: Sequence[Value]) -> "Value | _Call | None":
     name, params = equation.primitive.name, equation.params
     result = NAMES[result_aval(equation).dtype]
+    # These vertices pass over NaN.
+    if name in ("clamp", "max", "min", "sign") and result.startswith("float"):
+        return None
     if name == "pow":
         base, exponent = operands
         is_alike = _dtype(exponent) == result
@@ -168,9 +171,3 @@ def lower(emitter: Emitter, term: "Value | _Call", aval: ShapedArray) -> Value:
 
 def shifted(emitter: Emitter, number: Value, by: int) -> Value:
     return lower(emitter, _call("add", number, _constant(by, number)), number.aval) if by else number
-
-
-def clamped_offset(emitter: Emitter, index: Value, length: int) -> _native.Value:
-    """An index as a gather takes it. One that is out of range takes the nearest end, as in JAX."""
-    clamped = _call("clamp", _constant(0, index), index, _constant(length - 1, index))
-    return _emit(emitter, _call("bitcast_convert_type", clamped, result="uint32"))

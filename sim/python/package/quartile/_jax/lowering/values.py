@@ -11,7 +11,11 @@ from .carriers import is_key
 
 
 class Place(enum.Enum):
+    """A value that is joined from parts counts as being in the first of their places."""
+
     HOST = enum.auto()
+    # The tiles that the array operations chose, and those that the user did.
+    SPREAD = enum.auto()
     TILES = enum.auto()
     SCALAR_TILE = enum.auto()
 

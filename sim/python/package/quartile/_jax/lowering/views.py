@@ -7,12 +7,15 @@ from typing import Any, Protocol
 import numpy as np
 from jax.extend.core import JaxprEqn
 
-from .carriers import is_native
+from .carriers import is_held
 from .emitter import Emitter
 from .jaxprs import result_aval
 from .values import Place, Value
 
 Ints = Sequence[int]
+
+# A reversed view takes a step for each index, so a longer axis is left to a vertex.
+_LONGEST_REVERSED = 32
 
 
 class Views(Protocol):
@@ -137,7 +140,11 @@ def is_identity(equation: JaxprEqn) -> bool:
 
 
 def is_view(equation: JaxprEqn) -> bool:
-    return equation.primitive.name in _RULES and is_native(equation.invars[0].aval)
+    if equation.primitive.name == "rev":
+        shape = _shape(equation.invars[0])
+        if any(shape[axis] > _LONGEST_REVERSED for axis in equation.params["dimensions"]):
+            return False
+    return equation.primitive.name in _RULES and is_held(equation.invars[0].aval)
 
 
 def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
@@ -150,5 +157,5 @@ def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> li
     ids = rule(emitter.builder, equation, *given)
     emitter.name([id for id in ids if id not in given], equation.primitive.name)
     places = {operand.place for operand in operands}
-    place = places.pop() if len(places) == 1 else Place.HOST if Place.HOST in places else Place.TILES
+    place = next(place for place in Place if place in places)
     return [Value(aval, id, place) for aval, id in zip(avals, ids, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jax.extend.core import JaxprEqn, Var
@@ -9,7 +10,8 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import control, picks, scalars, tile_steps, views
+from . import arrays, control, formulas, scalars, tile_steps, views
+from .carriers import is_widened
 from .emitter import Emitter
 from .host import Host, evaluate
 from .jaxprs import constants_of, involves_tiles, live_part, opened, result_aval
@@ -21,6 +23,8 @@ class Walk:
     def __init__(self, emitter: Emitter) -> None:
         self.emitter = emitter
         self.host = Host(self.emitter)
+        # Where bfloat16 is first computed with, if anywhere.
+        self.widened_at: Site | None = None
         # For each jaxpr that is being walked, innermost last.
         self._uses: list[Counter[Var]] = []
 
@@ -54,6 +58,15 @@ class Walk:
         self._uses.pop()
         return [read(atom) if keep else Value(atom.aval) for atom, keep in zip(jaxpr.outvars, wanted, strict=True)]
 
+    def inline(self, equation: JaxprEqn, jaxpr: Any, operands: Sequence[Value], site: Site) -> list[Value]:
+        """Adds the steps of a jaxpr that stands for the current equation."""
+        outside = self.emitter.site
+        results = self.block(jaxpr, operands, site, self.wanted(equation))
+        for result in results:
+            result.uses -= 1
+        self.emitter.move_to(outside)
+        return results
+
     def _equation(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
         if equation.primitive in TILE_PRIMITIVES:
             self.host.flush()
@@ -64,28 +77,41 @@ class Walk:
             raise NotModelledError(f"tile operations inside `{equation.primitive}`{self.emitter.site} are not modelled")
         if views.is_identity(equation):
             return operands
+        if self.widened_at is None and any(is_widened(atom.aval) for atom in (*equation.invars, *equation.outvars)):
+            self.widened_at = self.emitter.site
         if views.is_view(equation):
             return self._view(equation, operands)
         if all(operand.is_known for operand in operands) and not equation.effects:
-            arrays = evaluate(equation, [operand.known for operand in operands])
-            return [Value.constant(array, var.aval) for array, var in zip(arrays, equation.outvars, strict=True)]
-        if formula := scalars.formula(equation, operands):
+            known = evaluate(equation, [operand.known for operand in operands])
+            return [Value.constant(array, var.aval) for array, var in zip(known, equation.outvars, strict=True)]
+        if any(operand.is_awaited for operand in operands) and self.host.is_in_the_same_call():
+            # To go back and forth within one call would only add steps.
+            return self.host.defer(equation, operands, is_mentioned=False)
+        return self._on_tiles(equation, operands) or self.host.defer(equation, operands)
+
+    def _on_tiles(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value] | None:
+        emitter = self.emitter
+        if term := scalars.formula(equation, operands):
             self._await(operands)
-            return [scalars.lower(self.emitter, formula, result_aval(equation))]
-        if picks.is_pick(equation, operands):
-            self._await(operands)
-            return [picks.lower(self.emitter, equation, operands)]
-        if _is_cast_on_tiles(equation, operands):
+            return [scalars.lower(emitter, term, result_aval(equation))]
+        if _is_cast_of_tile_array(equation, operands):
             aval = result_aval(equation)
-            id = self.emitter.builder.cast(self.emitter.id(operands[0]), NAMES[aval.dtype])
-            self.emitter.name([id], "cast")
+            id = emitter.builder.cast(emitter.id(operands[0]), NAMES[aval.dtype])
+            emitter.name([id], "cast")
             return [Value(aval, id, Place.TILES)]
-        return self.host.defer(equation, operands)
+        if formula := formulas.formula_for(equation):
+            self._await(operands)
+            site = replace(emitter.site, library_call=emitter.site.library_call or equation.primitive.name)
+            return self.inline(equation, formulas.traced(formula, equation), operands, site)
+        if arrays.has_rule(equation):
+            self._await(operands)
+            return [arrays.lower(emitter, equation, operands)]
+        return None
 
     def _view(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
         is_on_host = all(operand.place is Place.HOST for operand in operands)
         if is_on_host and any(operand.is_awaited for operand in operands):
-            return self.host.defer(equation, operands, is_view=True)
+            return self.host.defer(equation, operands, is_mentioned=False)
         self._await(operands)
         return views.lower(self.emitter, equation, operands)
 
@@ -94,8 +120,9 @@ class Walk:
             self.host.flush()
 
 
-def _is_cast_on_tiles(equation: JaxprEqn, operands: Sequence[Value]) -> bool:
-    if equation.primitive.name != "convert_element_type" or operands[0].place is Place.HOST:
+def _is_cast_of_tile_array(equation: JaxprEqn, operands: Sequence[Value]) -> bool:
+    """Its elements stay on the tiles that the user chose."""
+    if equation.primitive.name != "convert_element_type" or operands[0].place is not Place.TILES:
         return False
     dtypes = operands[0].aval.dtype, result_aval(equation).dtype
     return all(dtype in NAMES and NAMES[dtype] not in FP8_DTYPES for dtype in dtypes)

@@ -1,0 +1,19 @@
+"""What a program depends on, apart from the traced function."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...codelets import Codelets
+
+
+@dataclass(frozen=True)
+class Choices:
+    device: str
+    codelets: Codelets
+    has_half_partials: bool = False
+    # The type that the operands of each product are rounded to.
+    products: str | None = None
+    # How much of a tile a product may work in.
+    working_share: float = 0.6
+    # For each input that stays on the tiles, the output that takes its place there, if any.
+    residents: Mapping[int, int | None] = field(default_factory=dict)

@@ -1,0 +1,108 @@
+"""A function's program for one set of shapes, and what its chip holds between calls."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from .._runner import Runner
+from .._tensors import Array
+from ..report import Report
+from .lowering import Choices, Lowered, lower
+from .lowering.carriers import from_carrier, to_carrier
+from .primitives import Tiles
+from .target import stock_jit
+
+# If a program does not fit, its products take more passes in less memory.
+_SMALLER_WORKING_SHARES = (0.3, 0.1)
+
+# Several times as quick as `jax.device_put`.
+_as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
+
+
+def _runner(lowered: Lowered, device: str) -> Runner:
+    return Runner(lowered.program, device, lowered.callbacks, lowered.is_steady)
+
+
+class Planned:
+    def __init__(self, traced: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
+        self.choices = choices
+        self.lowered = lower(traced.jaxpr, input_tiles, choices)
+        self.runner = _runner(self.lowered, choices.device)
+        for share in _SMALLER_WORKING_SHARES:
+            if not self.lowered.has_products or self.runner.report["fits"]:
+                break
+            lowered = lower(traced.jaxpr, input_tiles, replace(choices, working_share=share))
+            runner = _runner(lowered, choices.device)
+            if runner.report["memory"]["peak_bytes"] < self.runner.report["memory"]["peak_bytes"]:
+                self.lowered, self.runner = lowered, runner
+
+        self._input_avals = traced.jaxpr.in_avals
+        self._output_avals = traced.jaxpr.out_avals
+        self._output_tree = traced.out_tree
+        self._turn = threading.Lock()
+        # The array that each resident input has on the tiles, and those that the last call took and gave.
+        self._held: dict[int, Any] = {}
+        self._taken: dict[int, Any] = {}
+        self._given: list[Any] = []
+
+    def _input(self, index: int, leaf: Any) -> tuple[str, Array]:
+        array = to_carrier(leaf, self._input_avals[index])
+        if index in self.lowered.resident_types:
+            shape = self.lowered.resident_types[index][1]
+            padding = np.zeros(math.prod(shape) - array.size, array.dtype)
+            array = np.concatenate([array.ravel(), padding]).reshape(shape)
+        return self.lowered.input_names[index], array
+
+    def inputs(self, leaves: Sequence[Any]) -> list[tuple[str, Array]]:
+        return [self._input(index, leaf) for index, leaf in enumerate(leaves)]
+
+    def _is_same(self, index: int, leaf: Any, kept: Any) -> bool:
+        """Only JAX's arrays cannot change, so any other is compared."""
+        if kept is None or isinstance(leaf, jax.Array):
+            return leaf is kept
+        aval = self._input_avals[index]
+        new, old = (to_carrier(array, aval).ravel().view(np.uint8) for array in (leaf, kept))
+        return np.array_equal(new, old)
+
+    def updates_seen(self, leaves: Sequence[Any]) -> dict[int, int | None]:
+        """Which output updates each resident input, going by what the caller has passed back."""
+        updates = dict(self.choices.residents)
+        outputs = {id(array): index for index, array in enumerate(self._given)}
+        for input, output in updates.items():
+            if id(leaves[input]) in outputs:
+                updates[input] = outputs[id(leaves[input])]
+            elif output is not None and self._is_same(input, leaves[input], self._taken.get(input)):
+                is_unchanged = self._is_same(input, leaves[input], self._held.get(input))
+                updates[input] = output if is_unchanged else None
+        return updates
+
+    def _run(self, inputs: Sequence[tuple[str, Array]]) -> tuple[list[Any], Report]:
+        outputs, report = self.runner.run(inputs)
+        return _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals))), report
+
+    def _run_with_residents(self, leaves: Sequence[Any]) -> tuple[list[Any], Report]:
+        held, self._held = self._held, {}
+        sent = [index for index, leaf in enumerate(leaves) if not self._is_same(index, leaf, held.get(index))]
+        arrays, report = self._run([self._input(index, leaves[index]) for index in sent])
+        for input, output in self.choices.residents.items():
+            leaf = leaves[input]
+            if isinstance(leaf, jax.Array):
+                self._taken[input] = leaf
+            else:
+                self._taken[input] = np.array(leaf) if input in sent else held[input]
+            self._held[input] = self._taken[input] if output is None else arrays[output]
+        self._given = arrays
+        return arrays, report
+
+    def run(self, leaves: Sequence[Any]) -> tuple[Any, Report]:
+        if self.choices.residents:
+            with self._turn:
+                arrays, report = self._run_with_residents(leaves)
+        else:
+            arrays, report = self._run(self.inputs(leaves))
+        return self._output_tree.unflatten(arrays), report
