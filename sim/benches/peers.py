@@ -163,7 +163,7 @@ def main() -> None:
             case ["programs"]:
                 programs(Path(folder))
             case _:
-                sys.exit("usage: sim/benches/run fp8 | cast | programs | python")
+                sys.exit("usage: sim/benches/run fp8 | cast | programs | python | models")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,121 @@
+"""The targets for products and whole models, in turns with their peers. Start it with `sim/benches/run models`."""
+
+import os
+import re
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from package import in_turns
+from peers import QUARTILE, medians, run, seconds
+from scipy.special import erf
+
+import quartile
+from quartile.examples import minilm
+
+RANDOM = np.random.default_rng(1)
+
+
+def row(work: str, on_chip: str, simulated: str = "") -> None:
+    print(f"| {work} | {on_chip} | {simulated} |", flush=True)
+
+
+def against_numpy(ours: Any, peer: Any) -> str:
+    ours, theirs = in_turns(ours, peer, 7, pause=0.2)
+    return f"{ours:.2f} s: {ours / theirs:.1f} times NumPy's {theirs:.2f} s in `float32`"
+
+
+def product(size: int, is_timed: bool) -> None:
+    a, b = RANDOM.standard_normal((2, size, size), np.float32)
+    halves = a.astype(np.float16), b.astype(np.float16)
+    multiply = quartile.jit(jnp.dot, partials="half")
+    report = multiply.report(*halves)
+    on_chip = f"{'Fits' if report['fits'] else 'Does not fit'}; {report['flops']['share_of_peak']:.1%} of peak"
+    timing = against_numpy(lambda: multiply(*halves), lambda: a @ b) if is_timed else ""
+    row(f"`float16` product at {size}, half partials", on_chip, timing)
+
+
+def products_against_hardware() -> None:
+    tables = run("cargo", "run", "--quiet", "--release", "-p", "quartile-tests", "--example", "hardware_counts")
+    found = re.findall(r"\| matmul\S+ \| (\d+) \| \d+ \| (\S+)%", tables)
+    errors = [float(error) for cycles, error in found if int(cycles) > 50_000]
+    spread = f"{min(errors):+.1f}% to {max(errors):+.1f}%, and {statistics.mean(map(abs, errors)):.1f}% off on average"
+    row(f"The {len(errors)} products of Poplar's above 50,000 cycles", spread)
+
+
+def minilm_in_numpy(weights: dict[str, Any], tokens: Any, is_token: Any) -> Any:
+    def linear(name: str, x: Any) -> Any:
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def normalised(name: str, x: Any) -> Any:
+        x = x - x.mean(-1, keepdims=True)
+        x /= np.sqrt((x * x).mean(-1, keepdims=True) + 1e-12)
+        return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+    batch, length = tokens.shape
+    words, places, kinds = (
+        weights[f"embeddings.{kind}_embeddings.weight"] for kind in ("word", "position", "token_type")
+    )
+    x = normalised("embeddings", words[tokens] + places[:length] + kinds[0]).reshape(batch * length, -1)
+    bias = np.where(is_token, 0, -1e4).astype(np.float32)[:, None, None, :]
+    for name in (f"encoder.layer.{layer}" for layer in range(minilm.LAYERS)):
+        parts = (linear(f"{name}.attention.self.{part}", x) for part in ("query", "key", "value"))
+        query, key, value = (part.reshape(batch, length, minilm.HEADS, -1).swapaxes(1, 2) for part in parts)
+        scores = query @ key.swapaxes(2, 3) * query.shape[-1] ** -0.5 + bias
+        scores = np.exp(scores - scores.max(-1, keepdims=True))
+        mixed = (scores / scores.sum(-1, keepdims=True) @ value).swapaxes(1, 2).reshape(x.shape)
+        x = normalised(f"{name}.attention.output", x + linear(f"{name}.attention.output.dense", mixed))
+        hidden = linear(f"{name}.intermediate.dense", x)
+        x = normalised(f"{name}.output", x + linear(f"{name}.output.dense", hidden * (1 + erf(hidden * 0.5**0.5)) / 2))
+    total = (x.reshape(batch, length, -1) * is_token[:, :, None]).sum(1)
+    return total / np.linalg.norm(total, axis=1, keepdims=True)
+
+
+def transformer(precision: minilm.Precision, device: str, weights: dict[str, Any], inputs: Any) -> None:
+    function, own = precision.on(device), precision.cast(weights)
+    planning = seconds(lambda: function.report(own, *inputs))
+    cosine = (np.asarray(function(own, *inputs)) * minilm_in_numpy(weights, *inputs)).sum(1).min()
+    report = function.report(own, *inputs)
+    figures = f"{report['cycles']['total']:,} cycles; {report['flops']['share_of_peak']:.1%} of peak"
+    timing = against_numpy(lambda: function(own, *inputs), lambda: minilm_in_numpy(weights, *inputs))
+    on_chip = f"{report['host']['steps']} host steps; {figures}; least cosine {cosine:.5f}"
+    row(f"MiniLM, 8 × 128 tokens, {precision.name} on `{device}`", on_chip, f"{timing}; planned in {planning:.1f} s")
+
+
+def transformers() -> None:
+    """The sentences are paragraphs of the manual, so most fill all their tokens."""
+    folder = minilm.download()
+    paragraphs = sorted(Path("docs/machine.md").read_text(encoding="utf-8").split("\n\n"), key=len)[-16::2]
+    weights, inputs = minilm.load_weights(folder), minilm.tokenise(folder, paragraphs)
+    _, in_f16, in_fp8 = minilm.PRECISIONS
+    for precision, device in [(in_f16, "gc200"), (in_fp8, "gc200"), (in_fp8, "c600")]:
+        transformer(precision, device, weights, inputs)
+
+
+def jacobi() -> None:
+    """The program and the interpreter are in the folder that QUARTILE_CORPUS names."""
+    corpus = Path(os.environ["QUARTILE_CORPUS"], "conformance")
+    program, inputs = (corpus / "large/jacobi_eigh_512" / name for name in ("program.json", "inputs.npz"))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ours, peer = medians(
+            lambda: run(QUARTILE, "run", program, "--inputs", inputs, "--out", folder / "out.npz"),
+            lambda: run(sys.executable, corpus / "reference.py", program, inputs, folder / "peer.npz"),
+            5,
+            folder,
+        )
+    row("`jacobi_eigh_512`", "", f"{ours:.2f} s: {peer / ours:.1f} times as fast as the NumPy interpreter")
+
+
+if __name__ == "__main__":
+    print("| Work | On the simulated chip | Time to simulate |\n|---|---|---|")
+    product(2048, is_timed=True)
+    product(4096, is_timed=False)
+    products_against_hardware()
+    transformers()
+    if "QUARTILE_CORPUS" in os.environ:
+        jacobi()

@@ -1,0 +1,1 @@
+"""Whole models in plain JAX. They need `pip install 'quartile[examples]'`."""
