@@ -24,6 +24,7 @@ pub fn noise(seed: u64, length: usize) -> Vec<u8> {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../../docs/arrays.md")]
 #[doc = include_str!("../../docs/fp8.md")]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Manual;
