@@ -8,6 +8,7 @@ pub(crate) mod actions;
 pub(crate) mod addresses;
 pub(crate) mod clock;
 mod constants;
+pub(crate) mod contents;
 pub(crate) mod costs;
 mod error;
 mod exchange;

@@ -4,15 +4,13 @@ use std::cmp::Reverse;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Allocation, Cause, Cycles, Exchange, Flops, Host, ImplicitMove, Memory, OriginShare, Profile,
-    Report, Step, Tile,
+    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Profile, Report, Step, Tile,
+    memory,
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
-
 use crate::plan::costs;
 use crate::plan::history::History;
-use crate::plan::rows::Content;
 use crate::plan::transfer::Traffic;
 use crate::program::StepId;
 use crate::text::grouped;
@@ -50,7 +48,7 @@ impl Figures<'_> {
             device: plan.device,
             fits: plan.fits(),
             out_of_memory: plan.out_of_memory().map(|fault| fault.message),
-            memory: self.memory(),
+            memory: memory::of(plan),
             exchange: Exchange {
                 bytes_sent: traffic.sent,
                 bytes_received: traffic.received,
@@ -77,36 +75,6 @@ impl Figures<'_> {
         };
         report.warnings.extend(saturation(&report));
         report
-    }
-
-    fn memory(&self) -> Memory {
-        let plan = self.plan;
-        let fullest = (0..plan.tiles.len())
-            .min_by_key(|&tile| Reverse(plan.tiles[tile].peak))
-            .unwrap_or(0);
-        let allocation = |row| Allocation {
-            name: plan.row_name(row),
-            source: plan.row_site(row).source().map(String::from),
-            address: plan.rows[row].address,
-            bytes: plan.rows.buffer(row).bytes,
-            constant: plan.rows.is_constant(row),
-            resident: plan.rows.buffer(row).content == Content::Resident,
-        };
-        let tile = &plan.tiles[fullest];
-        Memory {
-            peak_bytes: tile.peak,
-            peak_tile: fullest as u16,
-            peak_step: plan
-                .program
-                .position(plan.rows.ticks[tile.peak_tick as usize]),
-            tile_bytes: plan.device.tile_bytes(),
-            resident_bytes: plan.program.resident_bytes(),
-            live_at_peak: plan
-                .rows_at_peak(fullest)
-                .into_iter()
-                .map(allocation)
-                .collect(),
-        }
     }
 
     fn host(&self, bytes_by_steps: u64) -> Host {

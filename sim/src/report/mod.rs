@@ -2,6 +2,7 @@
 
 mod figures;
 mod html;
+mod memory;
 mod profile;
 mod summary;
 mod tally;
@@ -65,6 +66,34 @@ pub struct Memory {
     pub resident_bytes: u64,
     /// What that tile holds then, largest first.
     pub live_at_peak: Vec<Allocation>,
+    /// The same with each value's rows together, largest first.
+    pub values_at_peak: Vec<HeldValue>,
+    /// What that tile needs beyond `peak_bytes`, for gaps between its values.
+    pub gap_bytes: u64,
+    /// The position of the first step whose result finds no room, on the tile that `out_of_memory` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overflow_step: Option<String>,
+}
+
+/// All the rows of one value in a tile's memory.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HeldValue {
+    /// As in [`Allocation`].
+    pub name: String,
+    /// The position of the step that made it.
+    pub step: String,
+    /// That step's `FILE:LINE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// How many of its rows are there.
+    pub rows: u64,
+    /// Their size, with padding, so that a tile's values add up to its peak.
+    pub bytes: u64,
+    /// Whether it is loaded once and stays.
+    pub constant: bool,
+    /// Whether it stays from run to run.
+    pub resident: bool,
 }
 
 /// One row of a value in a tile's memory.

@@ -21,6 +21,7 @@ mod instances;
 mod large_programs;
 mod linalg;
 mod memory;
+mod overflow;
 mod overlap;
 mod products;
 mod program_files;

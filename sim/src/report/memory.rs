@@ -1,0 +1,56 @@
+//! The figures of the fullest tile.
+
+use std::cmp::Reverse;
+
+use super::{Allocation, HeldValue, Memory};
+use crate::Plan;
+use crate::plan::contents::Held;
+use crate::plan::rows::{Content, RowId};
+
+pub(super) fn of(plan: &Plan) -> Memory {
+    let fullest = (0..plan.tiles.len())
+        .min_by_key(|&tile| Reverse(plan.tiles[tile].peak))
+        .unwrap_or(0);
+    let tile = &plan.tiles[fullest];
+    let rows = plan.rows_at(fullest, tile.peak_tick);
+    let values = plan.values_at(fullest, tile.peak_tick);
+    let overflow = plan.overflowing_tile().and_then(|tile| plan.overflow(tile));
+    Memory {
+        peak_bytes: tile.peak,
+        peak_tile: fullest as u16,
+        peak_step: plan
+            .program
+            .position(plan.rows.ticks[tile.peak_tick as usize]),
+        tile_bytes: plan.device.tile_bytes(),
+        resident_bytes: plan.program.resident_bytes(),
+        live_at_peak: rows.into_iter().map(|row| allocation(plan, row)).collect(),
+        values_at_peak: values.iter().map(|value| held_value(plan, value)).collect(),
+        gap_bytes: tile.extent.saturating_sub(tile.peak),
+        overflow_step: overflow
+            .map(|overflow| plan.program.position(plan.row_step(overflow.first))),
+    }
+}
+
+fn allocation(plan: &Plan, row: RowId) -> Allocation {
+    Allocation {
+        name: plan.row_name(row),
+        source: plan.row_site(row).source().map(String::from),
+        address: plan.rows[row].address,
+        bytes: plan.rows.buffer(row).bytes,
+        constant: plan.rows.is_constant(row),
+        resident: plan.rows.buffer(row).content == Content::Resident,
+    }
+}
+
+fn held_value(plan: &Plan, value: &Held) -> HeldValue {
+    let first = allocation(plan, value.row);
+    HeldValue {
+        name: first.name,
+        step: plan.program.position(plan.row_step(value.row)),
+        source: first.source,
+        rows: value.rows,
+        bytes: value.bytes,
+        constant: first.constant,
+        resident: first.resident,
+    }
+}
