@@ -2,7 +2,8 @@
 
 /// Escapes the characters that a terminal would act on, so that text from a file stays text.
 pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // Unicode's bidirectional controls, and its line and paragraph separators.
+    let reorders = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::new(), |mut safe, c| {
         if c.is_control() || reorders(c) {
             safe.extend(c.escape_default());
@@ -28,4 +29,17 @@ pub(crate) fn counted(number: usize, noun: &str) -> String {
         grouped(number as u64),
         if number == 1 { "" } else { "s" }
     )
+}
+
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+/// Such as `2.26 ms`.
+pub(crate) fn duration(seconds: f64) -> String {
+    let (unit, size) = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
+        .into_iter()
+        .find(|&(_, size)| seconds >= size)
+        .unwrap_or(("ns", 1e-9));
+    format!("{:.2} {unit}", seconds / size)
 }

@@ -6,7 +6,7 @@ use quartile_core::DataType;
 
 use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
-use super::rows::{Guest, HOST, RowId};
+use super::rows::{Guest, HOST, RowId, Rows};
 use super::transfer::{Account, Transfer};
 use crate::program::{StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost, HostFunction};
@@ -55,6 +55,30 @@ impl Action {
             Self::Launch(launch) => launch.bound.cost_depends_on_data(),
             _ => false,
         }
+    }
+
+    /// Gives the step, tile and planned cycles of each thing that a tile does by itself in it, blocks apart.
+    #[inline]
+    pub fn for_each_work(&self, rows: &Rows, mut work: impl FnMut(StepId, u16, u64)) {
+        let (step, tiles, cost) = match self {
+            Self::Launch(launch) => (launch.step, &launch.tiles, launch.cost),
+            Self::Sync { step, tiles, cost } => (*step, tiles, *cost),
+            Self::ByPass(by_pass) if !by_pass.is_on_host() => {
+                (by_pass.step, &by_pass.tiles, by_pass.cost)
+            }
+            Self::Copy(copy) => {
+                for (message, row) in copy.transfer.targets() {
+                    work(
+                        copy.account.step,
+                        rows[row].tile,
+                        copy.costs[message as usize].cycles,
+                    );
+                }
+                return;
+            }
+            _ => return,
+        };
+        tiles.iter().for_each(|&tile| work(step, tile, cost.cycles));
     }
 
     /// The lists of actions inside it.

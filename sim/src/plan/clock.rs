@@ -4,9 +4,9 @@
 //! does, all clocks are equal after it, so the time from there to the same place in the next pass is constant.
 //! Where passes differ, a run's [`History`] says when the loop ended.
 
-use super::actions::{Action, Exchange, Launch, Loop, Switch, While};
+use super::actions::{Action, Exchange, Loop, Switch, While};
 use super::history::{Course, History};
-use super::rows::{HOST, Rows};
+use super::rows::Rows;
 use crate::program::StepId;
 
 /// Sees the first pass of each loop.
@@ -48,19 +48,10 @@ impl<'p> Clocks<'p> {
     pub fn advance(&mut self, actions: &[Action], observer: &mut impl Observer) {
         for action in actions {
             match action {
-                Action::Launch(launch) => self.launch(launch, observer),
-                Action::ByPass(by_pass) => {
-                    for &tile in by_pass.tiles.iter().filter(|&&tile| tile != HOST) {
-                        self.work(by_pass.step, tile, by_pass.cost.cycles, observer);
-                    }
+                Action::Launch(_) | Action::ByPass(_) | Action::Copy(_) => {
+                    self.work_of(action, observer)
                 }
-                Action::Copy(copy) => {
-                    for (message, row) in copy.transfer.targets() {
-                        let cycles = copy.costs[message as usize].cycles;
-                        self.work(copy.account.step, self.rows[row].tile, cycles, observer);
-                    }
-                }
-                Action::Sync { step, tiles, cost } => {
+                Action::Sync { tiles, .. } => {
                     let ready = tiles
                         .iter()
                         .map(|&tile| self.times[usize::from(tile)])
@@ -68,8 +59,8 @@ impl<'p> Clocks<'p> {
                         .unwrap_or(0);
                     for &tile in tiles.iter() {
                         self.times[usize::from(tile)] = ready;
-                        self.work(*step, tile, cost.cycles, observer);
                     }
+                    self.work_of(action, observer);
                 }
                 Action::Exchange(Exchange { accounts, cost, .. }) => {
                     let largest = accounts
@@ -99,18 +90,14 @@ impl<'p> Clocks<'p> {
         observer.work(step, tile, start, *time);
     }
 
-    fn launch(&mut self, launch: &Launch, observer: &mut impl Observer) {
-        if let Some(meter) = self
-            .history
-            .and_then(|history| history.meters.get(&launch.step))
-        {
-            for metered in &meter.tiles {
-                self.work(launch.step, metered.tile, metered.first, observer);
-            }
-            return;
-        }
-        for &tile in launch.tiles.iter() {
-            self.work(launch.step, tile, launch.cost.cycles, observer);
+    fn work_of(&mut self, action: &Action, observer: &mut impl Observer) {
+        let Some((step, meter)) = self.history.and_then(|history| history.meter(action)) else {
+            return action.for_each_work(self.rows, |step, tile, cycles| {
+                self.work(step, tile, cycles, observer)
+            });
+        };
+        for metered in &meter.tiles {
+            self.work(step, metered.tile, metered.first, observer);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Plan;
+use super::actions::Action;
 use crate::program::StepId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +67,15 @@ impl History {
         let busiest = cycles.iter().map(|&(_, cycles)| cycles).max().unwrap_or(0);
         meter.busiest = meter.busiest.saturating_add(busiest);
     }
+
+    /// What the instances of an action reported, if its cost depends on its data.
+    pub fn meter(&self, action: &Action) -> Option<(StepId, &Meter)> {
+        let Action::Launch(launch) = action else {
+            return None;
+        };
+        Some((launch.step, self.meters.get(&launch.step)?))
+    }
+
     pub fn new(plan: &Plan, resident_bytes_sent: u64) -> Self {
         Self {
             serial: plan.serial,

@@ -142,6 +142,19 @@ impl Program {
         }
     }
 
+    /// The vertex that a step runs, or else its kind, such as `tile_put_sharded`.
+    pub(crate) fn vertex_name(&self, step: StepId) -> &str {
+        match self
+            .labels
+            .get(step.index())
+            .and_then(|label| label.op.as_deref())
+        {
+            Some(Op::Map(map)) if !map.equation.vertex.is_empty() => &map.equation.vertex,
+            Some(op) => op.name(),
+            None => "no step",
+        }
+    }
+
     /// The loops that a step is in, innermost first.
     pub(crate) fn loops_around(&self, step: StepId) -> impl Iterator<Item = StepId> {
         let position = |step: StepId| self.labels[step.index()].position;

@@ -1,11 +1,12 @@
 //! Puts a [`Report`] together from a plan and its tally.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
     Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Profile, Report, Step, Tile,
-    memory,
+    critical, groups, memory,
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
@@ -19,19 +20,28 @@ use crate::vertex::Origin;
 impl Profile<'_> {
     /// Memory, exchange and cycles.
     pub fn report(self) -> Report {
-        Figures {
+        self.report_from(&Tally::of(self))
+    }
+
+    pub(super) fn report_from(self, tally: &Tally) -> Report {
+        let total = self.plan.cycles(self.history);
+        let figures = Figures {
             plan: self.plan,
             history: self.history,
-            tally: Tally::of(self),
-        }
-        .report()
+            tally,
+            total,
+            critical: critical::cycles_by_step(self, tally, total),
+        };
+        figures.report()
     }
 }
 
 struct Figures<'a> {
     plan: &'a Plan,
     history: Option<&'a History>,
-    tally: Tally<'a>,
+    tally: &'a Tally<'a>,
+    total: u64,
+    critical: BTreeMap<StepId, u64>,
 }
 
 impl Figures<'_> {
@@ -41,7 +51,13 @@ impl Figures<'_> {
         for step in tally.steps.values() {
             traffic.add(step.traffic, 1);
         }
-        let cycles = self.cycles();
+        let tiles = self.tiles();
+        let cycles = self.cycles(tiles.len());
+        let steps: Vec<_> = tally
+            .steps
+            .iter()
+            .map(|(&id, step)| self.step(id, step))
+            .collect();
         let tile_cycles = cycles.total.max(1) as f64 * plan.device.tiles() as f64;
         let mut report = Report {
             format: 1,
@@ -60,18 +76,15 @@ impl Figures<'_> {
                 total: tally.flops,
                 share_of_peak: tally.tile_cycles_at_peak / tile_cycles,
             },
-            steps: tally
-                .steps
-                .iter()
-                .map(|(&id, step)| self.step(id, step))
-                .collect(),
+            groups: groups::of(&steps),
+            steps,
             implicit_moves: tally
                 .moves
                 .iter()
                 .map(|moved| self.implicit_move(moved))
                 .collect(),
             warnings: self.warnings(),
-            tiles: self.tiles(),
+            tiles,
         };
         report.warnings.extend(saturation(&report));
         report
@@ -96,9 +109,10 @@ impl Figures<'_> {
         }
     }
 
-    fn cycles(&self) -> Cycles {
-        let Self { plan, tally, .. } = self;
-        let total = plan.cycles(self.history);
+    fn cycles(&self, tiles_in_use: usize) -> Cycles {
+        let Self {
+            plan, tally, total, ..
+        } = *self;
 
         let busiest = (0..tally.compute.len())
             .min_by_key(|&tile| Reverse(tally.compute[tile].total()))
@@ -114,6 +128,11 @@ impl Figures<'_> {
                 share: cycles as f64 / busy.max(1) as f64,
             }
         };
+        let all_compute: f64 = tally.compute.iter().map(|tile| tile.total() as f64).sum();
+        let balance = match compute.total() {
+            0 => 1.0,
+            most => all_compute / (most as f64 * tiles_in_use as f64),
+        };
         let assumptions = self.assumptions();
         Cycles {
             total,
@@ -124,6 +143,7 @@ impl Figures<'_> {
             compute: compute.total(),
             exchange: exchange.total(),
             waiting: total.saturating_sub(busy),
+            balance,
             origins: Origin::ALL.map(share).into(),
         }
     }
@@ -168,10 +188,14 @@ impl Figures<'_> {
         Step {
             step: program.position(id),
             title: program.title(id),
+            vertex: program.vertex_name(id).into(),
             scope: site.scope().map(Into::into),
             source: site.source().map(Into::into),
             runs: tally.runs,
             cycles: tally.cycles.total(),
+            critical_cycles: self.critical.get(&id).copied().unwrap_or(0),
+            tile_cycles: tally.tile_cycles,
+            flops: tally.flops,
             origin: Origin::ALL
                 .into_iter()
                 .max_by_key(weight)

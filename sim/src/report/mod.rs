@@ -1,6 +1,10 @@
 //! What a plan says about memory, exchange and time. The types here are also the JSON of `--report`.
 
+mod causes;
+mod critical;
+mod details;
 mod figures;
+mod groups;
 mod html;
 mod memory;
 mod profile;
@@ -40,6 +44,8 @@ pub struct Report {
     pub cycles: Cycles,
     /// The arithmetic of matrix products.
     pub flops: Flops,
+    /// Where the time went.
+    pub groups: Groups,
     /// Each step that takes time or moves data, in program order.
     pub steps: Vec<Step>,
     /// Each copy and exchange that the program did not ask for.
@@ -164,6 +170,8 @@ pub struct Cycles {
     pub exchange: u64,
     /// The rest, in which it waits for other tiles.
     pub waiting: u64,
+    /// The mean `compute` of the tiles in use, over the busiest one's: 1 if they are evenly loaded.
+    pub balance: f64,
     /// `compute + exchange`, by the evidence for it.
     pub origins: Vec<OriginShare>,
 }
@@ -190,6 +198,34 @@ pub struct OriginShare {
     pub share: f64,
 }
 
+/// The steps, gathered in three ways. Each list is costliest first, and its cycles add up to [`Cycles::total`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Groups {
+    /// By [`Step::vertex`].
+    pub by_vertex: Vec<Group>,
+    /// By whole scope: `a` does not include `a/b`. Steps that have none are in `(no scope)`.
+    pub by_scope: Vec<Group>,
+    /// By `FILE:LINE`. Steps that have none are in `(no source)`.
+    pub by_source: Vec<Group>,
+}
+
+/// The sums of some steps.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Group {
+    /// What they have in common.
+    pub name: String,
+    /// How often they run.
+    pub runs: u64,
+    /// Their cycles on the critical path.
+    pub cycles: u64,
+    /// Bytes sent to other tiles.
+    pub bytes_sent: u64,
+    /// As in [`Flops::total`].
+    pub flops: u64,
+}
+
 /// What one step costs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -198,6 +234,8 @@ pub struct Step {
     pub step: String,
     /// Its operation and first result.
     pub title: String,
+    /// The vertex that it runs, or else its kind, such as `tile_put_sharded`.
+    pub vertex: String,
     /// Its scope, such as `layer3/attention`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
@@ -208,7 +246,13 @@ pub struct Step {
     pub runs: u64,
     /// On its busiest tile, with its share of exchanges. Steps on different tiles overlap.
     pub cycles: u64,
-    /// The evidence for the largest part of those cycles.
+    /// Those on the critical path, which is the chain of work that the total waits for.
+    pub critical_cycles: u64,
+    /// Those of its vertices, copies and syncs, summed over the tiles.
+    pub tile_cycles: u64,
+    /// As in [`Flops::total`].
+    pub flops: u64,
+    /// The evidence for the largest part of `cycles`.
     pub origin: Origin,
     /// Bytes sent to other tiles.
     pub bytes_sent: u64,

@@ -2,6 +2,7 @@
 
 use super::Report;
 use crate::error::ensure;
+use crate::plan::actions::{Switch, While};
 use crate::plan::history::History;
 use crate::{Outputs, Plan, Result};
 
@@ -12,6 +13,25 @@ pub struct Profile<'a> {
     pub(super) plan: &'a Plan,
     /// `None` for the plan's own assumptions.
     pub(super) history: Option<&'a History>,
+}
+
+impl Profile<'_> {
+    /// Those that a loop makes in all, if it is reached this many times.
+    pub(super) fn passes(self, repeat: &While, times: u64) -> u64 {
+        match self.history {
+            Some(history) => history.count(repeat.step, 0),
+            None => times.saturating_mul(repeat.expected_count),
+        }
+    }
+
+    /// How often a branch is taken, if its switch is reached this many times.
+    pub(super) fn taken(self, switch: &Switch, branch: usize, times: u64) -> u64 {
+        match self.history {
+            Some(history) => history.count(switch.step, branch),
+            None if branch == switch.costliest => times,
+            None => 0,
+        }
+    }
 }
 
 impl Plan {

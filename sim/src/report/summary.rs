@@ -1,54 +1,10 @@
-//! A report in words. `{}` is a few lines; `{:#}` adds the fullest tiles, costliest steps and implicit moves.
+//! A report in words. `{}` is a few lines; `{:#}` adds the [`details`].
 
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Cause, Report};
-use crate::text::{counted, grouped, printable};
-
-impl Display for Cause {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Elsewhere => "is on the host or another tile",
-            Self::Strided => "is not contiguous",
-            Self::Misaligned => "is not aligned for the vertex",
-            Self::StillNeeded => "is updated in place but still needed",
-            Self::LoopEntry => "moves to its home in the loop",
-            Self::LoopCarry => "moves home after each pass",
-            Self::BranchResult => "moves to where every branch leaves its result",
-            Self::Stacked => "must have all its slices on the same tiles",
-            Self::SubWord => "is finer than the 32-bit words that an exchange moves",
-            Self::ResidentUpdate => "moves over the resident value that it replaces",
-        })
-    }
-}
-
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
-}
-
-fn duration(seconds: f64) -> String {
-    let (unit, size) = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
-        .into_iter()
-        .find(|&(_, size)| seconds >= size)
-        .unwrap_or(("ns", 1e-9));
-    format!("{:.2} {unit}", seconds / size)
-}
-
-/// A phrase to put after a step's name. It may be empty.
-fn site(scope: &Option<String>, source: &Option<String>) -> String {
-    let scope = scope.iter().map(|scope| format!(" in {scope}"));
-    let source = source.iter().map(|source| format!(" at {source}"));
-    printable(&scope.chain(source).collect::<String>())
-}
-
-/// The first few items by a key, from the largest down.
-fn largest<T>(items: &[T], count: usize, key: impl Fn(&T) -> u64) -> Vec<&T> {
-    let mut sorted: Vec<_> = items.iter().filter(|item| key(item) > 0).collect();
-    sorted.sort_by_key(|item| Reverse(key(item)));
-    sorted.truncate(count);
-    sorted
-}
+use super::{Report, details};
+use crate::text::{counted, duration, grouped, percent, printable};
 
 /// A count, which may have saturated.
 fn at_least(count: u64) -> String {
@@ -62,7 +18,7 @@ impl Display for Report {
         self.time(f)?;
         self.host_link(f)?;
         if f.alternate() {
-            self.details(f)
+            details::write(self, f)
         } else {
             Ok(())
         }
@@ -93,6 +49,9 @@ impl Report {
             memory.peak_tile
         )?;
 
+        if let Some(step) = &memory.overflow_step {
+            writeln!(f, "            room first runs out at step {step}")?;
+        }
         if memory.resident_bytes > 0 {
             writeln!(
                 f,
@@ -128,6 +87,14 @@ impl Report {
             cycles.busiest_tile
         )?;
 
+        if self.tiles.len() > 1 {
+            let balance = 100.0 * cycles.balance;
+            writeln!(
+                f,
+                "  balance   the average tile in use computes {balance:.0}% as long as the busiest"
+            )?;
+        }
+
         if self.flops.total > 0 {
             let share = 100.0 * self.flops.share_of_peak;
             writeln!(
@@ -147,9 +114,9 @@ impl Report {
             )?;
         }
 
-        let origins = largest(&cycles.origins, usize::MAX, |share| {
-            (100.0 * share.share).round() as u64
-        });
+        let mut origins = cycles.origins.clone();
+        origins.retain(|origin| origin.share >= 0.005);
+        origins.sort_by_key(|origin| Reverse(origin.cycles));
         let origins: Vec<_> = origins
             .iter()
             .map(|share| format!("{:.0}% {}", 100.0 * share.share, share.origin))
@@ -183,78 +150,5 @@ impl Report {
             )?;
         }
         Ok(())
-    }
-
-    fn details(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        const LISTED: usize = 5;
-        const LISTED_MOVES: usize = 40;
-        let tiles = largest(&self.tiles, LISTED, |tile| tile.peak_bytes);
-        if !tiles.is_empty() {
-            writeln!(f, "\nFullest tiles, in bytes")?;
-            tiles.iter().try_for_each(|tile| {
-                writeln!(f, "  {:>13}  tile {}", grouped(tile.peak_bytes), tile.tile)
-            })?;
-            writeln!(
-                f,
-                "\nLargest values on tile {} at step {}, in bytes",
-                self.memory.peak_tile, self.memory.peak_step
-            )?;
-        }
-        for row in self.memory.live_at_peak.iter().take(LISTED) {
-            writeln!(
-                f,
-                "  {:>13}  {}{}",
-                grouped(row.bytes),
-                printable(&row.name),
-                match (row.constant, row.resident) {
-                    (true, _) => ", a constant",
-                    (_, true) => ", resident",
-                    _ => "",
-                }
-            )?;
-        }
-        let steps = largest(&self.steps, LISTED, |step| step.cycles);
-        if !steps.is_empty() {
-            writeln!(f, "\nCostliest steps, in cycles")?;
-        }
-        for step in steps {
-            let cycles = grouped(step.cycles);
-            let runs = counted(step.runs as usize, "run");
-            writeln!(
-                f,
-                "  {cycles:>13}  step {} ({}{}), {runs}, {}",
-                step.step,
-                printable(&step.title),
-                site(&step.scope, &step.source),
-                step.origin
-            )?;
-        }
-        writeln!(
-            f,
-            "\nMoves that the program did not ask for: {}",
-            self.implicit_moves.len()
-        )?;
-        for moved in largest(&self.implicit_moves, LISTED_MOVES, |moved| {
-            moved.cycles.saturating_add(1)
-        }) {
-            let kind = if moved.exchanged { "exchange" } else { "copy" };
-            let cycles = grouped(moved.cycles);
-            let bytes = grouped(moved.bytes);
-            writeln!(
-                f,
-                "  step {}{}: {kind} of {bytes} bytes in {cycles} cycles, as `{}` {}",
-                moved.step,
-                site(&moved.scope, &moved.source),
-                printable(&moved.value),
-                moved.cause
-            )?;
-            if let Some(advice) = &moved.advice {
-                writeln!(f, "    {advice}")?;
-            }
-        }
-        match self.implicit_moves.len().saturating_sub(LISTED_MOVES) {
-            0 => Ok(()),
-            more => writeln!(f, "  and {more} cheaper ones, which the JSON report lists"),
-        }
     }
 }

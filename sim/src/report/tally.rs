@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::Profile;
 use crate::Plan;
 use crate::plan::actions::{Action, ByPass, Copy, Decision, Launch, Switch, While};
-use crate::plan::history::History;
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
 use crate::vertex::{Cost, Origin};
@@ -44,6 +43,9 @@ pub(super) struct StepTally {
     /// That of its last action, for a step that takes no cycles.
     pub origin: Option<Origin>,
     pub traffic: Traffic,
+    pub flops: u64,
+    /// Its vertices, copies and syncs, summed over the tiles.
+    pub tile_cycles: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,12 +67,14 @@ struct Busy {
     cycles: Vec<(u64, u64)>,
     action: u64,
     most: u64,
+    sum: u64,
 }
 
 impl Busy {
     fn next_action(&mut self) {
         self.action += 1;
         self.most = 0;
+        self.sum = 0;
     }
 
     #[inline]
@@ -80,12 +84,13 @@ impl Busy {
         *action = self.action;
         *cycles = so_far.saturating_add(more);
         self.most = self.most.max(*cycles);
+        self.sum = self.sum.saturating_add(more);
     }
 }
 
 pub(super) struct Tally<'a> {
     plan: &'a Plan,
-    history: Option<&'a History>,
+    profile: Profile<'a>,
     /// Each tile's vertices, copies and syncs.
     pub compute: Vec<ByOrigin>,
     pub exchange_cycles: ByOrigin,
@@ -111,7 +116,7 @@ impl<'a> Tally<'a> {
         let tiles = plan.tiles.len();
         let mut tally = Self {
             plan,
-            history: profile.history,
+            profile,
             compute: vec![ByOrigin::default(); tiles],
             exchange_cycles: ByOrigin::default(),
             exchanges: 0,
@@ -128,6 +133,7 @@ impl<'a> Tally<'a> {
                 cycles: vec![(0, 0); tiles],
                 action: 0,
                 most: 0,
+                sum: 0,
             },
         };
         tally.block(&plan.actions, 1);
@@ -178,10 +184,7 @@ impl<'a> Tally<'a> {
 
     fn repeat_while(&mut self, repeat: &While, times: u64) {
         let [condition, body] = &repeat.blocks;
-        let passes = match self.history {
-            Some(history) => history.count(repeat.step, 0),
-            None => times.saturating_mul(repeat.expected_count),
-        };
+        let passes = self.profile.passes(repeat, times);
         let tests = times.saturating_add(passes);
         self.block(condition, tests);
         self.decision(&repeat.decision, tests);
@@ -191,12 +194,7 @@ impl<'a> Tally<'a> {
     fn switch(&mut self, switch: &Switch, times: u64) {
         self.decision(&switch.decision, times);
         for (index, branch) in switch.branches.iter().enumerate() {
-            let taken = match self.history {
-                Some(history) => history.count(switch.step, index),
-                None if index == switch.costliest => times,
-                None => 0,
-            };
-            self.block(branch, taken);
+            self.block(branch, self.profile.taken(switch, index, times));
         }
     }
 
@@ -221,6 +219,9 @@ impl<'a> Tally<'a> {
             .and_then(|annotation| annotation.useful_flops);
         let useful = stated.map_or(all, |stated| stated.min(all));
         add(&mut self.flops, useful, times);
+        if let Some(step) = self.step(launch.step, times) {
+            add(&mut step.flops, useful, times);
+        }
         self.tile_cycles_at_peak +=
             useful as f64 * times as f64 / self.plan.device.peak_flops(operands) as f64;
     }
@@ -228,6 +229,7 @@ impl<'a> Tally<'a> {
     fn launch(&mut self, launch: &Launch, times: u64) {
         self.count_flops(launch, times);
         let Some(meter) = self
+            .profile
             .history
             .and_then(|history| history.meters.get(&launch.step))
         else {
@@ -239,6 +241,7 @@ impl<'a> Tally<'a> {
         };
         for metered in &meter.tiles {
             self.compute[usize::from(metered.tile)].add(Cost::new(metered.total, origin), 1);
+            self.add_tile_cycles(launch.step, metered.total, 1);
         }
         self.charge(
             launch.step,
@@ -256,6 +259,7 @@ impl<'a> Tally<'a> {
             self.compute[usize::from(tile)].add(cost, times);
             self.busy.add(tile, cost.cycles);
         }
+        self.add_tile_cycles(step, self.busy.sum, times);
         self.charge(
             step,
             Cost::new(self.busy.most, cost.origin),
@@ -296,6 +300,7 @@ impl<'a> Tally<'a> {
             self.compute[usize::from(tile)].add(cost, times);
             self.busy.add(tile, cost.cycles);
         }
+        self.add_tile_cycles(copy.account.step, self.busy.sum, times);
         let costliest = copy.costs.iter().max_by_key(|cost| cost.cycles);
         let origin = costliest.map_or(Origin::Assumed, |cost| cost.origin);
         self.account(
@@ -343,6 +348,17 @@ impl<'a> Tally<'a> {
             add(&mut tally.bytes, bytes, times);
         }
         add(&mut tally.cycles, cost.cycles, times);
+    }
+
+    /// A step that never runs has no tally.
+    fn step(&mut self, step: StepId, times: u64) -> Option<&mut StepTally> {
+        (times > 0).then(|| self.steps.entry(step).or_default())
+    }
+
+    fn add_tile_cycles(&mut self, step: StepId, cycles: u64, times: u64) {
+        if let Some(step) = self.step(step, times) {
+            add(&mut step.tile_cycles, cycles, times);
+        }
     }
 
     fn charge(&mut self, step: StepId, cost: Cost, traffic: Traffic, times: u64) {

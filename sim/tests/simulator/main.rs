@@ -14,6 +14,7 @@ mod custom_vertices;
 mod determinism;
 mod exchange;
 mod graph;
+mod groups;
 mod homes;
 mod host_data;
 mod host_steps;

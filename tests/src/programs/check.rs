@@ -7,6 +7,7 @@ use std::thread::{self, ThreadId};
 
 use arbitrary::Unstructured;
 use ndarray::ArrayD;
+use quartile_sim::report::Group;
 use quartile_sim::vertex::{Kernel, Registry, Signature, Vertex, VertexError};
 use quartile_sim::{
     Conversion, Device, HostTensor, Instance, Outputs, Plan, Program, Report, Result, RunOptions,
@@ -181,6 +182,7 @@ fn check_sums(
         cycles,
         exchange,
         memory,
+        groups,
         ..
     }: &Report,
     json: &str,
@@ -197,4 +199,11 @@ fn check_sums(
         .map(|row| row.bytes.next_multiple_of(8))
         .sum();
     assert_eq!(live, memory.peak_bytes, "{json}");
+    let values = memory.values_at_peak.iter().map(|value| value.bytes);
+    assert_eq!(values.sum::<u64>(), memory.peak_bytes, "{json}");
+    for groups in [&groups.by_vertex, &groups.by_scope, &groups.by_source] {
+        let sum = |count: fn(&Group) -> u64| groups.iter().map(count).sum::<u64>();
+        assert_eq!(sum(|group| group.cycles), cycles.total, "{json}");
+        assert_eq!(sum(|group| group.bytes_sent), exchange.bytes_sent, "{json}");
+    }
 }
