@@ -14,12 +14,12 @@ type Check = Box<dyn Fn(&Outputs) -> Result<String>>;
 
 pub fn run(args: &Demo) -> Result<()> {
     let graph = Graph::new();
-    let (about, check) = match args.name {
-        DemoName::Linear => linear(&graph),
-        DemoName::Eigen => eigen(&graph),
-    }?;
+    let (name, (about, check)) = match args.name {
+        DemoName::Linear => ("linear demo", linear(&graph)?),
+        DemoName::Eigen => ("eigen demo", eigen(&graph)?),
+    };
     let session = Session::on(&graph, args.model.device)?;
-    let reports = Reports::open(session.plan(), &args.model, Overflow::Briefly)?;
+    let reports = Reports::open(session.plan(), name.into(), &args.model, Overflow::Briefly)?;
     let outputs = session.run([])?;
     let verdict = check(&outputs)?;
     let next = match &args.save {

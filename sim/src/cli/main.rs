@@ -22,7 +22,7 @@ use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
 use args::{Cast, Check, Cli, Command, Run, Scale};
-use model::{Overflow, Reports};
+use model::{Overflow, Reports, program_name};
 use progress::with_progress;
 use terminal::{print, warn};
 
@@ -79,7 +79,12 @@ fn run(args: &Run) -> Result<()> {
     if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
         return Err(error);
     }
-    let reports = Reports::open(&plan, &args.model, Overflow::Briefly)?;
+    let reports = Reports::open(
+        &plan,
+        program_name(&args.program),
+        &args.model,
+        Overflow::Briefly,
+    )?;
     let inputs = inputs?;
     let mut out = args.out.as_ref().map(OutputFile::create).transpose()?;
 
@@ -126,8 +131,13 @@ fn check(args: &Check) -> Result<()> {
         &program,
         &PlanOptions::new(args.model.device).report_only(true),
     )?;
-    let report =
-        Reports::open(&plan, &args.model, Overflow::InDetail)?.commit((&plan).into(), None)?;
+    let report = Reports::open(
+        &plan,
+        program_name(&args.program),
+        &args.model,
+        Overflow::InDetail,
+    )?
+    .commit((&plan).into(), None)?;
     print(format!("{report:#}"))
 }
 

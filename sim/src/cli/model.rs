@@ -1,6 +1,6 @@
 //! The report, page and trace that every command with a plan can write.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use quartile_sim::files::OutputFile;
 use quartile_sim::report::Profile;
@@ -11,6 +11,8 @@ use crate::terminal::{print, warn};
 
 /// The files that were asked for. They are opened before a run, so that a bad path does not waste it.
 pub struct Reports {
+    /// The program's.
+    name: String,
     json: Option<OutputFile>,
     html: Option<OutputFile>,
     trace: Option<OutputFile>,
@@ -25,12 +27,13 @@ pub enum Overflow {
 
 impl Reports {
     /// If the program does not fit, its reports are written at once and that is the error.
-    pub fn open(plan: &Plan, model: &Model, overflow: Overflow) -> Result<Self> {
+    pub fn open(plan: &Plan, name: String, model: &Model, overflow: Overflow) -> Result<Self> {
         if model.verify {
             plan.verify()?;
         }
         let create = |path: &Option<PathBuf>| path.as_ref().map(OutputFile::create).transpose();
         let reports = Self {
+            name,
             json: create(&model.report)?,
             html: create(&model.html)?,
             trace: create(&model.trace)?,
@@ -53,10 +56,12 @@ impl Reports {
             file.write(report.to_json())?;
         }
         if let Some(file) = &mut self.html {
-            file.write(profile.html())?;
+            file.write(profile.named(&self.name).html())?;
         }
         if let Some(file) = &mut self.trace {
-            file.write(profile.trace())?;
+            let trace = profile.trace_with_cuts();
+            trace.cuts.iter().for_each(warn);
+            file.write(trace.json)?;
         }
         let files = [self.json, self.html, self.trace, other];
         files
@@ -65,6 +70,16 @@ impl Reports {
             .try_for_each(OutputFile::commit)?;
         Ok(report)
     }
+}
+
+/// A saved program is always `program.json`, so its folder tells more.
+pub fn program_name(path: &Path) -> String {
+    let whole = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let name = match whole.file_stem() {
+        Some(stem) if stem == "program" => whole.parent().and_then(Path::file_name),
+        stem => stem,
+    };
+    name.unwrap_or(path.as_os_str()).to_string_lossy().into()
 }
 
 fn show_warnings(report: &Report) {

@@ -1,5 +1,7 @@
 //! What a plan tells the machine to do.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quartile_core::DataType;
@@ -133,6 +135,21 @@ pub(crate) struct Exchange {
     /// One for each move that shares the exchange.
     pub accounts: Vec<Account>,
     pub cost: Cost,
+}
+
+impl Exchange {
+    /// The first step with the most cycles in it, and how many others have a part.
+    pub fn main_step(&self) -> (StepId, usize) {
+        let mut shares = BTreeMap::<StepId, u64>::new();
+        for account in &self.accounts {
+            *shares.entry(account.step).or_default() += account.exchange_cycles;
+        }
+        let largest = shares.iter().min_by_key(|&(_, &cycles)| Reverse(cycles));
+        (
+            largest.map_or_else(StepId::default, |(&step, _)| step),
+            shares.len().saturating_sub(1),
+        )
+    }
 }
 
 /// Collects spans into a row on the host.

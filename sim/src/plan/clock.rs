@@ -4,7 +4,7 @@
 //! does, all clocks are equal after it, so the time from there to the same place in the next pass is constant.
 //! Where passes differ, a run's [`History`] says when the loop ended.
 
-use super::actions::{Action, Exchange, Loop, Switch, While};
+use super::actions::{Action, Loop, Switch, While};
 use super::history::{Course, History};
 use super::rows::Rows;
 use crate::program::StepId;
@@ -12,14 +12,20 @@ use crate::program::StepId;
 /// Sees the first pass of each loop.
 #[allow(unused_variables, reason = "the default methods do nothing")]
 pub(crate) trait Observer {
-    /// A tile works on a vertex, a copy or a sync.
-    fn work(&mut self, step: StepId, tile: u16, start: u64, end: u64) {}
+    /// A tile's part in a vertex, a copy or a sync.
+    fn work(&mut self, tile: u16, cycles: u64) {}
 
-    /// All tiles exchange.
-    fn exchange(&mut self, step: StepId, start: u64, end: u64) {}
+    /// Those were all the parts of one action, in which no tile started before this cycle.
+    fn worked(&mut self, step: StepId, not_before: u64) {}
 
-    /// The passes of a loop after its first took each clock from `before` to `after`.
-    fn folded(&mut self, step: StepId, passes: u64, before: &[u64], after: &[u64]) {}
+    /// All tiles exchange. The step has the largest share, and this many others have one.
+    fn exchange(&mut self, step: StepId, others: usize, start: u64, cycles: u64) {}
+
+    /// A loop's first pass starts.
+    fn entered(&mut self, step: StepId) {}
+
+    /// The rest of its passes took the clocks to these times.
+    fn folded(&mut self, step: StepId, passes: u64, times: &[u64]) {}
 }
 
 impl Observer for () {}
@@ -41,6 +47,10 @@ impl<'p> Clocks<'p> {
         }
     }
 
+    pub fn times(&self) -> &[u64] {
+        &self.times
+    }
+
     pub fn latest(&self) -> u64 {
         self.times.iter().copied().max().unwrap_or(0)
     }
@@ -49,7 +59,7 @@ impl<'p> Clocks<'p> {
         for action in actions {
             match action {
                 Action::Launch(_) | Action::ByPass(_) | Action::Copy(_) => {
-                    self.work_of(action, observer)
+                    self.work(action, 0, observer)
                 }
                 Action::Sync { tiles, .. } => {
                     let ready = tiles
@@ -57,23 +67,13 @@ impl<'p> Clocks<'p> {
                         .map(|&tile| self.times[usize::from(tile)])
                         .max()
                         .unwrap_or(0);
-                    for &tile in tiles.iter() {
-                        self.times[usize::from(tile)] = ready;
-                    }
-                    self.work_of(action, observer);
+                    self.work(action, ready, observer);
                 }
-                Action::Exchange(Exchange { accounts, cost, .. }) => {
-                    let largest = accounts
-                        .iter()
-                        .rev()
-                        .max_by_key(|account| account.exchange_cycles);
-                    self.exchange(
-                        largest.map_or_else(StepId::default, |account| account.step),
-                        cost.cycles,
-                        observer,
-                    );
+                Action::Exchange(exchange) => {
+                    let (step, others) = exchange.main_step();
+                    self.exchange(step, others, exchange.cost.cycles, observer);
                 }
-                Action::HostCall(call) => self.exchange(call.step, 0, observer),
+                Action::HostCall(call) => self.exchange(call.step, 0, 0, observer),
                 Action::Store(_) | Action::HostCast(_) | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => self.repeat(repeat, observer),
                 Action::While(repeat) => self.repeat_while(repeat, observer),
@@ -82,39 +82,37 @@ impl<'p> Clocks<'p> {
         }
     }
 
-    #[inline]
-    fn work(&mut self, step: StepId, tile: u16, cycles: u64, observer: &mut impl Observer) {
-        let time = &mut self.times[usize::from(tile)];
-        let start = *time;
-        *time = start.saturating_add(cycles);
-        observer.work(step, tile, start, *time);
-    }
-
-    fn work_of(&mut self, action: &Action, observer: &mut impl Observer) {
-        let Some((step, meter)) = self.history.and_then(|history| history.meter(action)) else {
-            return action.for_each_work(self.rows, |step, tile, cycles| {
-                self.work(step, tile, cycles, observer)
-            });
+    fn work(&mut self, action: &Action, not_before: u64, observer: &mut impl Observer) {
+        let mut worker = StepId::default();
+        let mut work = |step, tile, cycles| {
+            let time = &mut self.times[usize::from(tile)];
+            *time = not_before.max(*time).saturating_add(cycles);
+            observer.work(tile, cycles);
+            worker = step;
         };
-        for metered in &meter.tiles {
-            self.work(step, metered.tile, metered.first, observer);
+        match self.history.and_then(|history| history.meter(action)) {
+            Some((step, meter)) => meter
+                .tiles
+                .iter()
+                .for_each(|metered| work(step, metered.tile, metered.first)),
+            None => action.for_each_work(self.rows, work),
         }
+        observer.worked(worker, not_before);
     }
 
-    fn exchange(&mut self, step: StepId, cycles: u64, observer: &mut impl Observer) {
+    fn exchange(&mut self, step: StepId, others: usize, cycles: u64, observer: &mut impl Observer) {
         let start = self.latest();
-        let end = start.saturating_add(cycles);
-        self.times.fill(end);
-        observer.exchange(step, start, end);
+        self.times.fill(start.saturating_add(cycles));
+        observer.exchange(step, others, start, cycles);
     }
 
     fn repeat(&mut self, repeat: &Loop, observer: &mut impl Observer) {
         let entry = self.clone();
+        observer.entered(repeat.step);
         self.advance(&repeat.body, observer);
-        let after_first = self.times.clone();
         if let Some(course) = self.course(repeat.step) {
             self.times.clone_from(&course.first_end);
-            return observer.folded(repeat.step, repeat.count, &after_first, &self.times);
+            return observer.folded(repeat.step, repeat.count, &self.times);
         }
         let period = repeat.joins_all.then(|| {
             self.clone().first_join(&repeat.body) - entry.clone().first_join(&repeat.body)
@@ -123,7 +121,7 @@ impl<'p> Clocks<'p> {
             let gain = period.unwrap_or(*time - entry);
             *time = time.saturating_add(gain.saturating_mul(repeat.count - 1));
         }
-        observer.folded(repeat.step, repeat.count, &after_first, &self.times);
+        observer.folded(repeat.step, repeat.count, &self.times);
     }
 
     fn course(&self, step: StepId) -> Option<&'p Course> {
@@ -134,7 +132,7 @@ impl<'p> Clocks<'p> {
         let [condition, body] = &repeat.blocks;
         let first_meeting = self.clone().first_join(condition);
         self.advance(condition, observer);
-        self.exchange(repeat.step, repeat.decision.cost.cycles, observer);
+        self.exchange(repeat.step, 0, repeat.decision.cost.cycles, observer);
         let first_decided = self.latest();
         let course = self.course(repeat.step);
         let passes = course.map_or(repeat.expected_count, |course| course.first);
@@ -142,8 +140,8 @@ impl<'p> Clocks<'p> {
             return;
         }
 
+        observer.entered(repeat.step);
         self.advance(body, observer);
-        let after_first = self.times.clone();
         match course {
             Some(course) => self.times.clone_from(&course.first_end),
             None => {
@@ -152,11 +150,11 @@ impl<'p> Clocks<'p> {
                     .fill(first_decided.saturating_add(period.saturating_mul(passes)));
             }
         }
-        observer.folded(repeat.step, passes, &after_first, &self.times);
+        observer.folded(repeat.step, passes, &self.times);
     }
 
     fn switch(&mut self, switch: &Switch, observer: &mut impl Observer) {
-        self.exchange(switch.step, switch.decision.cost.cycles, observer);
+        self.exchange(switch.step, 0, switch.decision.cost.cycles, observer);
         let branch = self
             .course(switch.step)
             .map_or(switch.costliest, |course| course.first as usize);

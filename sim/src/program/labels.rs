@@ -116,10 +116,6 @@ impl Program {
     pub(crate) fn annotation(&self, step: StepId) -> Option<&Annotation> {
         self.labels.get(step.index())?.annotation.as_deref()
     }
-    /// Every step, those in blocks included.
-    pub(crate) fn step_ids(&self) -> impl Iterator<Item = StepId> {
-        (0..self.labels.len()).map(StepId::new)
-    }
 
     pub(crate) fn position(&self, step: StepId) -> String {
         match self.labels.get(step.index()) {

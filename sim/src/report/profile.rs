@@ -13,9 +13,18 @@ pub struct Profile<'a> {
     pub(super) plan: &'a Plan,
     /// `None` for the plan's own assumptions.
     pub(super) history: Option<&'a History>,
+    pub(super) name: Option<&'a str>,
 }
 
-impl Profile<'_> {
+impl<'a> Profile<'a> {
+    /// Names the program, for the title of its page.
+    pub fn named(self, name: &'a str) -> Self {
+        Self {
+            name: Some(name),
+            ..self
+        }
+    }
+
     /// Those that a loop makes in all, if it is reached this many times.
     pub(super) fn passes(self, repeat: &While, times: u64) -> u64 {
         match self.history {
@@ -39,6 +48,7 @@ impl Plan {
         Profile {
             plan: self,
             history: None,
+            name: None,
         }
     }
 
@@ -66,6 +76,7 @@ impl Plan {
         Ok(Profile {
             plan: self,
             history: Some(&outputs.history),
+            name: None,
         })
     }
 }

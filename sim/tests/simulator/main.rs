@@ -30,6 +30,7 @@ mod reports;
 mod scans;
 mod stored_files;
 mod time;
+mod traces;
 mod vertices;
 
 use quartile_sim::{Graph, HostTensor, IntoHost, Result, Scalar, Session, Tensor};

@@ -1,0 +1,77 @@
+//! The report as one page that needs no other file.
+//!
+//! The page is its data, as JSON, and the scripts that draw it. Each part of the data has a budget of bytes, so the
+//! page stays under 5 MB, and says what it left out.
+
+mod lists;
+mod table;
+mod tracks;
+mod values;
+
+use serde_json::json;
+
+use self::table::{Count, Strings};
+use super::Profile;
+use super::markup::{self, STYLE};
+use super::tally::Tally;
+use crate::text::printable;
+
+/// ES modules, each after those that it imports.
+const SCRIPTS: [&str; 12] = [
+    include_str!("script/dom.js"),
+    include_str!("script/data.js"),
+    include_str!("script/table.js"),
+    include_str!("script/steps.js"),
+    include_str!("script/groups.js"),
+    include_str!("script/heat_map.js"),
+    include_str!("script/holdings.js"),
+    include_str!("script/memory.js"),
+    include_str!("script/tracks.js"),
+    include_str!("script/lanes.js"),
+    include_str!("script/timeline.js"),
+    include_str!("script/main.js"),
+];
+
+/// The modules as one script, so that no bundler is needed. Each import is one line.
+fn script() -> String {
+    let lines = SCRIPTS.iter().flat_map(|module| module.lines());
+    let kept = lines.filter(|line| !line.starts_with("import "));
+    kept.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"])
+        .collect()
+}
+
+impl Profile<'_> {
+    /// A self-contained HTML page: where the time went, what fills each tile, and a timeline.
+    pub fn html(self) -> String {
+        let plan = self.plan;
+        let tally = Tally::of(self);
+        let report = self.report_from(&tally);
+        let mut strings = Strings::default();
+        let data = json!({
+            "summary": report.to_string(),
+            "fits": report.fits,
+            "outOfMemory": report.out_of_memory.as_deref().map(table::shortened),
+            "totalCycles": Count(report.cycles.total),
+            "chipTiles": plan.device.tiles(),
+            "tileBytes": report.memory.tile_bytes,
+            "firstTile": plan.overflowing_tile().unwrap_or(report.memory.peak_tile.into()),
+            "warnings": lists::warnings(&report, &mut strings),
+            "moves": lists::moves(&report, &mut strings),
+            "groups": lists::groups(&report, &mut strings),
+            "steps": lists::steps(&report, &tally, &mut strings),
+            "tiles": values::tiles(plan, &report, &mut strings),
+            "memory": values::all(plan, &report, &mut strings),
+            "timeline": tracks::timeline(self, &tally, &mut strings),
+            "strings": strings.into_list(),
+        });
+        format!(
+            include_str!("page.html"),
+            name = markup::escaped(&printable(self.name.unwrap_or("A tile program"))),
+            device = plan.device,
+            style = STYLE,
+            script = script(),
+            // With no `<`, nothing in the data can end its element.
+            data = data.to_string().replace('<', "\\u003c"),
+        )
+    }
+}
