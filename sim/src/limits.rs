@@ -2,6 +2,8 @@
 
 /// Bytes in a program file.
 pub const PROGRAM_BYTES: u64 = 1 << 30;
+/// Bytes in a report that is read for a comparison.
+pub const REPORT_BYTES: u64 = 1 << 30;
 /// Steps in a program, those in loop bodies included.
 pub const STEPS: usize = 1_000_000;
 /// How deep `repeat`, `while` and `switch` may nest.

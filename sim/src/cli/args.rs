@@ -8,6 +8,7 @@ use quartile_sim::fp8::{Log2Scale, Overflow};
 use quartile_sim::{DataType, Device, printable};
 
 use crate::codelets::CodeletArgs;
+use crate::compare::Compare;
 use crate::suggestion::suggestion;
 
 /// Write, run and understand IPU tile programs without Graphcore's SDK.
@@ -19,7 +20,7 @@ use crate::suggestion::suggestion;
 Example:
   quartile demo --save demo && quartile run demo/program.json --inputs demo/inputs.npz
 
-Exit status: 0 done; 1 the program faults on the device; 2 bad usage, bad input or a failed write."
+Exit status: 0 done; 1 the program faults on the device, or grew past a limit; 2 bad usage, bad input or a failed write."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -38,6 +39,11 @@ pub enum Command {
         after_help = "Example:\n  quartile check program.json --device bow --html report.html"
     )]
     Check(Check),
+    /// Say what changed between two reports
+    #[command(
+        after_help = "Example:\n  quartile compare before.json after.json --max-growth cycles=5%"
+    )]
+    Compare(Compare),
     /// Cast every float tensor in a .npy, .npz or .safetensors file to or from fp8
     #[command(
         after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143 --log2-scale auto"

@@ -3,6 +3,7 @@
 mod allocator;
 mod args;
 mod codelets;
+mod compare;
 mod demo;
 mod inputs;
 mod listing;
@@ -32,7 +33,19 @@ static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     signals::watch();
+    execute(command).unwrap_or_else(|error| {
+        terminal::error(format!("{error:#}"));
+        ExitCode::from(if matches!(error, Error::Fault(_)) {
+            1
+        } else {
+            2
+        })
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
     let done = match command {
+        Command::Compare(args) => return compare::run(&args),
         Command::Run(args) => run(&args),
         Command::Check(args) => check(&args),
         Command::Cast(args) => cast(&args),
@@ -49,17 +62,7 @@ fn main() -> ExitCode {
             print(String::from_utf8_lossy(&script))
         }
     };
-    match done {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::error(format!("{error:#}"));
-            ExitCode::from(if matches!(error, Error::Fault(_)) {
-                1
-            } else {
-                2
-            })
-        }
-    }
+    done.map(|()| ExitCode::SUCCESS)
 }
 
 fn run(args: &Run) -> Result<()> {

@@ -1,6 +1,7 @@
 //! What a plan says about memory, exchange and time. The types here are also the JSON of `--report`.
 
 mod causes;
+mod compare;
 mod critical;
 mod details;
 mod figures;
@@ -17,6 +18,7 @@ mod trace;
 
 use serde::Serialize;
 
+pub use self::compare::{Change, Comparison, Figure, GroupChange, GroupChanges};
 pub use self::profile::Profile;
 pub use self::trace::Trace;
 use crate::Device;

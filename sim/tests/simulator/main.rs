@@ -7,6 +7,7 @@ mod choices;
 #[cfg(feature = "codelets")]
 mod codelets;
 mod command;
+mod compare;
 mod corpus;
 mod corrections;
 mod costs;
