@@ -8,6 +8,7 @@ mod arrays;
 mod builder;
 mod callbacks;
 mod codelets;
+mod compare;
 mod equation;
 mod error;
 mod fp8;
@@ -21,6 +22,7 @@ mod _native {
     use crate::{
         arrays::Arrays,
         builder::{Builder, Value},
+        compare::Comparison,
         equation::Equation,
         fp8::{auto_scale, decode, encode},
         plan::{Cancel, Plan, Profile, Program, device},

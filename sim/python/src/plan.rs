@@ -150,11 +150,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    fn text(
-        &self,
-        py: Python,
-        form: impl FnOnce(report::Profile) -> String + Send,
-    ) -> PyResult<String> {
+    fn text<T: Send>(&self, py: Python, form: impl FnOnce(report::Profile) -> T + Send) -> PyResult<T> {
         detached(py, || match &self.run {
             Some(outputs) => self.plan.profile(outputs).map(form),
             None => Ok(form(self.plan.as_ref().into())),
@@ -191,11 +187,13 @@ impl Profile {
         })
     }
 
-    fn html(&self, py: Python) -> PyResult<String> {
-        self.text(py, |profile| profile.html())
+    fn html(&self, py: Python, name: &str) -> PyResult<String> {
+        self.text(py, |profile| profile.named(name).html())
     }
 
-    fn trace(&self, py: Python) -> PyResult<String> {
-        self.text(py, |profile| profile.trace())
+    /// With a sentence on each cut.
+    fn trace(&self, py: Python) -> PyResult<(String, Vec<String>)> {
+        let trace = self.text(py, |profile| profile.trace_with_cuts())?;
+        Ok((trace.json, trace.cuts))
     }
 }

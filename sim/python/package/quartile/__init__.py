@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, fp8
 from .codelets import Codelets
+from .comparison import Comparison, compare
 from .errors import (
     Error,
     Fault,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = _native.VERSION
 __all__ = [
     "Codelets",
+    "Comparison",
     "Error",
     "Fault",
     "HostStepError",
@@ -47,6 +49,7 @@ __all__ = [
     "Report",
     "RunWarning",
     "WideningWarning",
+    "compare",
     "fp8",
     "load",
 ]

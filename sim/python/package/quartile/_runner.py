@@ -50,12 +50,14 @@ def as_tuple(results: Any) -> tuple[Any, ...]:
 class Runner:
     """A plan on a chip of its own. It is steady if every run does the same work, whatever its inputs."""
 
-    def __init__(self, program: _native.Program, device: str, callbacks: Callbacks, is_steady: bool = False) -> None:
+    def __init__(
+        self, name: str, program: _native.Program, device: str, callbacks: Callbacks, is_steady: bool = False
+    ) -> None:
         self._plan = interruptibly(lambda: program.plan(device))
         self._callbacks = callbacks
         self._is_steady = is_steady and callbacks.count == 0
         self._is_quick = False
-        self.report = Report(self._plan.profile())
+        self.report = Report(self._plan.profile(), name)
 
     def run(self, inputs: Iterable[tuple[str, Array]]) -> tuple[list[Array], Report]:
         packed = [(name, pack(array)) for name, array in inputs]
@@ -74,4 +76,4 @@ class Runner:
         self._is_quick = self._is_steady and time.perf_counter() - start < _QUICK_SECONDS
         for message in profile.warnings():
             warn(message, RunWarning)
-        return [unpack(output) for output in outputs], Report(profile)
+        return [unpack(output) for output in outputs], Report(profile, self.report.name)

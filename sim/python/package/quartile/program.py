@@ -45,8 +45,8 @@ def _converted(name: str, data: ArrayLike, dtype: DType) -> Array:
 class Program:
     """A checked program on a chip of its own. Resident values and random state stay there from run to run."""
 
-    def __init__(self, program: _native.Program, device: str, callbacks: Callbacks) -> None:
-        self._runner = Runner(program, device, callbacks)
+    def __init__(self, name: str, program: _native.Program, device: str, callbacks: Callbacks) -> None:
+        self._runner = Runner(name, program, device, callbacks)
         self.inputs = _by_name(program.inputs())
         self.outputs = _by_name(program.outputs())
         self.last_report: Report | None = None
@@ -83,4 +83,5 @@ def load(
     callbacks = Callbacks()
     on_tiles = {name: callbacks.wrap(function) for name, function in (vertices or {}).items()}
     on_host = {name: callbacks.wrap(function) for name, function in (host_functions or {}).items()}
-    return Program(_native.Program.load(path, on_tiles, on_host, as_codelets(codelets)), device, callbacks)
+    program = _native.Program.load(path, on_tiles, on_host, as_codelets(codelets))
+    return Program(os.fspath(path), program, device, callbacks)

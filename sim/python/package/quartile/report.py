@@ -1,61 +1,40 @@
 """What a plan or a run says about memory, exchange and time."""
 
-import functools
-import html
-import json
-import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
-
 from . import _native
+from ._callers import warn
+from ._figures import Figures, PathLike, framed, written
+from .errors import RunWarning
 
-_NOTEBOOK_HEIGHT = 800
 
-
-class Report(Mapping[str, Any]):
+class Report(Figures):
     """The figures of `quartile check --report`, under the same keys: `report["cycles"]["total"]`.
 
     It prints as the summary, and shows as the page in a notebook.
     """
 
-    def __init__(self, profile: _native.Profile) -> None:
+    def __init__(self, profile: _native.Profile, name: str) -> None:
         self._profile = profile
+        self.name = name
 
-    @functools.cached_property
-    def _figures(self) -> dict[str, Any]:
-        figures: dict[str, Any] = json.loads(self._profile.json())
-        return figures
-
-    def __getitem__(self, key: str) -> Any:
-        return self._figures[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._figures)
-
-    def __len__(self) -> int:
-        return len(self._figures)
+    def _json(self) -> str:
+        return self._profile.json()
 
     def __repr__(self) -> str:
         return self._profile.summary().rstrip()
 
     def _repr_html_(self) -> str:
-        # In a frame, the page's styles and scripts cannot touch the notebook's.
-        page = html.escape(self.html())
-        style = f"width: 100%; height: {_NOTEBOOK_HEIGHT}px; border: 0"
-        return f'<iframe title="quartile report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        return framed(self.html())
 
-    def html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def html(self, path: PathLike | None = None) -> str:
         """Returns the page, one file that works offline, and writes it to `path` if that is given."""
-        return _written(self._profile.html(), path)
+        return written(self._profile.html(self.name), path)
 
-    def json(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The same for the figures, as JSON."""
-        return _written(self._profile.json(), path)
-
-    def trace(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The same for the timeline, as a trace that Perfetto opens."""
-        return _written(self._profile.trace(), path)
+    def trace(self, path: PathLike | None = None) -> str:
+        """The same for the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out."""
+        trace, cuts = self._profile.trace()
+        for cut in cuts:
+            warn(cut, RunWarning)
+        return written(trace, path)
 
     def assert_within(
         self, *, cycles: int | None = None, memory: int | None = None, host_steps: int | None = None
@@ -76,9 +55,3 @@ class Report(Mapping[str, Any]):
                 misses.append(f"{used:,} {unit}, over the budget of {budget:,}")
         if misses:
             raise AssertionError("\n".join([*misses, "", str(self)]))
-
-
-def _written(text: str, path: str | os.PathLike[str] | None) -> str:
-    if path is not None:
-        Path(path).write_text(text, encoding="utf-8")
-    return text

@@ -121,14 +121,16 @@ class Function:
             residents = self._arguments.leaf_indices(self._resident, args)
             filled = [index for index in residents if traced.jaxpr.in_avals[index].size > 0]
             choices = replace(self._choices, residents=likely_updates(traced.jaxpr, filled) if filled else {})
-            planned = Planned(traced, self._arguments.tiles(args, kwargs), choices)
+            planned = Planned(self.name, traced, self._arguments.tiles(args, kwargs), choices)
             self._announce(planned.lowered)
             return self._plans.setdefault(traced.jaxpr, planned)
         if self._resident:
             updates = planned.updates_seen(self._arguments.leaves(args, kwargs))
             if updates != planned.choices.residents:
                 choices = replace(planned.choices, residents=updates)
-                planned = self._plans[traced.jaxpr] = Planned(traced, self._arguments.tiles(args, kwargs), choices)
+                planned = self._plans[traced.jaxpr] = Planned(
+                    self.name, traced, self._arguments.tiles(args, kwargs), choices
+                )
         return planned
 
     def _announce(self, lowered: Lowered) -> None:

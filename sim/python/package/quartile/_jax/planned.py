@@ -24,20 +24,20 @@ _SMALLER_WORKING_SHARES = (0.3, 0.1)
 _as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
 
 
-def _runner(lowered: Lowered, device: str) -> Runner:
-    return Runner(lowered.program, device, lowered.callbacks, lowered.is_steady)
+def _runner(name: str, lowered: Lowered, device: str) -> Runner:
+    return Runner(name, lowered.program, device, lowered.callbacks, lowered.is_steady)
 
 
 class Planned:
-    def __init__(self, traced: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
+    def __init__(self, name: str, traced: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
         self.choices = choices
         self.lowered = lower(traced.jaxpr, input_tiles, choices)
-        self.runner = _runner(self.lowered, choices.device)
+        self.runner = _runner(name, self.lowered, choices.device)
         for share in _SMALLER_WORKING_SHARES:
             if not self.lowered.has_products or self.runner.report["fits"]:
                 break
             lowered = lower(traced.jaxpr, input_tiles, replace(choices, working_share=share))
-            runner = _runner(lowered, choices.device)
+            runner = _runner(name, lowered, choices.device)
             if runner.report["memory"]["peak_bytes"] < self.runner.report["memory"]["peak_bytes"]:
                 self.lowered, self.runner = lowered, runner
 

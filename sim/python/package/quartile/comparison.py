@@ -1,0 +1,55 @@
+"""What changed between two reports."""
+
+import os
+
+from . import _native
+from ._figures import Figures, PathLike, framed, written
+from .errors import InvalidError
+from .report import Report
+
+
+class Comparison(Figures):
+    """Two reports, side by side: `comparison["cycles"]["after"]`.
+
+    It prints as `quartile compare` does, and shows as a page in a notebook.
+    """
+
+    def __init__(self, native: _native.Comparison) -> None:
+        self._native = native
+
+    def _json(self) -> str:
+        return self._native.json()
+
+    def __repr__(self) -> str:
+        return self._native.text().rstrip()
+
+    def _repr_html_(self) -> str:
+        return framed(self.html())
+
+    def html(self, path: PathLike | None = None) -> str:
+        """Returns the page, and writes it to `path` if that is given."""
+        return written(self._native.html(), path)
+
+    def assert_growth_within(
+        self, *, cycles: float | None = None, memory: float | None = None, exchange: float | None = None
+    ) -> None:
+        """Raises `AssertionError` if a figure grew by more than its percentage, or if the program stopped fitting."""
+        __tracebackhide__ = True
+        if not all(percent is None or percent >= 0 for percent in (cycles, memory, exchange)):
+            raise InvalidError("a limit on growth is a percentage of 0 or more")
+        if regressions := self._native.regressions(cycles, memory, exchange):
+            raise AssertionError("\n".join([*regressions, "", str(self)]))
+
+
+def _named_json(report: Report | PathLike) -> tuple[str, str]:
+    if isinstance(report, Report):
+        return report.name, report.json()
+    return os.fspath(report), _native.Comparison.read(report)
+
+
+def compare(before: Report | PathLike, after: Report | PathLike) -> Comparison:
+    """Compares two reports, or files that `report.json(path)` or `--report` wrote."""
+    (first_name, first), (second_name, second) = _named_json(before), _named_json(after)
+    if first_name == second_name:
+        first_name, second_name = f"{first_name} (before)", f"{second_name} (after)"
+    return Comparison(_native.Comparison((first_name, first), (second_name, second)))

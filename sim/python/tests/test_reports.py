@@ -1,0 +1,45 @@
+import jax
+import numpy as np
+import pytest
+
+import quartile
+from quartile.tessellate import tile_map, tile_put_sharded
+
+# Adding 1024 floats, as measured on a Bow.
+ADD = 1815
+
+
+def report_of(count):
+    def doubling(x):
+        x = tile_put_sharded(x, [0])
+        for layer in range(count):
+            with jax.named_scope(f"layer{layer}"):
+                x = tile_map(jax.lax.add_p, x, x)
+        return x
+
+    return quartile.jit(doubling).report(np.ones((1, 1024), np.float32))
+
+
+def test_cycles_are_grouped_by_scope_and_by_the_users_line():
+    report = report_of(3)
+    by_scope = {group["name"]: group["cycles"] for group in report["groups"]["by_scope"]}
+    assert [by_scope[f"layer{layer}"] for layer in range(3)] == [ADD] * 3
+    line = report["groups"]["by_source"][0]
+    assert "test_reports.py:" in line["name"] and (line["runs"], line["cycles"]) == (3, 3 * ADD)
+    assert "<title>doubling on gc200" in report.html()
+
+
+def test_a_report_is_compared_with_a_file(tmp_path):
+    report_of(4).json(tmp_path / "before.json")
+    comparison = quartile.compare(tmp_path / "before.json", report_of(5))
+    assert comparison["cycles"] == {"before": 4 * ADD, "after": 5 * ADD}
+    assert [group["name"] for group in comparison["groups"][0]["changes"]] == ["layer4"]
+    assert "+25.0%" in str(comparison) and "+25.0%" in comparison.html()
+
+    comparison.assert_growth_within(cycles=25, memory=0, exchange=0)
+    with pytest.raises(AssertionError, match="cycles grew from 7,260 to 9,075"):
+        comparison.assert_growth_within(cycles=24)
+    with pytest.raises(quartile.InvalidError, match="percentage"):
+        comparison.assert_growth_within(cycles=float("nan"))
+    with pytest.raises(FileNotFoundError):
+        quartile.compare(tmp_path / "none.json", report_of(1))
