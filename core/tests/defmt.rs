@@ -27,7 +27,7 @@ const _: () = {
         Format,
         LengthMismatch,
     )>();
-    is_format::<(Log2Scale, Overflow, ScaleError, ScaleSearch)>();
+    is_format::<(Log2Scale, Overflow, ScaleError, ScaleSearch, Stochastic)>();
     is_format::<(
         Base64Data,
         Base64Error,

@@ -1,6 +1,8 @@
 //! fp8 by table and search, with none of the bit tricks that the core uses.
 
-use quartile_core::fp8::{Backend, Decoder, Encoder, Float, Format, Log2Scale, Overflow};
+use quartile_core::fp8::{
+    Backend, Decoder, Encoder, Float, Format, Log2Scale, Overflow, Stochastic,
+};
 
 /// Both overflow modes.
 pub const MODES: [Overflow; 2] = [Overflow::Nan, Overflow::Saturate];
@@ -156,6 +158,36 @@ pub fn check_decoding<F: Float>(decoder: Decoder, codes: &[u8]) {
             "{backend}, {decoder:?}"
         );
     }
+}
+
+/// Asserts that stochastic rounding gives one of each value's two neighbours, and the same bits in any two pieces.
+pub fn check_stochastic(encoder: Encoder, seed: u64, values: &[f64]) {
+    let reference = Reference::new(encoder);
+    let finite = &reference.magnitudes[..reference.magnitudes.len() - 1];
+    let mut codes = vec![0; values.len()];
+    Stochastic::new(seed)
+        .encode_slice(encoder, values, &mut codes)
+        .unwrap();
+    for (&value, &code) in values.iter().zip(&codes) {
+        let below = finite.iter().rfind(|&&magnitude| magnitude <= value.abs());
+        let above = finite.iter().find(|&&magnitude| magnitude >= value.abs());
+        let allowed = match (below, above) {
+            (Some(below), Some(above)) => [below.copysign(value), above.copysign(value)],
+            _ => [value; 2],
+        };
+        assert!(
+            allowed.map(|value| reference.encode(value)).contains(&code),
+            "{encoder:?}: {value:e} gave {code:#04x}"
+        );
+    }
+
+    let cut = seed as usize % (values.len() + 1);
+    let mut later = vec![0; values.len() - cut];
+    Stochastic::new(seed)
+        .skip(cut as u64)
+        .encode_slice(encoder, &values[cut..], &mut later)
+        .unwrap();
+    assert_eq!(later, codes[cut..]);
 }
 
 /// Asserts that the automatic scale is as good as the best of all 63, tried one by one.

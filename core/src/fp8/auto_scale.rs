@@ -4,6 +4,7 @@
 //! value's error changes at just a few scales: where it leaves zero, at each subnormal bit that it gains, and
 //! from where it overflows. Those changes are summed for each scale, which makes a tie an exact zero.
 
+use super::float::power_of_two;
 use super::{Float, Format, Log2Scale, Overflow};
 
 /// The search covers `-31..=31`, where every scale can be undone.
@@ -34,10 +35,6 @@ struct AtScale {
     /// The number and the sum of the magnitudes that first overflow here.
     overflows: f64,
     overflow_sum: f64,
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 fn square(x: f64) -> f64 {

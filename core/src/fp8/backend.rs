@@ -118,7 +118,7 @@ pub struct LengthMismatch {
 }
 
 impl LengthMismatch {
-    fn check(values: usize, codes: usize) -> Result<(), Self> {
+    pub(super) fn check(values: usize, codes: usize) -> Result<(), Self> {
         if values == codes {
             Ok(())
         } else {

@@ -38,6 +38,12 @@ use sealed::{Kind, Wide};
 pub(super) const SIGN: u32 = 0x8000_0000;
 pub(super) const INFINITY: u32 = 0x7f80_0000;
 
+/// For an exponent of a normal `f64`.
+#[inline]
+pub(super) const fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
 /// Chooses by masking, where `if` might be compiled to a branch.
 #[inline(always)]
 pub(super) fn select(condition: bool, yes: u32, no: u32) -> u32 {

@@ -41,6 +41,11 @@ impl Format {
             .find(|format| format.data_type() == data_type)
     }
 
+    /// The largest finite value.
+    pub const fn largest(self) -> f64 {
+        f32::from_bits(self.magnitude_bits(self.max_code(), 0)) as f64
+    }
+
     pub(super) const fn fraction_bits(self) -> u32 {
         match self {
             Self::F143 | Self::E4M3Fn => 3,

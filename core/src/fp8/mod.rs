@@ -30,6 +30,7 @@ mod float;
 mod format;
 mod portable;
 mod scale;
+mod stochastic;
 mod value;
 
 pub use auto_scale::ScaleSearch;
@@ -39,4 +40,5 @@ pub use encoder::{Counts, Encoder, Overflow};
 pub use float::Float;
 pub use format::Format;
 pub use scale::{Log2Scale, ScaleError};
+pub use stochastic::Stochastic;
 pub use value::{F8F143, F8F152, Fp8};
