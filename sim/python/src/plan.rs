@@ -116,9 +116,11 @@ impl Plan {
         py: Python<'py>,
         inputs: Vec<(String, Lent<'py>)>,
         cancel: &Cancel,
+        rounding_seed: Option<u64>,
     ) -> PyResult<(Vec<Given<'py>>, Profile)> {
         let tensors = named_tensors(&inputs)?;
         let options = RunOptions::default().cancel(cancel.0.clone());
+        let options = rounding_seed.into_iter().fold(options, RunOptions::stochastic_rounding);
         let mut outputs = detached(py, || {
             let mut held = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
             let instance = match &mut *held {

@@ -150,3 +150,13 @@ except KeyboardInterrupt:
     print("stopped", spin(2))
 """)
     assert done.stdout == "stopped 6\n"
+
+
+def test_stochastic_rounding_is_seeded_and_moves_on_from_call_to_call():
+    x = np.full(20_000, 2048, np.float16)
+    first, second = (quartile.jit(lambda x: x + np.float16(0.5), rounding_seed=3) for _ in range(2))
+    sums = np.asarray(first(x))
+    assert set(sums) == {2048, 2050} and abs(sums.mean(dtype=float) - 2048.5) < 0.05
+    assert np.array_equal(second(x), sums) and not np.array_equal(first(x), sums)
+    with pytest.raises(quartile.InvalidError, match="seed"):
+        quartile.jit(abs, rounding_seed=-1)

@@ -111,6 +111,12 @@ pub struct Run {
     /// What a finite result that is too large for float16 becomes
     #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Saturate)]
     pub f16_overflow: Mode,
+    /// How results are rounded to float16
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Rounding::Nearest)]
+    pub rounding: Rounding,
+    /// The seed for stochastic rounding [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     /// Run the tiles on at most this many threads [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
@@ -190,6 +196,25 @@ impl From<Mode> for Overflow {
             Self::Nan
         } else {
             Self::Saturate
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Rounding {
+    Nearest,
+    Stochastic,
+}
+
+impl Rounding {
+    /// `None` for rounding to nearest.
+    pub fn seed(self, given: Option<u64>) -> quartile_sim::Result<Option<u64>> {
+        match (self, given) {
+            (Self::Stochastic, _) => Ok(given.or(Some(0))),
+            (Self::Nearest, None) => Ok(None),
+            (Self::Nearest, Some(_)) => Err(quartile_sim::Error::Invalid(
+                "--seed is for --rounding stochastic".into(),
+            )),
         }
     }
 }

@@ -66,6 +66,7 @@ fn execute(command: Command) -> Result<ExitCode> {
 }
 
 fn run(args: &Run) -> Result<()> {
+    let rounding_seed = args.rounding.seed(args.seed)?;
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
     let options = args
@@ -96,6 +97,9 @@ fn run(args: &Run) -> Result<()> {
         .poison(args.poison)
         .stop_at_non_finite(args.stop_at_nan)
         .f16_overflow_is_nan(args.f16_overflow == args::Mode::Nan);
+    let options = rounding_seed
+        .into_iter()
+        .fold(options, RunOptions::stochastic_rounding);
     let options = args.threads.into_iter().fold(options, RunOptions::threads);
     let options = args
         .max_passes

@@ -13,7 +13,8 @@ use crate::vertex::{Mode, Signals};
 #[must_use]
 pub struct RunOptions {
     pub(super) threads: Option<NonZeroUsize>,
-    pub(super) mode: Mode,
+    pub(super) mode: Mode<'static>,
+    pub(super) rounding_seed: Option<u64>,
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
     pub(super) poison: bool,
@@ -40,6 +41,15 @@ impl RunOptions {
     pub fn f16_overflow_is_nan(mut self, is_nan: bool) -> Self {
         self.mode.f16_overflow_is_nan = is_nan;
         self
+    }
+
+    /// Has built-in vertices round their `f16` results stochastically, as the chip can. Each tile has draws of its
+    /// own, which an [`Instance`](crate::Instance) carries on from run to run. They are not the chip's own bits.
+    pub fn stochastic_rounding(self, seed: u64) -> Self {
+        Self {
+            rounding_seed: Some(seed),
+            ..self
+        }
     }
 
     /// Stops with a fault at the first step that writes NaN or infinity.

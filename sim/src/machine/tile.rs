@@ -15,7 +15,7 @@ use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
-use crate::vertex::Kept;
+use crate::vertex::{Kept, Mode, Noise};
 
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
@@ -179,13 +179,22 @@ impl<'m> Tile<'m> {
                 self.memory[bytes].fill(byte);
             }
         }
+        let noise = options
+            .rounding_seed
+            .and_then(|seed| Noise::resume(seed, &self.state));
         let ran = kernel.run(&mut Fields::new(
             self.memory,
             &call.frame,
-            options.mode,
+            Mode {
+                noise: noise.as_ref(),
+                ..options.mode
+            },
             &options.signals,
             &mut self.state,
         ));
+        if let Some(noise) = noise {
+            noise.suspend(&mut self.state);
+        }
         self.spend(call.cycles);
 
         let is_quiet = self.state.skipped_rows == 0 && self.state.warnings.is_empty();

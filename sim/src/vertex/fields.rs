@@ -8,7 +8,7 @@ use std::ptr::{NonNull, slice_from_raw_parts_mut};
 
 use bytemuck::Pod;
 
-use super::{Role, Slot, VertexError};
+use super::{Mode, Role, Slot, VertexError};
 use crate::device::WORKERS;
 use crate::{Cancel, Element};
 
@@ -50,14 +50,6 @@ handle! {
     Out
 }
 
-/// Settings of a run that kernels obey.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Mode {
-    pub f16_overflow_is_nan: bool,
-    /// Use no instructions beyond the target's baseline.
-    pub portable: bool,
-}
-
 /// The flags that end a run early.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signals {
@@ -71,6 +63,7 @@ pub(crate) struct Signals {
 pub(crate) struct Kept {
     /// Each worker's random number generator.
     pub generators: Option<[[u64; 2]; WORKERS]>,
+    pub rounding_draws: u64,
     /// The static data of each C++ vertex that has changed its own.
     #[cfg(feature = "codelets")]
     pub statics: std::collections::BTreeMap<super::codelets::Digest, Vec<u8>>,
@@ -145,7 +138,7 @@ pub struct Fields<'a> {
     frame: &'a Frame<'a>,
     /// One bit for each slot that has not been handed out for writing.
     untaken: u64,
-    pub(crate) mode: Mode,
+    pub(crate) mode: Mode<'a>,
     pub(crate) signals: &'a Signals,
     pub(crate) tile: &'a mut TileState,
 }
@@ -155,7 +148,7 @@ impl<'a> Fields<'a> {
     pub(crate) fn new(
         memory: &'a mut [u8],
         frame: &'a Frame<'a>,
-        mode: Mode,
+        mode: Mode<'a>,
         signals: &'a Signals,
         tile: &'a mut TileState,
     ) -> Self {

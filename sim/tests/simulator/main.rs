@@ -28,6 +28,7 @@ mod overlap;
 mod products;
 mod program_files;
 mod reports;
+mod rounding;
 mod scans;
 mod stored_files;
 mod time;

@@ -10,7 +10,7 @@ from . import _native
 from ._callers import warn
 from ._interrupt import interruptibly
 from ._tensors import Array, Packed, narrowed, pack, unpack
-from .errors import Fault, RunWarning
+from .errors import Fault, InvalidError, RunWarning
 from .report import Report
 
 # A run as quick as this is over before Ctrl-C could matter, and is not worth a thread.
@@ -41,6 +41,13 @@ class Callbacks:
         return call
 
 
+def checked_seed(seed: int | None) -> int | None:
+    # `stochastic_rounding=False` must not mean the seed 0.
+    if seed is None or (not isinstance(seed, bool) and isinstance(seed, int | np.integer) and 0 <= int(seed) < 2**64):
+        return seed
+    raise InvalidError(f"a seed is None or a whole number from 0 to 2**64 - 1, not {seed!r}")
+
+
 def as_tuple(results: Any) -> tuple[Any, ...]:
     if results is None:
         return ()
@@ -59,15 +66,15 @@ class Runner:
         self._is_quick = False
         self.report = Report(self._plan.profile(), name)
 
-    def run(self, inputs: Iterable[tuple[str, Array]]) -> tuple[list[Array], Report]:
+    def run(self, inputs: Iterable[tuple[str, Array]], rounding_seed: int | None) -> tuple[list[Array], Report]:
         packed = [(name, pack(array)) for name, array in inputs]
         cancel = _native.Cancel()
         start = time.perf_counter()
         try:
             if self._is_quick:
-                outputs, profile = self._plan.run(packed, cancel)
+                outputs, profile = self._plan.run(packed, cancel, rounding_seed)
             else:
-                outputs, profile = interruptibly(lambda: self._plan.run(packed, cancel), cancel.cancel)
+                outputs, profile = interruptibly(lambda: self._plan.run(packed, cancel, rounding_seed), cancel.cancel)
         except Fault as fault:
             cause, self._callbacks.failure = self._callbacks.failure, None
             if cause is not None and not isinstance(cause, Exception):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._runner import Callbacks, Runner
+from ._runner import Callbacks, Runner, checked_seed
 from ._tensors import DTYPES, Array, DType, Type
 from .codelets import CodeletsLike, as_codelets
 from .errors import InvalidError
@@ -45,7 +45,10 @@ def _converted(name: str, data: ArrayLike, dtype: DType) -> Array:
 class Program:
     """A checked program on a chip of its own. Resident values and random state stay there from run to run."""
 
-    def __init__(self, name: str, program: _native.Program, device: str, callbacks: Callbacks) -> None:
+    def __init__(
+        self, name: str, program: _native.Program, device: str, callbacks: Callbacks, seed: int | None
+    ) -> None:
+        self._rounding_seed = checked_seed(seed)
         self._runner = Runner(name, program, device, callbacks)
         self.inputs = _by_name(program.inputs())
         self.outputs = _by_name(program.outputs())
@@ -62,7 +65,7 @@ class Program:
             if name not in self.inputs:
                 raise InvalidError(f"the program has no input `{name}`; it has {list(self.inputs)}")
             arrays.append((name, _converted(name, data, self.inputs[name].dtype)))
-        outputs, self.last_report = self._runner.run(arrays)
+        outputs, self.last_report = self._runner.run(arrays, self._rounding_seed)
         return dict(zip(self.outputs, outputs, strict=True))
 
 
@@ -73,15 +76,16 @@ def load(
     codelets: CodeletsLike = None,
     vertices: Mapping[str, Callable[..., Any]] | None = None,
     host_functions: Mapping[str, Callable[..., Any]] | None = None,
+    rounding_seed: int | None = None,
 ) -> Program:
     """Reads a program file, and plans it for a device.
 
     `codelets` has the folders whose C++ vertices may be compiled. `vertices` and `host_functions` give Python
     functions for the names that the file uses. A vertex gets one tile's inputs in order, and its attributes as
-    keywords. Both return an array for each output.
+    keywords. Both return an array for each output. With a `rounding_seed`, float16 results are rounded stochastically.
     """
     callbacks = Callbacks()
     on_tiles = {name: callbacks.wrap(function) for name, function in (vertices or {}).items()}
     on_host = {name: callbacks.wrap(function) for name, function in (host_functions or {}).items()}
     program = _native.Program.load(path, on_tiles, on_host, as_codelets(codelets))
-    return Program(os.fspath(path), program, device, callbacks)
+    return Program(os.fspath(path), program, device, callbacks, rounding_seed)

@@ -54,7 +54,7 @@ fn bind_fill(signature: &mut Signature) -> Checked<Kernel> {
             Number::Float(value) => value.convert(),
         };
         Ok(Kernel::new(move |fields| {
-            fields.write(out)?.fill(T::narrow(value, fields.mode));
+            fields.write(out)?.fill(T::narrow(value, fields.mode.nearest()));
             Ok(())
         }))
     })?;

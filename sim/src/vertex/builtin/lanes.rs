@@ -212,7 +212,11 @@ impl Stored for f16 {
 
     #[inline(always)]
     fn narrow(wide: f32, mode: Mode) -> Self {
-        Self::from_f32_const(within_f16(wide.tidy(), mode))
+        let value = within_f16(wide.tidy(), mode);
+        match mode.noise {
+            Some(noise) if !value.is_nan() => noise.round(value),
+            _ => Self::from_f32_const(value),
+        }
     }
 
     #[inline(always)]
@@ -245,7 +249,7 @@ impl Stored for f16 {
     #[inline(always)]
     fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode) {
         let wide = &mut buffer[..block.len()];
-        if mode.portable {
+        if mode.portable || mode.noise.is_some() {
             block
                 .iter_mut()
                 .zip(wide)

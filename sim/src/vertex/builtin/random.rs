@@ -98,7 +98,7 @@ fn generate<T: Stored>(
             for (index, element) in elements.iter_mut().enumerate() {
                 *element = T::narrow(
                     value(draw >> (index * bits) & u64::MAX >> (64 - bits)),
-                    fields.mode,
+                    fields.mode.nearest(),
                 );
             }
         }

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from .._callers import warn
+from .._runner import checked_seed
 from .._tensors import FP8_DTYPES, NAMES, pack
 from ..codelets import CodeletsLike, as_codelets
 from ..errors import HostStepError, HostStepWarning, InvalidError, WideningWarning
@@ -57,6 +58,7 @@ class Function:
         partials: Partials = "float",
         products: Any = None,
         resident_argnums: int | Sequence[int] = (),
+        rounding_seed: int | None = None,
     ) -> None:
         if partials not in ("float", "half"):
             raise InvalidError(f'partials must be "float" or "half", not {partials!r}')
@@ -66,7 +68,13 @@ class Function:
         self.name: str = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self._chip = Chip.named(device)
         self._host = host
-        self._choices = Choices(self._chip.name, as_codelets(codelets), partials == "half", _product_type(products))
+        self._choices = Choices(
+            self._chip.name,
+            as_codelets(codelets),
+            partials == "half",
+            _product_type(products),
+            checked_seed(rounding_seed),
+        )
         self._resident = [resident_argnums] if isinstance(resident_argnums, int) else list(resident_argnums)
         self._jitted = stock_jit(function, static_argnums=static_argnums, static_argnames=static_argnames)
         self._arguments = Arguments(function, static_argnums, static_argnames)
@@ -158,6 +166,7 @@ class Options(TypedDict, total=False):
     codelets: CodeletsLike
     partials: Partials
     products: Any
+    rounding_seed: int | None
     resident_argnums: int | Sequence[int]
 
 
@@ -178,5 +187,6 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
       rounded. For fp8, each is first scaled by a power of two that is found on the tiles.
     - `resident_argnums`: the arguments that stay on the tiles, and are not sent while the same arrays, or the
       results that update them, are passed again.
+    - `rounding_seed`: rounds float16 results stochastically, as the chip can, with draws that go on from call to call.
     """
     return functools.partial(Function, **options) if function is None else Function(function, **options)

@@ -82,7 +82,7 @@ class Planned:
         return updates
 
     def _run(self, inputs: Sequence[tuple[str, Array]]) -> tuple[list[Any], Report]:
-        outputs, report = self.runner.run(inputs)
+        outputs, report = self.runner.run(inputs, self.choices.rounding_seed)
         return _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals))), report
 
     def _run_with_residents(self, leaves: Sequence[Any]) -> tuple[list[Any], Report]:

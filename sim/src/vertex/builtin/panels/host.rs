@@ -31,7 +31,8 @@ impl Product {
         mode: Mode,
     ) {
         #[cfg(target_arch = "x86_64")]
-        if !mode.portable {
+        // The order of the draws must not depend on the size of the host's blocks.
+        if !mode.portable && mode.noise.is_none() {
             use super::{avx2, avx512};
             return match avx512::is_available() {
                 true => self.in_blocks(x, weights, out, mode, avx512::block),

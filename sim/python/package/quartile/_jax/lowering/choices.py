@@ -13,6 +13,8 @@ class Choices:
     has_half_partials: bool = False
     # The type that the operands of each product are rounded to.
     products: str | None = None
+    # For stochastic rounding to float16.
+    rounding_seed: int | None = None
     # How much of a tile a product may work in.
     working_share: float = 0.6
     # For each input that stays on the tiles, the output that takes its place there, if any.

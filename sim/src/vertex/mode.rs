@@ -1,0 +1,59 @@
+//! How kernels round, and which instructions they may use.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use half::f16;
+use quartile_core::fp8::Stochastic;
+
+use super::TileState;
+
+/// Settings of a run that kernels obey.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mode<'a> {
+    pub f16_overflow_is_nan: bool,
+    /// Use no instructions beyond the target's baseline.
+    pub portable: bool,
+    /// For rounding to `f16` stochastically.
+    pub noise: Option<&'a Noise>,
+}
+
+impl Mode<'_> {
+    /// For values that the chip would be given already rounded.
+    pub fn nearest(self) -> Self {
+        Self {
+            noise: None,
+            ..self
+        }
+    }
+}
+
+/// One tile's draws for stochastic rounding. Only its own thread uses it.
+#[derive(Debug)]
+pub(crate) struct Noise {
+    start: Stochastic,
+    drawn: AtomicU64,
+}
+
+impl Noise {
+    /// Goes on from where the tile's last vertex left off. The host has none.
+    pub fn resume(seed: u64, tile: &TileState) -> Option<Self> {
+        Some(Self {
+            start: Stochastic::new(seed).stream(tile.number?.into()),
+            drawn: tile
+                .kept
+                .as_ref()
+                .map_or(0, |kept| kept.rounding_draws)
+                .into(),
+        })
+    }
+
+    pub fn round(&self, value: f32) -> f16 {
+        let drawn = self.drawn.load(Relaxed);
+        self.drawn.store(drawn.wrapping_add(1), Relaxed);
+        self.start.skip(drawn).round_to_f16(value)
+    }
+
+    pub fn suspend(self, tile: &mut TileState) {
+        tile.kept.get_or_insert_default().rounding_draws = self.drawn.into_inner();
+    }
+}
