@@ -27,6 +27,7 @@ const _: () = {
         Format,
         LengthMismatch,
     )>();
+    is_format::<(BlockCast, BlockError, BlockScale)>();
     is_format::<(Log2Scale, Overflow, ScaleError, ScaleSearch, Stochastic)>();
     is_format::<(
         Base64Data,

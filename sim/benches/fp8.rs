@@ -7,8 +7,14 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use quartile_core::float8::F8E4M3;
-use quartile_core::fp8::{Backend, Decoder, Encoder, Float, Format, Log2Scale, Overflow};
+use quartile_core::fp8::{
+    Backend, BlockCast, BlockScale, Decoder, Encoder, Float, Format, Log2Scale, Overflow,
+    Stochastic,
+};
 use quartile_core::half::{bf16, f16};
+
+/// For row and MX scales. The number of values must be a multiple of it.
+const COLUMNS: usize = 1024;
 
 /// The best of as many calls as fit in a short time, and at least three.
 fn time(name: &str, values: usize, mut call: impl FnMut()) {
@@ -90,13 +96,15 @@ fn main() {
             .collect::<Vec<_>>(),
         &mut codes,
     );
-    scratch.copy_from_slice(&singles);
-    both_ways(
-        "quartile, f32, portable",
-        Backend::PORTABLE,
-        &mut scratch,
-        &mut codes,
-    );
+    for slower in Backend::available().filter(|&backend| backend != Backend::fastest()) {
+        scratch.copy_from_slice(&singles);
+        both_ways(
+            &format!("quartile, f32, {slower}"),
+            slower,
+            &mut scratch,
+            &mut codes,
+        );
+    }
     let saturating = Encoder::new(Format::F143).with_overflow(Overflow::Saturate);
     time("encode\tquartile, f32, saturating", count, || {
         saturating
@@ -109,6 +117,28 @@ fn main() {
     time("encode\tquartile, small f16 at scale 10", count, || {
         scaled
             .encode_slice(black_box(&halves), black_box(&mut codes))
+            .unwrap()
+    });
+
+    let mut scales = vec![BlockScale::ONE; count];
+    for (name, cast) in [
+        ("row", BlockCast::rows(Format::E4M3Fn)),
+        ("MX", BlockCast::mx(Format::E4M3Fn)),
+    ] {
+        let [down, across] = cast.grid(count / COLUMNS, COLUMNS);
+        time(&format!("encode\tquartile, {name} scales"), count, || {
+            cast.encode(
+                black_box(&singles),
+                COLUMNS,
+                black_box(&mut codes),
+                &mut scales[..down * across],
+            )
+            .unwrap()
+        });
+    }
+    time("encode\tquartile, stochastic", count, || {
+        Stochastic::new(1)
+            .encode_slice(saturating, black_box(&singles), black_box(&mut codes))
             .unwrap()
     });
 

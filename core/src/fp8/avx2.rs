@@ -1,5 +1,5 @@
-//! Slice casts in AVX2, 32 values at a time. This is the crate's only `unsafe`: three calls that need the
-//! processor to have been checked. Loads and stores go through `bytemuck`.
+//! Slice casts in AVX2, 32 values at a time. The only `unsafe` is in the calls that need the processor to have been
+//! checked. Loads and stores go through `bytemuck`.
 
 #![allow(unsafe_code)]
 
@@ -12,7 +12,7 @@ use super::avx2_f16::HalfEncoder;
 use super::float::sealed::Kind;
 use super::float::{INFINITY, SIGN};
 use super::portable::{self, Thresholds};
-use super::{Counts, Decoder, Encoder, Float, Overflow};
+use super::{BlockScale, Decoder, Encoder, Float, Format, Overflow, avx2_mx, mx};
 
 cpufeatures::new!(features, "avx2", "fma", "f16c");
 
@@ -40,9 +40,20 @@ impl Avx2 {
         unsafe { encode(cast, values, codes) }
     }
 
-    pub(super) fn count<F: Float>(self, cast: Encoder, values: &[F]) -> Counts {
+    pub(super) fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
         // SAFETY: `self` exists only if `detect` found the features that the function enables.
-        unsafe { count(cast, values) }
+        unsafe { vectorise(work) }
+    }
+
+    pub(super) fn divide_mx<F: Float>(
+        self,
+        format: Format,
+        blocks: &[mx::Block<F>],
+        quotients: &mut [mx::Block<f32>],
+        scales: &mut [BlockScale],
+    ) {
+        // SAFETY: `self` exists only if `detect` found the features that the function enables.
+        unsafe { avx2_mx::divide(format, blocks, quotients, scales) }
     }
 
     pub(super) fn decode<F: Float>(self, cast: Decoder, codes: &[u8], values: &mut [F]) {
@@ -63,8 +74,8 @@ fn store<V: Pod, F: Pod>(block: &mut [F; 32], index: usize, vector: V) {
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]
-fn count<F: Float>(cast: Encoder, values: &[F]) -> Counts {
-    portable::count(cast, values)
+fn vectorise<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 /// The portable method, with the work on narrow lanes wherever the source allows it.

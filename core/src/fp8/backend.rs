@@ -4,7 +4,7 @@ use core::fmt;
 
 #[cfg(target_arch = "x86_64")]
 use super::avx2::Avx2;
-use super::{Counts, Decoder, Encoder, Float, portable};
+use super::{BlockScale, Counts, Decoder, Encoder, Float, Format, mx, peak, portable};
 
 /// An implementation of the slice casts that this processor can run. All give the same bits.
 ///
@@ -49,11 +49,7 @@ impl Backend {
         codes: &mut [u8],
     ) -> Result<(), LengthMismatch> {
         LengthMismatch::check(values.len(), codes.len())?;
-        match self.0 {
-            Kind::Portable => portable::encode(cast, values, codes),
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.encode(cast, values, codes),
-        }
+        self.encode_equal(cast, values, codes);
         Ok(())
     }
 
@@ -70,11 +66,10 @@ impl Backend {
         let mut counts = Counts::default();
         for (values, codes) in values.chunks(BLOCK).zip(codes.chunks_mut(BLOCK)) {
             self.encode(cast, values, codes)?;
-            counts += match self.0 {
-                Kind::Portable => portable::count(cast, values),
-                #[cfg(target_arch = "x86_64")]
-                Kind::Avx2(avx2) => avx2.count(cast, values),
-            };
+            counts += self.vectorise(
+                #[inline(always)]
+                || portable::count(cast, values),
+            );
         }
         Ok(counts)
     }
@@ -87,12 +82,58 @@ impl Backend {
         values: &mut [F],
     ) -> Result<(), LengthMismatch> {
         LengthMismatch::check(values.len(), codes.len())?;
+        self.decode_equal(cast, codes, values);
+        Ok(())
+    }
+}
+
+/// For slices whose lengths have been checked.
+impl Backend {
+    pub(super) fn encode_equal<F: Float>(self, cast: Encoder, values: &[F], codes: &mut [u8]) {
+        match self.0 {
+            Kind::Portable => portable::encode(cast, values, codes),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(avx2) => avx2.encode(cast, values, codes),
+        }
+    }
+
+    pub(super) fn decode_equal<F: Float>(self, cast: Decoder, codes: &[u8], values: &mut [F]) {
         match self.0 {
             Kind::Portable => portable::decode(cast, codes, values),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) => avx2.decode(cast, codes, values),
         }
-        Ok(())
+    }
+
+    pub(super) fn finite_peak<F: Float>(self, values: &[F]) -> f64 {
+        self.vectorise(
+            #[inline(always)]
+            || peak::of_finite(values),
+        )
+    }
+
+    pub(super) fn divide_mx<F: Float>(
+        self,
+        format: Format,
+        blocks: &[mx::Block<F>],
+        quotients: &mut [mx::Block<f32>],
+        scales: &mut [BlockScale],
+    ) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(avx2) => avx2.divide_mx(format, blocks, quotients, scales),
+            _ => mx::divide(format, blocks, quotients, scales),
+        }
+    }
+
+    /// Compiles plain Rust with this back end's instructions, if it is inlined.
+    #[inline(always)]
+    fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(avx2) => avx2.vectorise(work),
+            _ => work(),
+        }
     }
 }
 

@@ -30,6 +30,11 @@ pub(super) mod sealed {
 
         /// Rounds a decoded value. Only `f16` can lose anything.
         fn from_decoded(value: f32) -> Self;
+
+        /// Rounds a code's value times any block scale. An `f32` holds that exactly, unless it overflows.
+        fn from_product(value: f64) -> Self {
+            Self::from_decoded(value as f32)
+        }
     }
 }
 
@@ -89,6 +94,10 @@ impl Wide for bf16 {
     fn from_decoded(value: f32) -> Self {
         Self::from_bits((value.to_bits() >> 16) as u16)
     }
+
+    fn from_product(value: f64) -> Self {
+        Self::from_f32_const(value as f32)
+    }
 }
 
 /// Widens an `f32`, and keeps the sign of a NaN, which `as` need not do.
@@ -142,5 +151,9 @@ impl Wide for f64 {
     #[inline(always)]
     fn from_decoded(value: f32) -> Self {
         widen(value)
+    }
+
+    fn from_product(value: f64) -> Self {
+        value
     }
 }

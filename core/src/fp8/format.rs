@@ -42,6 +42,7 @@ impl Format {
     }
 
     /// The largest finite value.
+    #[inline]
     pub const fn largest(self) -> f64 {
         f32::from_bits(self.magnitude_bits(self.max_code(), 0)) as f64
     }

@@ -23,11 +23,17 @@ mod auto_scale;
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx2_f16;
+#[cfg(target_arch = "x86_64")]
+mod avx2_mx;
 mod backend;
+mod block_scale;
+mod blocks;
 mod decoder;
 mod encoder;
 mod float;
 mod format;
+mod mx;
+mod peak;
 mod portable;
 mod scale;
 mod stochastic;
@@ -35,6 +41,8 @@ mod value;
 
 pub use auto_scale::ScaleSearch;
 pub use backend::{Backend, LengthMismatch};
+pub use block_scale::BlockScale;
+pub use blocks::{BlockCast, BlockError};
 pub use decoder::Decoder;
 pub use encoder::{Counts, Encoder, Overflow};
 pub use float::Float;

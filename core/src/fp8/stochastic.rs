@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::float::power_of_two;
-use super::{Encoder, Float, Format, LengthMismatch};
+use super::{Backend, Encoder, Float, Format, LengthMismatch};
 
 /// A source of stochastic rounding. A value between two neighbours becomes the farther from zero with a probability
 /// equal to how far towards it it lies, so the mean result is the value. Exact values never move. Beyond the largest
@@ -130,10 +130,27 @@ impl Stochastic {
         codes: &mut [u8],
     ) -> Result<(), LengthMismatch> {
         LengthMismatch::check(values.len(), codes.len())?;
-        for (code, &value) in codes.iter_mut().zip(values) {
-            *code = self.encode(encoder, value);
-        }
+        self.encode_each(encoder, values, codes, F::widen);
         Ok(())
+    }
+
+    /// Rounds a few values at a time, and leaves those exact results to the fast cast.
+    pub(super) fn encode_each<F: Copy>(
+        &mut self,
+        encoder: Encoder,
+        values: &[F],
+        codes: &mut [u8],
+        exact: impl Fn(F) -> f64,
+    ) {
+        const TOGETHER: usize = if size_of::<usize>() < 8 { 16 } else { 256 };
+        let grid = Grid::fp8(encoder.format(), encoder.scale().get());
+        let mut rounded = [0.0; TOGETHER];
+        for (values, codes) in values.chunks(TOGETHER).zip(codes.chunks_mut(TOGETHER)) {
+            for (rounded, &value) in rounded.iter_mut().zip(values) {
+                *rounded = grid.round(exact(value), self.draw());
+            }
+            Backend::fastest().encode_equal(encoder, &rounded[..values.len()], codes);
+        }
     }
 
     /// Rounds to `f16`. A value of 65520 or more becomes infinite.
