@@ -87,7 +87,8 @@ fn ties_and_their_neighbours_round_once_from_f32_and_f64() {
 
 #[test]
 fn every_code_decodes_exactly_at_every_scale() {
-    let codes: Vec<u8> = (0..=255).chain(0..=255).collect();
+    // Long enough for a table.
+    let codes: Vec<u8> = (0..=255).cycle().take(4200).collect();
     for (&format, scale) in Format::ALL
         .iter()
         .flat_map(|format| Log2Scale::all().map(move |scale| (format, scale)))
@@ -123,6 +124,7 @@ fn every_code_decodes_exactly_at_every_scale() {
         check_decoding::<bf16>(decoder, &codes);
         check_decoding::<f32>(decoder, &codes);
         check_decoding::<f64>(decoder, &codes);
+        check_decoding::<f32>(decoder, &codes[..256]);
     }
 }
 

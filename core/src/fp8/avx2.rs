@@ -63,12 +63,12 @@ impl Avx2 {
 }
 
 #[inline(always)]
-pub(super) fn load<V: Pod, F: Pod>(block: &[F; 32], index: usize) -> V {
+pub(super) fn load<V: Pod, F: Pod, const N: usize>(block: &[F; N], index: usize) -> V {
     pod_read_unaligned(&cast_slice(block)[index * size_of::<V>()..][..size_of::<V>()])
 }
 
 #[inline(always)]
-fn store<V: Pod, F: Pod>(block: &mut [F; 32], index: usize, vector: V) {
+pub(super) fn store<V: Pod, F: Pod, const N: usize>(block: &mut [F; N], index: usize, vector: V) {
     cast_slice_mut(block)[index * size_of::<V>()..][..size_of::<V>()]
         .copy_from_slice(bytes_of(&vector));
 }
@@ -78,21 +78,41 @@ fn vectorise<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// The sum of a value and its anchor has its exponent in the high half and the rounded significand in the low half,
+/// so one multiply-add of the halves gives the code, shifted up by `weight_bits`.
+pub(super) struct Rounder {
+    /// As `f32` bits. Its own low half cancels the exponent's bias.
+    pub anchor_per_binade: u32,
+    pub half_weights: u32,
+    pub weight_bits: u32,
+}
+
+impl Rounder {
+    #[inline(always)]
+    pub fn new(encoder: Encoder) -> Self {
+        let dropped_bits = 23 - encoder.format().fraction_bits();
+        let bias =
+            (Thresholds::new(encoder).smallest_normal + (dropped_bits << 23)) >> dropped_bits;
+        Self {
+            anchor_per_binade: (127 + dropped_bits) << 23 | (0x1_0000 - bias),
+            half_weights: 1 << 16 | 1 << (dropped_bits - 16),
+            weight_bits: dropped_bits - 16,
+        }
+    }
+}
+
 /// The portable method, with the work on narrow lanes wherever the source allows it.
 #[target_feature(enable = "avx2,fma,f16c")]
 fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes: &mut [u8]) {
     let format = encoder.format();
     let limits = Thresholds::new(encoder);
-    let dropped_bits = 23 - format.fraction_bits();
     let splat = |bits: u32| _mm256_set1_epi32(bits as i32);
     let splat16 = |bits: u32| _mm256_set1_epi16(bits as i16);
 
-    // The sum's high half is its exponent and its low half the rounded significand, so one multiply-add of
-    // the halves gives the code. The anchor's own low half cancels the exponent's bias.
-    let bias = (limits.smallest_normal + (dropped_bits << 23)) >> dropped_bits;
-    let anchor_per_binade: __m256 = cast(splat((127 + dropped_bits) << 23 | (0x1_0000 - bias)));
-    let half_weights = splat(1 << 16 | 1 << (dropped_bits - 16));
-    let weight_bits = splat(dropped_bits - 16);
+    let rounder = Rounder::new(encoder);
+    let anchor_per_binade: __m256 = cast(splat(rounder.anchor_per_binade));
+    let half_weights = splat(rounder.half_weights);
+    let weight_bits = splat(rounder.weight_bits);
     let round = |clamped: __m256i| {
         let binade = _mm256_and_si256(
             _mm256_max_epi32(clamped, splat(limits.smallest_normal)),
@@ -197,18 +217,12 @@ fn encode<F: Float, const FIND_NAN: bool>(encoder: Encoder, values: &[F], codes:
 }
 
 /// Every decoded value is a `bf16`: the code's magnitude shifted into place, its sign, and a correction.
-/// All normal codes share one correction, so a 16-entry shuffle holds them all.
-#[target_feature(enable = "avx2,fma,f16c")]
-fn decode<F: Float>(decoder: Decoder, codes: &[u8], values: &mut [F]) {
-    let (code_blocks, rest_codes) = codes.as_chunks::<32>();
-    let (blocks, rest) = values.as_chunks_mut::<32>();
-    portable::decode(decoder, rest_codes, rest);
-    if blocks.is_empty() {
-        return;
-    }
+/// All normal codes share one correction, so a 16-entry shuffle holds them all. These are their low and high bytes.
+#[inline(always)]
+pub(super) fn corrections(decoder: Decoder) -> [[u8; 16]; 2] {
     let format = decoder.format();
     let place = 1_u16 << (7 - format.fraction_bits());
-    let corrections: [u16; 16] = from_fn(|entry| {
+    let words: [u16; 16] = from_fn(|entry| {
         let code = match entry as u8 {
             subnormal_or_first_normal @ ..=8 => subnormal_or_first_normal,
             15 => 0x80,
@@ -220,10 +234,21 @@ fn decode<F: Float>(decoder: Decoder, codes: &[u8], values: &mut [F]) {
             .to_bits()
             .wrapping_sub(uncorrected)
     });
-    let table = |shift: u32| {
-        _mm256_broadcastsi128_si256(cast(corrections.map(|word| (word >> shift) as u8)))
-    };
-    let (low_table, high_table) = (table(0), table(8));
+    [0, 8].map(|shift| words.map(|word| (word >> shift) as u8))
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
+fn decode<F: Float>(decoder: Decoder, codes: &[u8], values: &mut [F]) {
+    let (code_blocks, rest_codes) = codes.as_chunks::<32>();
+    let (blocks, rest) = values.as_chunks_mut::<32>();
+    portable::decode(decoder, rest_codes, rest);
+    if blocks.is_empty() {
+        return;
+    }
+    let format = decoder.format();
+    let place = 1_u16 << (7 - format.fraction_bits());
+    let [low_table, high_table] =
+        corrections(decoder).map(|table| _mm256_broadcastsi128_si256(cast(table)));
     let splat = |byte: u8| _mm256_set1_epi8(byte as i8);
     let lone_nan_entry = splat(if format.is_graphcore() { 15 } else { 0 });
     // Unpacks work within each 128-bit half, so the bytes are dealt out beforehand.

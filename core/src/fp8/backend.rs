@@ -2,9 +2,15 @@
 
 use core::fmt;
 
+#[cfg(all(
+    target_arch = "aarch64",
+    target_feature = "neon",
+    target_endian = "little"
+))]
+use super::neon;
+use super::{BlockScale, Counts, Decoder, Encoder, Float, Format, lanes16, mx, peak, portable};
 #[cfg(target_arch = "x86_64")]
-use super::avx2::Avx2;
-use super::{BlockScale, Counts, Decoder, Encoder, Float, Format, mx, peak, portable};
+use super::{avx2::Avx2, avx512::Avx512};
 
 /// An implementation of the slice casts that this processor can run. All give the same bits.
 ///
@@ -19,26 +25,43 @@ enum Kind {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(all(
+        target_arch = "aarch64",
+        target_feature = "neon",
+        target_endian = "little"
+    ))]
+    Neon,
 }
 
 impl Backend {
     /// Plain Rust with no branches on the data, for the compiler to vectorise on any processor.
     pub const PORTABLE: Self = Self(Kind::Portable);
 
-    /// AVX2 where an x86-64 processor and its operating system support it, and otherwise the portable one.
+    /// AVX-512, AVX2 or NEON, where the processor and its operating system support it, and otherwise the portable one.
     #[inline]
     pub fn fastest() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = Avx2::detect() {
-            return Self(Kind::Avx2(avx2));
-        }
-        Self::PORTABLE
+        Self::available().last().unwrap_or(Self::PORTABLE)
     }
 
-    /// Every back end that works here.
+    /// Every back end that works here, from the slowest up.
+    #[inline]
     pub fn available() -> impl Iterator<Item = Self> {
-        let fast = Some(Self::fastest()).filter(|&fast| fast != Self::PORTABLE);
-        [Self::PORTABLE].into_iter().chain(fast)
+        let kinds = [
+            Some(Kind::Portable),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Kind::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Kind::Avx512),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Some(Kind::Neon),
+        ];
+        kinds.into_iter().flatten().map(Self)
     }
 
     /// [`Encoder::encode_slice`] on this back end.
@@ -91,9 +114,18 @@ impl Backend {
 impl Backend {
     pub(super) fn encode_equal<F: Float>(self, cast: Encoder, values: &[F], codes: &mut [u8]) {
         match self.0 {
+            Kind::Portable if portable::HAS_VECTORS => lanes16::encode(cast, values, codes),
             Kind::Portable => portable::encode(cast, values, codes),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) => avx2.encode(cast, values, codes),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(avx512) => avx512.encode(cast, values, codes),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Kind::Neon => neon::encode(cast, values, codes),
         }
     }
 
@@ -102,6 +134,14 @@ impl Backend {
             Kind::Portable => portable::decode(cast, codes, values),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) => avx2.decode(cast, codes, values),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(avx512) => avx512.decode(cast, codes, values),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Kind::Neon => neon::decode(cast, codes, values),
         }
     }
 
@@ -121,7 +161,9 @@ impl Backend {
     ) {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.divide_mx(format, blocks, quotients, scales),
+            Kind::Avx2(avx2) | Kind::Avx512(Avx512(avx2)) => {
+                avx2.divide_mx(format, blocks, quotients, scales)
+            }
             _ => mx::divide(format, blocks, quotients, scales),
         }
     }
@@ -131,7 +173,7 @@ impl Backend {
     fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.vectorise(work),
+            Kind::Avx2(avx2) | Kind::Avx512(Avx512(avx2)) => avx2.vectorise(work),
             _ => work(),
         }
     }
@@ -143,6 +185,14 @@ impl fmt::Display for Backend {
             Kind::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(_) => "AVX-512",
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Kind::Neon => "NEON",
         })
     }
 }

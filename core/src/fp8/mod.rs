@@ -25,6 +25,8 @@ mod avx2;
 mod avx2_f16;
 #[cfg(target_arch = "x86_64")]
 mod avx2_mx;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod backend;
 mod block_scale;
 mod blocks;
@@ -32,7 +34,14 @@ mod decoder;
 mod encoder;
 mod float;
 mod format;
+mod lanes16;
 mod mx;
+#[cfg(all(
+    target_arch = "aarch64",
+    target_feature = "neon",
+    target_endian = "little"
+))]
+mod neon;
 mod peak;
 mod portable;
 mod scale;

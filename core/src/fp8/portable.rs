@@ -9,6 +9,13 @@ use super::float::sealed::Kind;
 use super::float::{INFINITY, SIGN, select};
 use super::{Counts, Decoder, Encoder, Float, Format};
 
+/// Without them, the smallest code is best.
+pub(super) const HAS_VECTORS: bool = cfg!(any(
+    target_pointer_width = "64",
+    target_feature = "sse2",
+    target_feature = "simd128"
+));
+
 /// An encoder's thresholds, as `f32` bits on the scale of the input.
 #[derive(Clone, Copy)]
 pub(super) struct Thresholds {
@@ -93,8 +100,15 @@ pub(super) fn count<F: Float>(cast: Encoder, values: &[F]) -> Counts {
 
 #[inline(always)]
 pub(super) fn decode<F: Float>(cast: Decoder, codes: &[u8], values: &mut [F]) {
-    if matches!(F::KIND, Kind::F16) && codes.len() > 256 {
-        // Narrowing to `f16` branches, so it is done once for each code.
+    // A table is quicker than arithmetic in 128 bits, once it is paid for. Narrowing to `f16` branches, so it is sooner.
+    let worth_a_table = if matches!(F::KIND, Kind::F16) {
+        256
+    } else if HAS_VECTORS {
+        4096
+    } else {
+        usize::MAX
+    };
+    if codes.len() > worth_a_table {
         let table: [F; 256] = core::array::from_fn(|code| cast.decode(code as u8));
         values
             .iter_mut()
