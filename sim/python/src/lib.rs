@@ -11,6 +11,7 @@ mod codelets;
 mod compare;
 mod equation;
 mod error;
+mod files;
 mod fp8;
 mod plan;
 mod tensor;
@@ -24,6 +25,7 @@ mod _native {
         builder::{Builder, Value},
         compare::Comparison,
         equation::Equation,
+        files::{check_outputs, write_file},
         fp8::{auto_scale, decode, encode},
         plan::{Cancel, Plan, Profile, Program, device},
         wire::canonical_json,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use quartile_sim::Result;
-use quartile_sim::files::OutputFile;
+use quartile_sim::files::{OutputFile, check_outputs};
 use quartile_sim::report::{Comparison, Figure};
 
 use crate::terminal::{self, print};
@@ -56,6 +56,10 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
 pub fn run(args: &Compare) -> Result<ExitCode> {
     let comparison = Comparison::of_files(&args.before, &args.after)?;
     if let Some(path) = &args.html {
+        check_outputs(
+            &[("--html", path)],
+            &[("a report", &args.before), ("a report", &args.after)],
+        )?;
         let mut file = OutputFile::create(path)?;
         file.write(comparison.html())?;
         file.commit()?;

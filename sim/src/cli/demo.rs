@@ -1,5 +1,6 @@
 //! Built-in programs that check their own answers.
 
+use quartile_sim::files::check_outputs;
 use quartile_sim::fp8::{Encoder, Format};
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::{Array2, ArrayD, Ix2};
@@ -13,6 +14,19 @@ use crate::terminal::print;
 type Check = Box<dyn Fn(&Outputs) -> Result<String>>;
 
 pub fn run(args: &Demo) -> Result<()> {
+    if let Some(folder) = &args.save {
+        // The reports may go in it too.
+        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    }
+    let saved = args
+        .save
+        .iter()
+        .flat_map(|folder| ["program.json", "inputs.npz"].map(|name| folder.join(name)));
+    let saved: Vec<_> = saved.collect();
+    let mut outputs = args.model.outputs();
+    outputs.extend(saved.iter().map(|path| ("--save", path.as_path())));
+    check_outputs(&outputs, &[])?;
+
     let graph = Graph::new();
     let (name, (about, check)) = match args.name {
         DemoName::Linear => ("linear demo", linear(&graph)?),

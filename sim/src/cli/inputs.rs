@@ -1,6 +1,7 @@
 //! Finding and reading a program's inputs.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use quartile_sim::files::ArrayFile;
 use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType};
@@ -8,6 +9,21 @@ use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType};
 use crate::args::Run;
 use crate::suggestion::suggestion;
 use crate::terminal::warn;
+
+/// Every file that the arguments may name as an input.
+pub fn paths(args: &Run) -> Vec<(&'static str, &Path)> {
+    let single_files = args.input.iter().flat_map(|argument| {
+        argument
+            .match_indices('=')
+            .map(|(at, _)| Path::new(&argument[at + 1..]))
+    });
+    args.inputs
+        .as_deref()
+        .into_iter()
+        .chain(single_files)
+        .map(|path| ("an input", path))
+        .collect()
+}
 
 pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTensor<'static>)>> {
     let names = || program.inputs().map(|(name, _)| name);

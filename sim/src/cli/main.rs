@@ -18,7 +18,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use quartile_sim::files::{FileCast, OutputFile, write_arrays};
+use quartile_sim::files::{FileCast, OutputFile, check_outputs, write_arrays};
 use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
@@ -67,6 +67,12 @@ fn execute(command: Command) -> Result<ExitCode> {
 
 fn run(args: &Run) -> Result<()> {
     let rounding_seed = args.rounding.seed(args.seed)?;
+    let mut outputs = args.model.outputs();
+    check_outputs(&outputs, &inputs::paths(args))?;
+    // Results may replace the inputs.
+    outputs.extend(args.out.as_deref().map(|path| ("--out", path)));
+    check_outputs(&outputs, &[("the program", &args.program)])?;
+
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
     let options = args
@@ -133,6 +139,7 @@ fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) ->
 }
 
 fn check(args: &Check) -> Result<()> {
+    check_outputs(&args.model.outputs(), &[("the program", &args.program)])?;
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
     let plan = Plan::with_options(
         &program,

@@ -72,6 +72,20 @@ impl Reports {
     }
 }
 
+impl Model {
+    /// The files that were asked for, each with its option.
+    pub fn outputs(&self) -> Vec<(&'static str, &Path)> {
+        let all = [
+            ("--report", &self.report),
+            ("--html", &self.html),
+            ("--trace", &self.trace),
+        ];
+        all.into_iter()
+            .filter_map(|(option, path)| Some((option, path.as_deref()?)))
+            .collect()
+    }
+}
+
 /// A saved program is always `program.json`, so its folder tells more.
 pub fn program_name(path: &Path) -> String {
     let whole = std::path::absolute(path).unwrap_or_else(|_| path.into());

@@ -155,9 +155,9 @@ impl FileCast {
                 .map(|job| input.entries[job.index].bytes * passes(job))
                 .sum(),
         );
-        let mut file = OutputFile::create(output)?;
+        let file = OutputFile::create(output)?;
         let writer = Writer::new(
-            &mut file,
+            &file,
             container,
             entries,
             &input.notes,
@@ -173,11 +173,7 @@ impl FileCast {
             summary.tensors.push(tensor);
         }
         stream.finish()?;
-        summary.bytes_after = file
-            .file()
-            .metadata()
-            .map_err(Error::io(file.path()))?
-            .len();
+        summary.bytes_after = file.size()?;
         file.commit()?;
         summary.note_losses(to, self.overflow);
         Ok(summary)

@@ -46,13 +46,13 @@ macro_rules! with_values {
 pub(super) struct Stream<'a> {
     cast: &'a FileCast,
     input: ArrayFile,
-    writer: Writer<'a>,
+    writer: Writer,
     /// Raw bytes, aligned for any float.
     raw: Vec<u64>,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(cast: &'a FileCast, input: ArrayFile, writer: Writer<'a>) -> Self {
+    pub fn new(cast: &'a FileCast, input: ArrayFile, writer: Writer) -> Self {
         Self {
             cast,
             input,

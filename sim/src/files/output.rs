@@ -3,38 +3,19 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tempfile::NamedTempFile;
-
+use super::destination::Destination;
+use super::unfinished::Unfinished;
 use crate::{Error, Result};
 
-/// The temporary files that exist now, for an interrupt to remove.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A place in that list.
-#[derive(Debug)]
-struct Listed(PathBuf);
-
-impl Drop for Listed {
-    fn drop(&mut self) {
-        unfinished().retain(|path| *path != self.0);
-    }
-}
-
 /// An output that is written under a temporary name. Until [`OutputFile::commit`], an existing file is as it
-/// was, and dropping this leaves nothing behind.
+/// was, and dropping this leaves nothing behind. A link is followed, and an open stream is appended to.
 #[derive(Debug)]
 pub struct OutputFile {
     path: PathBuf,
-    /// The regular file to replace, with links followed. A device or a pipe has none, and is copied into.
-    target: Option<PathBuf>,
-    temporary: NamedTempFile,
-    _listed: Listed,
+    destination: Destination,
+    file: File,
+    temporary: Unfinished,
 }
 
 impl OutputFile {
@@ -44,39 +25,33 @@ impl OutputFile {
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        let existing = fs::metadata(path).ok();
-        let target = match &existing {
-            Some(metadata) if metadata.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Some(metadata) if metadata.is_file() => Some(fs::canonicalize(path)?),
-            Some(_) => None,
-            None => Some(std::path::absolute(path)?),
-        };
-        let folder = target
-            .as_deref()
-            .and_then(Path::parent)
-            .map_or_else(std::env::temp_dir, Path::to_owned);
-        let mut list = unfinished();
-        // Opened here so that it gets the usual permissions, and errors do not name it.
-        let create = |path: &Path| {
-            OpenOptions::new()
-                .read(true)
-                .write(true)
-                .create_new(true)
-                .open(path)
-        };
-        let temporary = tempfile::Builder::new()
-            .prefix(".quartile-")
-            .make_in(folder, create)?;
-        if let Some(metadata) = existing.filter(fs::Metadata::is_file) {
-            temporary
-                .as_file()
-                .set_permissions(metadata.permissions())?;
+        let destination = Destination::of(path)?;
+        let mut folder = std::env::temp_dir();
+        let mut permissions = None;
+        if let Destination::Entry(target) = &destination {
+            if target.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
+            if target.exists() {
+                // Renaming would replace even a file that may not be written.
+                permissions = Some(
+                    OpenOptions::new()
+                        .write(true)
+                        .open(target)?
+                        .metadata()?
+                        .permissions(),
+                );
+            }
+            folder = target.parent().unwrap_or(target).into();
         }
-        list.push(temporary.path().into());
+        let (temporary, file) = Unfinished::new(&folder, |path| File::create_new(path))?;
+        if let Some(permissions) = permissions {
+            file.set_permissions(permissions)?;
+        }
         Ok(Self {
             path: path.into(),
-            target,
-            _listed: Listed(temporary.path().into()),
+            destination,
+            file,
             temporary,
         })
     }
@@ -86,48 +61,62 @@ impl OutputFile {
         &self.path
     }
 
-    pub(super) fn file(&mut self) -> &mut File {
-        self.temporary.as_file_mut()
+    /// A handle that shares this one's position.
+    pub(super) fn handle(&self) -> Result<File> {
+        self.file.try_clone().map_err(Error::io(&self.path))
+    }
+
+    pub(super) fn size(&self) -> Result<u64> {
+        Ok(self.file.metadata().map_err(Error::io(&self.path))?.len())
     }
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.file()
+        self.file
             .write_all(bytes.as_ref())
             .map_err(Error::io(&self.path))
     }
 
-    /// Gives the file its name.
-    pub fn commit(mut self) -> Result<()> {
-        let committed = match &self.target {
-            Some(target) => self
-                .temporary
-                .persist(target)
-                .map(drop)
-                .map_err(|failure| failure.error),
-            None => OpenOptions::new()
-                .write(true)
-                .open(&self.path)
-                .and_then(|mut device| {
-                    self.temporary.rewind()?;
-                    io::copy(&mut self.temporary, &mut device).map(drop)
-                }),
+    /// Gives the file its name. If that replaces another, it is on the disk first.
+    pub fn commit(self) -> Result<()> {
+        let Self {
+            path,
+            destination,
+            mut file,
+            temporary,
+        } = self;
+        let mut copy_into = |stream: &mut dyn Write| {
+            file.rewind()?;
+            io::copy(&mut file, stream)?;
+            stream.flush()
         };
-        committed.map_err(Error::io(&self.path))
+        let committed = match &destination {
+            Destination::Entry(target) if target.exists() => {
+                file.sync_all().and_then(|()| temporary.rename(target))
+            }
+            Destination::Entry(target) => temporary.rename(target),
+            Destination::Stdout => copy_into(&mut io::stdout().lock()),
+            Destination::Stderr => copy_into(&mut io::stderr().lock()),
+            Destination::Stream => OpenOptions::new()
+                .append(true)
+                .open(&path)
+                .and_then(|mut stream| copy_into(&mut stream)),
+        };
+        committed.map_err(Error::io(path))
     }
 
     /// Removes every uncommitted output of this process and exits. This is for a thread that handles signals, or for
     /// an allocator that has failed.
     pub fn discard_all_and_exit(code: i32) -> ! {
-        // The allocation that failed may have been this thread's own, with the list in its hands.
-        const TRIES: usize = 200;
-        for _ in 0..TRIES {
-            if let Ok(list) = UNFINISHED.try_lock() {
-                list.iter().for_each(|path| drop(fs::remove_file(path)));
-                std::process::exit(code);
-            }
-            std::thread::sleep(std::time::Duration::from_millis(10));
-        }
+        Self::discard_all_and_end(|| (), code)
+    }
+
+    /// The same, but first tries another way to end, such as dying of a signal.
+    pub fn discard_all_and_end(end: impl FnOnce(), code: i32) -> ! {
+        Unfinished::discard_all_then(|| {
+            end();
+            std::process::exit(code)
+        });
         std::process::exit(code)
     }
 }

@@ -32,27 +32,27 @@ pub fn write_arrays<'a, 'b: 'a>(
     writer.finish()
 }
 
-enum Sink<'a> {
-    Npy(BufWriter<&'a mut File>, Vec<npyz::DType>),
+enum Sink {
+    Npy(BufWriter<File>, Vec<npyz::DType>),
     Npz(
-        Box<ZipWriter<BufWriter<&'a mut File>>>,
+        Box<ZipWriter<BufWriter<File>>>,
         Vec<npyz::DType>,
         CompressionMethod,
     ),
-    Safetensors(BufWriter<&'a mut File>, Vec<u64>),
+    Safetensors(BufWriter<File>, Vec<u64>),
 }
 
 /// Takes the data of each entry in turn.
-pub(super) struct Writer<'a> {
+pub(super) struct Writer {
     path: PathBuf,
-    sink: Sink<'a>,
+    sink: Sink,
     entries: Vec<Entry>,
     next: usize,
 }
 
-impl<'a> Writer<'a> {
+impl Writer {
     pub fn new(
-        output: &'a mut OutputFile,
+        output: &OutputFile,
         container: Container,
         entries: Vec<Entry>,
         notes: &Notes,
@@ -73,7 +73,7 @@ impl<'a> Writer<'a> {
                 .map(|entry| npy::dtype(&entry.stored).ok_or_else(|| unwritable(entry)))
                 .collect::<Result<_>>()
         };
-        let mut file = BufWriter::new(output.file());
+        let mut file = BufWriter::new(output.handle()?);
         let sink = match container {
             Container::Npy => {
                 ensure!(

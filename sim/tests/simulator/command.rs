@@ -291,20 +291,44 @@ fn a_full_disk_a_closed_pipe_and_an_interrupt_end_cleanly() -> Test {
     let piped = folder.command("vertices").stdout(writer).output().unwrap();
     assert_eq!((piped.status.code(), piped.stderr.len()), (Some(0), 0));
 
-    let mut endless = folder
-        .command("run endless/program.json --out out.npz")
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    while folder.temporary_files() == 0 && endless.try_wait().unwrap().is_none() {
-        std::thread::yield_now();
+    // The command dies of the signal, so that a shell's loop stops. Under `nohup` it outlives a hang-up.
+    for (first, signals, fatal) in [
+        (":", "INT", 2),
+        (":", "HUP", 1),
+        ("trap '' HUP", "HUP TERM", 15),
+    ] {
+        let script = format!("{first}; exec '{QUARTILE}' run endless/program.json --out out.npz");
+        let mut endless = Command::new("sh")
+            .args(["-c", &script])
+            .current_dir(folder.path("."))
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        while folder.temporary_files() == 0 && endless.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        // The last is for a test that is itself under `nohup`.
+        let kill = format!(
+            "for signal in {signals}; do kill -$signal {0}; sleep 0.3; done; kill {0}",
+            endless.id()
+        );
+        Command::new("sh").args(["-c", &kill]).status().unwrap();
+        let signal = std::os::unix::process::ExitStatusExt::signal(&endless.wait().unwrap());
+        let is_hang_up_ignored = Command::new("sh")
+            .args(["-c", "kill -HUP $$"])
+            .status()
+            .unwrap()
+            .success();
+        assert_eq!(
+            signal,
+            Some(if fatal == 1 && is_hang_up_ignored {
+                15
+            } else {
+                fatal
+            })
+        );
+        folder.assert_tidy();
     }
-    Command::new("sh")
-        .args(["-c", &format!("kill -INT {}", endless.id())])
-        .status()
-        .unwrap();
-    assert_eq!(endless.wait().unwrap().code(), Some(130));
-    folder.assert_tidy();
     assert_eq!(std::fs::read(folder.path("out.npz")).unwrap(), b"precious");
     Ok(())
 }

@@ -23,6 +23,8 @@ mod instances;
 mod large_programs;
 mod linalg;
 mod memory;
+#[cfg(unix)]
+mod output_files;
 mod overflow;
 mod overlap;
 mod products;

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from . import Codelets, Error, Report, __version__
+from . import Codelets, Error, Report, __version__, _native
 
 _MOST_SUMMARIES = 5
 
@@ -95,6 +95,7 @@ def main() -> None:
     for folder in options.codelets:
         if not os.path.isdir(folder):
             parser.error(f"--codelets: there is no folder {folder}")
+    outputs = []
     for option in ("html", "report"):
         if getattr(options, option):
             # The script may change the working folder.
@@ -102,9 +103,9 @@ def main() -> None:
             setattr(options, option, path)
             if not os.path.isdir(os.path.dirname(path)) or os.path.isdir(path):
                 parser.error(f"--{option}: cannot write {path}")
-            if os.path.exists(path) and os.path.samefile(path, options.script):
-                parser.error(f"--{option} would replace the script")
+            outputs.append((f"--{option}", path))
     try:
+        _native.check_outputs(outputs, [("the script", options.script)])
         from ._jax import function, install
 
         install.install(options.device, options.host, _codelets(options))

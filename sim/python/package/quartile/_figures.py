@@ -6,8 +6,9 @@ import html
 import json
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
+
+from . import _native
 
 PathLike = str | os.PathLike[str]
 
@@ -47,5 +48,5 @@ def framed(page: str) -> str:
 
 def written(text: str, path: PathLike | None) -> str:
     if path is not None:
-        Path(path).write_text(text, encoding="utf-8")
+        _native.write_file(path, text)
     return text
