@@ -1,22 +1,18 @@
 //! Array files, `.npy`, `.npz` and `.safetensors`, and output that appears whole or not at all.
 
 mod cast;
-mod cast_stream;
-mod cast_summary;
 mod data;
 mod destination;
 mod entry;
 mod folder;
 mod npy;
 mod output;
-mod power;
 mod reader;
 mod safetensors;
 mod unfinished;
 mod writer;
 
-pub use cast::FileCast;
-pub use cast_summary::{CastSummary, CastTensor};
+pub use cast::{CastSummary, CastTensor, FileCast};
 pub use destination::check_outputs;
 pub use output::OutputFile;
 pub use reader::ArrayFile;

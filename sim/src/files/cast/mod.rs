@@ -1,15 +1,20 @@
 //! Casting a whole file to or from fp8: which tensors are cast, and what becomes of their scales.
 
+mod loss;
+mod stream;
+mod summary;
+
 use std::path::Path;
 
 use quartile_core::DataType;
 use quartile_core::fp8::{Format, Log2Scale, Overflow};
 use rustc_hash::FxHashMap;
 
-use super::cast_stream::{Job, Stream};
+use self::stream::{Job, Stream};
+pub use self::summary::{CastSummary, CastTensor};
 use super::entry::{Container, Entry, Stored};
 use super::writer::Writer;
-use super::{ArrayFile, CastSummary, OutputFile};
+use super::{ArrayFile, OutputFile};
 use crate::error::ensure;
 use crate::host::{convert, element_size};
 use crate::{Error, Progress, Result};

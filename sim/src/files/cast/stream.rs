@@ -6,9 +6,9 @@ use half::{bf16, f16};
 use quartile_core::DataType;
 use quartile_core::fp8::{Counts, Decoder, Encoder, Float, Format, Log2Scale, ScaleSearch};
 
-use super::power::Power;
-use super::writer::Writer;
-use super::{ArrayFile, CastTensor, FileCast};
+use super::loss::Power;
+use super::{CastTensor, FileCast};
+use crate::files::{ArrayFile, writer::Writer};
 use crate::host::{convert, element_size};
 use crate::{Error, Result};
 
