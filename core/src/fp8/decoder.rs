@@ -67,6 +67,7 @@ impl Decoder {
     }
 
     /// Decodes one code to `f32`. NaN comes out quiet, with its sign if the format gives it one.
+    #[inline]
     pub const fn decode_f32(self, code: u8) -> f32 {
         let magnitude = code & 0x7f;
         let sign = ((code & 0x80) as u32) << 24;
@@ -89,6 +90,7 @@ impl Decoder {
     }
 
     /// Decodes one code to `bf16`.
+    #[inline]
     pub const fn decode_bf16(self, code: u8) -> bf16 {
         bf16::from_f32_const(self.decode_f32(code))
     }
