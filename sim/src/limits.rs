@@ -4,6 +4,10 @@
 pub const PROGRAM_BYTES: u64 = 1 << 30;
 /// Bytes in a report that is read for a comparison.
 pub const REPORT_BYTES: u64 = 1 << 30;
+/// Bytes in a model's index or config.
+pub const MODEL_JSON_BYTES: u64 = 64 << 20;
+/// Values in a row, or in a band of blocks, that a cast chooses scales for at once.
+pub const CAST_BAND: usize = 1 << 23;
 /// Steps in a program, those in loop bodies included.
 pub const STEPS: usize = 1_000_000;
 /// How deep `repeat`, `while` and `switch` may nest.

@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use quartile_sim::fp8::{Log2Scale, Overflow};
-use quartile_sim::{DataType, Device, printable};
+use quartile_sim::fp8::Overflow;
+use quartile_sim::{Device, printable};
 
+use crate::cast::Cast;
 use crate::codelets::CodeletArgs;
 use crate::compare::Compare;
-use crate::suggestion::suggestion;
 
 /// Write, run and understand IPU tile programs without Graphcore's SDK.
 #[derive(Parser)]
@@ -44,9 +44,9 @@ pub enum Command {
         after_help = "Example:\n  quartile compare before.json after.json --max-growth cycles=5%"
     )]
     Compare(Compare),
-    /// Cast every float tensor in a .npy, .npz or .safetensors file to or from fp8
+    /// Cast a model's folder, or a .npy, .npz or .safetensors file, to or from fp8
     #[command(
-        after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143 --log2-scale auto"
+        after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143 --log2-scale auto\n  quartile cast model model-fp8 --to float8_e4m3fn --layout compressed-tensors"
     )]
     Cast(Cast),
     /// Run a built-in program and check its answer
@@ -140,31 +140,6 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Cast {
-    /// The file to read
-    #[arg(value_name = "IN")]
-    pub input: PathBuf,
-    /// The file to write; its extension chooses its kind
-    #[arg(value_name = "OUT")]
-    pub output: PathBuf,
-    /// float8_143, float8_152, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32 or float64
-    #[arg(long, value_name = "DTYPE", value_parser = float_type)]
-    pub to: DataType,
-    /// What the bytes are, where a NumPy file does not say: an fp8 type or bfloat16
-    #[arg(long, value_name = "FORMAT", value_parser = float_type)]
-    pub from: Option<DataType>,
-    /// Multiply by 2^N, for N from -32 to 31, or choose the best N for each tensor
-    #[arg(long, value_name = "N|auto", default_value = "0", allow_negative_numbers = true, value_parser = scale)]
-    pub log2_scale: Scale,
-    /// What a value that is too large for fp8 becomes
-    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Nan)]
-    pub overflow: Mode,
-    /// Compress a .npz even if the input is not compressed
-    #[arg(long)]
-    pub compress: bool,
-}
-
-#[derive(Args)]
 pub struct Demo {
     /// Which program
     #[arg(value_enum, default_value_t = DemoName::Linear)]
@@ -219,51 +194,7 @@ impl Rounding {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Scale {
-    Auto,
-    Fixed(Log2Scale),
-}
-
 fn device(name: &str) -> Result<Device, String> {
     name.parse()
         .map_err(|error: quartile_sim::Error| printable(&error.to_string()))
-}
-
-fn scale(text: &str) -> Result<Scale, String> {
-    if text == "auto" {
-        return Ok(Scale::Auto);
-    }
-    let exponent = text
-        .parse()
-        .map_err(|_| "expected `auto`, or a whole number from -32 to 31")?;
-    Log2Scale::new(exponent)
-        .map(Scale::Fixed)
-        .map_err(|error| error.to_string())
-}
-
-fn float_type(name: &str) -> Result<DataType, String> {
-    let floats = || {
-        DataType::ALL
-            .iter()
-            .map(|dtype| dtype.numpy_name())
-            .filter(|name| name.contains("float"))
-    };
-    let name = match name {
-        // ml_dtypes' and PyTorch's names for Graphcore's formats.
-        "float8_e4m3fnuz" => "float8_143",
-        "float8_e5m2fnuz" => "float8_152",
-        name => name,
-    };
-    let known = name
-        .parse()
-        .ok()
-        .filter(|_| floats().any(|float| float == name));
-    known.ok_or_else(|| {
-        format!(
-            "expected one of {}{}",
-            floats().collect::<Vec<_>>().join(", "),
-            suggestion(name, floats())
-        )
-    })
 }

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod args;
+mod cast;
 mod codelets;
 mod compare;
 mod demo;
@@ -18,11 +19,11 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use quartile_sim::files::{FileCast, OutputFile, check_outputs, write_arrays};
+use quartile_sim::files::{OutputFile, check_outputs, write_arrays};
 use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
-use args::{Cast, Check, Cli, Command, Run, Scale};
+use args::{Check, Cli, Command, Run};
 use model::{Overflow, Reports, program_name};
 use progress::with_progress;
 use terminal::{print, warn};
@@ -48,7 +49,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Compare(args) => return compare::run(&args),
         Command::Run(args) => run(&args),
         Command::Check(args) => check(&args),
-        Command::Cast(args) => cast(&args),
+        Command::Cast(args) => cast::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Vertices => print(
             Registry::default()
@@ -153,20 +154,4 @@ fn check(args: &Check) -> Result<()> {
     )?
     .commit((&plan).into(), None)?;
     print(format!("{report:#}"))
-}
-
-fn cast(args: &Cast) -> Result<()> {
-    let cast = args
-        .from
-        .into_iter()
-        .fold(FileCast::to(args.to), FileCast::from)
-        .overflow(args.overflow.into())
-        .compress(args.compress);
-    let cast = match args.log2_scale {
-        Scale::Auto => cast.auto_scale(),
-        Scale::Fixed(scale) => cast.scale(scale),
-    };
-    let summary = with_progress(|progress| cast.progress(progress).run(&args.input, &args.output))?;
-    summary.notices.iter().for_each(warn);
-    print(summary)
 }

@@ -42,6 +42,11 @@ pub(super) enum Stored {
     /// Types that can only be copied, into a file of the same family.
     OtherNumpy(npyz::DType),
     OtherSafetensors(safetensors::Dtype),
+    /// A member of a `.npz` that is copied unread, header and all.
+    Opaque {
+        member: String,
+        holds: &'static str,
+    },
 }
 
 impl std::fmt::Display for Stored {
@@ -51,6 +56,7 @@ impl std::fmt::Display for Stored {
             Self::Unlabelled(size) => write!(f, "unlabelled {size}-byte elements"),
             Self::OtherNumpy(dtype) => f.write_str(&dtype.descr()),
             Self::OtherSafetensors(dtype) => dtype.fmt(f),
+            Self::Opaque { holds, .. } => f.write_str(holds),
         }
     }
 }
@@ -78,6 +84,13 @@ impl Entry {
             shape: shape.to_vec(),
             bytes,
         }
+    }
+
+    /// It saturates, as the lengths of an empty array may be anything.
+    pub fn elements(&self) -> usize {
+        self.shape
+            .iter()
+            .fold(1, |count, &length| count.saturating_mul(length))
     }
 
     pub fn dtype(&self) -> Option<DataType> {

@@ -1,6 +1,7 @@
 //! Array files, `.npy`, `.npz` and `.safetensors`, and output that appears whole or not at all.
 
 mod cast;
+mod catalogue;
 mod data;
 mod destination;
 mod entry;
@@ -12,7 +13,7 @@ mod safetensors;
 mod unfinished;
 mod writer;
 
-pub use cast::{CastSummary, CastTensor, FileCast};
+pub use cast::{CastLayout, CastSummary, CastTensor, FileCast, Scales};
 pub use destination::check_outputs;
 pub use output::OutputFile;
 pub use reader::ArrayFile;

@@ -13,6 +13,7 @@ use crate::{Error, Result};
 /// NumPy's own limits on a header and on rank.
 const LONGEST_HEADER: usize = 10_000;
 const MOST_AXES: usize = 64;
+const SIGNATURE: &[u8] = b"\x93NUMPY";
 /// npyz's parser takes time exponential in the nesting.
 const DEEPEST_HEADER: i32 = 6;
 
@@ -50,7 +51,7 @@ fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
     };
     read(8, &mut header)?;
     ensure!(
-        header.starts_with(b"\x93NUMPY"),
+        header.starts_with(SIGNATURE),
         "not a .npy file: it does not start with NumPy's signature"
     );
     read(if header[6] == 1 { 2 } else { 4 }, &mut header)?;
@@ -68,7 +69,8 @@ fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
     read(length, &mut header)?;
 
     let (mut depth, mut quote, mut escaped) = (0, None, false);
-    for &byte in &header[text_start..] {
+    for at in text_start..header.len() {
+        let byte = header[at];
         match (quote, byte) {
             _ if escaped => escaped = false,
             (Some(_), b'\\') => escaped = true,
@@ -76,6 +78,9 @@ fn header_bytes(input: &mut impl Read) -> Result<Vec<u8>> {
             (None, b'\'' | b'"') => quote = Some(byte),
             (None, b'(' | b'[' | b'{') => depth += 1,
             (None, b')' | b']' | b'}') => depth -= 1,
+            // Python 2 wrote `2L` and `u'name'`.
+            (None, b'L') if header[at - 1].is_ascii_digit() => header[at] = b' ',
+            (None, b'u') if matches!(header.get(at + 1), Some(b'\'' | b'"')) => header[at] = b' ',
             _ => {}
         }
         ensure!(
@@ -145,6 +150,76 @@ pub(super) fn read_header(
     ))
 }
 
+/// The same for a member of an archive. Like NumPy, it lets one be something other than an array of numbers.
+pub(super) fn read_member(
+    member: &str,
+    input: &mut impl Read,
+    size: u64,
+) -> Result<(Entry, Layout, u64)> {
+    /// Enough to have the start of `descr`, which NumPy writes first.
+    const PEEK: u64 = 64;
+    let name = member.strip_suffix(".npy").unwrap_or(member);
+    let mut start = Vec::new();
+    input
+        .take(PEEK)
+        .read_to_end(&mut start)
+        .map_err(Error::invalid)?;
+    read_header(name, &mut start.as_slice().chain(input), size).or_else(|error| {
+        let stored = Stored::Opaque {
+            member: member.into(),
+            holds: unread_contents(&start).ok_or(error)?,
+        };
+        Ok((
+            Entry {
+                name: name.into(),
+                stored,
+                shape: Vec::new(),
+                bytes: size,
+            },
+            Layout::default(),
+            0,
+        ))
+    })
+}
+
+/// What a member holds, if its first bytes show that it is nothing to cast.
+fn unread_contents(start: &[u8]) -> Option<&'static str> {
+    if !start.starts_with(SIGNATURE) {
+        return Some("something that is not an array");
+    }
+    let key = b"'descr': ";
+    match &start[memchr::memmem::find(start, key)? + key.len()..] {
+        [b'[', fields @ ..] if !fields.starts_with(b"('float8") => Some("records"),
+        [b'\'', _, b'O', ..] => Some("pickled Python objects"),
+        [b'\'', _, b'M' | b'm', ..] => Some("times"),
+        [b'\'', _, b'U' | b'S', ..] => Some("text"),
+        [b'\'', _, b'f', b'1', b'2' | b'6', ..] | [b'\'', _, b'c', b'2' | b'3', ..] => {
+            Some("long doubles")
+        }
+        _ => None,
+    }
+}
+
+/// Whether NumPy could open an array of this shape.
+pub(super) fn check_shape(entry: &Entry, dtype: &DType) -> Result<()> {
+    let Entry { name, shape, .. } = entry;
+    ensure!(
+        shape.len() <= MOST_AXES,
+        "`{name}` has {} axes, and NumPy opens at most {MOST_AXES}",
+        shape.len()
+    );
+    let mut lengths = shape
+        .iter()
+        .map(|&length| length.max(1))
+        .chain(dtype.num_bytes());
+    let span = lengths.try_fold(1_usize, usize::checked_mul);
+    ensure!(
+        span.is_some_and(|span| span < 1 << 59),
+        "the shape of `{name}` is too large for NumPy, though it is empty"
+    );
+    Ok(())
+}
+
 /// npyz multiplies the lengths without checking, and evaluates sums. A header whose numbers all multiply
 /// within 64 bits, with no signs between them, can overflow neither.
 fn check_lengths(header: &[u8]) -> Result<()> {
@@ -157,7 +232,7 @@ fn check_lengths(header: &[u8]) -> Result<()> {
     let lengths = shape.get(6..).unwrap_or_default();
     let plain = lengths
         .iter()
-        .all(|byte| byte.is_ascii_digit() || b" :(,L".contains(byte));
+        .all(|byte| byte.is_ascii_digit() || b" :(,".contains(byte));
     ensure!(
         plain && text.windows(5).filter(|word| word == b"shape").count() == 1,
         "the .npy header has no plain `shape`"
@@ -228,7 +303,7 @@ pub(super) fn dtype(stored: &Stored) -> Option<DType> {
         ),
         Stored::Unlabelled(size) => plain(&format!("V{size}")),
         Stored::OtherNumpy(ref dtype) => Some(dtype.clone()),
-        Stored::OtherSafetensors(_) => None,
+        Stored::OtherSafetensors(_) | Stored::Opaque { .. } => None,
     }
 }
 

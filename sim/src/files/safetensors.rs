@@ -102,7 +102,7 @@ pub(super) fn dtype(stored: &Stored) -> Option<Dtype> {
             .find(|(candidate, _)| *candidate == known)
             .map(|&(_, dtype)| dtype),
         Stored::OtherSafetensors(dtype) => Some(dtype),
-        Stored::Unlabelled(_) | Stored::OtherNumpy(_) => None,
+        Stored::Unlabelled(_) | Stored::OtherNumpy(_) | Stored::Opaque { .. } => None,
     }
 }
 

@@ -36,6 +36,10 @@ impl Unfinished {
         Ok((Self(path.to_path_buf()), made))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub fn rename(self, target: &Path) -> io::Result<()> {
         // An interrupt must not be half-way through removing it.
         let _list = list();

@@ -46,6 +46,11 @@ impl Exact {
     }
 }
 
+/// The step from `f64` on the way to a 16-bit float.
+pub(crate) fn to_odd_f32(value: f64) -> f32 {
+    Exact::Float(value).to_odd_f32()
+}
+
 fn unsupported(dtype: DataType) -> Error {
     Error::invalid(format!("{dtype} data cannot be converted"))
 }

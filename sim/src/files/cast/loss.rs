@@ -1,46 +1,107 @@
-//! The signal-to-noise ratio of a cast.
+//! What a cast loses: its noise, and the values that do not survive.
 
-/// The sums of the squares of the values and of their errors, where both value and result are finite.
+use half::bf16;
+use half::slice::HalfFloatSliceExt;
+use quartile_core::fp8::Counts;
+
+use super::sums::{GROUP, Summed, Sums};
+use super::values::Chunk;
+
 #[derive(Clone, Copy, Default)]
-pub(super) struct Power {
+pub(super) struct Loss {
+    /// The sums of the squares of the values and of their errors, where both value and result are finite.
     signal: f64,
     noise: f64,
+    /// A value that saturates is not among the `overflowed`, as its result does not show that.
+    pub counts: Counts,
 }
 
-impl Power {
-    pub fn add(&mut self, value: f64, result: f64) {
-        if (value - result).is_finite() {
-            self.signal += value * value;
-            self.noise += (value - result) * (value - result);
+/// Room for a chunk's codes, decoded again. Rounding a `bf16` gives one, and those are quicker to make and to read.
+#[derive(Default)]
+pub(super) struct Results {
+    halves: Vec<bf16>,
+    singles: Vec<f32>,
+}
+
+/// Where to decode a chunk's codes to.
+pub(super) enum Room<'a> {
+    Halves(&'a mut [bf16]),
+    Singles(&'a mut [f32]),
+}
+
+impl Results {
+    pub fn room(&mut self, values: Chunk, count: usize) -> Room<'_> {
+        if let Chunk::Bf16(_) = values {
+            self.halves.resize(count, bf16::ZERO);
+            return Room::Halves(&mut self.halves);
+        }
+        self.singles.resize(count, 0.0);
+        Room::Singles(&mut self.singles)
+    }
+}
+
+impl Loss {
+    /// For this many elements with the same value.
+    #[inline]
+    pub fn add(&mut self, value: f64, result: f64, times: u64) {
+        let error = value - result;
+        if error.is_finite() {
+            self.signal += value * value * times as f64;
+            self.noise += error * error * times as f64;
+            self.counts.zeroed += times * u64::from((value != 0.0) & (result == 0.0));
+        } else if value.is_nan() {
+            self.counts.nan += times;
+        } else if value.is_infinite() {
+            self.counts.infinite += times;
+        } else {
+            self.counts.overflowed += times;
         }
     }
 
-    /// `results` are on the scale of `values` times `factor`. Sums in `f32` lanes unless something overflows.
-    pub fn add_singles(&mut self, values: &[f32], results: &[f32], factor: f32) {
-        let (mut signal, mut noise) = ([0.0_f32; 16], [0.0_f32; 16]);
-        let ((groups, rest), (result_groups, rest_results)) =
-            (values.as_chunks::<16>(), results.as_chunks::<16>());
-        for (values, results) in groups.iter().zip(result_groups) {
-            let scaled = values.map(|value| value * factor);
-            signal = std::array::from_fn(|lane| signal[lane] + scaled[lane] * scaled[lane]);
-            noise = std::array::from_fn(|lane| {
-                noise[lane] + (scaled[lane] - results[lane]) * (scaled[lane] - results[lane])
-            });
+    pub fn add_chunk(&mut self, values: Chunk, results: &Results) {
+        match values {
+            Chunk::F32(values) => self.add_summed(values, &results.singles),
+            Chunk::Bf16(values) => self.add_summed(values, &results.halves),
+            Chunk::F16(values) => {
+                let mut singles = [0.0; 4096];
+                for (values, results) in values
+                    .chunks(singles.len())
+                    .zip(results.singles.chunks(singles.len()))
+                {
+                    let singles = &mut singles[..values.len()];
+                    values.convert_to_f32_slice(singles);
+                    self.add_summed(singles, results);
+                }
+            }
+            Chunk::F64(values) => values
+                .iter()
+                .zip(&results.singles)
+                .for_each(|(&value, &result)| self.add(value, result.into(), 1)),
         }
-        let [signal, noise] = std::hint::black_box([signal, noise])
-            .map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
-        let is_sound = (signal + noise).is_finite() && signal > 1e-20;
-        let (values, results) = if is_sound {
-            (rest, rest_results)
-        } else {
-            (values, results)
-        };
-        if is_sound {
-            (self.signal, self.noise) = (self.signal + signal, self.noise + noise);
+    }
+
+    /// Sums in `f32` lanes, unless something overflows, underflows or is not finite.
+    fn add_summed<F: Summed + Into<f64>>(&mut self, values: &[F], results: &[F]) {
+        // Longer sums would lose their last terms.
+        const LONGEST: usize = 1 << 13;
+        for (values, results) in values.chunks(LONGEST).zip(results.chunks(LONGEST)) {
+            let groups = values.as_chunks().0;
+            let Sums {
+                signal,
+                noise,
+                zeroed,
+            } = Sums::of(groups, results.as_chunks().0);
+            let mut summed = 0;
+            if (signal + noise).is_finite() && signal > 1e-20 {
+                self.signal += signal;
+                self.noise += noise;
+                self.counts.zeroed += zeroed;
+                summed = groups.len() * GROUP;
+            }
+            for (&value, &result) in values[summed..].iter().zip(&results[summed..]) {
+                self.add(value.into(), result.into(), 1);
+            }
         }
-        values.iter().zip(results).for_each(|(&value, &result)| {
-            self.add(f64::from(value) * f64::from(factor), result.into())
-        });
     }
 
     pub fn decibels(self) -> Option<f64> {

@@ -1,23 +1,28 @@
-//! What a cast of a file did, and its table.
+//! What a cast did, as a table and as JSON.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use quartile_core::DataType;
 use quartile_core::fp8::{Counts, Format, Log2Scale, Overflow};
+use serde_json::json;
 
-use crate::text::{counted, grouped, printable};
+use super::names::is_fp8;
+use super::{Cast, Scales};
+use crate::files::entry::Container;
+use crate::text::{counted, grouped, percent, printable};
 
-/// The result of [`FileCast::run`](super::FileCast::run). `Display` gives a table for people.
+/// The result of [`FileCast::run`](super::FileCast::run). `Display` gives a table for people, with the worst first.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CastSummary {
-    /// Each tensor, other than scales.
+    /// Each tensor in the order of the input, other than the scales that were applied or made.
     pub tensors: Vec<CastTensor>,
     /// What the user should know: values that were lost, and scales that were assumed.
     pub notices: Vec<String>,
-    /// The size of the input file.
+    /// The size of the input file, or of a model's shards.
     pub bytes_before: u64,
-    /// The size of the output file.
+    /// The same for the output.
     pub bytes_after: u64,
     /// The scale of fp8 that was written to a `.npy`, which has no room for it.
     pub unrecorded_scale: Option<Log2Scale>,
@@ -31,76 +36,186 @@ pub struct CastTensor {
     pub name: String,
     /// Its shape.
     pub shape: Vec<usize>,
-    /// What it was multiplied by, or `None` if it is no float and was copied.
+    /// What it was multiplied by, apart from the scales of any blocks, or `None` if it was copied.
     pub log2_scale: Option<Log2Scale>,
+    /// The size along each axis of the blocks that have a scale of their own, if it has any.
+    pub block: Option<Vec<usize>>,
     /// Over the values that are finite before and after. Infinite for an exact cast, and `None` for zeros.
     pub signal_to_noise_db: Option<f64>,
     /// The values that were lost.
     pub counts: Counts,
 }
 
-impl CastSummary {
-    pub(super) fn note_losses(&mut self, to: DataType, overflow: Overflow) {
-        let lost: Vec<_> = self
-            .tensors
-            .iter()
-            .filter(|tensor| tensor.counts.overflowed > 0)
-            .collect();
-        let (became, remedy) = match Format::of(to) {
-            Some(_) if overflow == Overflow::Saturate => return,
-            Some(format) => (
-                if format == Format::E5M2 {
-                    "infinite"
-                } else {
-                    "NaN"
-                },
-                "; try --log2-scale auto or --overflow saturate",
-            ),
-            None => ("infinite", ""),
+impl CastTensor {
+    pub(super) fn copied(name: &str, shape: &[usize]) -> Self {
+        Self {
+            name: name.into(),
+            shape: shape.into(),
+            log2_scale: None,
+            block: None,
+            signal_to_noise_db: None,
+            counts: Counts::default(),
+        }
+    }
+
+    fn row(&self) -> [String; 6] {
+        let scale = match (&self.block, self.log2_scale) {
+            (Some(block), _) => format!("by {block:?}"),
+            (None, scale) => format!("2^{}", scale.unwrap_or_default()),
         };
-        if let Some(first) = lost.first() {
-            let values = counted(
-                lost.iter()
-                    .map(|tensor| tensor.counts.overflowed as usize)
-                    .sum(),
-                "finite value",
+        let ratio = match self.signal_to_noise_db {
+            Some(f64::INFINITY) => "exact".into(),
+            ratio => ratio.map_or("-".into(), |ratio| format!("{ratio:.1}")),
+        };
+        [
+            printable(&self.name),
+            format!("{:?}", self.shape),
+            scale,
+            ratio,
+            grouped(self.counts.overflowed),
+            grouped(self.counts.zeroed),
+        ]
+    }
+}
+
+impl CastSummary {
+    pub(super) fn new(cast: &Cast) -> Self {
+        let mut notices = cast.jobs.notices.clone();
+        let has_notes = cast.checkpoint.shards[0]
+            .notes
+            .as_ref()
+            .is_some_and(|notes| !notes.is_empty());
+        if has_notes && cast.container != Container::Safetensors {
+            notices.push(
+                "a NumPy file has no place for the safetensors metadata, which is left out".into(),
             );
+        }
+        Self {
+            tensors: Vec::new(),
+            notices,
+            bytes_before: 0,
+            bytes_after: 0,
+            unrecorded_scale: None,
+        }
+    }
+
+    pub(super) fn conclude(&mut self, cast: &Cast) {
+        let to = cast.options.to;
+        if cast.container == Container::Npy && is_fp8(to) {
+            self.unrecorded_scale = self.tensors.first().and_then(|tensor| tensor.log2_scale);
+        }
+        let twin = match to {
+            DataType::Float8F143 => Some(DataType::Float8E4M3Fn),
+            DataType::Float8F152 => Some(DataType::Float8E5M2),
+            _ => None,
+        };
+        if let Some(twin) = twin.filter(|&twin| {
+            !cast.options.keeps_codes && cast.jobs.list.iter().any(|job| job.from == Some(twin))
+        }) {
+            self.notices.push(format!("{twin} was rounded again; --keep-codes turns it into {to} through its scale, and loses nothing"));
+        }
+
+        let not_finite = |counts: Counts| counts.nan + counts.infinite;
+        let overflowed = |counts: Counts| counts.overflowed;
+        let remedy = "; try --log2-scale auto or --overflow saturate";
+        match Format::of(to) {
+            Some(_) if cast.options.chosen_scales() == Some(Scales::Mx) => self.note(
+                not_finite,
+                "NaN or infinite value",
+                "made a whole MX block NaN",
+                "",
+            ),
+            Some(_) if cast.options.keeps_codes => {
+                self.note(|counts| counts.infinite, "infinite value", "became NaN", "")
+            }
+            Some(_) if cast.options.overflow == Overflow::Saturate => {}
+            Some(Format::E5M2) => self.note(
+                overflowed,
+                "finite value",
+                "overflowed and became infinite",
+                remedy,
+            ),
+            Some(_) => self.note(
+                overflowed,
+                "finite value",
+                "overflowed and became NaN",
+                remedy,
+            ),
+            None => self.note(
+                overflowed,
+                "finite value",
+                "overflowed and became infinite",
+                "",
+            ),
+        }
+    }
+
+    fn note(&mut self, count: impl Fn(Counts) -> u64, noun: &str, fate: &str, remedy: &str) {
+        if let Some(first) = self.tensors.iter().find(|tensor| count(tensor.counts) > 0) {
+            let total: u64 = self.tensors.iter().map(|tensor| count(tensor.counts)).sum();
             self.notices.push(format!(
-                "{values} overflowed and became {became}, first in `{}`{remedy}",
+                "{} {fate}, first in `{}`{remedy}",
+                counted(total as usize, noun),
                 first.name
             ));
         }
     }
-}
 
-impl fmt::Display for CastSummary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const WIDEST_COLUMN: usize = 80;
-        let row = |tensor: &CastTensor| {
-            let (name, shape) = (printable(&tensor.name), format!("{:?}", tensor.shape));
-            let ratio = match tensor.signal_to_noise_db {
-                Some(f64::INFINITY) => "exact".into(),
-                ratio => ratio.map_or("-".into(), |ratio| format!("{ratio:.1}")),
-            };
-            match tensor.log2_scale {
-                Some(scale) => [
-                    name,
-                    shape,
-                    format!("2^{scale}"),
-                    ratio,
-                    grouped(tensor.counts.overflowed),
-                    grouped(tensor.counts.zeroed),
-                ],
-                None => [
-                    name,
-                    shape,
-                    "copied".into(),
-                    "-".into(),
-                    "-".into(),
-                    "-".into(),
-                ],
-            }
+    /// Those that were cast: first any with overflow, and then by their signal-to-noise ratio.
+    fn worst_first(&self) -> Vec<&CastTensor> {
+        let mut cast: Vec<_> = self
+            .tensors
+            .iter()
+            .filter(|tensor| tensor.log2_scale.is_some())
+            .collect();
+        let ratio = |tensor: &CastTensor| tensor.signal_to_noise_db.unwrap_or(f64::INFINITY);
+        let is_whole = |tensor: &CastTensor| tensor.counts.overflowed == 0;
+        cast.sort_by(|a, b| {
+            is_whole(a)
+                .cmp(&is_whole(b))
+                .then(ratio(a).total_cmp(&ratio(b)))
+        });
+        cast
+    }
+
+    fn copied(&self) -> impl Iterator<Item = &str> {
+        self.tensors
+            .iter()
+            .filter(|tensor| tensor.log2_scale.is_none())
+            .map(|tensor| tensor.name.as_str())
+    }
+
+    /// The summary as indented JSON, with every tensor that was cast, worst first. JSON has no infinity, so an exact
+    /// cast has no ratio, and says that it is `exact`.
+    pub fn to_json(&self) -> String {
+        let tensor = |tensor: &CastTensor| {
+            json!({
+                "name": tensor.name,
+                "shape": tensor.shape,
+                "log2_scale": tensor.log2_scale.map(Log2Scale::get),
+                "block": tensor.block,
+                "signal_to_noise_db": tensor.signal_to_noise_db,
+                "exact": tensor.signal_to_noise_db.is_none_or(f64::is_infinite) && tensor.counts.overflowed + tensor.counts.zeroed == 0,
+                "overflowed": tensor.counts.overflowed,
+                "zeroed": tensor.counts.zeroed,
+                "nan": tensor.counts.nan,
+                "infinite": tensor.counts.infinite,
+            })
         };
+        let summary = json!({
+            "format": 1,
+            "bytes_before": self.bytes_before,
+            "bytes_after": self.bytes_after,
+            "tensors": self.worst_first().into_iter().map(tensor).collect::<Vec<_>>(),
+            "copied": self.copied().collect::<Vec<_>>(),
+            "notices": self.notices,
+        });
+        format!("{summary:#}\n")
+    }
+
+    fn table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const WIDEST_COLUMN: usize = 80;
+        let tensors = self.worst_first();
         let heading = [
             "tensor",
             "shape",
@@ -112,26 +227,76 @@ impl fmt::Display for CastSummary {
         .map(String::from);
         let rows: Vec<_> = [heading]
             .into_iter()
-            .chain(self.tensors.iter().map(row))
+            .chain(tensors.iter().take(LISTED).map(|tensor| tensor.row()))
             .collect();
-        let widths: [usize; 6] = std::array::from_fn(|column| {
+        let width = |column: usize| {
             rows.iter()
                 .map(|row| row[column].chars().count())
                 .max()
                 .unwrap_or(0)
                 .min(WIDEST_COLUMN)
-        });
+        };
         for row in &rows {
-            write!(f, "{:1$}  {2:3$}", row[0], widths[0], row[1], widths[1])?;
-            row.iter()
-                .zip(widths)
-                .skip(2)
-                .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+            write!(f, "{:1$}  {2:3$}", row[0], width(0), row[1], width(1))?;
+            (2..row.len())
+                .try_for_each(|column| write!(f, "  {:>1$}", row[column], width(column)))?;
             writeln!(f)?;
         }
+        more(tensors.len(), "that are no worse", f)
+    }
+
+    /// The tensors of all the layers are one line.
+    fn list_copied(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut kinds = BTreeMap::<String, Vec<&str>>::new();
+        for name in self.copied() {
+            let parts = name.split('.').map(|part| {
+                if part.parse::<u64>().is_ok() {
+                    "*"
+                } else {
+                    part
+                }
+            });
+            kinds
+                .entry(parts.collect::<Vec<_>>().join("."))
+                .or_default()
+                .push(name);
+        }
+        for (kind, names) in kinds.iter().take(LISTED) {
+            match names[..] {
+                [only] => writeln!(f, "copied: {}", printable(only))?,
+                _ => writeln!(
+                    f,
+                    "copied: {} ({})",
+                    printable(kind),
+                    counted(names.len(), "tensor")
+                )?,
+            }
+        }
+        more(kinds.len(), "kinds that were copied", f)
+    }
+}
+
+const LISTED: usize = 20;
+
+fn more(count: usize, what: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match count.saturating_sub(LISTED) {
+        0 => Ok(()),
+        more => writeln!(
+            f,
+            "and {} more {what}, which the JSON summary lists",
+            grouped(more as u64)
+        ),
+    }
+}
+
+impl fmt::Display for CastSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.table(f)?;
+        self.list_copied(f)?;
+        let share = percent(self.bytes_after, self.bytes_before);
         writeln!(
             f,
-            "{} bytes before, {} after",
+            "{} bytes before, {} after ({share})",
             grouped(self.bytes_before),
             grouped(self.bytes_after)
         )?;

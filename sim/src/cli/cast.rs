@@ -1,0 +1,176 @@
+//! `quartile cast`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quartile_sim::files::{CastLayout, FileCast, OutputFile, Scales, check_outputs};
+use quartile_sim::fp8::Log2Scale;
+use quartile_sim::{DataType, Error, Result};
+
+use crate::args::{Mode, Rounding};
+use crate::progress::with_progress;
+use crate::suggestion::suggestion;
+use crate::terminal::{print, warn};
+
+#[derive(Args)]
+pub struct Cast {
+    /// The file, or the folder of a model, to read
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The file to write, whose extension chooses its kind, or a new folder
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// float8_143, float8_152, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32 or float64
+    #[arg(long, value_name = "DTYPE", value_parser = float_type)]
+    to: DataType,
+    /// What the bytes are, where a NumPy file does not say: an fp8 type or bfloat16
+    #[arg(long, value_name = "FORMAT", value_parser = float_type)]
+    from: Option<DataType>,
+    /// Cast only the tensors whose names match
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
+    /// Leave the tensors whose names match as they are
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Multiply by 2^N, for N from -32 to 31, or choose the best N for each tensor [default: 0]
+    #[arg(long, value_name = "N|auto", allow_negative_numbers = true, value_parser = scale)]
+    log2_scale: Option<Scale>,
+    /// Choose a power of two for each tensor, row or block
+    #[arg(
+        long,
+        value_name = "tensor|row|block=RxC|mx",
+        conflicts_with = "log2_scale"
+    )]
+    scales: Option<Scales>,
+    /// With compressed-tensors, cast a model's linear layers so that transformers loads it
+    #[arg(
+        long,
+        value_name = "quartile|compressed-tensors",
+        default_value = "quartile"
+    )]
+    layout: CastLayout,
+    /// Turn float8_e4m3fn into float8_143, or float8_e5m2 into float8_152, through the scale, with no second rounding
+    #[arg(long)]
+    keep_codes: bool,
+    /// What a value that is too large for fp8 becomes
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Nan)]
+    overflow: Mode,
+    /// How values are rounded
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Rounding::Nearest)]
+    rounding: Rounding,
+    /// The seed for stochastic rounding [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Compress a .npz even if the input is not compressed
+    #[arg(long)]
+    compress: bool,
+    /// Write the summary as JSON, with every tensor
+    #[arg(long, value_name = "FILE.json")]
+    report: Option<PathBuf>,
+}
+
+impl Cast {
+    fn options(&self) -> Result<FileCast> {
+        let cast = FileCast::to(self.to)
+            .overflow(self.overflow.into())
+            .compress(self.compress)
+            .layout(self.layout)
+            .keep_codes(self.keep_codes);
+        let cast = self.from.into_iter().fold(cast, FileCast::from);
+        let cast = self.include.iter().fold(cast, FileCast::include);
+        let cast = self.exclude.iter().fold(cast, FileCast::exclude);
+        let cast = self.scales.into_iter().fold(cast, FileCast::scales);
+        let cast = self
+            .rounding
+            .seed(self.seed)?
+            .into_iter()
+            .fold(cast, FileCast::stochastic_rounding);
+        Ok(match self.log2_scale {
+            Some(Scale::Auto) => cast.auto_scale(),
+            Some(Scale::Fixed(scale)) => cast.scale(scale),
+            None => cast,
+        })
+    }
+
+    /// Opens the report, so that a bad path does not waste a long cast.
+    fn open_report(&self, path: &Path) -> Result<OutputFile> {
+        check_outputs(&[("the output", &self.output), ("--report", path)], &[])?;
+        let in_folder = self
+            .input
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        for input in in_folder.chain([self.input.clone()]) {
+            check_outputs(&[("--report", path)], &[("an input", &input)])?;
+        }
+        let absolute = |path| std::path::absolute(path).map_err(Error::io(path));
+        if absolute(path)?.starts_with(absolute(&self.output)?) {
+            return Err(Error::Invalid(
+                "--report must be outside the output folder, which appears whole".into(),
+            ));
+        }
+        OutputFile::create(path)
+    }
+}
+
+pub fn run(args: &Cast) -> Result<()> {
+    let cast = args.options()?;
+    let report = args
+        .report
+        .as_deref()
+        .map(|path| args.open_report(path))
+        .transpose()?;
+    let summary = with_progress(|progress| cast.progress(progress).run(&args.input, &args.output))?;
+    if let Some(mut report) = report {
+        report.write(summary.to_json())?;
+        report.commit()?;
+    }
+    summary.notices.iter().for_each(warn);
+    print(summary)
+}
+
+#[derive(Clone, Copy)]
+enum Scale {
+    Auto,
+    Fixed(Log2Scale),
+}
+
+fn scale(text: &str) -> Result<Scale, String> {
+    if text == "auto" {
+        return Ok(Scale::Auto);
+    }
+    let exponent = text
+        .parse()
+        .map_err(|_| "expected `auto`, or a whole number from -32 to 31")?;
+    Log2Scale::new(exponent)
+        .map(Scale::Fixed)
+        .map_err(|error| error.to_string())
+}
+
+fn float_type(name: &str) -> Result<DataType, String> {
+    let floats = || {
+        DataType::ALL
+            .iter()
+            .map(|dtype| dtype.numpy_name())
+            .filter(|name| name.contains("float"))
+    };
+    let name = match name {
+        // ml_dtypes' and PyTorch's names for Graphcore's formats.
+        "float8_e4m3fnuz" => "float8_143",
+        "float8_e5m2fnuz" => "float8_152",
+        name => name,
+    };
+    let known = name
+        .parse()
+        .ok()
+        .filter(|_| floats().any(|float| float == name));
+    known.ok_or_else(|| {
+        format!(
+            "expected one of {}{}",
+            floats().collect::<Vec<_>>().join(", "),
+            suggestion(name, floats())
+        )
+    })
+}

@@ -1,0 +1,121 @@
+//! What a model's `config.json` and `hf_quant_config.json` say about its quantisation.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::json;
+use crate::Result;
+
+pub(super) const FILE: &str = "config.json";
+/// ModelOpt's.
+pub(super) const QUANTISATION_FILE: &str = "hf_quant_config.json";
+pub(super) const KEY: &str = "quantization_config";
+/// The first releases of compressed-tensors had a key of their own.
+const KEYS: [&str; 2] = [KEY, "compression_config"];
+/// Where a model of several parts keeps its language model's config.
+const TEXT: &str = "text_config";
+
+#[derive(Default)]
+pub(super) struct Config {
+    /// `None` if there is no such file.
+    keys: Option<Map<String, Value>>,
+    quantisation_file: Option<Value>,
+}
+
+impl Config {
+    pub fn read(folder: &Path) -> Result<Self> {
+        fn optional<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+            path.symlink_metadata()
+                .is_ok()
+                .then(|| json::parse(&json::read(path)?, path))
+                .transpose()
+        }
+        Ok(Self {
+            keys: optional(&folder.join(FILE))?,
+            quantisation_file: optional(&folder.join(QUANTISATION_FILE))?,
+        })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.keys.is_some()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.keys.as_ref()?.get(key)
+    }
+
+    /// Each description of the quantisation.
+    fn descriptions(&self) -> impl Iterator<Item = &Value> {
+        let in_config = KEYS
+            .iter()
+            .flat_map(|key| [self.get(key), self.get(TEXT).and_then(|text| text.get(key))]);
+        in_config
+            .chain([self.quantisation_file.as_ref()])
+            .flatten()
+            .filter(|value| value.is_object())
+    }
+
+    pub fn is_quantised(&self) -> bool {
+        self.descriptions().next().is_some()
+    }
+
+    pub fn method(&self) -> Option<&str> {
+        self.descriptions()
+            .find_map(|description| description["quant_method"].as_str())
+    }
+
+    /// Whether all its scales are by blocks, so that one by rows would be a mistake.
+    pub fn has_only_blocks(&self) -> bool {
+        self.descriptions()
+            .any(|description| description["weight_block_size"].is_array())
+    }
+
+    /// The height and width of every block or group of weights that it names.
+    pub fn blocks(&self) -> Vec<[usize; 2]> {
+        let mut blocks = Vec::new();
+        self.descriptions()
+            .for_each(|description| find_blocks(description, &mut blocks));
+        blocks.sort_unstable();
+        blocks.dedup();
+        blocks
+    }
+
+    /// The text of `config.json` with this quantisation in place of its own, or with none.
+    pub fn rewritten(&self, quantisation: Option<Value>) -> Option<String> {
+        let mut keys = self.keys.clone()?;
+        for key in KEYS {
+            keys.remove(key);
+            keys.get_mut(TEXT)
+                .and_then(Value::as_object_mut)
+                .map(|text| text.remove(key));
+        }
+        keys.extend(quantisation.map(|value| (KEY.into(), value)));
+        Some(json::write(&keys.into()))
+    }
+}
+
+/// Every writer nests these keys in its own way. serde_json has limited the depth.
+fn find_blocks(value: &Value, blocks: &mut Vec<[usize; 2]>) {
+    let is_of_activations = |key: &str| {
+        ["input", "output", "activation", "kv_cache"]
+            .iter()
+            .any(|word| key.starts_with(word))
+    };
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        let block = match (key.as_str(), inner) {
+            ("block_structure", Value::String(text)) => text
+                .split_once('x')
+                .and_then(|(rows, columns)| Some([rows.parse().ok()?, columns.parse().ok()?])),
+            ("weight_block_size" | "block_structure" | "block_size", _) => {
+                serde_json::from_value(inner.clone()).ok()
+            }
+            ("group_size", _) => inner.as_u64().map(|size| [1, size as usize]),
+            _ => None,
+        };
+        blocks.extend(block.filter(|block| !block.contains(&0)));
+        if !is_of_activations(key) {
+            find_blocks(inner, blocks);
+        }
+    }
+}

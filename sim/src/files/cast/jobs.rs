@@ -1,0 +1,211 @@
+//! What becomes of each tensor of the input.
+
+use std::collections::BTreeSet;
+
+use quartile_core::DataType;
+
+use super::checkpoint::{Checkpoint, TensorId};
+use super::compressed_tensors::Linears;
+use super::labels::is_long_double;
+use super::names::{self, Names, is_fp8, is_wide_float};
+use super::options::Target;
+use super::scaling::{Finder, Found, Scaling};
+use super::selection::Selection;
+use super::{CastLayout, FileCast};
+use crate::error::ensure;
+use crate::files::entry::{Entry, Stored};
+use crate::{Error, Result};
+
+/// One tensor of the output, and any scale that it gets.
+pub(super) struct Job {
+    pub source: TensorId,
+    /// Its name in the output.
+    pub name: String,
+    /// The type to read it as, or `None` to copy it.
+    pub from: Option<DataType>,
+    pub scaling: Option<Scaling>,
+}
+
+impl Job {
+    pub fn reads_fp8(&self) -> bool {
+        self.from.is_some_and(is_fp8)
+    }
+}
+
+pub(super) struct Jobs {
+    /// In the order of the input. The scales that they apply have none.
+    pub list: Vec<Job>,
+    /// Whether some quantised weight is copied as it is, and still needs the config.
+    pub leaves_quantised: bool,
+    pub linears: Option<Linears>,
+    pub notices: Vec<String>,
+}
+
+impl Jobs {
+    pub fn new(options: &FileCast, checkpoint: &Checkpoint) -> Result<Self> {
+        let names: Names = checkpoint
+            .shards
+            .iter()
+            .flat_map(|shard| &shard.entries)
+            .collect();
+        let bookkeeping = names.bookkeeping();
+        let all: Vec<_> = checkpoint
+            .tensors()
+            .map(|(_, entry)| entry.name.as_str())
+            .collect();
+        let selection = Selection::new(options, &all)?;
+        let linears = (options.layout == CastLayout::CompressedTensors)
+            .then(|| Linears::new(options, checkpoint))
+            .transpose()?;
+        let only_from = match options.target()? {
+            Target::SameCodes(format) => Some(format.data_type()),
+            _ => None,
+        };
+
+        let mut finder = Finder::new(checkpoint, &names)?;
+        let mut list = Vec::new();
+        let mut spent = BTreeSet::new();
+        for (source, entry) in checkpoint.tensors() {
+            let is_linear = linears.as_ref().is_none_or(|linears| linears.has(entry));
+            let mut job = Job {
+                source,
+                name: entry.name.clone(),
+                from: None,
+                scaling: None,
+            };
+            if is_linear && selection.has(&entry.name) && !bookkeeping.contains(&*entry.name) {
+                spent.extend(job.choose_cast(entry, only_from, &mut finder)?);
+            } else if let Some(linears) = linears.as_ref().filter(|_| is_linear) {
+                linears.check_left(entry)?;
+            }
+            list.push(job);
+        }
+        list.retain(|job| !spent.contains(&job.source));
+
+        let is_quantised = |job: &&Job| {
+            let entry = checkpoint.entry(job.source);
+            let is_weights_scale =
+                bookkeeping.contains(&*job.name) && !names::is_of_activations(&job.name);
+            job.from.is_none()
+                && !names::is_file_marker(&job.name)
+                && (is_weights_scale || entry.dtype().is_some_and(is_fp8))
+        };
+        let left = list.iter().find(is_quantised).map(|job| job.name.clone());
+        let mut jobs = Self {
+            list,
+            leaves_quantised: left.is_some(),
+            notices: linears
+                .iter()
+                .flat_map(|linears| linears.notices(options))
+                .collect(),
+            linears,
+        };
+        if let Some(left) = left {
+            ensure!(
+                jobs.linears.is_none(),
+                "`{left}` is part of a quantisation that would be left as it is; cast the model to bfloat16 first"
+            );
+            if checkpoint.config.is_quantised()
+                && checkpoint.folder.is_some()
+                && jobs.list.iter().any(Job::reads_fp8)
+            {
+                jobs.notices.push(format!("the quantisation config is kept for `{left}`, and no longer fits the tensors that were cast"));
+            }
+        } else if jobs.list.iter().any(Job::reads_fp8) {
+            jobs.list
+                .retain(|job| job.from.is_some() || !names::is_file_marker(&job.name));
+        }
+        jobs.check_any_cast(options, only_from)?;
+        jobs.note_assumptions(checkpoint);
+        Ok(jobs)
+    }
+
+    /// Whether the input was quantised, and none of that is left.
+    pub fn ends_quantisation(&self) -> bool {
+        !self.leaves_quantised && self.list.iter().any(Job::reads_fp8)
+    }
+
+    pub fn of_shard(&self, shard: usize) -> &[Job] {
+        let before = |shard: usize| self.list.partition_point(|job| job.source.shard < shard);
+        &self.list[before(shard)..before(shard + 1)]
+    }
+
+    fn check_any_cast(&self, options: &FileCast, only_from: Option<DataType>) -> Result<()> {
+        if self.list.iter().any(|job| job.from.is_some()) {
+            return Ok(());
+        }
+        if let Some(dtype) = only_from {
+            return Err(Error::invalid(format!(
+                "--keep-codes finds no {dtype} tensor to turn into {}",
+                options.to
+            )));
+        }
+        ensure!(
+            self.linears.is_none(),
+            "there is no linear layer to cast. The output head, embeddings, norms and biases stay as they are"
+        );
+        ensure!(
+            options.include.is_empty(),
+            "--include leaves nothing to cast. Scales and tensors that are not floats are always copied"
+        );
+        Ok(())
+    }
+
+    fn note_assumptions(&mut self, checkpoint: &Checkpoint) {
+        let mut note = |is_so: &dyn Fn(&Job) -> bool, sentence: &dyn Fn(&str) -> String| {
+            let mut jobs = self.list.iter().filter(|job| is_so(job));
+            let Some(first) = jobs.next() else { return };
+            self.notices.push(match jobs.count() {
+                0 => sentence(&first.name),
+                more => format!("{}, and so are {more} more", sentence(&first.name)),
+            });
+        };
+        let stored = |job: &Job| &checkpoint.entry(job.source).stored;
+        note(&|job| job.reads_fp8() && job.scaling.is_none(), &|name| {
+            format!("`{name}` has no `{name}_scale`, so it is read at scale 0")
+        });
+        note(&|job| is_long_double(stored(job)), &|name| {
+            format!(
+                "`{name}` has long doubles, whose format depends on the machine, so it is copied"
+            )
+        });
+        note(
+            &|job| matches!(stored(job), Stored::Opaque { .. }),
+            &|name| format!("`{name}` is not an array of numbers, so it is copied unread"),
+        );
+    }
+}
+
+impl Job {
+    /// Makes it a cast if the tensor has floats, and returns the tensors that it uses up.
+    fn choose_cast(
+        &mut self,
+        entry: &Entry,
+        only_from: Option<DataType>,
+        finder: &mut Finder,
+    ) -> Result<Vec<TensorId>> {
+        let Some(stored) = entry.dtype() else {
+            return Ok(Vec::new());
+        };
+        if is_wide_float(stored) {
+            self.from = Some(stored).filter(|_| only_from.is_none());
+        }
+        if !is_fp8(stored) && stored != DataType::Uint8 {
+            return Ok(Vec::new());
+        }
+        let marked = finder.marked(&entry.name)?;
+        let codes = if is_fp8(stored) {
+            Some(stored)
+        } else {
+            marked.dtype()
+        };
+        self.from = codes.filter(|&codes| only_from.is_none_or(|only| only == codes));
+        if self.from.is_none() {
+            return Ok(Vec::new());
+        }
+        let Found { scaling, spent } = finder.find(entry, &marked)?;
+        self.scaling = scaling;
+        self.name = names::decoded(&entry.name);
+        Ok(spent)
+    }
+}

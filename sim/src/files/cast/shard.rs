@@ -1,0 +1,329 @@
+//! Writing one file of the output, with a tensor to each thread where the file allows that.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use quartile_core::DataType;
+use quartile_core::fp8::{BlockScale, Encoder, Format, Log2Scale};
+
+use super::checkpoint::Reader;
+use super::encode::{self, ByBlocks};
+use super::grid::Grid;
+use super::jobs::Job;
+use super::loss::Loss;
+use super::options::Target;
+use super::outputs::{Outputs, Place};
+use super::scaling::Factors;
+use super::values::{self, Bytes, CHUNK, Values};
+use super::widen::{self, Input};
+use super::{Cast, CastSummary, CastTensor, Scales, markers};
+use crate::Result;
+use crate::error::ensure;
+use crate::files::OutputFile;
+use crate::files::writer::Writer;
+
+pub(super) fn bytes_to_read(cast: &Cast) -> u64 {
+    let passes = |job: &Job| {
+        if job.from.is_some() && matches!(cast.target, Target::Searched(_)) {
+            2
+        } else {
+            1
+        }
+    };
+    cast.jobs
+        .list
+        .iter()
+        .map(|job| cast.checkpoint.entry(job.source).bytes * passes(job))
+        .sum()
+}
+
+/// Few enough that their bands together are within the limit on one.
+fn threads(cast: &Cast, jobs: &[Job]) -> usize {
+    const MOST: usize = 8;
+    let band = |job: &Job| match cast.target {
+        Target::Blocks(blocks) if job.from.is_some() => {
+            encode::largest_band(blocks, cast.checkpoint.entry(job.source))
+        }
+        _ => 0,
+    };
+    let room = crate::limits::CAST_BAND / jobs.iter().map(band).fold(1, usize::max);
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MOST)
+        .min(room)
+        .min(jobs.len())
+}
+
+pub(super) fn write(
+    cast: &Cast,
+    shard: usize,
+    outputs: &Outputs,
+    file: &OutputFile,
+    summary: &mut CastSummary,
+) -> Result<()> {
+    let input = &cast.checkpoint.shards[shard];
+    let jobs = cast.jobs.of_shard(shard);
+    let notes = input.notes.as_ref().and_then(|_| {
+        let converted = cast
+            .jobs
+            .list
+            .iter()
+            .filter(|job| job.reads_fp8())
+            .map(|job| job.name.as_str());
+        markers::without(
+            &input.notes,
+            &converted.collect(),
+            cast.jobs.leaves_quantised,
+        )
+    });
+    let writer = Writer::new(
+        file,
+        cast.container,
+        &outputs.entries,
+        &notes,
+        cast.options.compress || input.is_compressed,
+    )?;
+
+    let next = AtomicUsize::new(0);
+    let work = |writer| {
+        let worker = Worker {
+            cast,
+            reader: cast.checkpoint.reader(),
+            writer,
+        };
+        worker
+            .run(jobs, &outputs.places, &next)
+            .inspect_err(|_| next.store(jobs.len(), Relaxed))
+    };
+    let mut done = std::thread::scope(|scope| {
+        let forks = (1..threads(cast, jobs)).map_while(|_| writer.fork());
+        let helpers: Vec<_> = forks
+            .map_while(|fork| {
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, || work(fork))
+                    .ok()
+            })
+            .collect();
+        let own = work(writer);
+        let theirs = helpers.into_iter().map(|helper| {
+            helper
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        [own].into_iter().chain(theirs).collect::<Result<Vec<_>>>()
+    })?
+    .concat();
+    done.sort_by_key(|&(index, _)| index);
+    summary
+        .tensors
+        .extend(done.into_iter().map(|(_, tensor)| tensor));
+    summary.bytes_before += input.size;
+    summary.bytes_after += file.size()?;
+    Ok(())
+}
+
+struct Worker<'a> {
+    cast: &'a Cast<'a>,
+    reader: Reader<'a>,
+    writer: Writer<'a>,
+}
+
+/// What became of a tensor that was cast.
+struct Outcome {
+    loss: Loss,
+    log2_scale: Log2Scale,
+    /// What its codes are to be multiplied by.
+    factors: Factors,
+    block: Option<Vec<usize>>,
+}
+
+impl Outcome {
+    fn at(log2_scale: Log2Scale, loss: Loss) -> Self {
+        Self {
+            loss,
+            log2_scale,
+            factors: Factors::Floats(vec![2_f64.powi(-log2_scale.get())]),
+            block: None,
+        }
+    }
+}
+
+impl Worker<'_> {
+    /// Takes jobs until none is left, and returns each with its index.
+    fn run(
+        mut self,
+        jobs: &[Job],
+        places: &[Place],
+        next: &AtomicUsize,
+    ) -> Result<Vec<(usize, CastTensor)>> {
+        let mut done = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Relaxed);
+            let Some(job) = jobs.get(index) else { break };
+            done.push((index, self.job(job, &places[index])?));
+        }
+        self.writer.finish()?;
+        Ok(done)
+    }
+
+    fn job(&mut self, job: &Job, place: &Place) -> Result<CastTensor> {
+        let mut tensor =
+            CastTensor::copied(&job.name, &self.cast.checkpoint.entry(job.source).shape);
+        self.writer.begin(place.tensor)?;
+        let Some(from) = job.from else {
+            let mut bytes = Bytes::new(self.cast, job, &mut self.reader)?;
+            while let Some(bytes) = bytes.next(CHUNK * size_of::<u64>())? {
+                self.writer.write(bytes)?;
+            }
+            return Ok(tensor);
+        };
+
+        let outcome = self.convert(job, from)?;
+        if let Some((entry, dtype)) = place.scale {
+            self.writer.begin(entry)?;
+            self.write_factors(&outcome.factors, dtype)?;
+        }
+        if let Some((entry, block)) = &place.block {
+            self.writer.begin(*entry)?;
+            block
+                .iter()
+                .try_for_each(|&size| self.writer.write(&(size as i64).to_le_bytes()))?;
+        }
+        tensor.log2_scale = Some(outcome.log2_scale);
+        tensor.block = outcome.block;
+        tensor.signal_to_noise_db = outcome.loss.decibels();
+        tensor.counts = outcome.loss.counts;
+        Ok(tensor)
+    }
+
+    fn convert(&mut self, job: &Job, from: DataType) -> Result<Outcome> {
+        let cast = self.cast;
+        match cast.target {
+            Target::Wide(scale) => self.widen(job, from, scale),
+            Target::Fixed(encoder) => self.encode(job, from, encoder),
+            Target::Searched(encoder) => {
+                let scale =
+                    encode::best_scale(encoder, Values::new(cast, job, from, &mut self.reader)?)?;
+                self.encode(job, from, encoder.with_scale(scale))
+            }
+            Target::Blocks(blocks) => {
+                let entry = cast.checkpoint.entry(job.source);
+                let saturating = Format::of(cast.options.to)
+                    .filter(|_| cast.options.chosen_scales() == Some(Scales::Mx));
+                let by_blocks = ByBlocks {
+                    cast: blocks,
+                    saturating,
+                    rounding: values::rounding(cast, job),
+                };
+                let values = Values::new(cast, job, from, &mut self.reader)?;
+                let (loss, factors) = by_blocks.encode(entry, values, &mut self.writer)?;
+                let block = Some(Grid::new(&entry.shape, &blocks.block()).block().into());
+                Ok(Outcome {
+                    loss,
+                    log2_scale: Log2Scale::ZERO,
+                    factors,
+                    block,
+                })
+            }
+            Target::SameCodes(format) => self.same_codes(job, format),
+        }
+    }
+
+    fn encode(&mut self, job: &Job, from: DataType, encoder: Encoder) -> Result<Outcome> {
+        let values = Values::new(self.cast, job, from, &mut self.reader)?;
+        let loss = encode::at_one_scale(
+            encoder,
+            values,
+            values::rounding(self.cast, job),
+            &mut self.writer,
+        )?;
+        Ok(Outcome::at(encoder.scale(), loss))
+    }
+
+    /// The scales of a tensor that has values.
+    fn factors(&mut self, job: &Job) -> Result<Factors> {
+        match job
+            .scaling
+            .as_ref()
+            .filter(|_| self.cast.checkpoint.entry(job.source).elements() > 0)
+        {
+            Some(scaling) => scaling.read(self.cast.checkpoint, &mut self.reader),
+            None => Ok(Factors::Floats(vec![1.0])),
+        }
+    }
+
+    fn widen(&mut self, job: &Job, from: DataType, scale: Log2Scale) -> Result<Outcome> {
+        let cast = self.cast;
+        let mut factor = 2_f64.powi(scale.get());
+        let has_one_scale = job
+            .scaling
+            .as_ref()
+            .is_none_or(|scaling| scaling.grid.is_whole());
+        let input = match (Format::of(from), values::rounding(cast, job)) {
+            (Some(format), None) if has_one_scale => {
+                factor *= self.factors(job)?.get(0);
+                Input::Codes(format, Bytes::new(cast, job, &mut self.reader)?)
+            }
+            (_, rounding) => Input::Values(
+                Box::new(Values::new(cast, job, from, &mut self.reader)?),
+                rounding,
+            ),
+        };
+        Ok(Outcome::at(
+            scale,
+            widen::to(cast.options.to, input, factor, &mut self.writer)?,
+        ))
+    }
+
+    fn same_codes(&mut self, job: &Job, format: Format) -> Result<Outcome> {
+        let mut factors = self.factors(job)?;
+        let can_double = match &mut factors {
+            Factors::Floats(floats) => floats.iter_mut().all(|factor| {
+                *factor *= 2.0;
+                (*factor as f32).is_finite()
+            }),
+            Factors::Exponents(bytes) => bytes
+                .iter_mut()
+                .filter(|byte| **byte != BlockScale::NAN.to_bits())
+                .all(|byte| {
+                    *byte += 1;
+                    *byte != BlockScale::NAN.to_bits()
+                }),
+        };
+        ensure!(
+            can_double,
+            "a scale of `{}` is too large to double",
+            job.name
+        );
+        let bytes = Bytes::new(self.cast, job, &mut self.reader)?;
+        let loss = encode::same_codes(format, self.cast.options.to, bytes, &mut self.writer)?;
+        let grid = job
+            .scaling
+            .as_ref()
+            .map(|scaling| &scaling.grid)
+            .filter(|grid| !grid.is_whole());
+        let halved = Log2Scale::new(-1).unwrap_or_default();
+        Ok(Outcome {
+            loss,
+            log2_scale: halved,
+            factors,
+            block: grid.map(|grid| grid.block().into()),
+        })
+    }
+
+    fn write_factors(&mut self, factors: &Factors, dtype: DataType) -> Result<()> {
+        let count = match factors {
+            Factors::Exponents(bytes) if dtype == DataType::Uint8 => {
+                return self.writer.write(bytes);
+            }
+            Factors::Exponents(bytes) => bytes.len(),
+            Factors::Floats(floats) => floats.len(),
+        };
+        (0..count)
+            .map(|index| factors.get(index))
+            .try_for_each(|factor| match dtype {
+                DataType::Float64 => self.writer.write(&factor.to_le_bytes()),
+                DataType::Uint8 => self.writer.write(&[BlockScale::ONE.to_bits()]),
+                _ => self.writer.write(&(factor as f32).to_le_bytes()),
+            })
+    }
+}
