@@ -6,7 +6,7 @@ use quartile_sim::{DataType, HostTensor, Result, TensorType};
 use crate::Test;
 use crate::command::Folder;
 
-fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
     [
         b"\x93NUMPY\x01\x00",

@@ -3,6 +3,7 @@
 mod arrays;
 mod builder;
 mod cast_files;
+mod checkpoints;
 mod choices;
 #[cfg(feature = "codelets")]
 mod codelets;
