@@ -15,7 +15,10 @@ impl Comparison {
     /// Each report is a name and its JSON.
     #[new]
     fn new(py: Python, before: (String, String), after: (String, String)) -> PyResult<Self> {
-        detached(py, || report::Comparison::of_json([(&before.0, &before.1), (&after.0, &after.1)])).map(Self)
+        detached(py, || {
+            report::Comparison::of_json([(&before.0, &before.1), (&after.0, &after.1)])
+        })
+        .map(Self)
     }
 
     #[staticmethod]
@@ -35,9 +38,21 @@ impl Comparison {
         self.0.html()
     }
 
-    fn regressions(&self, cycles: Option<f64>, memory: Option<f64>, exchange: Option<f64>) -> Vec<String> {
-        let given = [(Figure::Cycles, cycles), (Figure::Memory, memory), (Figure::Exchange, exchange)];
-        let limits: Vec<_> = given.into_iter().filter_map(|(figure, percent)| Some((figure, percent?))).collect();
+    fn regressions(
+        &self,
+        cycles: Option<f64>,
+        memory: Option<f64>,
+        exchange: Option<f64>,
+    ) -> Vec<String> {
+        let given = [
+            (Figure::Cycles, cycles),
+            (Figure::Memory, memory),
+            (Figure::Exchange, exchange),
+        ];
+        let limits: Vec<_> = given
+            .into_iter()
+            .filter_map(|(figure, percent)| Some((figure, percent?)))
+            .collect();
         self.0.regressions(&limits)
     }
 }

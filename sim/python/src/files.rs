@@ -20,6 +20,11 @@ type Named = Vec<(String, PathBuf)>;
 
 #[pyfunction]
 pub fn check_outputs(py: Python, outputs: Named, kept: Named) -> PyResult<()> {
-    let [outputs, kept]: [Vec<_>; 2] = [&outputs, &kept].map(|paths| paths.iter().map(|(name, path)| (&**name, &**path)).collect());
+    let [outputs, kept]: [Vec<_>; 2] = [&outputs, &kept].map(|paths| {
+        paths
+            .iter()
+            .map(|(name, path)| (&**name, &**path))
+            .collect()
+    });
     detached(py, || files::check_outputs(&outputs, &kept))
 }

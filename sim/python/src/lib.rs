@@ -7,6 +7,7 @@
 mod arrays;
 mod builder;
 mod callbacks;
+mod cast;
 mod codelets;
 mod compare;
 mod equation;
@@ -23,6 +24,7 @@ mod _native {
     use crate::{
         arrays::Arrays,
         builder::{Builder, Value},
+        cast::cast_files,
         compare::Comparison,
         equation::Equation,
         files::{check_outputs, write_file},

@@ -81,7 +81,7 @@ impl Program {
 
 #[pyclass(frozen, module = "quartile._native")]
 #[derive(Default)]
-pub struct Cancel(sim::Cancel);
+pub struct Cancel(pub sim::Cancel);
 
 #[pymethods]
 impl Cancel {
@@ -120,7 +120,9 @@ impl Plan {
     ) -> PyResult<(Vec<Given<'py>>, Profile)> {
         let tensors = named_tensors(&inputs)?;
         let options = RunOptions::default().cancel(cancel.0.clone());
-        let options = rounding_seed.into_iter().fold(options, RunOptions::stochastic_rounding);
+        let options = rounding_seed
+            .into_iter()
+            .fold(options, RunOptions::stochastic_rounding);
         let mut outputs = detached(py, || {
             let mut held = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
             let instance = match &mut *held {
@@ -152,7 +154,11 @@ pub struct Profile {
 }
 
 impl Profile {
-    fn text<T: Send>(&self, py: Python, form: impl FnOnce(report::Profile) -> T + Send) -> PyResult<T> {
+    fn text<T: Send>(
+        &self,
+        py: Python,
+        form: impl FnOnce(report::Profile) -> T + Send,
+    ) -> PyResult<T> {
         detached(py, || match &self.run {
             Some(outputs) => self.plan.profile(outputs).map(form),
             None => Ok(form(self.plan.as_ref().into())),

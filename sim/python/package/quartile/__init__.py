@@ -7,9 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _native, fp8
+from .checkpoints import CastSummary, cast
 from .codelets import Codelets
 from .comparison import Comparison, compare
 from .errors import (
+    CastWarning,
     Error,
     Fault,
     HostStepError,
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
 
 __version__ = _native.VERSION
 __all__ = [
+    "CastSummary",
+    "CastWarning",
     "Codelets",
     "Comparison",
     "Error",
@@ -49,6 +53,7 @@ __all__ = [
     "Report",
     "RunWarning",
     "WideningWarning",
+    "cast",
     "compare",
     "fp8",
     "load",

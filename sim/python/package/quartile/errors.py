@@ -52,3 +52,7 @@ class WideningWarning(UserWarning):
 
 class RunWarning(UserWarning):
     """A run did something that the chip would pass over in silence."""
+
+
+class CastWarning(UserWarning):
+    """A cast of a file lost values, assumed a scale, or copied something that it could not read."""

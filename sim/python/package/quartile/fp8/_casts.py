@@ -37,7 +37,7 @@ def _format(dtype: Any) -> str:
     return name
 
 
-def _saturates(overflow: str) -> bool:
+def saturates(overflow: str) -> bool:
     if overflow not in _SATURATES:
         raise InvalidError(f'overflow must be "nan" or "saturate", not {overflow!r}')
     return _SATURATES[overflow]
@@ -68,7 +68,7 @@ def encode(x: ArrayLike, format: DTypeLike, log2_scale: int = 0, overflow: Overf
     with `overflow="saturate"` the largest value of its sign.
     """
     name = _FORMATS.get(format) or _format(format)
-    settings = name, FP8_DTYPES[name], log2_scale, overflow != "nan" and _saturates(overflow)
+    settings = name, FP8_DTYPES[name], log2_scale, overflow != "nan" and saturates(overflow)
     # Most arrays need no preparing, and to find that out here would take longer than to try.
     codes = _native.encode(x, "float32", *settings)
     if codes is None:
@@ -105,4 +105,4 @@ def decode(codes: ArrayLike, dtype: DTypeLike = np.float32, log2_scale: int = 0)
 def auto_scale(x: ArrayLike, format: DTypeLike, overflow: Overflow = "nan") -> int:
     """The `log2_scale` for `encode` that gives the least squared error over the finite values of `x`."""
     values, dtype = _floats(x)
-    return _native.auto_scale(values, dtype, _format(format), _saturates(overflow))
+    return _native.auto_scale(values, dtype, _format(format), saturates(overflow))

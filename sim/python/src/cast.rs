@@ -1,0 +1,70 @@
+//! Casting files and models' folders.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use quartile_core::fp8::{Log2Scale, Overflow};
+use quartile_sim::files::FileCast;
+
+use crate::error::{detached, invalid, raised};
+use crate::plan::Cancel;
+use crate::tensor::data_type;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Options {
+    to: String,
+    stored_as: Option<String>,
+    include: Vec<String>,
+    exclude: Vec<String>,
+    log2_scale: Option<i32>,
+    scales: Option<String>,
+    layout: String,
+    keep_codes: bool,
+    saturate: bool,
+    rounding_seed: Option<u64>,
+    compress: bool,
+}
+
+impl Options {
+    fn cast(self) -> PyResult<FileCast> {
+        let mut cast = FileCast::to(data_type(&self.to)?)
+            .layout(self.layout.parse().map_err(raised)?)
+            .keep_codes(self.keep_codes)
+            .overflow(if self.saturate {
+                Overflow::Saturate
+            } else {
+                Overflow::Nan
+            })
+            .compress(self.compress);
+        if let Some(name) = self.stored_as {
+            cast = cast.from(data_type(&name)?);
+        }
+        if let Some(exponent) = self.log2_scale {
+            cast = cast.scale(Log2Scale::new(exponent).map_err(invalid)?);
+        }
+        if let Some(scales) = self.scales {
+            cast = cast.scales(scales.parse().map_err(raised)?);
+        }
+        cast = self.include.into_iter().fold(cast, FileCast::include);
+        cast = self.exclude.into_iter().fold(cast, FileCast::exclude);
+        Ok(self
+            .rounding_seed
+            .into_iter()
+            .fold(cast, FileCast::stochastic_rounding))
+    }
+}
+
+/// Returns the summary as text and as JSON.
+#[pyfunction]
+pub fn cast_files(
+    py: Python,
+    input: PathBuf,
+    output: PathBuf,
+    options: Options,
+    cancel: &Cancel,
+) -> PyResult<(String, String)> {
+    let cast = options.cast()?.cancel(cancel.0.clone());
+    let summary = detached(py, || cast.run(input, output))?;
+    Ok((summary.to_string(), summary.to_json()))
+}
