@@ -23,7 +23,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     check!(f16, bf16, f32, f64);
 
-    let encoder = encoders().nth(2 * usize::from(choice) + height % 2).unwrap();
-    let values: Vec<f64> = bytes.as_chunks().0.iter().map(|&bits| f32::from_le_bytes(bits).into()).collect();
+    let encoder = encoders()
+        .nth(2 * usize::from(choice) + height % 2)
+        .unwrap();
+    let values: Vec<f64> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bits| f32::from_le_bytes(bits).into())
+        .collect();
     check_stochastic(encoder, width as u64, &values);
 });

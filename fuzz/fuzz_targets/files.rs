@@ -1,4 +1,5 @@
-//! Any bytes, as a program or as each kind of array file, give a result or an error within a cap on memory.
+//! Any bytes, as a program, as each kind of array file, or as a model's index or config, give a result or an error
+//! within a cap on memory.
 //! A program that is accepted is valid JSON. What is accepted can be written out and read back the same.
 
 #![no_main]
@@ -6,11 +7,11 @@
 use std::alloc::System;
 use std::path::Path;
 
-use quartile_sim::files::{ArrayFile, FileCast, OutputFile, write_arrays};
+use quartile_sim::files::{ArrayFile, CastLayout, FileCast, OutputFile, Scales, write_arrays};
 use quartile_sim::vertex::Registry;
 use quartile_sim::{DataType, Device, HostTensor, Plan, Program, RunOptions};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 /// An allocation past the cap aborts, which the fuzzer counts as a finding.
 #[global_allocator]
@@ -100,10 +101,66 @@ fn arrays(path: &Path, copy: &Path) {
     }
     for cast in [
         FileCast::to(DataType::Float8F143).auto_scale(),
+        FileCast::to(DataType::Float8E4M3Fn).scales(Scales::Mx),
+        FileCast::to(DataType::Float8E5M2).scales("block=2x3".parse().unwrap()),
+        FileCast::to(DataType::Float8F143).keep_codes(true),
         FileCast::to(DataType::Float16),
     ] {
         if cast.run(path, copy).is_ok() {
             ArrayFile::open(copy).unwrap();
+        }
+    }
+}
+
+/// A safetensors file of one tensor, each of whose bytes is 0x38.
+fn shard(name: &str, dtype: &str, shape: [usize; 2], bytes: usize) -> Vec<u8> {
+    let header =
+        json!({name: {"dtype": dtype, "shape": shape, "data_offsets": [0, bytes]}}).to_string();
+    [
+        &header.len().to_le_bytes(),
+        header.as_bytes(),
+        &vec![0x38; bytes],
+    ]
+    .concat()
+}
+
+/// The bytes as each JSON file of a model whose scale is in another shard. A folder that is written casts again.
+fn model(json: &[u8]) {
+    let index = br#"{"weight_map": {"m.q_proj.weight": "a.safetensors", "m.q_proj.weight_scale_inv": "b.safetensors"}}"#;
+    for replaced in [
+        "model.safetensors.index.json",
+        "config.json",
+        "hf_quant_config.json",
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let [input, output, again] = ["in", "out", "again"].map(|name| folder.path().join(name));
+        std::fs::create_dir(&input).unwrap();
+        for (name, bytes) in [
+            (
+                "a.safetensors",
+                &shard("m.q_proj.weight", "F8_E4M3", [5, 7], 35)[..],
+            ),
+            (
+                "b.safetensors",
+                &shard("m.q_proj.weight_scale_inv", "F32", [2, 2], 16),
+            ),
+            ("model.safetensors.index.json", index),
+            ("config.json", br#"{"model_type": "llama"}"#),
+            (replaced, json),
+        ] {
+            std::fs::write(input.join(name), bytes).unwrap();
+        }
+        let for_transformers =
+            FileCast::to(DataType::Float8E4M3Fn).layout(CastLayout::CompressedTensors);
+        let decoding = FileCast::to(DataType::Float32);
+        if for_transformers
+            .run(&input, &output)
+            .or_else(|_| decoding.run(&input, &output))
+            .is_ok()
+        {
+            decoding.run(&output, &again).unwrap();
+        } else {
+            assert_eq!(folder.path().read_dir().unwrap().count(), 1);
         }
     }
 }
@@ -113,7 +170,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let extension = match data {
         [0x93, ..] => "npy",
         [b'P', ..] => "npz",
-        [b'{', b'"', ..] => return,
+        [b'{', b'"' | b'\n', ..] => return model(data),
         _ => "safetensors",
     };
     let folder = tempfile::tempdir().unwrap();
