@@ -1,6 +1,8 @@
 """Times quartile in turns with its peers, and prints Markdown tables. Start it with `sim/benches/run`."""
 
+import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -15,6 +17,7 @@ import ml_dtypes
 import numpy as np
 
 QUARTILE = "target/release/quartile"
+TORCH_ROWS, TORCH_MX = "PyTorch, row scales", "PyTorch, MX scales"
 Call = Callable[[], object]
 
 
@@ -46,9 +49,16 @@ def medians(ours: Call, peer: Call, turns: int, folder: Path) -> tuple[float, fl
     times = []
     for _ in range(turns):
         for old in [*folder.glob("out.*"), *folder.glob("peer.*")]:
-            old.unlink()
+            if old.is_dir():
+                shutil.rmtree(old)
+            else:
+                old.unlink()
         times.append((seconds(ours), seconds(peer)))
     return statistics.median(t for t, _ in times), statistics.median(t for _, t in times)
+
+
+def row_scales(weight: Any) -> Any:
+    return (weight.abs().amax(1, keepdim=True).float() / 448).log2().ceil().exp2()
 
 
 def python_casts(count: int) -> dict[tuple[str, str], Call]:
@@ -66,7 +76,16 @@ def python_casts(count: int) -> dict[tuple[str, str], Call]:
     encode, decode = jax.jit(lambda x: x.astype(fp8)), jax.jit(lambda x: x.astype(np.float32))
     torch_name, jax_name = f"PyTorch {torch.__version__.split('+')[0]}", f"XLA (JAX {jax.__version__})"
     numpy_name = f"ml_dtypes {ml_dtypes.__version__}"
+    rows, blocks = torch_values.view(-1, 1024), torch_values.view(-1, 32)
+    ocp_codes = torch.empty(count, dtype=torch.float8_e4m3fn)
+
+    def by_mx() -> None:
+        scales = torch.exp2(torch.floor(torch.log2(blocks.abs().amax(1, keepdim=True))) - 8)
+        ocp_codes.copy_((blocks / scales).clamp_(-448, 448).view(-1))
+
     return {
+        ("encode", TORCH_ROWS): lambda: ocp_codes.copy_((rows / row_scales(rows)).view(-1)),
+        ("encode", TORCH_MX): by_mx,
         ("encode", torch_name): lambda: torch_codes.copy_(torch_values),
         ("decode", torch_name): lambda: torch_decoded.copy_(torch_codes),
         ("encode", jax_name): lambda: encode(jax_values).block_until_ready(),
@@ -96,10 +115,13 @@ def fp8_casts() -> None:
     for name, row in rates.items():
         print(f"| {name} |", " | ".join(f"{row[c]:.2f}" if c in row else "" for c in columns), "|")
     ours, moving = rates["quartile, f32"], rates["moving the bytes only"]
-    others = [row for name, row in rates.items() if not name.startswith(("quartile", "moving"))]
+    others = [row for name, row in rates.items() if not name.startswith(("quartile", "moving", "PyTorch,"))]
     over_peers = (f"{ours[c] / max(row[c] for row in others):.1f}×" for c in columns)
     print("| **f32, against the fastest peer** |", " | ".join(over_peers), "|")
     print("| **f32, against moving the bytes** |", " | ".join(f"{ours[c] / moving[c]:.0%}" for c in columns), "|")
+    for kind, peer in (("row", TORCH_ROWS), ("MX", TORCH_MX)):
+        ratios = (f"{rates[f'quartile, {kind} scales'][c] / rates[peer][c]:.1f}×" for c in columns[:2])
+        print(f"| **{kind} scales, against PyTorch** |", " | ".join(ratios), "| | |")
 
 
 def file_cast(folder: Path) -> None:
@@ -115,6 +137,63 @@ def file_cast(folder: Path) -> None:
     ours, peer = medians(with_quartile, with_numpy, 15, folder)
     assert np.load(output).tobytes() == np.load(folder / "peer.npy").tobytes()
     print(f"256 MiB .npy: quartile {ours:.3f} s, NumPy with ml_dtypes {peer:.3f} s: {peer / ours:.1f}×")
+
+
+def write_model(folder: Path) -> None:
+    """1 GiB of bfloat16 weights, in two shards."""
+    import torch
+    from safetensors.torch import save_file
+
+    folder.mkdir()
+    weight_map: dict[str, str] = {}
+    for number in (1, 2):
+        shard = f"model-{number:05}-of-00002.safetensors"
+        weights = {f"layers.{number}.{part}.weight": (torch.randn(4096, 4096) / 50).bfloat16() for part in range(16)}
+        save_file(weights, folder / shard)
+        weight_map |= dict.fromkeys(weights, shard)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": weight_map}))
+
+
+def cast_with_torch(source: Path, output: Path) -> None:
+    import torch
+    from safetensors.torch import load_file, save_file
+
+    output.mkdir()
+    for shard in source.glob("*.safetensors"):
+        tensors = {}
+        for name, weight in load_file(shard).items():
+            scales = tensors[f"{name}_scale"] = row_scales(weight)
+            # Dividing by a power of two is exact in bfloat16 too, and quicker.
+            tensors[name] = (weight / scales.to(weight.dtype)).to(torch.float8_e4m3fn)
+        save_file(tensors, output / shard.name)
+
+
+def folder_cast(folder: Path) -> None:
+    import torch
+    from safetensors.torch import load_file
+
+    source, output, peer_output = folder / "model", folder / "out.model", folder / "peer.model"
+    write_model(source)
+    command: list[str | Path] = [QUARTILE, "cast", source, output, "--to", "float8_e4m3fn", "--scales", "row"]
+
+    os.sync()
+    for name, peer_job in {
+        "as a script": partial(run, sys.executable, __file__, "torch", source, peer_output),
+        "already imported": partial(cast_with_torch, source, peer_output),
+    }.items():
+        ours, peer = medians(partial(run, *command), peer_job, 11, folder)
+        print(f"1 GiB folder by rows: quartile {ours:.2f} s, PyTorch {name} {peer:.2f} s: {peer / ours:.1f}×")
+    for shard in peer_output.iterdir():
+        got = load_file(output / shard.name)
+        for name, expected in load_file(shard).items():
+            assert torch.equal(got[name].view(torch.uint8), expected.view(torch.uint8))
+    shutil.rmtree(output)
+    # A child starts with its parent's peak, so a small parent measures it.
+    measure = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN)[2])"
+    )
+    mebibytes = int(run(sys.executable, "-c", measure, *command).split()[-1]) / 1024
+    print(f"quartile's peak memory: {mebibytes:.0f} MiB")
 
 
 def compiled_loop(inputs: Path) -> Call:
@@ -160,6 +239,9 @@ def main() -> None:
                 fp8_casts()
             case ["cast"]:
                 file_cast(Path(folder))
+                folder_cast(Path(folder))
+            case ["torch", source, output]:
+                cast_with_torch(Path(source), Path(output))
             case ["programs"]:
                 programs(Path(folder))
             case _:
