@@ -55,7 +55,7 @@ impl Options {
     }
 }
 
-/// Returns the summary as text and as JSON.
+/// Returns the summary as text and as JSON, and its notices.
 #[pyfunction]
 pub fn cast_files(
     py: Python,
@@ -63,8 +63,12 @@ pub fn cast_files(
     output: PathBuf,
     options: Options,
     cancel: &Cancel,
-) -> PyResult<(String, String)> {
+) -> PyResult<(String, String, Vec<String>)> {
     let cast = options.cast()?.cancel(cancel.0.clone());
     let summary = detached(py, || cast.run(input, output))?;
-    Ok((summary.to_string(), summary.to_json()))
+    let notices = summary
+        .notices
+        .iter()
+        .map(|notice| quartile_sim::printable(notice));
+    Ok((summary.to_string(), summary.to_json(), notices.collect()))
 }

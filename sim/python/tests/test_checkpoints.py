@@ -52,7 +52,7 @@ def test_numpy_opens_whatever_passes_through(tmp_path):
     cast = np.load(tmp_path / "m.npz", allow_pickle=True)
     assert cast["w"].tobytes() == b"\x48\x50"
     for name, array in others.items():
-        assert cast[name].dtype == array.dtype and cast[name].tolist() == array.tolist(), name
+        assert cast[name].dtype == array.dtype and repr(cast[name].tolist()) == repr(array.tolist()), name
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def cast(
     }
     cancel = _native.Cancel()
     paths = os.fspath(input), os.fspath(output)
-    summary = CastSummary(*interruptibly(lambda: _native.cast_files(*paths, options, cancel), cancel.cancel))
-    for notice in summary["notices"]:
-        warn(repr(notice)[1:-1], CastWarning)
-    return summary
+    text, json, notices = interruptibly(lambda: _native.cast_files(*paths, options, cancel), cancel.cancel)
+    for notice in notices:
+        warn(notice, CastWarning)
+    return CastSummary(text, json)

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::json;
-use crate::Result;
+use crate::{Error, Result};
 
 pub(super) const FILE: &str = "config.json";
 /// ModelOpt's.
@@ -72,13 +72,13 @@ impl Config {
     }
 
     /// The height and width of every block or group of weights that it names.
-    pub fn blocks(&self) -> Vec<[usize; 2]> {
+    pub fn blocks(&self) -> Result<Vec<[usize; 2]>> {
         let mut blocks = Vec::new();
         self.descriptions()
-            .for_each(|description| find_blocks(description, &mut blocks));
+            .try_for_each(|description| find_blocks(description, &mut blocks))?;
         blocks.sort_unstable();
         blocks.dedup();
-        blocks
+        Ok(blocks)
     }
 
     /// The text of `config.json` with this quantisation in place of its own, or with none.
@@ -95,27 +95,43 @@ impl Config {
     }
 }
 
-/// Every writer nests these keys in its own way. serde_json has limited the depth.
-fn find_blocks(value: &Value, blocks: &mut Vec<[usize; 2]>) {
-    let is_of_activations = |key: &str| {
-        ["input", "output", "activation", "kv_cache"]
-            .iter()
-            .any(|word| key.starts_with(word))
+/// A whole number above zero, which may be written as `128.0` or `"128"`.
+fn size(value: &Value) -> Option<usize> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    (number >= 1.0 && number.fract() == 0.0).then_some(number as usize)
+}
+
+/// `[128, 128]` or `"128x128"`.
+fn block(value: &Value) -> Option<[usize; 2]> {
+    let sizes = match value.as_str() {
+        Some(text) => text.split('x').map(Value::from).collect(),
+        None => value.as_array()?.clone(),
     };
+    let [rows, columns] = &sizes[..] else {
+        return None;
+    };
+    Some([size(rows)?, size(columns)?])
+}
+
+/// Every writer nests these keys in its own way. serde_json has limited the depth.
+fn find_blocks(value: &Value, blocks: &mut Vec<[usize; 2]>) -> Result<()> {
+    const OF_ACTIVATIONS: [&str; 4] = ["input", "output", "activation", "kv_cache"];
     for (key, inner) in value.as_object().into_iter().flatten() {
-        let block = match (key.as_str(), inner) {
-            ("block_structure", Value::String(text)) => text
-                .split_once('x')
-                .and_then(|(rows, columns)| Some([rows.parse().ok()?, columns.parse().ok()?])),
-            ("weight_block_size" | "block_structure" | "block_size", _) => {
-                serde_json::from_value(inner.clone()).ok()
+        match key.as_str() {
+            "weight_block_size" | "block_structure" if !inner.is_null() => {
+                let invalid = || {
+                    Error::invalid(format!(
+                        "the config's `{key}` is not a height and a width, such as [128, 128]"
+                    ))
+                };
+                blocks.push(block(inner).ok_or_else(invalid)?);
             }
-            ("group_size", _) => inner.as_u64().map(|size| [1, size as usize]),
-            _ => None,
-        };
-        blocks.extend(block.filter(|block| !block.contains(&0)));
-        if !is_of_activations(key) {
-            find_blocks(inner, blocks);
+            // Methods other than fp8 give these two other forms, such as -1 for no groups.
+            "block_size" => blocks.extend(block(inner)),
+            "group_size" => blocks.extend(size(inner).map(|width| [1, width])),
+            _ if OF_ACTIVATIONS.iter().any(|start| key.starts_with(start)) => {}
+            _ => find_blocks(inner, blocks)?,
         }
     }
+    Ok(())
 }

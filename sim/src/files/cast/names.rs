@@ -253,7 +253,9 @@ impl<'a> Names<'a> {
     pub fn bookkeeping(&self) -> BTreeSet<&'a str> {
         let by_name = |entry: &&Entry| {
             let name = &entry.name;
-            let is_of_weight = leaf(name).contains("weight") && has_scale_word(leaf(name));
+            // By whole words, as an `upscale_weight` is a weight.
+            let has = |wanted: &[&str]| leaf(name).split('_').any(|word| wanted.contains(&word));
+            let is_of_weight = has(&["weight"]) && has(&["scale", "scales", "qscale", "zero"]);
             (is_of_weight || is_of_activations(name) || is_file_marker(name))
                 && !self.has_own_scale(entry)
         };

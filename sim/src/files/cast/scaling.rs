@@ -54,7 +54,7 @@ impl<'a> Finder<'a> {
             checkpoint,
             names,
             markers,
-            config_blocks: checkpoint.config.blocks(),
+            config_blocks: checkpoint.config.blocks()?,
             reader: checkpoint.reader(),
         })
     }

@@ -84,7 +84,7 @@ fn blocks_start_at_the_corner_and_take_their_size_from_the_config() {
     // An even split would give 125 rows and 10 columns.
     let by_blocks = |index: usize| factor(index / 20 / 128 * 2 + index % 20 / 16);
     for description in [
-        json!({"quant_method": "fp8", "weight_block_size": [128, 16]}),
+        json!({"quant_method": "fp8", "weight_block_size": [128.0, "16"]}),
         json!({"config_groups": {"any": {"weights": {"block_structure": [128, 16]}, "input_activations": {"group_size": 12}}}}),
         json!({"global_quant_config": {"weight": {"qscheme": "per_block", "block_size": [128, 16]}}}),
     ] {
@@ -344,8 +344,14 @@ fn bookkeeping_and_4_bit_layers_are_copied_and_parameters_called_scale_are_cast(
         ("m.qscale_act", one.clone()),
         ("attn.kv_scale", one.clone()),
     ];
-    let ordinary = ["m.weight", "m.hc_attn_scale", "norm.weight", "norm.scale"]
-        .map(|name| (name, floats(&[5], code_value)));
+    let ordinary = [
+        "m.weight",
+        "m.hc_attn_scale",
+        "norm.weight",
+        "norm.scale",
+        "upscale_weight",
+    ]
+    .map(|name| (name, floats(&[5], code_value)));
     let config = quantised(json!({"quant_method": "modelopt"}));
     let folder = Folder::model(config.clone(), &[&kept[..], &ordinary].concat());
     folder.expect(

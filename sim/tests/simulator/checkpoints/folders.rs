@@ -157,6 +157,21 @@ fn a_wrong_index_is_refused_by_name() {
 }
 
 #[test]
+fn a_wrong_config_is_refused_by_name() {
+    let folder = sharded();
+    for (config, words) in [
+        (
+            r#"{"quantization_config": {"weight_block_size": [5, 0]}}"#,
+            "`weight_block_size`",
+        ),
+        ("{,", "config.json"),
+    ] {
+        folder.write("in/config.json", config);
+        folder.expect(DECODE, 2, &[words]);
+    }
+}
+
+#[test]
 fn a_failure_in_a_later_shard_leaves_no_folder() {
     let folder = sharded();
     folder.put(
