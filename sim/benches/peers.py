@@ -177,10 +177,11 @@ def folder_cast(folder: Path) -> None:
     command: list[str | Path] = [QUARTILE, "cast", source, output, "--to", "float8_e4m3fn", "--scales", "row"]
 
     os.sync()
-    for name, peer_job in {
+    peer_jobs: dict[str, Call] = {
         "as a script": partial(run, sys.executable, __file__, "torch", source, peer_output),
         "already imported": partial(cast_with_torch, source, peer_output),
-    }.items():
+    }
+    for name, peer_job in peer_jobs.items():
         ours, peer = medians(partial(run, *command), peer_job, 11, folder)
         print(f"1 GiB folder by rows: quartile {ours:.2f} s, PyTorch {name} {peer:.2f} s: {peer / ours:.1f}×")
     for shard in peer_output.iterdir():
