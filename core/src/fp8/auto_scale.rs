@@ -121,9 +121,7 @@ impl ScaleSearch {
 
     /// The input magnitude that gets the largest code at this scale.
     fn largest_at(&self, scale: i32) -> f64 {
-        f64::from(f32::from_bits(
-            self.format.magnitude_bits(self.format.max_code(), 0),
-        )) * power_of_two(-scale)
+        self.format.largest() * power_of_two(-scale)
     }
 
     /// The best scale for the values so far.

@@ -3,11 +3,11 @@
 use super::Arrays;
 use super::layout::{Grid, Layout, as_matrix};
 use super::moves::Short;
-use super::placer::{is_float, is_fp8};
+use super::placer::is_float;
 use super::views::{computed_as, joint_shape};
 use crate::error::ensure;
 use crate::fp8::{Format, Overflow};
-use crate::host::element_size;
+use crate::host::{element_size, is_fp8};
 use crate::program::{Op, Tiles};
 use crate::vertex::builtin::arrays::repeat::Repeats;
 use crate::vertex::builtin::arrays::{erfc, select};

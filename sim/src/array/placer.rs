@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use super::layout::{Grid, Layout};
 use super::split::{Problem, Split};
 use crate::error::ensure;
+use crate::host::is_fp8;
 use crate::program::{Op, Tiles};
 use crate::vertex::Equation;
-use crate::{DataType, Device, ProgramBuilder, Result, TensorType, ValueId, fp8};
+use crate::{DataType, Device, ProgramBuilder, Result, TensorType, ValueId};
 
 /// A value in blocks: `rows` has one block, flat, on each tile of the layout.
 #[derive(Clone, Debug)]
@@ -122,10 +123,6 @@ pub(super) fn as_field(dtype: DataType) -> DataType {
     } else {
         dtype
     }
-}
-
-pub(super) fn is_fp8(dtype: DataType) -> bool {
-    fp8::Format::of(dtype).is_some()
 }
 
 pub(super) fn is_float(dtype: DataType) -> bool {

@@ -2,10 +2,11 @@
 
 use super::Arrays;
 use super::panels::Side;
-use super::placer::{is_float, is_fp8};
+use super::placer::is_float;
 use super::views::joint_shape;
 use crate::error::ensure;
 use crate::fp8::{Format, Overflow};
+use crate::host::is_fp8;
 use crate::vertex::builtin::panels::Form;
 use crate::vertex::{BinaryOp, ReduceOp, UnaryOp};
 use crate::{DataType, Device, Result, ValueId};
@@ -57,12 +58,6 @@ struct Shapes {
     /// As `[batch, rows, depth]`, and as `[batch, columns, depth]`.
     operands: [ValueId; 2],
     result: Vec<usize>,
-}
-
-/// The largest finite value.
-fn largest(format: Format) -> f32 {
-    let encoder = crate::fp8::Encoder::new(format).with_overflow(Overflow::Saturate);
-    crate::fp8::Decoder::new(format).decode_f32(encoder.encode_f32(f32::MAX))
 }
 
 impl Arrays<'_> {
@@ -236,7 +231,7 @@ impl Arrays<'_> {
         let peak = self.cast(peak, Float32)?;
         // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
         let peak = self.bitcast(peak, Int32)?;
-        let ceiling = self.like(peak, largest(format).to_bits())?;
+        let ceiling = self.like(peak, (format.largest() as f32).to_bits())?;
         let room = self.binary(BinaryOp::Sub, ceiling, peak)?;
         let log2_scale = self.with(BinaryOp::ShiftRightArithmetic, room, FRACTION_BITS)?;
         let log2_scale = self.clamp(log2_scale, -31, 31)?;
@@ -271,7 +266,7 @@ impl Arrays<'_> {
         }
 
         let log2_depth = self.shape(a)[2].next_power_of_two().ilog2() as i32;
-        let log2_codes = largest(format).log2().ceil() as i32;
+        let log2_codes = (format.largest() as f32).log2().ceil() as i32;
         let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
         let unit_scale = self.full(Int32, &[], in_unit.into())?;
         let mut exponent = self.full(Int32, &[], (EXPONENT_BIAS - 2 * in_unit).into())?;

@@ -4,9 +4,9 @@ use half::f16;
 
 use super::Arrays;
 use super::layout::Grid;
-use super::placer::is_fp8;
 use crate::error::ensure;
 use crate::fp8::{Encoder, Format};
+use crate::host::is_fp8;
 use crate::program::{Op, Tiles};
 use crate::{DataType, Error, HostTensor, Result, TensorType, ValueId};
 

@@ -10,4 +10,4 @@ pub use element::{Bool, Element, Scalar};
 pub use source::{Conversion, IntoHost, Nested};
 pub use tensor::HostTensor;
 pub use tensor_type::TensorType;
-pub(crate) use tensor_type::{element_size, on_device};
+pub(crate) use tensor_type::{element_size, is_fp8, on_device};

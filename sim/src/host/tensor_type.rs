@@ -106,6 +106,10 @@ pub(crate) fn element_size(dtype: DataType) -> usize {
     dtype.size().unwrap_or(1)
 }
 
+pub(crate) fn is_fp8(dtype: DataType) -> bool {
+    Format::of(dtype).is_some()
+}
+
 pub(crate) fn on_device(dtype: DataType) -> bool {
-    IpuType::try_from(dtype).is_ok() || Format::of(dtype).is_some()
+    IpuType::try_from(dtype).is_ok() || is_fp8(dtype)
 }

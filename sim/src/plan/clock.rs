@@ -18,8 +18,8 @@ pub(crate) trait Observer {
     /// Those were all the parts of one action, in which no tile started before this cycle.
     fn worked(&mut self, step: StepId, not_before: u64) {}
 
-    /// All tiles exchange. The step has the largest share, and this many others have one.
-    fn exchange(&mut self, step: StepId, others: usize, start: u64, cycles: u64) {}
+    /// All tiles exchange. `owners` gives the step with the largest share, and how many others have one.
+    fn exchange(&mut self, owners: impl FnOnce() -> (StepId, usize), start: u64, cycles: u64) {}
 
     /// A loop's first pass starts.
     fn entered(&mut self, step: StepId) {}
@@ -70,10 +70,9 @@ impl<'p> Clocks<'p> {
                     self.work(action, ready, observer);
                 }
                 Action::Exchange(exchange) => {
-                    let (step, others) = exchange.main_step();
-                    self.exchange(step, others, exchange.cost.cycles, observer);
+                    self.exchange(|| exchange.main_step(), exchange.cost.cycles, observer);
                 }
-                Action::HostCall(call) => self.exchange(call.step, 0, 0, observer),
+                Action::HostCall(call) => self.exchange(|| (call.step, 0), 0, observer),
                 Action::Store(_) | Action::HostCast(_) | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => self.repeat(repeat, observer),
                 Action::While(repeat) => self.repeat_while(repeat, observer),
@@ -100,10 +99,15 @@ impl<'p> Clocks<'p> {
         observer.worked(worker, not_before);
     }
 
-    fn exchange(&mut self, step: StepId, others: usize, cycles: u64, observer: &mut impl Observer) {
+    fn exchange(
+        &mut self,
+        owners: impl FnOnce() -> (StepId, usize),
+        cycles: u64,
+        observer: &mut impl Observer,
+    ) {
         let start = self.latest();
         self.times.fill(start.saturating_add(cycles));
-        observer.exchange(step, others, start, cycles);
+        observer.exchange(owners, start, cycles);
     }
 
     fn repeat(&mut self, repeat: &Loop, observer: &mut impl Observer) {
@@ -132,7 +136,7 @@ impl<'p> Clocks<'p> {
         let [condition, body] = &repeat.blocks;
         let first_meeting = self.clone().first_join(condition);
         self.advance(condition, observer);
-        self.exchange(repeat.step, 0, repeat.decision.cost.cycles, observer);
+        self.exchange(|| (repeat.step, 0), repeat.decision.cost.cycles, observer);
         let first_decided = self.latest();
         let course = self.course(repeat.step);
         let passes = course.map_or(repeat.expected_count, |course| course.first);
@@ -154,7 +158,7 @@ impl<'p> Clocks<'p> {
     }
 
     fn switch(&mut self, switch: &Switch, observer: &mut impl Observer) {
-        self.exchange(switch.step, 0, switch.decision.cost.cycles, observer);
+        self.exchange(|| (switch.step, 0), switch.decision.cost.cycles, observer);
         let branch = self
             .course(switch.step)
             .map_or(switch.costliest, |course| course.first as usize);

@@ -47,11 +47,11 @@ impl Plan {
         live
     }
 
-    /// Largest first.
-    pub(crate) fn values_at(&self, tile: usize, tick: Tick) -> Vec<Held> {
+    /// The values that these rows of one tile belong to, largest first.
+    pub(crate) fn values_of(&self, rows: &[RowId]) -> Vec<Held> {
         let mut values: Vec<Held> = Vec::new();
         let mut indices = FxHashMap::default();
-        for row in self.rows_at(tile, tick) {
+        for &row in rows {
             let buffer = self.rows.buffer(row);
             let key = (&buffer.owner, self.row_step(row));
             let index = *indices.entry(key).or_insert(values.len());

@@ -112,7 +112,7 @@ impl Plan {
                 tile.peak
             );
         }
-        let live = self.values_at(number, tick);
+        let live = self.values_of(&self.rows_at(number, tick));
         message += &self.largest(&live);
         message += &self.constants_among(&live);
         if let others @ 1.. = self.overflowing_tiles().count() - 1 {

@@ -82,6 +82,13 @@ pub(crate) struct Row {
     pub address: u32,
 }
 
+impl Row {
+    /// Whether it takes room of its own on a tile.
+    pub fn needs_memory(&self) -> bool {
+        self.tile != HOST && self.siting != Siting::AtHome
+    }
+}
+
 // A plan can have a hundred million.
 const _: () = assert!(size_of::<Row>() == 16);
 

@@ -13,7 +13,7 @@ pub(super) fn of(plan: &Plan) -> Memory {
         .unwrap_or(0);
     let tile = &plan.tiles[fullest];
     let rows = plan.rows_at(fullest, tile.peak_tick);
-    let values = plan.values_at(fullest, tile.peak_tick);
+    let values = plan.values_of(&rows);
     let overflow = plan.overflowing_tile().and_then(|tile| plan.overflow(tile));
     Memory {
         peak_bytes: tile.peak,

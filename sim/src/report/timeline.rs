@@ -146,7 +146,8 @@ impl Observer for Recorder {
         self.pending.clear();
     }
 
-    fn exchange(&mut self, step: StepId, others: usize, start: u64, cycles: u64) {
+    fn exchange(&mut self, owners: impl FnOnce() -> (StepId, usize), start: u64, cycles: u64) {
+        let (step, others) = owners();
         self.pending
             .extend((0..self.clocks.len() as u16).map(|tile| (tile, cycles)));
         self.record(Activity::Exchange { others }, step, start);

@@ -42,7 +42,7 @@ class Callbacks:
 
 
 def checked_seed(seed: int | None) -> int | None:
-    # `stochastic_rounding=False` must not mean the seed 0.
+    # `rounding_seed=False` must not mean the seed 0.
     if seed is None or (not isinstance(seed, bool) and isinstance(seed, int | np.integer) and 0 <= int(seed) < 2**64):
         return seed
     raise InvalidError(f"a seed is None or a whole number from 0 to 2**64 - 1, not {seed!r}")

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::config::Config;
 use super::index::{self, Index};
-use super::names::{self, is_fp8};
+use super::names;
 use crate::error::ensure;
 use crate::files::catalogue::{Catalogue, Source};
 use crate::files::data::Data;
 use crate::files::entry::{Container, Entry};
+use crate::host::is_fp8;
 use crate::{Error, Result};
 
 const SINGLE_FILE: &str = "model.safetensors";

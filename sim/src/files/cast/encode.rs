@@ -7,7 +7,7 @@ use quartile_core::fp8::{
 
 use super::loss::{Loss, Results, Room};
 use super::scaling::Factors;
-use super::values::{Bytes, CHUNK, Chunk, Values, code_values, with_values};
+use super::values::{Bytes, CHUNK, Chunk, Values, code_values, translate, with_values};
 use crate::error::ensure;
 use crate::files::entry::Entry;
 use crate::files::writer::Writer;
@@ -218,28 +218,13 @@ impl ByBlocks {
 pub(super) fn same_codes(
     from: Format,
     to: DataType,
-    mut bytes: Bytes,
+    bytes: Bytes,
     writer: &mut Writer,
 ) -> Result<Loss> {
     let to = Encoder::new(Format::of(to).unwrap_or(from));
     let values = code_values(from);
     let table = values.map(|value| to.encode(value / 2.0));
-    let mut histogram = [0; 256];
-    while let Some(codes) = bytes.next(CHUNK)? {
-        codes
-            .iter()
-            .for_each(|&code| histogram[usize::from(code)] += 1);
-        writer.write(
-            &codes
-                .iter()
-                .map(|&code| table[usize::from(code)])
-                .collect::<Vec<_>>(),
-        )?;
-    }
     let results = code_values(to.format());
-    let mut loss = Loss::default();
-    for ((value, code), times) in values.into_iter().zip(table).zip(histogram) {
-        loss.add(value, 2.0 * results[usize::from(code)], times);
-    }
-    Ok(loss)
+    let pair = |code: usize| (values[code], 2.0 * results[usize::from(table[code])]);
+    translate(bytes, &table, pair, writer)
 }

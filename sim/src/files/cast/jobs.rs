@@ -7,13 +7,14 @@ use quartile_core::DataType;
 use super::checkpoint::{Checkpoint, TensorId};
 use super::compressed_tensors::Linears;
 use super::labels::is_long_double;
-use super::names::{self, Names, is_fp8, is_wide_float};
+use super::names::{self, Names, is_wide_float};
 use super::options::Target;
 use super::scaling::{Finder, Found, Scaling};
 use super::selection::Selection;
 use super::{CastLayout, FileCast};
 use crate::error::ensure;
 use crate::files::entry::{Entry, Stored};
+use crate::host::is_fp8;
 use crate::{Error, Result};
 
 /// One tensor of the output, and any scale that it gets.
@@ -37,12 +38,13 @@ pub(super) struct Jobs {
     pub list: Vec<Job>,
     /// Whether some quantised weight is copied as it is, and still needs the config.
     pub leaves_quantised: bool,
+    reads_fp8: bool,
     pub linears: Option<Linears>,
     pub notices: Vec<String>,
 }
 
 impl Jobs {
-    pub fn new(options: &FileCast, checkpoint: &Checkpoint) -> Result<Self> {
+    pub fn new(options: &FileCast, target: Target, checkpoint: &Checkpoint) -> Result<Self> {
         let names: Names = checkpoint
             .shards
             .iter()
@@ -57,7 +59,7 @@ impl Jobs {
         let linears = (options.layout == CastLayout::CompressedTensors)
             .then(|| Linears::new(options, checkpoint))
             .transpose()?;
-        let only_from = match options.target()? {
+        let only_from = match target {
             Target::SameCodes(format) => Some(format.data_type()),
             _ => None,
         };
@@ -92,6 +94,7 @@ impl Jobs {
         };
         let left = list.iter().find(is_quantised).map(|job| job.name.clone());
         let mut jobs = Self {
+            reads_fp8: list.iter().any(Job::reads_fp8),
             list,
             leaves_quantised: left.is_some(),
             notices: linears
@@ -105,13 +108,10 @@ impl Jobs {
                 jobs.linears.is_none(),
                 "`{left}` is part of a quantisation that would be left as it is; cast the model to bfloat16 first"
             );
-            if checkpoint.config.is_quantised()
-                && checkpoint.folder.is_some()
-                && jobs.list.iter().any(Job::reads_fp8)
-            {
+            if checkpoint.config.is_quantised() && checkpoint.folder.is_some() && jobs.reads_fp8 {
                 jobs.notices.push(format!("the quantisation config is kept for `{left}`, and no longer fits the tensors that were cast"));
             }
-        } else if jobs.list.iter().any(Job::reads_fp8) {
+        } else if jobs.reads_fp8 {
             jobs.list
                 .retain(|job| job.from.is_some() || !names::is_file_marker(&job.name));
         }
@@ -122,7 +122,7 @@ impl Jobs {
 
     /// Whether the input was quantised, and none of that is left.
     pub fn ends_quantisation(&self) -> bool {
-        !self.leaves_quantised && self.list.iter().any(Job::reads_fp8)
+        !self.leaves_quantised && self.reads_fp8
     }
 
     pub fn of_shard(&self, shard: usize) -> &[Job] {

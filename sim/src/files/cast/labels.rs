@@ -3,10 +3,10 @@
 use quartile_core::DataType;
 
 use super::checkpoint::Checkpoint;
-use super::names::{is_fp8, is_wide_float};
+use super::names::is_wide_float;
 use crate::error::ensure;
 use crate::files::entry::{Container, Entry, Stored};
-use crate::host::element_size;
+use crate::host::{element_size, is_fp8};
 use crate::{Error, Result};
 
 pub(super) fn apply(from: Option<DataType>, checkpoint: &mut Checkpoint) -> Result<()> {

@@ -67,8 +67,8 @@ impl FileCast {
             Container::of(output)?
         };
         let mut checkpoint = Checkpoint::open(input)?;
-        let jobs =
-            labels::apply(self.from, &mut checkpoint).and_then(|()| Jobs::new(self, &checkpoint));
+        let jobs = labels::apply(self.from, &mut checkpoint)
+            .and_then(|()| Jobs::new(self, target, &checkpoint));
         let jobs = jobs.map_err(|error| error.within(input.display()))?;
         let cast = Cast {
             options: self,

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
 use quartile_core::DataType;
-use quartile_core::fp8::Format;
 
 use crate::files::entry::Entry;
+use crate::host::is_fp8;
 
 /// How one family of writers names the scale of some codes. In every one, a value is its code *times* its scale.
 pub(super) struct Convention {
@@ -101,10 +101,6 @@ pub(super) fn is_wide_float(dtype: DataType) -> bool {
         dtype,
         DataType::Float16 | DataType::Bfloat16 | DataType::Float32 | DataType::Float64
     )
-}
-
-pub(super) fn is_fp8(dtype: DataType) -> bool {
-    Format::of(dtype).is_some()
 }
 
 /// All of a name up to and with its last dot.

@@ -6,11 +6,12 @@ use quartile_core::DataType;
 
 use super::grid::{Grid, Hints};
 use super::jobs::Job;
-use super::names::{Names, OWN_BLOCK, OWN_SCALE, is_fp8};
+use super::names::{Names, OWN_BLOCK, OWN_SCALE};
 use super::options::Target;
 use super::{Cast, CastLayout, Scales, encode, scaling};
 use crate::error::ensure;
 use crate::files::entry::{Container, Entry};
+use crate::host::is_fp8;
 use crate::{Error, Result};
 
 /// The entries of one file.

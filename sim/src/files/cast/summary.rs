@@ -7,9 +7,9 @@ use quartile_core::DataType;
 use quartile_core::fp8::{Counts, Format, Log2Scale, Overflow};
 use serde_json::json;
 
-use super::names::is_fp8;
 use super::{Cast, Scales};
 use crate::files::entry::Container;
+use crate::host::is_fp8;
 use crate::text::{counted, grouped, percent, printable};
 
 /// The result of [`FileCast::run`](super::FileCast::run). `Display` gives a table for people, with the worst first.

@@ -1,6 +1,6 @@
 //! A tensor's values, a chunk at a time, with its scales applied.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format, Stochastic};
@@ -9,8 +9,10 @@ use super::Cast;
 use super::checkpoint::Reader;
 use super::grid::Grid;
 use super::jobs::Job;
+use super::loss::Loss;
 use super::scaling::Factors;
 use crate::files::data::Data;
+use crate::files::writer::Writer;
 use crate::host::element_size;
 use crate::{Error, Result};
 
@@ -71,6 +73,35 @@ impl<'a> Bytes<'a> {
                 .next(&mut cast_slice_mut(&mut self.buffer)[..count])?,
         ))
     }
+}
+
+/// Writes the table's entry for each code. `pair` gives a code's value and what that entry stands for.
+pub(super) fn translate<T: Pod>(
+    mut codes: Bytes,
+    table: &[T; 256],
+    pair: impl Fn(usize) -> (f64, f64),
+    writer: &mut Writer,
+) -> Result<Loss> {
+    let mut histogram = [0; 256];
+    let mut results = Vec::new();
+    while let Some(codes) = codes.next(CHUNK)? {
+        codes
+            .iter()
+            .for_each(|&code| histogram[usize::from(code)] += 1);
+        results.clear();
+        results.extend(codes.iter().map(|&code| table[usize::from(code)]));
+        writer.write(cast_slice(&results))?;
+    }
+    let mut loss = Loss::default();
+    for (code, times) in histogram
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, times)| times > 0)
+    {
+        let (value, result) = pair(code);
+        loss.add(value, result, times);
+    }
+    Ok(loss)
 }
 
 /// The value of each code, at scale 0.

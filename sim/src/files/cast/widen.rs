@@ -6,7 +6,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::{Format, Stochastic};
 
 use super::loss::Loss;
-use super::values::{Bytes, CHUNK, Chunk, Values, code_values, with_values};
+use super::values::{Bytes, CHUNK, Chunk, Values, code_values, translate, with_values};
 use crate::Result;
 use crate::files::writer::Writer;
 use crate::host::convert::to_odd_f32;
@@ -40,10 +40,10 @@ fn rounded<T: Pod + Into<f64>>(
     writer: &mut Writer,
     round: impl Fn(f64, Option<&mut Stochastic>) -> T,
 ) -> Result<Loss> {
-    let mut loss = Loss::default();
-    let mut results = Vec::new();
     match input {
         Input::Values(mut values, mut rounding) => {
+            let mut loss = Loss::default();
+            let mut results = Vec::new();
             while let Some(chunk) = values.next(CHUNK)? {
                 results.clear();
                 with_values!(chunk, |values| results.extend(exact(values).map(|value| {
@@ -53,30 +53,19 @@ fn rounded<T: Pod + Into<f64>>(
                 })));
                 writer.write(cast_slice(&results))?;
             }
+            Ok(loss)
         }
-        Input::Codes(format, mut bytes) => {
+        Input::Codes(format, bytes) => {
             let values = code_values(format).map(|value| value * factor);
             let table = values.map(|value| round(value, None));
-            let mut histogram = [0; 256];
-            while let Some(codes) = bytes.next(CHUNK)? {
-                codes
-                    .iter()
-                    .for_each(|&code| histogram[usize::from(code)] += 1);
-                results.clear();
-                results.extend(codes.iter().map(|&code| table[usize::from(code)]));
-                writer.write(cast_slice(&results))?;
-            }
-            for ((value, result), times) in values
-                .into_iter()
-                .zip(table)
-                .zip(histogram)
-                .filter(|&(_, times)| times > 0)
-            {
-                loss.add(value, result.into(), times);
-            }
+            translate(
+                bytes,
+                &table,
+                |code| (values[code], table[code].into()),
+                writer,
+            )
         }
     }
-    Ok(loss)
 }
 
 fn exact<F: Copy + Into<f64>>(values: &[F]) -> impl Iterator<Item = f64> {

@@ -5,7 +5,7 @@ mod fit;
 use std::rc::Rc;
 
 use self::fit::{Fit, Request};
-use super::rows::{ALIGNMENT, Buffer, HOST, Row, RowId, Rows, Siting, Tick};
+use super::rows::{ALIGNMENT, Buffer, Row, RowId, Rows, Siting, Tick};
 use crate::Device;
 
 /// One tile's use of memory.
@@ -127,9 +127,8 @@ pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
 }
 
 fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {
-    let needs_memory = |row: &Row| row.tile != HOST && row.siting != Siting::AtHome;
     let mut counts = vec![0; device.tiles()];
-    for row in rows.list.iter().filter(|row| needs_memory(row)) {
+    for row in rows.list.iter().filter(|row| row.needs_memory()) {
         counts[usize::from(row.tile)] += 1;
     }
     let with_room = |count| TileMemory {
@@ -145,7 +144,7 @@ fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {
         if !rows.is_constant(first) {
             for (id, row) in (first..)
                 .zip(made_together)
-                .filter(|(_, row)| needs_memory(row))
+                .filter(|(_, row)| row.needs_memory())
             {
                 tiles[usize::from(row.tile)].rows.push(id);
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::table::{Count, Strings, Table};
 use crate::Plan;
-use crate::plan::rows::{Content, HOST, RowId, Siting, Tick};
+use crate::plan::rows::{Content, RowId, Tick};
 use crate::report::loads::{LoadId, Loads};
 use crate::report::{Report, Tile};
 
@@ -111,8 +111,7 @@ fn cohorts(plan: &Plan, loads: &mut Loads) -> Vec<Cohort> {
     let mut ids = Vec::new();
     let mut tiles = Vec::new();
     for made_together in plan.rows.list.chunk_by(|a, b| a.buffer == b.buffer) {
-        let needs_memory =
-            |&id: &RowId| plan.rows[id].tile != HOST && plan.rows[id].siting != Siting::AtHome;
+        let needs_memory = |&id: &RowId| plan.rows[id].needs_memory();
         ids.clear();
         ids.extend((next..).take(made_together.len()).filter(needs_memory));
         next += made_together.len() as RowId;
