@@ -100,7 +100,8 @@ fn arrays(path: &Path, copy: &Path) {
         }
     }
     for cast in [
-        FileCast::to(DataType::Float8F143).auto_scale(),
+        FileCast::to(DataType::Float8F143),
+        FileCast::to(DataType::Float8E4M3Fn),
         FileCast::to(DataType::Float8E4M3Fn).scales(Scales::Mx),
         FileCast::to(DataType::Float8E5M2).scales("block=2x3".parse().unwrap()),
         FileCast::to(DataType::Float8F143).keep_codes(true),

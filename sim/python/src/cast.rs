@@ -21,7 +21,7 @@ pub struct Options {
     scales: Option<String>,
     layout: String,
     keep_codes: bool,
-    saturate: bool,
+    saturate: Option<bool>,
     rounding_seed: Option<u64>,
     compress: bool,
 }
@@ -31,12 +31,14 @@ impl Options {
         let mut cast = FileCast::to(data_type(&self.to)?)
             .layout(self.layout.parse().map_err(raised)?)
             .keep_codes(self.keep_codes)
-            .overflow(if self.saturate {
+            .compress(self.compress);
+        if let Some(saturates) = self.saturate {
+            cast = cast.overflow(if saturates {
                 Overflow::Saturate
             } else {
                 Overflow::Nan
-            })
-            .compress(self.compress);
+            });
+        }
         if let Some(name) = self.stored_as {
             cast = cast.from(data_type(&name)?);
         }

@@ -52,9 +52,9 @@ pub struct Cast {
     /// Turn float8_e4m3fn into float8_143, or float8_e5m2 into float8_152, through the scale, with no second rounding
     #[arg(long)]
     keep_codes: bool,
-    /// What a value that is too large for fp8 becomes
-    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Nan)]
-    overflow: Mode,
+    /// What a value that is too large becomes [default: the cast fails]
+    #[arg(long, value_enum, value_name = "MODE")]
+    overflow: Option<Mode>,
     /// How values are rounded
     #[arg(long, value_enum, value_name = "MODE", default_value_t = Rounding::Nearest)]
     rounding: Rounding,
@@ -72,11 +72,15 @@ pub struct Cast {
 impl Cast {
     fn options(&self) -> Result<FileCast> {
         let cast = FileCast::to(self.to)
-            .overflow(self.overflow.into())
             .compress(self.compress)
             .layout(self.layout)
             .keep_codes(self.keep_codes);
         let cast = self.from.into_iter().fold(cast, FileCast::from);
+        let cast = self
+            .overflow
+            .map(Into::into)
+            .into_iter()
+            .fold(cast, FileCast::overflow);
         let cast = self.include.iter().fold(cast, FileCast::include);
         let cast = self.exclude.iter().fold(cast, FileCast::exclude);
         let cast = self.scales.into_iter().fold(cast, FileCast::scales);
@@ -86,7 +90,7 @@ impl Cast {
             .into_iter()
             .fold(cast, FileCast::stochastic_rounding);
         Ok(match self.log2_scale {
-            Some(Scale::Auto) => cast.auto_scale(),
+            Some(Scale::Auto) => cast.scales(Scales::Tensor),
             Some(Scale::Fixed(scale)) => cast.scale(scale),
             None => cast,
         })

@@ -140,7 +140,7 @@ fn scales_travel_beside_their_tensors_and_all_else_passes() -> Test {
         ),
     );
     folder.expect(
-        "cast in.safetensors lost.npz --to float8_143",
+        "cast in.safetensors lost.npz --to float8_143 --log2-scale 0",
         0,
         &["1 finite value", "NaN", "metadata"],
     );
@@ -212,7 +212,7 @@ fn the_table_counts_what_was_lost() -> Test {
     insta::assert_snapshot!(
         "cast",
         folder.expect(
-            "cast in.npz out.npz --to float8_143 --overflow saturate",
+            "cast in.npz out.npz --to float8_143 --log2-scale 0 --overflow saturate",
             0,
             &["24.6", "14.0"]
         )

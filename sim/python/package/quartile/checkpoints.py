@@ -52,7 +52,7 @@ def cast(
     log2_scale: int | Literal["auto"] | None = None,
     layout: Literal["quartile", "compressed-tensors"] = "quartile",
     keep_codes: bool = False,
-    overflow: Overflow = "nan",
+    overflow: Overflow | None = None,
     rounding_seed: int | None = None,
     stored_as: DTypeLike | None = None,
     compress: bool = False,
@@ -75,7 +75,7 @@ def cast(
         "scales": scales,
         "layout": layout,
         "keep_codes": keep_codes,
-        "saturate": saturates(overflow),
+        "saturate": None if overflow is None else saturates(overflow),
         "rounding_seed": checked_seed(rounding_seed),
         "compress": compress,
     }

@@ -51,7 +51,7 @@ pub(super) fn at_one_scale(
         loss.add_chunk(chunk, &results);
         writer.write(&codes)?;
     }
-    loss.counts.overflowed = overflowed;
+    loss.counts.overflowed = overflowed.max(loss.spoiled);
     Ok(loss)
 }
 
@@ -225,6 +225,9 @@ pub(super) fn same_codes(
     let values = code_values(from);
     let table = values.map(|value| to.encode(value / 2.0));
     let results = code_values(to.format());
-    let pair = |code: usize| (values[code], 2.0 * results[usize::from(table[code])]);
-    translate(bytes, &table, pair, writer)
+    let mut loss = Loss::default();
+    for (code, times) in translate(bytes, &table, writer)?.into_iter().enumerate() {
+        loss.add(values[code], 2.0 * results[usize::from(table[code])], times);
+    }
+    Ok(loss)
 }

@@ -7,13 +7,19 @@ use quartile_core::fp8::Counts;
 use super::sums::{GROUP, Summed, Sums};
 use super::values::Chunk;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Loss {
     /// The sums of the squares of the values and of their errors, where both value and result are finite.
     signal: f64,
     noise: f64,
-    /// A value that saturates is not among the `overflowed`, as its result does not show that.
+    /// A result does not show that its value saturated, so the cast itself adds those to `overflowed`.
     pub counts: Counts,
+    /// The finite values that are not zero.
+    pub non_zero: u64,
+    /// The finite values that became NaN or infinite.
+    pub spoiled: u64,
+    pub infinities_to_nan: u64,
+    pub infinities_clipped: u64,
 }
 
 /// Room for a chunk's codes, decoded again. Rounding a `bf16` gives one, and those are quicker to make and to read.
@@ -48,13 +54,17 @@ impl Loss {
         if error.is_finite() {
             self.signal += value * value * times as f64;
             self.noise += error * error * times as f64;
+            self.non_zero += times * u64::from(value != 0.0);
             self.counts.zeroed += times * u64::from((value != 0.0) & (result == 0.0));
         } else if value.is_nan() {
             self.counts.nan += times;
         } else if value.is_infinite() {
             self.counts.infinite += times;
+            self.infinities_to_nan += times * u64::from(result.is_nan());
+            self.infinities_clipped += times * u64::from(result.is_finite());
         } else {
             self.counts.overflowed += times;
+            self.spoiled += times;
         }
     }
 
@@ -89,12 +99,14 @@ impl Loss {
             let Sums {
                 signal,
                 noise,
+                non_zero,
                 zeroed,
             } = Sums::of(groups, results.as_chunks().0);
             let mut summed = 0;
             if (signal + noise).is_finite() && signal > 1e-20 {
                 self.signal += signal;
                 self.noise += noise;
+                self.non_zero += non_zero;
                 self.counts.zeroed += zeroed;
                 summed = groups.len() * GROUP;
             }
@@ -102,6 +114,12 @@ impl Loss {
                 self.add(value.into(), result.into(), 1);
             }
         }
+    }
+
+    /// Whether every value is what it was. The sign of a zero and the payload of a NaN do not count.
+    pub fn is_exact(self) -> bool {
+        let lost = self.counts.overflowed + self.counts.zeroed;
+        self.noise == 0.0 && lost + self.infinities_to_nan + self.infinities_clipped == 0
     }
 
     pub fn decibels(self) -> Option<f64> {

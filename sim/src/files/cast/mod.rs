@@ -1,12 +1,13 @@
 //! Casting a file or a model's folder to or from fp8.
 //!
 //! The [`checkpoint`] is opened, and its [`names`] say which tensors are the scales of which. That gives a list of
-//! [`jobs`], and every refusal comes before any is done. Then each [`shard`] is written, a chunk of [`values`] at a
-//! time.
+//! [`jobs`]. Then each [`shard`] is written, a chunk of [`values`] at a time, and a [`loss`] that lacks the user's
+//! [`consent`] ends the cast before the output has its name.
 
 mod checkpoint;
 mod compressed_tensors;
 mod config;
+mod consent;
 mod encode;
 mod folder;
 mod grid;
@@ -54,7 +55,6 @@ impl FileCast {
     /// output is as it was.
     pub fn run(&self, input: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<CastSummary> {
         let (input, output) = (input.as_ref(), output.as_ref());
-        let target = self.target()?;
         let container = if input.is_dir() {
             ensure!(
                 Container::of(output).is_err(),
@@ -66,6 +66,12 @@ impl FileCast {
         } else {
             Container::of(output)?
         };
+        ensure!(
+            !self.compress || container == Container::Npz,
+            "--compress is for a .npz, which {} is not",
+            output.display()
+        );
+        let target = self.target()?;
         let mut checkpoint = Checkpoint::open(input)?;
         let jobs = labels::apply(self.from, &mut checkpoint)
             .and_then(|()| Jobs::new(self, target, &checkpoint));

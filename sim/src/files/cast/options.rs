@@ -21,7 +21,7 @@ pub struct FileCast {
     pub(super) to: DataType,
     pub(super) from: Option<DataType>,
     scaling: Option<Scaling>,
-    pub(super) overflow: Overflow,
+    pub(super) overflow: Option<Overflow>,
     pub(super) compress: bool,
     pub(super) include: Vec<String>,
     pub(super) exclude: Vec<String>,
@@ -111,13 +111,16 @@ pub(super) enum Target {
 }
 
 impl FileCast {
-    /// A cast to an fp8 type, `float16`, `bfloat16`, `float32` or `float64`, at scale 0 with NaN on overflow.
+    /// A cast to an fp8 type, `float16`, `bfloat16`, `float32` or `float64`.
+    ///
+    /// It fails if it would make NaN or infinity of a finite value, NaN of an infinity, or zero of most of a tensor,
+    /// unless [`FileCast::overflow`] or [`FileCast::scale`] asks for that.
     pub fn to(dtype: DataType) -> Self {
         Self {
             to: dtype,
             from: None,
             scaling: None,
-            overflow: Overflow::Nan,
+            overflow: None,
             compress: false,
             include: Vec::new(),
             exclude: Vec::new(),
@@ -145,11 +148,6 @@ impl FileCast {
         }
     }
 
-    /// Takes the best scale for each tensor.
-    pub fn auto_scale(self) -> Self {
-        self.scales(Scales::Tensor)
-    }
-
     /// Chooses a scale for each tensor, row or block.
     pub fn scales(self, scales: Scales) -> Self {
         Self {
@@ -158,9 +156,12 @@ impl FileCast {
         }
     }
 
-    /// Chooses what overflow of fp8 gives.
+    /// Lets values overflow, and chooses what they then become.
     pub fn overflow(self, overflow: Overflow) -> Self {
-        Self { overflow, ..self }
+        Self {
+            overflow: Some(overflow),
+            ..self
+        }
     }
 
     /// Compresses a `.npz`. One that was made from a compressed `.npz` is compressed anyway.
@@ -212,6 +213,13 @@ impl FileCast {
         Self { cancel, ..self }
     }
 
+    pub(super) fn fixed_scale(&self) -> Option<Log2Scale> {
+        match self.scaling {
+            Some(Scaling::Fixed(scale)) => Some(scale),
+            _ => None,
+        }
+    }
+
     /// `None` for a fixed scale.
     pub(super) fn chosen_scales(&self) -> Option<Scales> {
         match (self.scaling, self.layout) {
@@ -233,10 +241,7 @@ impl FileCast {
         if self.keeps_codes {
             return self.same_codes();
         }
-        let fixed = match self.scaling {
-            Some(Scaling::Fixed(scale)) => scale,
-            _ => Log2Scale::ZERO,
-        };
+        let fixed = self.fixed_scale().unwrap_or_default();
         let Some(format) = Format::of(to) else {
             ensure!(
                 self.chosen_scales().is_none(),
@@ -248,8 +253,13 @@ impl FileCast {
             );
             return Ok(Target::Wide(fixed));
         };
-        let encoder = Encoder::new(format).with_overflow(self.overflow);
-        let blocks = |cast: BlockCast| Target::Blocks(cast.with_overflow(self.overflow));
+        ensure!(
+            self.chosen_scales() != Some(Scales::Mx) || self.overflow != Some(Overflow::Nan),
+            "MX always saturates, so --scales mx cannot have --overflow nan"
+        );
+        let overflow = self.overflow.unwrap_or_default();
+        let encoder = Encoder::new(format).with_overflow(overflow);
+        let blocks = |cast: BlockCast| Target::Blocks(cast.with_overflow(overflow));
         Ok(match self.chosen_scales() {
             None => Target::Fixed(encoder.with_scale(fixed)),
             Some(Scales::Tensor) => Target::Searched(encoder),

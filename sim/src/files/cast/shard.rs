@@ -14,8 +14,8 @@ use super::options::Target;
 use super::outputs::{Outputs, Place};
 use super::scaling::Factors;
 use super::values::{self, Bytes, CHUNK, Values};
-use super::widen::{self, Input};
-use super::{Cast, CastSummary, CastTensor, Scales, markers};
+use super::widen::{Input, Widening};
+use super::{Cast, CastSummary, CastTensor, Scales, consent, markers};
 use crate::Result;
 use crate::error::ensure;
 use crate::files::OutputFile;
@@ -178,6 +178,7 @@ impl Worker<'_> {
         };
 
         let outcome = self.convert(job, from)?;
+        consent::check(self.cast, &job.name, outcome.loss)?;
         if let Some((entry, dtype)) = place.scale {
             self.writer.begin(entry)?;
             self.write_factors(&outcome.factors, dtype)?;
@@ -191,7 +192,9 @@ impl Worker<'_> {
         tensor.log2_scale = Some(outcome.log2_scale);
         tensor.block = outcome.block;
         tensor.signal_to_noise_db = outcome.loss.decibels();
+        tensor.is_exact = outcome.loss.is_exact();
         tensor.counts = outcome.loss.counts;
+        tensor.loss = outcome.loss;
         Ok(tensor)
     }
 
@@ -268,10 +271,12 @@ impl Worker<'_> {
                 rounding,
             ),
         };
-        Ok(Outcome::at(
-            scale,
-            widen::to(cast.options.to, input, factor, &mut self.writer)?,
-        ))
+        let widening = Widening {
+            to: cast.options.to,
+            factor,
+            overflow: cast.options.overflow,
+        };
+        Ok(Outcome::at(scale, widening.write(input, &mut self.writer)?))
     }
 
     fn same_codes(&mut self, job: &Job, format: Format) -> Result<Outcome> {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use quartile_core::DataType;
-use quartile_core::fp8::{Counts, Format, Log2Scale, Overflow};
+use quartile_core::fp8::{Counts, Log2Scale};
 use serde_json::json;
 
-use super::{Cast, Scales};
+use super::Cast;
+use super::loss::Loss;
 use crate::files::entry::Container;
 use crate::host::is_fp8;
 use crate::text::{counted, grouped, percent, printable};
@@ -40,10 +41,13 @@ pub struct CastTensor {
     pub log2_scale: Option<Log2Scale>,
     /// The size along each axis of the blocks that have a scale of their own, if it has any.
     pub block: Option<Vec<usize>>,
-    /// Over the values that are finite before and after. Infinite for an exact cast, and `None` for zeros.
+    /// Over the values that are finite before and after. Infinite if those are exact, and `None` for zeros.
     pub signal_to_noise_db: Option<f64>,
+    /// Whether every value is what it was, infinities included.
+    pub is_exact: bool,
     /// The values that were lost.
     pub counts: Counts,
+    pub(super) loss: Loss,
 }
 
 impl CastTensor {
@@ -54,7 +58,9 @@ impl CastTensor {
             log2_scale: None,
             block: None,
             signal_to_noise_db: None,
+            is_exact: true,
             counts: Counts::default(),
+            loss: Loss::default(),
         }
     }
 
@@ -64,8 +70,9 @@ impl CastTensor {
             (None, scale) => format!("2^{}", scale.unwrap_or_default()),
         };
         let ratio = match self.signal_to_noise_db {
-            Some(f64::INFINITY) => "exact".into(),
-            ratio => ratio.map_or("-".into(), |ratio| format!("{ratio:.1}")),
+            Some(_) if self.is_exact => "exact".into(),
+            Some(ratio) if ratio.is_finite() => format!("{ratio:.1}"),
+            _ => "-".into(),
         };
         [
             printable(&self.name),
@@ -115,46 +122,28 @@ impl CastSummary {
             self.notices.push(format!("{twin} was rounded again; --keep-codes turns it into {to} through its scale, and loses nothing"));
         }
 
-        let not_finite = |counts: Counts| counts.nan + counts.infinite;
-        let overflowed = |counts: Counts| counts.overflowed;
-        let remedy = "; try --log2-scale auto or --overflow saturate";
-        match Format::of(to) {
-            Some(_) if cast.options.chosen_scales() == Some(Scales::Mx) => self.note(
-                not_finite,
-                "NaN or infinite value",
-                "made a whole MX block NaN",
-                "",
-            ),
-            Some(_) if cast.options.keeps_codes => {
-                self.note(|counts| counts.infinite, "infinite value", "became NaN", "")
-            }
-            Some(_) if cast.options.overflow == Overflow::Saturate => {}
-            Some(Format::E5M2) => self.note(
-                overflowed,
-                "finite value",
-                "overflowed and became infinite",
-                remedy,
-            ),
-            Some(_) => self.note(
-                overflowed,
-                "finite value",
-                "overflowed and became NaN",
-                remedy,
-            ),
-            None => self.note(
-                overflowed,
-                "finite value",
-                "overflowed and became infinite",
-                "",
-            ),
-        }
+        self.note(
+            |loss| loss.spoiled,
+            "finite value",
+            "became NaN or infinite",
+        );
+        self.note(
+            |loss| loss.infinities_to_nan,
+            "infinite value",
+            "became NaN",
+        );
+        self.note(
+            |loss| loss.infinities_clipped,
+            "infinite value",
+            "became finite",
+        );
     }
 
-    fn note(&mut self, count: impl Fn(Counts) -> u64, noun: &str, fate: &str, remedy: &str) {
-        if let Some(first) = self.tensors.iter().find(|tensor| count(tensor.counts) > 0) {
-            let total: u64 = self.tensors.iter().map(|tensor| count(tensor.counts)).sum();
+    fn note(&mut self, count: impl Fn(Loss) -> u64, noun: &str, fate: &str) {
+        if let Some(first) = self.tensors.iter().find(|tensor| count(tensor.loss) > 0) {
+            let total: u64 = self.tensors.iter().map(|tensor| count(tensor.loss)).sum();
             self.notices.push(format!(
-                "{} {fate}, first in `{}`{remedy}",
+                "{} {fate}, first in `{}`",
                 counted(total as usize, noun),
                 first.name
             ));
@@ -169,7 +158,8 @@ impl CastSummary {
             .filter(|tensor| tensor.log2_scale.is_some())
             .collect();
         let ratio = |tensor: &CastTensor| tensor.signal_to_noise_db.unwrap_or(f64::INFINITY);
-        let is_whole = |tensor: &CastTensor| tensor.counts.overflowed == 0;
+        let is_whole =
+            |tensor: &CastTensor| tensor.counts.overflowed + tensor.loss.infinities_to_nan == 0;
         cast.sort_by(|a, b| {
             is_whole(a)
                 .cmp(&is_whole(b))
@@ -195,7 +185,7 @@ impl CastSummary {
                 "log2_scale": tensor.log2_scale.map(Log2Scale::get),
                 "block": tensor.block,
                 "signal_to_noise_db": tensor.signal_to_noise_db,
-                "exact": tensor.signal_to_noise_db.is_none_or(f64::is_infinite) && tensor.counts.overflowed + tensor.counts.zeroed == 0,
+                "exact": tensor.is_exact,
                 "overflowed": tensor.counts.overflowed,
                 "zeroed": tensor.counts.zeroed,
                 "nan": tensor.counts.nan,

@@ -33,10 +33,11 @@ impl Summed for bf16 {
     }
 }
 
-/// Of the squares of the values, of the squares of their errors, and of the values that became zero.
+/// The sums of the squares of some values and of their errors, and how many were not zero and how many became so.
 pub(super) struct Sums {
     pub signal: f64,
     pub noise: f64,
+    pub non_zero: u64,
     pub zeroed: u64,
 }
 
@@ -58,7 +59,8 @@ impl Sums {
 
     #[inline(always)]
     fn in_lanes<F: Summed>(values: &[[F; GROUP]], results: &[[F; GROUP]]) -> Self {
-        let (mut signal, mut noise, mut zeroed) = ([0.0; LANES], [0.0; LANES], [0; LANES]);
+        let (mut signal, mut noise) = ([0.0; LANES], [0.0; LANES]);
+        let (mut non_zero, mut zeroed) = ([0; LANES], [0; LANES]);
         let squares = |a: f32, b: f32| a * a + b * b;
         let is_zeroed = |value: f32, result: f32| u32::from((value != 0.0) & (result == 0.0));
         for (values, results) in values.iter().zip(results) {
@@ -66,6 +68,9 @@ impl Sums {
             signal = from_fn(|lane| signal[lane] + squares(a[lane], b[lane]));
             noise = from_fn(|lane| {
                 noise[lane] + squares(a[lane] - a_result[lane], b[lane] - b_result[lane])
+            });
+            non_zero = from_fn(|lane| {
+                non_zero[lane] + u32::from(a[lane] != 0.0) + u32::from(b[lane] != 0.0)
             });
             zeroed = from_fn(|lane| {
                 zeroed[lane]
@@ -75,10 +80,12 @@ impl Sums {
         }
         // The compiler keeps the lanes in vectors only while it cannot see them being added up.
         let total = |lanes: Lanes| black_box(lanes).into_iter().map(f64::from).sum();
+        let count = |lanes: [u32; LANES]| black_box(lanes).into_iter().map(u64::from).sum();
         Self {
             signal: total(signal),
             noise: total(noise),
-            zeroed: black_box(zeroed).into_iter().map(u64::from).sum(),
+            non_zero: count(non_zero),
+            zeroed: count(zeroed),
         }
     }
 }

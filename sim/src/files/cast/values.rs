@@ -9,7 +9,6 @@ use super::Cast;
 use super::checkpoint::Reader;
 use super::grid::Grid;
 use super::jobs::Job;
-use super::loss::Loss;
 use super::scaling::Factors;
 use crate::files::data::Data;
 use crate::files::writer::Writer;
@@ -75,13 +74,12 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// Writes the table's entry for each code. `pair` gives a code's value and what that entry stands for.
+/// Writes the table's entry for each code, and returns how often each code occurred.
 pub(super) fn translate<T: Pod>(
     mut codes: Bytes,
     table: &[T; 256],
-    pair: impl Fn(usize) -> (f64, f64),
     writer: &mut Writer,
-) -> Result<Loss> {
+) -> Result<[u64; 256]> {
     let mut histogram = [0; 256];
     let mut results = Vec::new();
     while let Some(codes) = codes.next(CHUNK)? {
@@ -92,16 +90,7 @@ pub(super) fn translate<T: Pod>(
         results.extend(codes.iter().map(|&code| table[usize::from(code)]));
         writer.write(cast_slice(&results))?;
     }
-    let mut loss = Loss::default();
-    for (code, times) in histogram
-        .into_iter()
-        .enumerate()
-        .filter(|&(_, times)| times > 0)
-    {
-        let (value, result) = pair(code);
-        loss.add(value, result, times);
-    }
-    Ok(loss)
+    Ok(histogram)
 }
 
 /// The value of each code, at scale 0.

@@ -3,6 +3,7 @@
 mod conventions;
 mod folders;
 mod layouts;
+mod losses;
 mod numpy;
 mod scales;
 

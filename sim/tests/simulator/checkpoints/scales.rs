@@ -161,7 +161,11 @@ fn keeping_the_codes_loses_nothing_where_a_plain_cast_does() {
             ("norm", norm.clone()),
         ],
     );
-    folder.expect(&format!("{CAST} --to float8_143"), 0, &["--keep-codes"]);
+    folder.expect(
+        &format!("{CAST} --to float8_143 --scales tensor"),
+        0,
+        &["--keep-codes"],
+    );
     folder.expect(
         &format!("{CAST} --to float8_143 --keep-codes"),
         0,
