@@ -32,10 +32,10 @@ pub struct Cast {
     /// Leave the tensors whose names match as they are
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Multiply by 2^N, for N from -32 to 31, or choose the best N for each tensor [default: 0]
-    #[arg(long, value_name = "N|auto", allow_negative_numbers = true, value_parser = scale)]
+    /// Multiply by 2^N, for N from -32 to 31, whatever that loses
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = scale)]
     log2_scale: Option<Scale>,
-    /// Choose a power of two for each tensor, row or block
+    /// Choose a power of two for each tensor, row or block [default for fp8: tensor, or none in a .npy]
     #[arg(
         long,
         value_name = "tensor|row|block=RxC|mx",

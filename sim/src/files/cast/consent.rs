@@ -5,7 +5,6 @@ use quartile_core::DataType;
 use super::loss::Loss;
 use super::options::Target;
 use super::{Cast, Scales};
-use crate::files::entry::Container;
 use crate::text::{counted, grouped};
 use crate::{Error, Result};
 
@@ -65,10 +64,9 @@ fn more_range(cast: &Cast) -> &'static str {
     match cast.target {
         Target::Wide(_) if cast.options.to == DataType::Float16 => "--to bfloat16 has more range; ",
         Target::Wide(_) => "--to float64 has more range; ",
-        Target::Fixed(_) if cast.container == Container::Npy => {
+        Target::Fixed(_) => {
             "A .npy has no room for a scale, so write a .npz or .safetensors, or pass --scales tensor; "
         }
-        Target::Fixed(_) => "--scales tensor chooses a scale; ",
         Target::Searched(_) => "--scales row or mx gives each part a scale of its own; ",
         Target::Blocks(_) | Target::SameCodes(_) => "",
     }

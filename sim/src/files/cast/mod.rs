@@ -8,6 +8,7 @@ mod checkpoint;
 mod compressed_tensors;
 mod config;
 mod consent;
+mod defaults;
 mod encode;
 mod folder;
 mod grid;
@@ -71,13 +72,14 @@ impl FileCast {
             "--compress is for a .npz, which {} is not",
             output.display()
         );
-        let target = self.target()?;
         let mut checkpoint = Checkpoint::open(input)?;
+        let options = &self.with_defaults(container);
+        let target = options.target()?;
         let jobs = labels::apply(self.from, &mut checkpoint)
-            .and_then(|()| Jobs::new(self, target, &checkpoint));
+            .and_then(|()| Jobs::new(options, target, &checkpoint));
         let jobs = jobs.map_err(|error| error.within(input.display()))?;
         let cast = Cast {
-            options: self,
+            options,
             target,
             container,
             checkpoint: &checkpoint,

@@ -21,6 +21,8 @@ pub struct FileCast {
     pub(super) to: DataType,
     pub(super) from: Option<DataType>,
     scaling: Option<Scaling>,
+    /// What stands in for no `scaling`. With none, the scale is 0.
+    pub(super) default_scales: Option<Scales>,
     pub(super) overflow: Option<Overflow>,
     pub(super) compress: bool,
     pub(super) include: Vec<String>,
@@ -111,7 +113,8 @@ pub(super) enum Target {
 }
 
 impl FileCast {
-    /// A cast to an fp8 type, `float16`, `bfloat16`, `float32` or `float64`.
+    /// A cast to an fp8 type, `float16`, `bfloat16`, `float32` or `float64`. For fp8 it chooses a scale for each
+    /// tensor, except in a `.npy`, which has no room for one.
     ///
     /// It fails if it would make NaN or infinity of a finite value, NaN of an infinity, or zero of most of a tensor,
     /// unless [`FileCast::overflow`] or [`FileCast::scale`] asks for that.
@@ -120,6 +123,7 @@ impl FileCast {
             to: dtype,
             from: None,
             scaling: None,
+            default_scales: None,
             overflow: None,
             compress: false,
             include: Vec::new(),
@@ -222,10 +226,10 @@ impl FileCast {
 
     /// `None` for a fixed scale.
     pub(super) fn chosen_scales(&self) -> Option<Scales> {
-        match (self.scaling, self.layout) {
-            (Some(Scaling::Chosen(scales)), _) => Some(scales),
-            (None, CastLayout::CompressedTensors) => Some(Scales::Row),
-            _ => None,
+        match self.scaling {
+            Some(Scaling::Chosen(scales)) => Some(scales),
+            Some(Scaling::Fixed(_)) => None,
+            None => self.default_scales,
         }
     }
 

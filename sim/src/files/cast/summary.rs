@@ -295,11 +295,11 @@ impl fmt::Display for CastSummary {
                 f,
                 "A .npy has no room for the scale, and 32 is out of range. Decode with 31, then double."
             ),
+            Some(0) | None => Ok(()),
             Some(undo) => writeln!(
                 f,
                 "A .npy has no room for the scale. Decode it with --log2-scale {undo}"
             ),
-            None => Ok(()),
         }
     }
 }

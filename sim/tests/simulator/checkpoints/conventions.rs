@@ -355,7 +355,7 @@ fn bookkeeping_and_4_bit_layers_are_copied_and_parameters_called_scale_are_cast(
     let config = quantised(json!({"quant_method": "modelopt"}));
     let folder = Folder::model(config.clone(), &[&kept[..], &ordinary].concat());
     folder.expect(
-        "cast in fp8 --to float8_e4m3fn",
+        "cast in fp8 --to float8_e4m3fn --log2-scale 0",
         0,
         &["copied: fp4.weight_scale"],
     );

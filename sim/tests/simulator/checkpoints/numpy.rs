@@ -67,7 +67,7 @@ fn members_that_are_not_numbers_pass_through_even_in_place() -> Test {
         &["cannot hold `notes.json`"],
     );
     folder.expect(
-        "cast m.npz m.npz --to float8_143",
+        "cast m.npz m.npz --to float8_143 --log2-scale 0",
         0,
         &["copied unread", "`long` has long doubles"],
     );

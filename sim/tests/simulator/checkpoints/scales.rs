@@ -58,6 +58,48 @@ fn each_row_block_and_mx_group_gets_its_own_power_of_two() {
 }
 
 #[test]
+fn with_no_option_large_and_small_values_come_back_but_a_npy_has_no_scale() {
+    let folder = Folder::new();
+    let rows = [
+        ("large", [1.0, 300.0, 1000.0]),
+        ("small", [1e-4, -2e-4, 3e-4]),
+    ];
+    let tensors = rows.map(|(name, values)| (name, floats(&[3], |index| values[index])));
+    folder.put("in.safetensors", &tensors);
+    for (format, precision) in [("143", 16.0), ("e4m3fn", 16.0), ("152", 8.0), ("e5m2", 8.0)] {
+        for kind in ["npz", "safetensors"] {
+            folder.expect(
+                &format!("cast in.safetensors fp8.{kind} --to float8_{format}"),
+                0,
+                &[],
+            );
+            folder.expect(
+                &format!("cast fp8.{kind} back.safetensors --to float32"),
+                0,
+                &[],
+            );
+            let back = folder.tensors("back.safetensors");
+            for (name, values) in rows {
+                for (got, value) in back[name].values().into_iter().zip(values) {
+                    assert!(
+                        (got - value).abs() <= value.abs() / precision,
+                        "{got} for {value} in {format}"
+                    );
+                }
+            }
+        }
+    }
+    for tensor in tensors {
+        folder.put("in.safetensors", &[tensor]);
+        folder.expect(
+            "cast in.safetensors fp8.npy --to float8_143",
+            2,
+            &["no room for a scale", ".npz"],
+        );
+    }
+}
+
+#[test]
 fn whatever_is_written_reads_back_in_any_shape() {
     let folder = Folder::new();
     // Four significant bits within a factor of 64 are exact under any scale that is chosen for them, and the sizes
