@@ -49,7 +49,7 @@ pub struct Cast {
         default_value = "quartile"
     )]
     layout: CastLayout,
-    /// Turn float8_e4m3fn into float8_143, or float8_e5m2 into float8_152, through the scale, with no second rounding
+    /// Fail unless float8_e4m3fn becomes float8_143, or float8_e5m2 float8_152, with no second rounding
     #[arg(long)]
     keep_codes: bool,
     /// What a value that is too large becomes [default: the cast fails]

@@ -2,6 +2,7 @@
 
 use quartile_core::DataType;
 
+use super::jobs::Job;
 use super::loss::Loss;
 use super::options::Target;
 use super::{Cast, Scales};
@@ -9,8 +10,8 @@ use crate::text::{counted, grouped};
 use crate::{Error, Result};
 
 /// `--overflow` allows NaN and infinity, and `--log2-scale` allows whatever that scale gives.
-pub(super) fn check(cast: &Cast, name: &str, loss: Loss) -> Result<()> {
-    let options = cast.options;
+pub(super) fn check(cast: &Cast, job: &Job, loss: Loss) -> Result<()> {
+    let (options, name) = (cast.options, &job.name);
     if options.fixed_scale().is_some() {
         return Ok(());
     }
@@ -23,6 +24,18 @@ pub(super) fn check(cast: &Cast, name: &str, loss: Loss) -> Result<()> {
     let is_mx = options.chosen_scales() == Some(Scales::Mx);
     let may_overflow = options.overflow.is_some() && !is_mx;
 
+    if job.keeps_values && loss.changes_finite_values() {
+        let cause = match cast.target_of(job) {
+            Target::Recoded(_) => {
+                "One scale has both the largest and the smallest codes, and that format has fewer; --scales row rounds them again; "
+            }
+            _ => "A .npy has no room for a scale, so write a .npz or .safetensors; ",
+        };
+        return refuse(
+            "it is fp8 already, and would not keep every value".into(),
+            cause,
+        );
+    }
     if loss.spoiled > 0 && !may_overflow {
         let values = counted(loss.spoiled as usize, "finite value");
         if is_mx {
@@ -68,6 +81,6 @@ fn more_range(cast: &Cast) -> &'static str {
             "A .npy has no room for a scale, so write a .npz or .safetensors, or pass --scales tensor; "
         }
         Target::Searched(_) => "--scales row or mx gives each part a scale of its own; ",
-        Target::Blocks(_) | Target::SameCodes(_) => "",
+        Target::Blocks(_) | Target::Recoded(_) => "",
     }
 }

@@ -1,13 +1,12 @@
 //! Casting one tensor to fp8.
 
-use quartile_core::DataType;
 use quartile_core::fp8::{
     BlockCast, BlockScale, Encoder, Float, Format, Log2Scale, ScaleSearch, Stochastic,
 };
 
 use super::loss::{Loss, Results, Room};
 use super::scaling::Factors;
-use super::values::{Bytes, CHUNK, Chunk, Values, code_values, translate, with_values};
+use super::values::{CHUNK, Chunk, Values, with_values};
 use crate::error::ensure;
 use crate::files::entry::Entry;
 use crate::files::writer::Writer;
@@ -211,23 +210,4 @@ impl ByBlocks {
         }
         Ok(saturated as u64)
     }
-}
-
-/// Graphcore's formats have a bias one higher than the OCP's, so each code means half as much there. They have no
-/// negative zero and no infinity, and one NaN.
-pub(super) fn same_codes(
-    from: Format,
-    to: DataType,
-    bytes: Bytes,
-    writer: &mut Writer,
-) -> Result<Loss> {
-    let to = Encoder::new(Format::of(to).unwrap_or(from));
-    let values = code_values(from);
-    let table = values.map(|value| to.encode(value / 2.0));
-    let results = code_values(to.format());
-    let mut loss = Loss::default();
-    for (code, times) in translate(bytes, &table, writer)?.into_iter().enumerate() {
-        loss.add(values[code], 2.0 * results[usize::from(table[code])], times);
-    }
-    Ok(loss)
 }

@@ -7,15 +7,14 @@ use quartile_core::DataType;
 use super::checkpoint::{Checkpoint, TensorId};
 use super::compressed_tensors::Linears;
 use super::labels::is_long_double;
-use super::names::{self, Names, is_wide_float};
-use super::options::Target;
-use super::scaling::{Finder, Found, Scaling};
+use super::names::{self, Names};
+use super::scaling::{Finder, Scaling};
 use super::selection::Selection;
 use super::{CastLayout, FileCast};
+use crate::Result;
 use crate::error::ensure;
-use crate::files::entry::{Entry, Stored};
+use crate::files::entry::Stored;
 use crate::host::is_fp8;
-use crate::{Error, Result};
 
 /// One tensor of the output, and any scale that it gets.
 pub(super) struct Job {
@@ -25,6 +24,8 @@ pub(super) struct Job {
     /// The type to read it as, or `None` to copy it.
     pub from: Option<DataType>,
     pub scaling: Option<Scaling>,
+    /// Whether it is fp8 that must not be rounded again.
+    pub keeps_values: bool,
 }
 
 impl Job {
@@ -44,7 +45,7 @@ pub(super) struct Jobs {
 }
 
 impl Jobs {
-    pub fn new(options: &FileCast, target: Target, checkpoint: &Checkpoint) -> Result<Self> {
+    pub fn new(options: &FileCast, checkpoint: &Checkpoint) -> Result<Self> {
         let names: Names = checkpoint
             .shards
             .iter()
@@ -59,28 +60,41 @@ impl Jobs {
         let linears = (options.layout == CastLayout::CompressedTensors)
             .then(|| Linears::new(options, checkpoint))
             .transpose()?;
-        let only_from = match target {
-            Target::SameCodes(format) => Some(format.data_type()),
-            _ => None,
-        };
 
         let mut finder = Finder::new(checkpoint, &names)?;
         let mut list = Vec::new();
-        let mut spent = BTreeSet::new();
         for (source, entry) in checkpoint.tensors() {
-            let is_linear = linears.as_ref().is_none_or(|linears| linears.has(entry));
-            let mut job = Job {
+            let is_chosen = selection.has(&entry.name)
+                && !bookkeeping.contains(&*entry.name)
+                && linears.as_ref().is_none_or(|linears| linears.has(entry));
+            list.push(Job {
                 source,
                 name: entry.name.clone(),
-                from: None,
+                from: if is_chosen {
+                    finder.float_type(entry)?
+                } else {
+                    None
+                },
                 scaling: None,
-            };
-            if is_linear && selection.has(&entry.name) && !bookkeeping.contains(&*entry.name) {
-                spent.extend(job.choose_cast(entry, only_from, &mut finder)?);
-            } else if let Some(linears) = linears.as_ref().filter(|_| is_linear) {
+                keeps_values: false,
+            });
+        }
+        keep_fp8_values(options, &mut list)?;
+
+        let mut spent = BTreeSet::new();
+        for job in &mut list {
+            let entry = checkpoint.entry(job.source);
+            if job.reads_fp8() {
+                let found = finder.find(entry)?;
+                job.scaling = found.scaling;
+                job.name = names::decoded(&entry.name);
+                spent.extend(found.spent);
+            } else if let Some(linears) = &linears
+                && job.from.is_none()
+                && linears.has(entry)
+            {
                 linears.check_left(entry)?;
             }
-            list.push(job);
         }
         list.retain(|job| !spent.contains(&job.source));
 
@@ -115,7 +129,7 @@ impl Jobs {
             jobs.list
                 .retain(|job| job.from.is_some() || !names::is_file_marker(&job.name));
         }
-        jobs.check_any_cast(options, only_from)?;
+        jobs.check_any_cast(options)?;
         jobs.note_assumptions(checkpoint);
         Ok(jobs)
     }
@@ -130,15 +144,9 @@ impl Jobs {
         &self.list[before(shard)..before(shard + 1)]
     }
 
-    fn check_any_cast(&self, options: &FileCast, only_from: Option<DataType>) -> Result<()> {
+    fn check_any_cast(&self, options: &FileCast) -> Result<()> {
         if self.list.iter().any(|job| job.from.is_some()) {
             return Ok(());
-        }
-        if let Some(dtype) = only_from {
-            return Err(Error::invalid(format!(
-                "--keep-codes finds no {dtype} tensor to turn into {}",
-                options.to
-            )));
         }
         ensure!(
             self.linears.is_none(),
@@ -176,36 +184,33 @@ impl Jobs {
     }
 }
 
-impl Job {
-    /// Makes it a cast if the tensor has floats, and returns the tensors that it uses up.
-    fn choose_cast(
-        &mut self,
-        entry: &Entry,
-        only_from: Option<DataType>,
-        finder: &mut Finder,
-    ) -> Result<Vec<TensorId>> {
-        let Some(stored) = entry.dtype() else {
-            return Ok(Vec::new());
-        };
-        if is_wide_float(stored) {
-            self.from = Some(stored).filter(|_| only_from.is_none());
-        }
-        if !is_fp8(stored) && stored != DataType::Uint8 {
-            return Ok(Vec::new());
-        }
-        let marked = finder.marked(&entry.name)?;
-        let codes = if is_fp8(stored) {
-            Some(stored)
-        } else {
-            marked.dtype()
-        };
-        self.from = codes.filter(|&codes| only_from.is_none_or(|only| only == codes));
-        if self.from.is_none() {
-            return Ok(Vec::new());
-        }
-        let Found { scaling, spent } = finder.find(entry, &marked)?;
-        self.scaling = scaling;
-        self.name = names::decoded(&entry.name);
-        Ok(spent)
+/// An input that has tensors in the format of the cast, or in its twin, is fp8 already. Those keep their values, and
+/// the others were left wide on purpose, so they are copied unless the caller names them.
+fn keep_fp8_values(options: &FileCast, jobs: &mut [Job]) -> Result<()> {
+    let formats = options.kept_formats();
+    for job in &mut *jobs {
+        job.keeps_values = job.from.is_some_and(|from| formats.contains(&from));
     }
+    if !jobs.iter().any(|job| job.keeps_values) {
+        ensure!(
+            !options.keeps_codes,
+            "--keep-codes finds no {} tensor to turn into {}",
+            formats[0],
+            options.to
+        );
+        return Ok(());
+    }
+    if options.include.is_empty() || options.keeps_codes {
+        for job in jobs.iter_mut().filter(|job| !job.keeps_values) {
+            job.from = None;
+        }
+    }
+    let rounds = jobs
+        .iter()
+        .any(|job| job.from.is_some() && !job.keeps_values);
+    ensure!(
+        rounds || options.rounding_seed.is_none(),
+        "it is fp8 already, so nothing is rounded; for stochastic rounding under new scales, pass --scales too"
+    );
+    Ok(())
 }

@@ -116,10 +116,13 @@ impl Loss {
         }
     }
 
-    /// Whether every value is what it was. The sign of a zero and the payload of a NaN do not count.
+    /// The sign of a zero does not count.
+    pub fn changes_finite_values(self) -> bool {
+        self.noise != 0.0 || self.counts.overflowed + self.counts.zeroed > 0
+    }
+
     pub fn is_exact(self) -> bool {
-        let lost = self.counts.overflowed + self.counts.zeroed;
-        self.noise == 0.0 && lost + self.infinities_to_nan + self.infinities_clipped == 0
+        !self.changes_finite_values() && self.infinities_to_nan + self.infinities_clipped == 0
     }
 
     pub fn decibels(self) -> Option<f64> {

@@ -21,6 +21,7 @@ mod markers;
 mod names;
 mod options;
 mod outputs;
+mod recode;
 mod scaling;
 mod selection;
 mod shard;
@@ -31,8 +32,10 @@ mod widen;
 
 use std::path::Path;
 
+use quartile_core::fp8::Format;
+
 use self::checkpoint::Checkpoint;
-use self::jobs::Jobs;
+use self::jobs::{Job, Jobs};
 use self::options::Target;
 pub use self::options::{CastLayout, FileCast, Scales};
 pub use self::summary::{CastSummary, CastTensor};
@@ -49,6 +52,17 @@ struct Cast<'a> {
     container: Container,
     checkpoint: &'a Checkpoint,
     jobs: Jobs,
+}
+
+impl Cast<'_> {
+    fn target_of(&self, job: &Job) -> Target {
+        // The new scale would be lost in a `.npy`, unless the caller has asked to be told it.
+        let has_room = self.container != Container::Npy || self.options.keeps_codes;
+        match Format::of(self.options.to) {
+            Some(to) if job.keeps_values && has_room => Target::Recoded(to),
+            _ => self.target,
+        }
+    }
 }
 
 impl FileCast {
@@ -76,7 +90,7 @@ impl FileCast {
         let options = &self.with_defaults(container);
         let target = options.target()?;
         let jobs = labels::apply(self.from, &mut checkpoint)
-            .and_then(|()| Jobs::new(options, target, &checkpoint));
+            .and_then(|()| Jobs::new(options, &checkpoint));
         let jobs = jobs.map_err(|error| error.within(input.display()))?;
         let cast = Cast {
             options,

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use quartile_core::DataType;
 use quartile_core::fp8::{BlockCast, Encoder, Format, Log2Scale, Overflow};
 
-use super::compressed_tensors;
 use super::names::is_wide_float;
+use super::{compressed_tensors, recode};
 use crate::error::ensure;
 use crate::{Cancel, Error, Progress, Result};
 
@@ -108,8 +108,8 @@ pub(super) enum Target {
     /// fp8 at the best scale for each tensor.
     Searched(Encoder),
     Blocks(BlockCast),
-    /// The same codes in one of Graphcore's formats, from this OCP one.
-    SameCodes(Format),
+    /// This format, from itself or its twin, under the input's own scales.
+    Recoded(Format),
 }
 
 impl FileCast {
@@ -198,8 +198,8 @@ impl FileCast {
         }
     }
 
-    /// Turns `float8_e4m3fn` into `float8_143`, or `float8_e5m2` into `float8_152`, by doubling its scales, so that
-    /// nothing is rounded again. Every other tensor is left as it is.
+    /// Fails unless the cast turns `float8_e4m3fn` into `float8_143`, or `float8_e5m2` into `float8_152`, by doubling
+    /// the scales. That is what such a cast does anyway, if it is given no scale.
     pub fn keep_codes(self, keeps_codes: bool) -> Self {
         Self {
             keeps_codes,
@@ -233,6 +233,15 @@ impl FileCast {
         }
     }
 
+    /// The formats whose tensors keep every value: that of the cast, and its twin.
+    pub(super) fn kept_formats(&self) -> Vec<DataType> {
+        match Format::of(self.to) {
+            Some(to) if self.keeps_codes => vec![recode::twin(to).data_type()],
+            Some(to) if self.scaling.is_none() => vec![self.to, recode::twin(to).data_type()],
+            _ => Vec::new(),
+        }
+    }
+
     pub(super) fn target(&self) -> Result<Target> {
         let to = self.to;
         ensure!(
@@ -243,7 +252,7 @@ impl FileCast {
             compressed_tensors::check_options(self)?;
         }
         if self.keeps_codes {
-            return self.same_codes();
+            self.check_keeps_codes()?;
         }
         let fixed = self.fixed_scale().unwrap_or_default();
         let Some(format) = Format::of(to) else {
@@ -273,18 +282,16 @@ impl FileCast {
         })
     }
 
-    fn same_codes(&self) -> Result<Target> {
+    fn check_keeps_codes(&self) -> Result<()> {
         ensure!(
             self.scaling.is_none() && self.rounding_seed.is_none(),
             "--keep-codes rounds nothing, and takes its scales from the input"
         );
-        match Format::of(self.to) {
-            Some(Format::F143) => Ok(Target::SameCodes(Format::E4M3Fn)),
-            Some(Format::F152) => Ok(Target::SameCodes(Format::E5M2)),
-            _ => Err(Error::invalid(format!(
-                "--keep-codes is for a cast to float8_143 or float8_152, not to {}",
-                self.to
-            ))),
-        }
+        ensure!(
+            Format::of(self.to).is_some_and(recode::is_graphcores),
+            "--keep-codes is for a cast to float8_143 or float8_152, not to {}",
+            self.to
+        );
+        Ok(())
     }
 }

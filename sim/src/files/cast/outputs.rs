@@ -52,8 +52,8 @@ impl Outputs {
         if job.from.is_some() && is_fp8(to) {
             if cast.container == Container::Npy {
                 let has_one_power = matches!(
-                    (cast.target, &job.scaling),
-                    (Target::Fixed(_) | Target::Searched(_), _) | (Target::SameCodes(_), None)
+                    (cast.target_of(job), &job.scaling),
+                    (Target::Fixed(_) | Target::Searched(_), _) | (Target::Recoded(_), None)
                 );
                 ensure!(
                     has_one_power,
@@ -71,7 +71,7 @@ impl Outputs {
     fn add_scale(&mut self, cast: &Cast, job: &Job, place: &mut Place) -> Result<()> {
         let source = cast.checkpoint.entry(job.source);
         let is_for_transformers = cast.options.layout == CastLayout::CompressedTensors;
-        let (grid, dtype) = match (cast.target, &job.scaling) {
+        let (grid, dtype) = match (cast.target_of(job), &job.scaling) {
             (Target::Blocks(blocks), _) => {
                 encode::check_band(blocks, source)?;
                 let is_mx = cast.options.chosen_scales() == Some(Scales::Mx);
@@ -84,9 +84,10 @@ impl Outputs {
                     },
                 )
             }
-            (Target::SameCodes(_), Some(scaling)) => {
+            (Target::Recoded(_), Some(scaling)) => {
                 let scale = cast.checkpoint.entry(scaling.tensor);
                 let dtype = match scale.dtype() {
+                    _ if is_for_transformers => DataType::Float32,
                     _ if scaling::is_exponent(scale) => DataType::Uint8,
                     Some(DataType::Float64) => DataType::Float64,
                     _ => DataType::Float32,

@@ -9,7 +9,7 @@ use super::markers::{Marked, Markers};
 use super::names::{self, Names, is_wide_float};
 use crate::error::ensure;
 use crate::files::entry::{Entry, Stored};
-use crate::host::convert;
+use crate::host::{convert, is_fp8};
 use crate::{Error, Result};
 
 /// The scales of one fp8 tensor.
@@ -21,7 +21,6 @@ pub(super) struct Scaling {
 }
 
 /// An fp8 tensor's scaling, and all the tensors that mean nothing once it has been applied.
-#[derive(Default)]
 pub(super) struct Found {
     pub scaling: Option<Scaling>,
     pub spent: Vec<TensorId>,
@@ -59,8 +58,16 @@ impl<'a> Finder<'a> {
         })
     }
 
-    pub fn marked(&mut self, name: &str) -> Result<Marked> {
+    fn marked(&mut self, name: &str) -> Result<Marked> {
         self.markers.comfy(name, &mut self.reader)
+    }
+
+    /// The type of a tensor's values, if they are floats. A marker can say that bytes are fp8.
+    pub fn float_type(&mut self, entry: &Entry) -> Result<Option<DataType>> {
+        Ok(match entry.dtype() {
+            Some(DataType::Uint8) => self.marked(&entry.name)?.dtype(),
+            dtype => dtype.filter(|&dtype| is_wide_float(dtype) || is_fp8(dtype)),
+        })
     }
 
     fn id(&self, entry: &Entry) -> Result<TensorId> {
@@ -69,8 +76,9 @@ impl<'a> Finder<'a> {
             .ok_or_else(|| Error::invalid(format!("`{}` is missing", entry.name)))
     }
 
-    pub fn find(&mut self, codes: &Entry, marked: &Marked) -> Result<Found> {
+    pub fn find(&mut self, codes: &Entry) -> Result<Found> {
         let name = &codes.name;
+        let marked = &self.marked(name)?;
         if let Some(format) = &marked.format {
             ensure!(
                 marked.dtype().is_some(),

@@ -12,6 +12,7 @@ use super::jobs::Job;
 use super::loss::Loss;
 use super::options::Target;
 use super::outputs::{Outputs, Place};
+use super::recode::{self, Recoding};
 use super::scaling::Factors;
 use super::values::{self, Bytes, CHUNK, Values};
 use super::widen::{Input, Widening};
@@ -23,11 +24,12 @@ use crate::files::writer::Writer;
 
 pub(super) fn bytes_to_read(cast: &Cast) -> u64 {
     let passes = |job: &Job| {
-        if job.from.is_some() && matches!(cast.target, Target::Searched(_)) {
-            2
-        } else {
-            1
-        }
+        let looks_first = match (cast.target_of(job), job.from.map(Format::of)) {
+            (Target::Searched(_), Some(_)) => true,
+            (Target::Recoded(to), Some(Some(from))) => recode::has_choices(from, to),
+            _ => false,
+        };
+        if looks_first { 2 } else { 1 }
     };
     cast.jobs
         .list
@@ -39,7 +41,7 @@ pub(super) fn bytes_to_read(cast: &Cast) -> u64 {
 /// Few enough that their bands together are within the limit on one.
 fn threads(cast: &Cast, jobs: &[Job]) -> usize {
     const MOST: usize = 8;
-    let band = |job: &Job| match cast.target {
+    let band = |job: &Job| match cast.target_of(job) {
         Target::Blocks(blocks) if job.from.is_some() => {
             encode::largest_band(blocks, cast.checkpoint.entry(job.source))
         }
@@ -178,7 +180,7 @@ impl Worker<'_> {
         };
 
         let outcome = self.convert(job, from)?;
-        consent::check(self.cast, &job.name, outcome.loss)?;
+        consent::check(self.cast, job, outcome.loss)?;
         if let Some((entry, dtype)) = place.scale {
             self.writer.begin(entry)?;
             self.write_factors(&outcome.factors, dtype)?;
@@ -200,7 +202,7 @@ impl Worker<'_> {
 
     fn convert(&mut self, job: &Job, from: DataType) -> Result<Outcome> {
         let cast = self.cast;
-        match cast.target {
+        match cast.target_of(job) {
             Target::Wide(scale) => self.widen(job, from, scale),
             Target::Fixed(encoder) => self.encode(job, from, encoder),
             Target::Searched(encoder) => {
@@ -227,7 +229,7 @@ impl Worker<'_> {
                     block,
                 })
             }
-            Target::SameCodes(format) => self.same_codes(job, format),
+            Target::Recoded(to) => self.recode(job, Format::of(from).unwrap_or(to), to),
         }
     }
 
@@ -279,39 +281,31 @@ impl Worker<'_> {
         Ok(Outcome::at(scale, widening.write(input, &mut self.writer)?))
     }
 
-    fn same_codes(&mut self, job: &Job, format: Format) -> Result<Outcome> {
+    fn recode(&mut self, job: &Job, from: Format, to: Format) -> Result<Outcome> {
+        let cast = self.cast;
+        let whole = Grid::whole(&cast.checkpoint.entry(job.source).shape);
+        let grid = job.scaling.as_ref().map_or(&whole, |scaling| &scaling.grid);
+        let mut recoding = Recoding::new(from, to, grid);
+        if recode::has_choices(from, to) {
+            recoding.choose_tables(Bytes::new(cast, job, &mut self.reader)?)?;
+        }
         let mut factors = self.factors(job)?;
-        let can_double = match &mut factors {
-            Factors::Floats(floats) => floats.iter_mut().all(|factor| {
-                *factor *= 2.0;
-                (*factor as f32).is_finite()
-            }),
-            Factors::Exponents(bytes) => bytes
-                .iter_mut()
-                .filter(|byte| **byte != BlockScale::NAN.to_bits())
-                .all(|byte| {
-                    *byte += 1;
-                    *byte != BlockScale::NAN.to_bits()
-                }),
-        };
         ensure!(
-            can_double,
-            "a scale of `{}` is too large to double",
+            recoding.rescale(&mut factors).is_some(),
+            "a scale of `{}` is too large to double, or too small to halve",
             job.name
         );
-        let bytes = Bytes::new(self.cast, job, &mut self.reader)?;
-        let loss = encode::same_codes(format, self.cast.options.to, bytes, &mut self.writer)?;
-        let grid = job
-            .scaling
-            .as_ref()
-            .map(|scaling| &scaling.grid)
-            .filter(|grid| !grid.is_whole());
-        let halved = Log2Scale::new(-1).unwrap_or_default();
+        let loss = recoding.write(Bytes::new(cast, job, &mut self.reader)?, &mut self.writer)?;
+        let shift = if grid.is_whole() {
+            recoding.shift(0)
+        } else {
+            0
+        };
         Ok(Outcome {
             loss,
-            log2_scale: halved,
+            log2_scale: Log2Scale::new(shift).unwrap_or_default(),
             factors,
-            block: grid.map(|grid| grid.block().into()),
+            block: (!grid.is_whole()).then(|| grid.block().into()),
         })
     }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use quartile_core::DataType;
-use quartile_core::fp8::{Counts, Log2Scale};
+use quartile_core::fp8::{Counts, Format, Log2Scale};
 use serde_json::json;
 
 use super::Cast;
+use super::jobs::Job;
 use super::loss::Loss;
+use super::recode::twin;
 use crate::files::entry::Container;
 use crate::host::is_fp8;
 use crate::text::{counted, grouped, percent, printable};
@@ -111,15 +112,14 @@ impl CastSummary {
         if cast.container == Container::Npy && is_fp8(to) {
             self.unrecorded_scale = self.tensors.first().and_then(|tensor| tensor.log2_scale);
         }
-        let twin = match to {
-            DataType::Float8F143 => Some(DataType::Float8E4M3Fn),
-            DataType::Float8F152 => Some(DataType::Float8E5M2),
-            _ => None,
+        let is_rounded_again = |(job, tensor): &(&Job, &CastTensor)| {
+            let from = job.from.and_then(Format::of);
+            let is_kin = |from: Format| from.data_type() == to || twin(from).data_type() == to;
+            from.is_some_and(is_kin) && tensor.loss.changes_finite_values()
         };
-        if let Some(twin) = twin.filter(|&twin| {
-            !cast.options.keeps_codes && cast.jobs.list.iter().any(|job| job.from == Some(twin))
-        }) {
-            self.notices.push(format!("{twin} was rounded again; --keep-codes turns it into {to} through its scale, and loses nothing"));
+        let mut jobs = cast.jobs.list.iter().zip(&self.tensors);
+        if let Some((job, _)) = jobs.find(is_rounded_again) {
+            self.notices.push(format!("`{}` was fp8 already, and was rounded again; with no scale option it keeps its values", job.name));
         }
 
         self.note(

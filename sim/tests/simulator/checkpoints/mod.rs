@@ -6,6 +6,7 @@ mod layouts;
 mod losses;
 mod numpy;
 mod scales;
+mod twins;
 
 use std::collections::BTreeMap;
 

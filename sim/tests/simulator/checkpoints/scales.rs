@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{code_value, codes, factor, floats, named, raw};
+use super::{code_value, factor, floats, raw};
 use crate::command::Folder;
 
 const CAST: &str = "cast in.safetensors fp8.safetensors";
@@ -187,61 +187,6 @@ fn globs_choose_tensors_and_must_match_some() {
         &format!("{command} --include a.* --exclude a*"),
         2,
         &["nothing to cast"],
-    );
-}
-
-#[test]
-fn keeping_the_codes_loses_nothing_where_a_plain_cast_does() {
-    let folder = Folder::new();
-    let weight = raw("F8_E4M3", &[2, 128], (0..=255).collect::<Vec<u8>>());
-    let norm = floats(&[2], factor);
-    folder.put(
-        "in.safetensors",
-        &[
-            ("m.weight", weight),
-            ("m.weight_scale_inv", floats(&[2], factor)),
-            ("norm", norm.clone()),
-        ],
-    );
-    folder.expect(
-        &format!("{CAST} --to float8_143 --scales tensor"),
-        0,
-        &["--keep-codes"],
-    );
-    folder.expect(
-        &format!("{CAST} --to float8_143 --keep-codes"),
-        0,
-        &["exact"],
-    );
-
-    let mut bytes: Vec<u8> = (0..=255).collect();
-    (bytes[0x80], bytes[0x7f], bytes[0xff]) = (0, 0x80, 0x80);
-    let doubled = floats(&[2, 1], |row| 2.0 * factor(row));
-    assert_eq!(
-        folder.tensors("fp8.safetensors"),
-        named([
-            ("m.weight", raw("F8_E4M3FNUZ", &[2, 128], bytes)),
-            ("m.weight_scale", doubled),
-            ("norm", norm)
-        ])
-    );
-    folder.expect(
-        &format!("{CAST} --to float8_152 --keep-codes"),
-        2,
-        &["no float8_e5m2 tensor"],
-    );
-
-    folder.put(
-        "in.safetensors",
-        &[
-            ("w", codes(&[1, 64])),
-            ("w_scale", raw("F8_E8M0", &[1, 2], [127, 0])),
-        ],
-    );
-    folder.expect(&format!("{CAST} --to float8_143 --keep-codes"), 0, &[]);
-    assert_eq!(
-        folder.tensors("fp8.safetensors")["w_scale"],
-        raw("U8", &[1, 2], [128, 1])
     );
 }
 
