@@ -165,11 +165,7 @@ fn scales_travel_beside_their_tensors_and_all_else_passes() -> Test {
         0,
         &[],
     );
-    folder.expect(
-        "cast other.npz back.npz --to float32 --log2-scale 1",
-        0,
-        &[],
-    );
+    folder.expect("cast other.npz back.npz --to float32", 0, &[]);
     assert_eq!(
         ArrayFile::open(folder.path("back.npz"))?
             .names()
@@ -182,7 +178,7 @@ fn scales_travel_beside_their_tensors_and_all_else_passes() -> Test {
             folder.load("back.npz", "w")?,
             folder.load("back.npz", "ids")?
         ),
-        (HostTensor::new([1920.0, 0.0])?, HostTensor::new([7_i16])?)
+        (HostTensor::new([960.0, 0.0])?, HostTensor::new([7_i16])?)
     );
     folder.expect("cast back.npz one.npy --to float8_143", 2, &["one array"]);
 

@@ -17,10 +17,10 @@ use super::scaling::Factors;
 use super::values::{self, Bytes, CHUNK, Values};
 use super::widen::{Input, Widening};
 use super::{Cast, CastSummary, CastTensor, Scales, consent, markers};
-use crate::Result;
 use crate::error::ensure;
 use crate::files::OutputFile;
 use crate::files::writer::Writer;
+use crate::{Error, Result};
 
 pub(super) fn bytes_to_read(cast: &Cast) -> u64 {
     let passes = |job: &Job| {
@@ -256,9 +256,30 @@ impl Worker<'_> {
         }
     }
 
+    /// What `--log2-scale` multiplies by beyond a stored scale. Whoever encoded at s may well decode at -s, and
+    /// then means the scale that is stored.
+    fn further_factor(&mut self, job: &Job, scale: Log2Scale) -> Result<f64> {
+        let asked = 2_f64.powi(scale.get());
+        let Some(scaling) = job.scaling.as_ref().filter(|_| scale != Log2Scale::ZERO) else {
+            return Ok(asked);
+        };
+        if scaling.grid.is_whole() {
+            match self.factors(job)?.get(0) {
+                1.0 => return Ok(asked),
+                stored if stored == asked => return Ok(1.0),
+                _ => {}
+            }
+        }
+        Err(Error::invalid(format!(
+            "`{}` has another scale stored, in `{}`, which decoding applies; leave out --log2-scale",
+            job.name,
+            self.cast.checkpoint.entry(scaling.tensor).name
+        )))
+    }
+
     fn widen(&mut self, job: &Job, from: DataType, scale: Log2Scale) -> Result<Outcome> {
         let cast = self.cast;
-        let mut factor = 2_f64.powi(scale.get());
+        let mut factor = self.further_factor(job, scale)?;
         let has_one_scale = job
             .scaling
             .as_ref()

@@ -285,3 +285,22 @@ fn the_summary_has_the_worst_first_and_is_there_as_json() {
     );
     assert!((ties["signal_to_noise_db"].as_f64().unwrap() - 20.0 * 17_f64.log10()).abs() < 1e-9);
 }
+
+#[test]
+fn a_stored_scale_is_applied_once() {
+    let folder = Folder::new();
+    let values = floats(&[2], |index| [1.0, 2.0][index]);
+    folder.put("in.safetensors", &[("w", values.clone())]);
+    let encode = "cast in.safetensors fp8.safetensors --to float8_143";
+    let decode = "cast fp8.safetensors out.safetensors --to float32 --log2-scale";
+    folder.expect(&format!("{encode} --log2-scale 4"), 0, &[]);
+    for scale in [-4, 0] {
+        folder.expect(&format!("{decode} {scale}"), 0, &[]);
+        assert_eq!(folder.tensors("out.safetensors")["w"], values);
+    }
+    folder.expect(&format!("{decode} 4"), 2, &["`w_scale`", "leave out"]);
+
+    folder.expect(&format!("{encode} --log2-scale 0"), 0, &[]);
+    folder.expect(&format!("{decode} 1"), 0, &[]);
+    assert_eq!(folder.tensors("out.safetensors")["w"].values(), [2.0, 4.0]);
+}
