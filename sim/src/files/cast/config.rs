@@ -10,6 +10,8 @@ use crate::{Error, Result};
 pub(super) const FILE: &str = "config.json";
 /// ModelOpt's.
 pub(super) const QUANTISATION_FILE: &str = "hf_quant_config.json";
+/// optimum-quanto's, which list the modules that are quantised.
+pub(super) const QUANTO_FILES: [&str; 2] = ["quanto_qmap.json", "quantization_map.json"];
 pub(super) const KEY: &str = "quantization_config";
 /// The first releases of compressed-tensors had a key of their own.
 const KEYS: [&str; 2] = [KEY, "compression_config"];

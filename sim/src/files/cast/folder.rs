@@ -114,6 +114,9 @@ fn rewritten_files(
         texts.insert(config::FILE.into(), old.rewritten(new));
         texts.insert(config::QUANTISATION_FILE.into(), None);
     }
+    if cast.jobs.ends_quantisation() {
+        texts.extend(config::QUANTO_FILES.map(|file| (file.into(), None)));
+    }
     texts
 }
 

@@ -29,6 +29,7 @@ pub(super) struct Hints<'a> {
 }
 
 const MX_WIDTH: usize = 32;
+const MODELOPT_SIDE: usize = 128;
 
 impl Grid {
     /// A `block` with too few axes is 1 along the first ones; one with too many loses its first.
@@ -123,12 +124,29 @@ impl Grid {
             return Ok(grid);
         }
         match (shape, scale) {
-            // ModelOpt's blocks, and the groups that some tools write for ComfyUI.
+            ([_, _], &[down, 1, across, 1]) if !hints.config_blocks.is_empty() => {
+                // ModelOpt's blocks are square, and its config gives their side as a `group_size`.
+                let square = |&[rows, columns]: &[usize; 2]| {
+                    [if rows == 1 { columns } else { rows }, columns]
+                };
+                let squares: Vec<_> = hints.config_blocks.iter().map(square).collect();
+                let of_squares = Hints {
+                    config_blocks: &squares,
+                    has_only_blocks: true,
+                    ..Hints::default()
+                };
+                Self::of_counts(shape, &[down, across], hints)
+                    .or_else(|_| Self::of_counts(shape, &[down, across], &of_squares))
+            }
+            // The same with no config, and the groups that some tools write for ComfyUI.
             (&[rows, columns], &[down, 1, across, 1] | &[down, across, 1]) => {
                 Self::of_counts(shape, &[down, across], hints).or_else(|error| {
+                    // ModelOpt pads a matrix to whole blocks, so its blocks of 128 can pass for an even split.
+                    let padded = Self::new(shape, &[MODELOPT_SIDE; 2]);
                     let is_even = hints.config_blocks.is_empty()
                         && rows.is_multiple_of(down)
-                        && columns.is_multiple_of(across);
+                        && columns.is_multiple_of(across)
+                        && (scale.len() == 3 || padded.counts() != [down, across]);
                     is_even
                         .then(|| Self::new(shape, &[rows / down, columns / across]))
                         .ok_or(error)

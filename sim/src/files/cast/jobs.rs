@@ -61,7 +61,8 @@ impl Jobs {
             .then(|| Linears::new(options, checkpoint))
             .transpose()?;
 
-        let mut finder = Finder::new(checkpoint, &names)?;
+        let is_scale_given = options.fixed_scale().is_some() && !is_fp8(options.to);
+        let mut finder = Finder::new(checkpoint, &names, is_scale_given)?;
         let mut list = Vec::new();
         for (source, entry) in checkpoint.tensors() {
             let is_chosen = selection.has(&entry.name)

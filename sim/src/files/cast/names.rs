@@ -17,7 +17,7 @@ pub(super) struct Convention {
     in_module: bool,
 }
 
-const CONVENTIONS: [Convention; 6] = [
+const CONVENTIONS: [Convention; 7] = [
     // quartile, compressed-tensors, vLLM, fbgemm, ModelOpt, Quark, and ComfyUI's second layout.
     Convention {
         codes: "",
@@ -54,12 +54,19 @@ const CONVENTIONS: [Convention; 6] = [
         scale: "_scale",
         in_module: false,
     },
+    // optimum-quanto, which renames `M.weight` as `M.weight._data`.
+    Convention {
+        codes: QUANTO_CODES,
+        scale: "._scale",
+        in_module: false,
+    },
 ];
 
 pub(super) const OWN_SCALE: &str = "_scale";
 /// The size of a block along each axis, which quartile adds where the shapes would leave it in doubt.
 pub(super) const OWN_BLOCK: &str = "_scale_block";
 const TORCHAO_CODES: &str = "_qdata";
+const QUANTO_CODES: &str = "._data";
 
 /// These never touch a weight.
 const OF_ACTIVATIONS: [&str; 17] = [
@@ -81,7 +88,8 @@ const OF_ACTIVATIONS: [&str; 17] = [
     "k_zero_point",
     "v_zero_point",
 ];
-const SCALE_WORDS: [&str; 8] = [
+const SCALE_WORDS: [&str; 9] = [
+    "_shift",
     "scale",
     "scaling",
     "zero_point",
@@ -93,6 +101,8 @@ const SCALE_WORDS: [&str; 8] = [
 ];
 /// The starts of the names of ordinary parameters that have such a word.
 const ORDINARY: [&str; 4] = ["hc_", "logit_scale", "layer_scale", "scale_shift_table"];
+/// How many tensors of a module are looked at for a scale, so that a flat file is not searched for each of its tensors.
+const MOST_NEIGHBOURS: usize = 1000;
 /// What a module calls its weight, however that is stored.
 const WEIGHTS: [&str; 4] = ["weight", "_weight_qdata", "qweight", "weight_packed"];
 
@@ -114,6 +124,9 @@ pub(super) fn leaf(name: &str) -> &str {
 
 /// The name that some codes had before they were quantised.
 pub(super) fn decoded(name: &str) -> String {
+    if let Some(weight) = name.strip_suffix(QUANTO_CODES) {
+        return weight.into();
+    }
     let renamed = leaf(name)
         .strip_prefix('_')
         .and_then(|leaf| leaf.strip_suffix(TORCHAO_CODES));
@@ -213,7 +226,9 @@ impl<'a> Names<'a> {
         let scales: Vec<_> = CONVENTIONS.iter().filter_map(by_convention).collect();
         let block = self.get(&format!("{codes}{OWN_BLOCK}"));
 
+        let weight = decoded(codes);
         let stems = [
+            format!("{weight}."),
             format!("{codes}_"),
             format!("{codes}."),
             format!("{codes}_quantizer."),
@@ -243,6 +258,31 @@ impl<'a> Names<'a> {
             block,
             unknown: unknown.into_values().collect(),
         }
+    }
+
+    /// A tensor that could be the scale of these codes, which have none by any convention: it is in their module or
+    /// below it, and is named like a scale, or is one number that nothing else explains.
+    pub fn possible_scale(&self, codes: &Entry) -> Option<&'a Entry> {
+        const PARAMETERS: [&str; 3] = ["bias", "weight", "alpha"];
+        let module = module(&codes.name);
+        let is_possible = |&(rest, entry): &(&str, &Entry)| {
+            let is_lone_number = !module.is_empty()
+                && !rest.contains('.')
+                && entry.elements() == 1
+                && entry.dtype().is_some_and(is_wide_float)
+                && !PARAMETERS.contains(&rest);
+            let is_near = rest.matches('.').count() <= usize::from(!module.is_empty());
+            let is_named_so = is_near
+                && has_scale_word(leaf(rest))
+                && !ORDINARY.iter().any(|start| leaf(rest).starts_with(start));
+            (is_lone_number || is_named_so)
+                && !entry.dtype().is_some_and(is_fp8)
+                && !is_of_activations(&entry.name)
+                && !is_file_marker(&entry.name)
+                && self.owner(&entry.name).is_none()
+        };
+        let mut neighbours = self.starting_with(module).take(MOST_NEIGHBOURS);
+        neighbours.find(is_possible).map(|(_, entry)| entry)
     }
 
     /// The scales, zero points and markers, of weights and of activations. None is ever quantised.

@@ -43,17 +43,24 @@ pub(super) struct Finder<'a> {
     names: &'a Names<'a>,
     markers: Markers<'a>,
     config_blocks: Vec<[usize; 2]>,
+    /// Whether the user has said what scale the codes with none are at.
+    is_scale_given: bool,
     reader: Reader<'a>,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(checkpoint: &'a Checkpoint, names: &'a Names<'a>) -> Result<Self> {
+    pub fn new(
+        checkpoint: &'a Checkpoint,
+        names: &'a Names<'a>,
+        is_scale_given: bool,
+    ) -> Result<Self> {
         let markers = Markers::new(checkpoint)?;
         Ok(Self {
             checkpoint,
             names,
             markers,
             config_blocks: checkpoint.config.blocks()?,
+            is_scale_given,
             reader: checkpoint.reader(),
         })
     }
@@ -160,7 +167,13 @@ impl<'a> Finder<'a> {
             !is_matrix || !self.checkpoint.is_stray_shard,
             "`{name}` has no scale in this shard, and there is no index beside it to say whether another has one"
         );
-        Ok(())
+        match self.names.possible_scale(codes) {
+            Some(other) if !self.is_scale_given => Err(Error::invalid(format!(
+                "`{name}` has no scale by a known convention, but `{}` could be one. If it is not, pass --log2-scale 0 in a cast to a wide type; --exclude `{name}` copies both",
+                other.name
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn grid(&mut self, codes: &Entry, scale: &Entry, marker: Option<&Entry>) -> Result<Grid> {

@@ -375,3 +375,64 @@ fn bookkeeping_and_4_bit_layers_are_copied_and_parameters_called_scale_are_cast(
         &["`norm.scale` would be taken for a scale"],
     );
 }
+
+#[test]
+fn quantos_weights_get_their_names_back_and_its_map_goes() {
+    let mut tensors = vec![
+        ("m.weight._data", codes(&[2, 6])),
+        ("m.weight._scale", floats(&[2, 1], factor)),
+    ];
+    let folder = Folder::model(json!({}), &tensors);
+    folder.write("in/quanto_qmap.json", "{}");
+    folder.expect(DECODE, 0, &[]);
+    let expected = floats(&[2, 6], |index| code_value(index) * factor(index / 6));
+    assert_eq!(
+        folder.tensors("out/model.safetensors"),
+        named([("m.weight", expected)])
+    );
+    assert!(!folder.path("out/quanto_qmap.json").exists());
+
+    tensors.push(("m.weight._shift", floats(&[2, 1], factor)));
+    Folder::model(json!({}), &tensors).expect(DECODE, 2, &["`m.weight._shift` looks like"]);
+}
+
+#[test]
+fn modelopts_four_axes_are_square_blocks_that_may_be_padded() {
+    let config = json!({"quant_method": "modelopt", "group_size": 128});
+    let scale = floats(&[2, 1, 2, 1], factor);
+    for side in [256, 192] {
+        assert_decodes(
+            config.clone(),
+            &[side, side],
+            PLAIN,
+            scale.clone(),
+            |index| factor(index / side / 128 * 2 + index % side / 128),
+        );
+    }
+    let tensors = [(PLAIN[0], codes(&[192, 192])), (PLAIN[1], scale)];
+    Folder::model(json!({}), &tensors).expect(DECODE, 2, &["128 or of 96"]);
+}
+
+#[test]
+fn codes_with_no_scale_are_refused_if_a_neighbour_could_be_one() {
+    for (weight, other) in [
+        ("m.weight", "m.inverse"),
+        ("m.weight", "m.quantiser.scale"),
+        ("m.kernel", "m.w_scales"),
+        ("w", "scale_of_w"),
+    ] {
+        let tensors = [(weight, codes(&[2, 5])), (other, floats(&[], factor))];
+        let folder = Folder::model(json!({}), &tensors);
+        folder.expect(DECODE, 2, &[other, "could be one"]);
+        folder.expect(&format!("{DECODE} --log2-scale 0"), 0, &[]);
+        assert_eq!(
+            folder.tensors("out/model.safetensors")[weight],
+            floats(&[2, 5], code_value)
+        );
+    }
+    let tensors = [
+        ("m.weight", codes(&[1, 5])),
+        ("m.bias", floats(&[1], factor)),
+    ];
+    Folder::model(json!({}), &tensors).expect(DECODE, 0, &["read at scale 0"]);
+}
