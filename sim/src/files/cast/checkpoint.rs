@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, hash_map};
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 
-use super::config::Config;
+use super::config::{self, Config};
 use super::index::{self, Index};
 use super::names;
 use crate::error::ensure;
@@ -16,6 +17,7 @@ use crate::host::is_fp8;
 use crate::{Error, Result};
 
 const SINGLE_FILE: &str = "model.safetensors";
+const USUAL_INDEX: &str = "model.safetensors.index.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct TensorId {
@@ -28,6 +30,8 @@ pub(super) struct Folder {
     /// The path of each shard within it.
     pub shards: Vec<PathBuf>,
     pub index: Option<Index>,
+    /// Whether these are the files that transformers would look for.
+    pub is_as_transformers_loads: bool,
 }
 
 pub(super) struct Checkpoint {
@@ -66,37 +70,21 @@ fn open_shard(folder: &Path, shard: &Path, index: Option<&Index>) -> Result<Cata
 }
 
 impl Folder {
-    /// The usual names win. Failing those, the folder must have one index, or one file of tensors.
-    fn find(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let indexes = names_ending(path, index::SUFFIX)?;
-        let files = names_ending(path, ".safetensors")?;
-        let usual_index = format!("model{}", index::SUFFIX);
-        let has_single_file = files.iter().any(|file| file == SINGLE_FILE);
-        let whole = |file: &str| {
-            Ok(Self {
+    fn find(path: &Path, config: &Config) -> Result<Self> {
+        let named = config.get(config::WEIGHTS).and_then(Value::as_str);
+        let weights = match named {
+            Some(name) => check_named_weights(path, name).map(|()| name.to_owned())?,
+            None => usual_weights(path)?,
+        };
+        if !weights.ends_with(index::SUFFIX) {
+            return Ok(Self {
                 path: path.into(),
-                shards: vec![file.into()],
+                shards: vec![weights.into()],
                 index: None,
-            })
-        };
-        let index = match (&indexes[..], &files[..]) {
-            _ if indexes.contains(&usual_index) => &usual_index,
-            _ if has_single_file => return whole(SINGLE_FILE),
-            ([only], _) => only,
-            ([], [only]) => return whole(only),
-            ([], []) => {
-                return Err(Error::invalid(format!(
-                    "{shown} has no .safetensors file; name the folder that has the model's own"
-                )));
-            }
-            _ => {
-                return Err(Error::invalid(format!(
-                    "{shown} has neither {SINGLE_FILE} nor {usual_index}, and several files that could be the model; cast each by itself"
-                )));
-            }
-        };
-        let index = Index::read(&path.join(index))?;
+                is_as_transformers_loads: named.is_some() || path.join(SINGLE_FILE).exists(),
+            });
+        }
+        let index = Index::read(&path.join(&weights))?;
         let shards: BTreeSet<_> = index.shards.values().cloned().collect();
         ensure!(
             !shards.is_empty(),
@@ -104,21 +92,55 @@ impl Folder {
             index.path.display()
         );
         ensure!(
-            !has_single_file || shards.contains(Path::new(SINGLE_FILE)),
-            "{shown} has both {SINGLE_FILE} and an index of other files; remove whichever is stale"
+            named.is_some()
+                || !path.join(SINGLE_FILE).exists()
+                || shards.contains(Path::new(SINGLE_FILE)),
+            "{} has both {SINGLE_FILE} and an index of other files; remove whichever is stale",
+            path.display()
         );
         Ok(Self {
             path: path.into(),
             shards: shards.into_iter().collect(),
             index: Some(index),
+            is_as_transformers_loads: named.is_some() || weights == USUAL_INDEX,
         })
+    }
+}
+
+fn check_named_weights(folder: &Path, name: &str) -> Result<()> {
+    let is_safetensors = name.ends_with(".safetensors") || name.ends_with(index::SUFFIX);
+    let is_beside_it = Path::new(name).file_name().is_some_and(|file| file == name);
+    ensure!(
+        is_safetensors && is_beside_it && folder.join(name).is_file(),
+        "the config's `{}` is `{name}`, which is not a .safetensors file or an index in {}",
+        config::WEIGHTS,
+        folder.display()
+    );
+    Ok(())
+}
+
+/// The usual names win. Failing those, the folder must have one index, or one file of tensors.
+fn usual_weights(folder: &Path) -> Result<String> {
+    let shown = folder.display();
+    let indexes = names_ending(folder, index::SUFFIX)?;
+    let files = names_ending(folder, ".safetensors")?;
+    match (&indexes[..], &files[..]) {
+        _ if indexes.iter().any(|index| index == USUAL_INDEX) => Ok(USUAL_INDEX.into()),
+        _ if files.iter().any(|file| file == SINGLE_FILE) => Ok(SINGLE_FILE.into()),
+        ([only], _) | ([], [only]) => Ok(only.clone()),
+        ([], []) => Err(Error::invalid(format!(
+            "{shown} has no .safetensors file; name the folder that has the model's own"
+        ))),
+        _ => Err(Error::invalid(format!(
+            "{shown} has neither {SINGLE_FILE} nor {USUAL_INDEX}, and several files that could be the model; cast each by itself"
+        ))),
     }
 }
 
 impl Checkpoint {
     pub fn open(path: &Path) -> Result<Self> {
         if path.is_dir() {
-            Self::of_folder(Folder::find(path)?)
+            Self::of_folder(path)
         } else {
             Self::of_file(path)
         }
@@ -146,12 +168,14 @@ impl Checkpoint {
         })
     }
 
-    fn of_folder(folder: Folder) -> Result<Self> {
+    fn of_folder(path: &Path) -> Result<Self> {
+        let config = Config::read(path)?;
+        let folder = Folder::find(path, &config)?;
         let shards = folder
             .shards
             .iter()
             .map(|shard| open_shard(&folder.path, shard, folder.index.as_ref()));
-        let checkpoint = Self::new(shards.collect::<Result<_>>()?, Config::read(&folder.path)?)?;
+        let checkpoint = Self::new(shards.collect::<Result<_>>()?, config)?;
         if let Some(index) = &folder.index {
             for (name, shard) in &index.shards {
                 let is_there = checkpoint

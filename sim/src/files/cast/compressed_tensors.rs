@@ -166,6 +166,13 @@ impl Linears {
             checkpoint.folder.is_some() && checkpoint.config.exists(),
             "--layout compressed-tensors needs a model's folder, with its config.json"
         );
+        ensure!(
+            checkpoint
+                .folder
+                .as_ref()
+                .is_some_and(|folder| folder.is_as_transformers_loads),
+            "transformers would not load these weights, which are neither model.safetensors nor the shards of its index; rename them, or use --layout quartile"
+        );
         let model_type = checkpoint
             .config
             .get("model_type")

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::json;
@@ -18,10 +21,25 @@ const KEYS: [&str; 2] = [KEY, "compression_config"];
 /// Where a model of several parts keeps its language model's config.
 const TEXT: &str = "text_config";
 
+/// The key by which a model names the file of its weights, or their index.
+pub(super) const WEIGHTS: &str = "transformers_weights";
+
+type Written = IndexMap<String, Box<RawValue>>;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Part {
+    Unchanged(Box<RawValue>),
+    Object(Written),
+    New(Value),
+}
+
 #[derive(Default)]
 pub(super) struct Config {
     /// `None` if there is no such file.
     keys: Option<Map<String, Value>>,
+    /// The same in order, as text. The order of `id2label` matters to those who list its values.
+    as_written: Written,
     quantisation_file: Option<Value>,
 }
 
@@ -35,6 +53,7 @@ impl Config {
         }
         Ok(Self {
             keys: optional(&folder.join(FILE))?,
+            as_written: optional(&folder.join(FILE))?.unwrap_or_default(),
             quantisation_file: optional(&folder.join(QUANTISATION_FILE))?,
         })
     }
@@ -85,15 +104,20 @@ impl Config {
 
     /// The text of `config.json` with this quantisation in place of its own, or with none.
     pub fn rewritten(&self, quantisation: Option<Value>) -> Option<String> {
-        let mut keys = self.keys.clone()?;
-        for key in KEYS {
-            keys.remove(key);
-            keys.get_mut(TEXT)
-                .and_then(Value::as_object_mut)
-                .map(|text| text.remove(key));
+        let is_kept = |key: &str| !KEYS.contains(&key);
+        let mut parts = IndexMap::new();
+        for (key, text) in self.as_written.iter().filter(|(key, _)| is_kept(key)) {
+            let part = match serde_json::from_str::<Written>(text.get()) {
+                Ok(mut inner) if key == TEXT => {
+                    inner.retain(|key, _| is_kept(key));
+                    Part::Object(inner)
+                }
+                _ => Part::Unchanged(text.clone()),
+            };
+            parts.insert(key.as_str(), part);
         }
-        keys.extend(quantisation.map(|value| (KEY.into(), value)));
-        Some(json::write(&keys.into()))
+        parts.extend(quantisation.map(|value| (KEY, Part::New(value))));
+        self.exists().then(|| json::write(&parts))
     }
 }
 

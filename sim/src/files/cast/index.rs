@@ -97,6 +97,6 @@ impl Index {
         metadata.insert("total_size".into(), total_size.into());
         keys.insert("metadata".into(), metadata.into());
         keys.insert("weight_map".into(), json!(shards));
-        json::write(&keys.into())
+        json::write(&keys)
     }
 }

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::error::ensure;
 use crate::{Error, Result, limits};
@@ -56,10 +56,9 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
         .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
 }
 
-pub(super) fn write(value: &Value) -> String {
+pub(super) fn write(value: &impl Serialize) -> String {
+    let strict = serde_json::to_string_pretty(value).unwrap_or_default() + "\n";
     NOT_FINITE
         .iter()
-        .fold(format!("{value:#}\n"), |text, word| {
-            text.replace(&disguised(word), word)
-        })
+        .fold(strict, |text, word| text.replace(&disguised(word), word))
 }

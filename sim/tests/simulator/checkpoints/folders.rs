@@ -74,7 +74,7 @@ fn a_decoded_folder_has_a_true_index_no_quantisation_and_its_other_files() {
         .collect();
     assert_eq!(
         config,
-        r#"{"limit": [0.1,Infinity],"name": "NaN \" NaN","text_config": {}}"#
+        r#"{"limit": [0.1, Infinity],"name": "NaN \" NaN","text_config": {}}"#
     );
     assert_eq!(
         fs::read(folder.path("out/extra/notes.txt")).unwrap(),

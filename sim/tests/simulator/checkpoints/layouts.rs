@@ -112,3 +112,41 @@ fn what_transformers_would_load_wrongly_is_refused() {
     folder.expect(&CAST.replace("in out", "all out"), 2, &["bfloat16 first"]);
     assert!(!folder.path("out").exists());
 }
+
+#[test]
+fn the_weights_that_the_config_names_are_the_ones_that_are_cast() {
+    let folder = model("llama");
+    let named = |file| json!({"model_type": "llama", "transformers_weights": file}).to_string();
+    for wrong in ["real.safetensors", "../in/model.safetensors"] {
+        folder.write("in/config.json", named(wrong));
+        folder.expect(CAST, 2, &["`transformers_weights`", wrong]);
+    }
+    folder.write("in/config.json", named("real.safetensors"));
+    folder.put(
+        "in/real.safetensors",
+        &[(NAMES[1], floats(&[2, 5], code_value))],
+    );
+    folder.expect(CAST, 0, &["model.safetensors and any other weights"]);
+    assert_eq!(
+        folder.tensors("out/real.safetensors")[NAMES[1]].dtype,
+        "F8_E4M3"
+    );
+
+    let folder = model("llama");
+    std::fs::rename(
+        folder.path("in/model.safetensors"),
+        folder.path("in/model.fp16.safetensors"),
+    )
+    .unwrap();
+    folder.expect(CAST, 2, &["would not load these weights"]);
+}
+
+#[test]
+fn the_config_keeps_its_order_and_its_text() {
+    let folder = model("llama");
+    let kept = "{\n  \"model_type\": \"llama\",\n  \"id2label\": {\"2\": \"a\", \"10\": \"b\"},\n  \"eps\": 1e-05";
+    folder.write("in/config.json", format!("{kept}\n}}"));
+    folder.expect(CAST, 0, &[]);
+    let config = std::fs::read_to_string(folder.path("out/config.json")).unwrap();
+    assert!(config.starts_with(kept), "{config}");
+}
