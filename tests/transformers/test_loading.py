@@ -28,10 +28,7 @@ def cast_and_decode(source, folder, *options):
     """Returns the folders of the fp8 model and of quartile's own decoding of it."""
     fp8, decoded = folder / "fp8", folder / "decoded"
     to = [] if "--to" in options else ["--to", "float8_e4m3fn"]
-    for arguments in (
-        [source, fp8, *to, "--layout", "compressed-tensors", *options],
-        [fp8, decoded, "--to", "float32"],
-    ):
+    for arguments in ([source, fp8, *to, *options], [fp8, decoded, "--to", "float32"]):
         subprocess.run([QUARTILE, "cast", *arguments], check=True, stdout=subprocess.DEVNULL)
     return fp8, decoded
 
@@ -103,14 +100,49 @@ def test_float8_143_is_rounded_again_as_it_is_loaded(tmp_path):
     assert not torch.equal(rounded_again, stored[name].float())
 
 
-KIN = "mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo olmo2 granite smollm3 roberta xlm-roberta"
+KIN = "mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo olmo2 granite smollm3 roberta xlm-roberta opt bart"
+EXPERTS = "mixtral qwen2_moe qwen3_moe"
 
 
-@pytest.mark.parametrize("model_type, options", [*((kin, "") for kin in KIN.split()), ("opt", "--include *")])
+SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 50, "pad_token_id": 0}
+HEADS = {"num_attention_heads": 4, "num_key_value_heads": 4, "head_dim": 16}
+CAUSAL = transformers.AutoModelForCausalLM
+
+
+def small_model(folder, model_type):
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+    more = experts if model_type.endswith("_moe") else {}
+    model = CAUSAL.from_config(transformers.AutoConfig.for_model(model_type, **SIZES, **HEADS, **more))
+    model.save_pretrained(folder / "source", max_shard_size="100KB")
+    return folder / "source"
+
+
+@pytest.mark.parametrize("options", ["", "--include *.weight", "--scales tensor", "--exclude *layers.0.*"])
+@pytest.mark.parametrize("model_type", [*KIN.split(), *EXPERTS.split()])
 def test_small_random_models_in_shards_run_as_they_decode(tmp_path, model_type, options):
-    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 50, "pad_token_id": 0}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 4, "head_dim": 16}
-    kind = transformers.AutoModelForCausalLM
-    model = kind.from_config(transformers.AutoConfig.for_model(model_type, **sizes, **heads))
-    model.save_pretrained(tmp_path / "source", max_shard_size="100KB")
-    assert_runs_as_decoded(kind, tmp_path / "source", tmp_path, options.split(), input_ids=TOKENS)
+    if "bert" in model_type:
+        options = options.replace("layers", "layer")
+    assert_runs_as_decoded(CAUSAL, small_model(tmp_path, model_type), tmp_path, options.split(), input_ids=TOKENS)
+
+
+@pytest.mark.parametrize("options", ["", "--exclude *layers.0.*"])
+def test_gemma_3_keeps_its_vision_tower_wide(tmp_path, options):
+    vision = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision |= {"image_size": 28, "patch_size": 14}
+    config = transformers.Gemma3Config(
+        text_config=SIZES | HEADS, vision_config=vision, mm_tokens_per_image=1, image_token_index=5
+    )
+    kind = transformers.AutoModelForImageTextToText
+    model = kind.from_config(config)
+    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
+    model.save_pretrained(tmp_path / "source")
+    inputs = {"input_ids": TOKENS, "pixel_values": torch.rand(1, 3, 28, 28)}
+    assert_runs_as_decoded(kind, tmp_path / "source", tmp_path, options.split(), **inputs)
+
+
+@pytest.mark.parametrize("scales", ["tensor", "row", "block=32x32"])
+def test_a_model_that_is_fp8_already_computes_the_same_after_another_cast(tmp_path, scales):
+    fp8, _ = cast_and_decode(small_model(tmp_path, "llama"), tmp_path, "--scales", scales)
+    (tmp_path / "again").mkdir()
+    again, _ = cast_and_decode(fp8, tmp_path / "again")
+    assert torch.equal(*(first_output(CAUSAL, model, input_ids=TOKENS) for model in (fp8, again)))

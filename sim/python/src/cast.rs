@@ -19,7 +19,7 @@ pub struct Options {
     exclude: Vec<String>,
     log2_scale: Option<i32>,
     scales: Option<String>,
-    layout: String,
+    layout: Option<String>,
     keep_codes: bool,
     saturate: Option<bool>,
     rounding_seed: Option<u64>,
@@ -29,7 +29,6 @@ pub struct Options {
 impl Options {
     fn cast(self) -> PyResult<FileCast> {
         let mut cast = FileCast::to(data_type(&self.to)?)
-            .layout(self.layout.parse().map_err(raised)?)
             .keep_codes(self.keep_codes)
             .compress(self.compress);
         if let Some(saturates) = self.saturate {
@@ -38,6 +37,9 @@ impl Options {
             } else {
                 Overflow::Nan
             });
+        }
+        if let Some(layout) = self.layout {
+            cast = cast.layout(layout.parse().map_err(raised)?);
         }
         if let Some(name) = self.stored_as {
             cast = cast.from(data_type(&name)?);

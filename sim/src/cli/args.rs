@@ -46,7 +46,7 @@ pub enum Command {
     Compare(Compare),
     /// Cast a model's folder, or a .npy, .npz or .safetensors file, to or from fp8
     #[command(
-        after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143\n  quartile cast model model-fp8 --to float8_e4m3fn --layout compressed-tensors"
+        after_help = "Example:\n  quartile cast model.safetensors fp8.safetensors --to float8_143\n  quartile cast model model-fp8 --to float8_e4m3fn"
     )]
     Cast(Cast),
     /// Run a built-in program and check its answer

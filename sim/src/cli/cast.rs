@@ -35,20 +35,16 @@ pub struct Cast {
     /// Multiply by 2^N, for N from -32 to 31, whatever that loses
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = scale)]
     log2_scale: Option<Scale>,
-    /// Choose a power of two for each tensor, row or block [default for fp8: tensor, or none in a .npy]
+    /// Choose a power of two for each tensor, row or block [default for fp8: tensor; row for transformers; none in a .npy]
     #[arg(
         long,
         value_name = "tensor|row|block=RxC|mx",
         conflicts_with = "log2_scale"
     )]
     scales: Option<Scales>,
-    /// With compressed-tensors, cast a model's linear layers so that transformers loads it
-    #[arg(
-        long,
-        value_name = "quartile|compressed-tensors",
-        default_value = "quartile"
-    )]
-    layout: CastLayout,
+    /// Whose convention to follow [default for fp8: compressed-tensors in a transformers folder]
+    #[arg(long, value_name = "quartile|compressed-tensors")]
+    layout: Option<CastLayout>,
     /// Fail unless float8_e4m3fn becomes float8_143, or float8_e5m2 float8_152, with no second rounding
     #[arg(long)]
     keep_codes: bool,
@@ -73,8 +69,8 @@ impl Cast {
     fn options(&self) -> Result<FileCast> {
         let cast = FileCast::to(self.to)
             .compress(self.compress)
-            .layout(self.layout)
             .keep_codes(self.keep_codes);
+        let cast = self.layout.into_iter().fold(cast, FileCast::layout);
         let cast = self.from.into_iter().fold(cast, FileCast::from);
         let cast = self
             .overflow

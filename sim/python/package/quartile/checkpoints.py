@@ -50,7 +50,7 @@ def cast(
     exclude: str | Iterable[str] = (),
     scales: str | None = None,
     log2_scale: int | Literal["auto"] | None = None,
-    layout: Literal["quartile", "compressed-tensors"] = "quartile",
+    layout: Literal["quartile", "compressed-tensors"] | None = None,
     keep_codes: bool = False,
     overflow: Overflow | None = None,
     rounding_seed: int | None = None,

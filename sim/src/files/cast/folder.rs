@@ -105,11 +105,8 @@ fn rewritten_files(
         );
     }
     let old = &cast.checkpoint.config;
-    let new = cast
-        .jobs
-        .linears
-        .as_ref()
-        .map(|_| compressed_tensors::config(cast.options, cast.checkpoint, &cast.jobs));
+    let new = (cast.jobs.strategy)
+        .map(|strategy| compressed_tensors::config(cast.checkpoint, &cast.jobs, strategy));
     if new.is_some() || (old.is_quantised() && cast.jobs.ends_quantisation()) {
         texts.insert(config::FILE.into(), old.rewritten(new));
         texts.insert(config::QUANTISATION_FILE.into(), None);

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use quartile_core::DataType;
 
 use super::checkpoint::{Checkpoint, TensorId};
-use super::compressed_tensors::Linears;
+use super::compressed_tensors::{self, Linears};
 use super::labels::is_long_double;
 use super::names::{self, Names};
 use super::scaling::{Finder, Scaling};
 use super::selection::Selection;
-use super::{CastLayout, FileCast};
-use crate::Result;
+use super::{FileCast, Scales};
 use crate::error::ensure;
 use crate::files::entry::Stored;
 use crate::host::is_fp8;
+use crate::{Error, Result};
 
 /// One tensor of the output, and any scale that it gets.
 pub(super) struct Job {
@@ -40,7 +40,8 @@ pub(super) struct Jobs {
     /// Whether some quantised weight is copied as it is, and still needs the config.
     pub leaves_quantised: bool,
     reads_fp8: bool,
-    pub linears: Option<Linears>,
+    /// The kind of scale that the config will name, in the compressed-tensors layout.
+    pub strategy: Option<Scales>,
     pub notices: Vec<String>,
 }
 
@@ -57,7 +58,8 @@ impl Jobs {
             .map(|(_, entry)| entry.name.as_str())
             .collect();
         let selection = Selection::new(options, &all)?;
-        let linears = (options.layout == CastLayout::CompressedTensors)
+        let linears = options
+            .is_for_transformers()
             .then(|| Linears::new(options, checkpoint))
             .transpose()?;
 
@@ -108,6 +110,12 @@ impl Jobs {
                 && (is_weights_scale || entry.dtype().is_some_and(is_fp8))
         };
         let left = list.iter().find(is_quantised).map(|job| job.name.clone());
+        let mut strategy = None;
+        if linears.is_some() {
+            let scales = compressed_tensors::strategy(options, checkpoint, &list)?;
+            compressed_tensors::check_experts(checkpoint, &list, scales)?;
+            strategy = Some(scales);
+        }
         let mut jobs = Self {
             reads_fp8: list.iter().any(Job::reads_fp8),
             list,
@@ -116,11 +124,11 @@ impl Jobs {
                 .iter()
                 .flat_map(|linears| linears.notices(options))
                 .collect(),
-            linears,
+            strategy,
         };
         if let Some(left) = left {
             ensure!(
-                jobs.linears.is_none(),
+                linears.is_none(),
                 "`{left}` is part of a quantisation that would be left as it is; cast the model to bfloat16 first"
             );
             if checkpoint.config.is_quantised() && checkpoint.folder.is_some() && jobs.reads_fp8 {
@@ -130,7 +138,25 @@ impl Jobs {
             jobs.list
                 .retain(|job| job.from.is_some() || !names::is_file_marker(&job.name));
         }
-        jobs.check_any_cast(options)?;
+        jobs.check_any_cast()?;
+        let cast = jobs.list.iter().filter(|job| job.from.is_some());
+        let cast: Vec<_> = cast
+            .map(|job| checkpoint.entry(job.source).name.as_str())
+            .collect();
+        if let Some(glob) = selection.idle_include(&cast) {
+            let rule = match linears {
+                Some(_) => {
+                    "Only linear layers are cast for transformers, and not heads or routers; --layout quartile casts any float"
+                }
+                None => "Scales and tensors that are not floats are always copied",
+            };
+            return Err(Error::invalid(format!(
+                "--include `{glob}` leaves nothing to cast. {rule}"
+            )));
+        }
+        if options.misleads_transformers(checkpoint) {
+            jobs.notices.push("transformers would ignore the scales of this layout; decode the folder before it is loaded, or use --layout compressed-tensors".into());
+        }
         jobs.note_assumptions(checkpoint);
         Ok(jobs)
     }
@@ -145,17 +171,10 @@ impl Jobs {
         &self.list[before(shard)..before(shard + 1)]
     }
 
-    fn check_any_cast(&self, options: &FileCast) -> Result<()> {
-        if self.list.iter().any(|job| job.from.is_some()) {
-            return Ok(());
-        }
+    fn check_any_cast(&self) -> Result<()> {
         ensure!(
-            self.linears.is_none(),
-            "there is no linear layer to cast. The output head, embeddings, norms and biases stay as they are"
-        );
-        ensure!(
-            options.include.is_empty(),
-            "--include leaves nothing to cast. Scales and tensors that are not floats are always copied"
+            self.strategy.is_none() || self.list.iter().any(|job| job.from.is_some()),
+            "there is no linear layer to cast. The output head, embeddings, norms and biases stay as they are, but for --layout quartile"
         );
         Ok(())
     }

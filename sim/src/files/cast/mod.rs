@@ -10,6 +10,7 @@ mod config;
 mod consent;
 mod defaults;
 mod encode;
+mod families;
 mod folder;
 mod grid;
 mod index;
@@ -87,7 +88,9 @@ impl FileCast {
             output.display()
         );
         let mut checkpoint = Checkpoint::open(input)?;
-        let options = &self.with_defaults(container);
+        let options = &self
+            .with_defaults(&checkpoint, container)
+            .map_err(|error| error.within(input.display()))?;
         let target = options.target()?;
         let jobs = labels::apply(self.from, &mut checkpoint)
             .and_then(|()| Jobs::new(options, &checkpoint));

@@ -27,7 +27,7 @@ pub struct FileCast {
     pub(super) compress: bool,
     pub(super) include: Vec<String>,
     pub(super) exclude: Vec<String>,
-    pub(super) layout: CastLayout,
+    pub(super) layout: Option<CastLayout>,
     pub(super) rounding_seed: Option<u64>,
     pub(super) keeps_codes: bool,
     pub(super) progress: Progress,
@@ -128,7 +128,7 @@ impl FileCast {
             compress: false,
             include: Vec::new(),
             exclude: Vec::new(),
-            layout: CastLayout::default(),
+            layout: None,
             rounding_seed: None,
             keeps_codes: false,
             progress: Progress::default(),
@@ -185,9 +185,13 @@ impl FileCast {
         self
     }
 
-    /// Chooses whose convention the output follows.
+    /// Chooses whose convention the output follows. By default, a transformers folder that is cast to fp8 gets
+    /// [`CastLayout::CompressedTensors`], and anything else [`CastLayout::Quartile`].
     pub fn layout(self, layout: CastLayout) -> Self {
-        Self { layout, ..self }
+        Self {
+            layout: Some(layout),
+            ..self
+        }
     }
 
     /// Rounds stochastically. A value's result depends only on the seed, its tensor's name and its place there.
@@ -215,6 +219,10 @@ impl FileCast {
     /// Stops when another thread sets this flag.
     pub fn cancel(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
+    }
+
+    pub(super) fn is_for_transformers(&self) -> bool {
+        self.layout == Some(CastLayout::CompressedTensors)
     }
 
     pub(super) fn fixed_scale(&self) -> Option<Log2Scale> {
@@ -248,7 +256,7 @@ impl FileCast {
             Format::of(to).is_some() || is_wide_float(to),
             "cannot cast to {to}, which is not a float type"
         );
-        if self.layout == CastLayout::CompressedTensors {
+        if self.is_for_transformers() {
             compressed_tensors::check_options(self)?;
         }
         if self.keeps_codes {

@@ -8,7 +8,7 @@ use super::grid::{Grid, Hints};
 use super::jobs::Job;
 use super::names::{Names, OWN_BLOCK, OWN_SCALE};
 use super::options::Target;
-use super::{Cast, CastLayout, Scales, encode, scaling};
+use super::{Cast, Scales, encode, scaling};
 use crate::error::ensure;
 use crate::files::entry::{Container, Entry};
 use crate::host::is_fp8;
@@ -70,7 +70,7 @@ impl Outputs {
 
     fn add_scale(&mut self, cast: &Cast, job: &Job, place: &mut Place) -> Result<()> {
         let source = cast.checkpoint.entry(job.source);
-        let is_for_transformers = cast.options.layout == CastLayout::CompressedTensors;
+        let is_for_transformers = cast.options.is_for_transformers();
         let (grid, dtype) = match (cast.target_of(job), &job.scaling) {
             (Target::Blocks(blocks), _) => {
                 encode::check_band(blocks, source)?;
@@ -93,7 +93,10 @@ impl Outputs {
                     _ => DataType::Float32,
                 };
                 (
-                    Some(scaling.grid.clone()).filter(|grid| !grid.is_whole()),
+                    Some(scaling.grid.clone()).filter(|grid| match cast.jobs.strategy {
+                        Some(strategy) => strategy != Scales::Tensor,
+                        None => !grid.is_whole(),
+                    }),
                     dtype,
                 )
             }

@@ -12,7 +12,7 @@ pub(super) struct Selection {
     exclude: Vec<Pattern>,
 }
 
-/// A tensor that torchao has renamed answers to both its names.
+/// A tensor that its quantiser has renamed answers to both its names.
 fn matches(pattern: &Pattern, name: &str) -> bool {
     pattern.matches(name) || pattern.matches(&names::decoded(name))
 }
@@ -52,6 +52,12 @@ impl Selection {
             include: patterns("--include", &options.include)?,
             exclude: patterns("--exclude", &options.exclude)?,
         })
+    }
+
+    /// The first `--include` that matches none of these.
+    pub fn idle_include(&self, cast: &[&str]) -> Option<&Pattern> {
+        let is_idle = |pattern: &&Pattern| !cast.iter().any(|name| matches(pattern, name));
+        self.include.iter().find(is_idle)
     }
 
     pub fn has(&self, name: &str) -> bool {
