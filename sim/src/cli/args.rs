@@ -10,6 +10,7 @@ use quartile_sim::{Device, printable};
 use crate::cast::Cast;
 use crate::codelets::CodeletArgs;
 use crate::compare::Compare;
+use crate::overwrite::Overwrite;
 
 /// Write, run and understand IPU tile programs without Graphcore's SDK.
 #[derive(Parser)]
@@ -81,6 +82,8 @@ pub struct Model {
     /// Check the plan's addresses, transfers and peak with code that is apart from the planner
     #[arg(long)]
     pub verify: bool,
+    #[command(flatten)]
+    pub overwrite: Overwrite,
 }
 
 #[derive(Args)]

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use clap::Args;
 use quartile_sim::Result;
-use quartile_sim::files::{OutputFile, check_outputs};
+use quartile_sim::files::OutputFile;
 use quartile_sim::report::{Comparison, Figure};
 
+use crate::overwrite::Overwrite;
 use crate::terminal::{self, print};
 
 #[derive(Args)]
@@ -24,6 +25,8 @@ pub struct Compare {
     /// Exit with 1 if cycles, memory or exchange, or the one that is named, grows by more, or if it stops fitting
     #[arg(long, value_name = "[FIGURE=]PERCENT", value_parser = limit)]
     max_growth: Vec<Limit>,
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +59,7 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
 pub fn run(args: &Compare) -> Result<ExitCode> {
     let comparison = Comparison::of_files(&args.before, &args.after)?;
     if let Some(path) = &args.html {
-        check_outputs(
+        args.overwrite.check(
             &[("--html", path)],
             &[("a report", &args.before), ("a report", &args.after)],
         )?;

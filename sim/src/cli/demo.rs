@@ -1,5 +1,8 @@
 //! Built-in programs that check their own answers.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use quartile_sim::files::check_outputs;
 use quartile_sim::fp8::{Encoder, Format};
 use quartile_sim::half::f16;
@@ -13,15 +16,42 @@ use crate::terminal::print;
 /// Says how right a run's outputs are, or fails.
 type Check = Box<dyn Fn(&Outputs) -> Result<String>>;
 
+const SAVED: [&str; 2] = ["program.json", "inputs.npz"];
+
 pub fn run(args: &Demo) -> Result<()> {
-    if let Some(folder) = &args.save {
-        // The reports may go in it too.
-        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    let Some(folder) = args.save.as_ref().filter(|folder| !folder.exists()) else {
+        return run_and_save(args);
+    };
+    // It is made first, as the reports may go in it too.
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    run_and_save(args).inspect_err(|_| drop(fs::remove_dir(folder)))
+}
+
+/// A template that is there already may have been edited since.
+fn check_nothing_differs(graph: &Graph, folder: &Path) -> Result<()> {
+    let is_there = |name: &&str| folder.join(name).exists();
+    if !SAVED.iter().any(is_there) {
+        return Ok(());
     }
+    let fresh = tempfile::tempdir().map_err(Error::io(std::env::temp_dir()))?;
+    graph.save(fresh.path())?;
+    let read = |path: PathBuf| fs::read(&path).map_err(Error::io(path));
+    for name in SAVED.into_iter().filter(is_there) {
+        if read(folder.join(name))? != read(fresh.path().join(name))? {
+            return Err(Error::Invalid(format!(
+                "--save would replace {}, which differs; name another folder, or pass --overwrite",
+                folder.join(name).display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn run_and_save(args: &Demo) -> Result<()> {
     let saved = args
         .save
         .iter()
-        .flat_map(|folder| ["program.json", "inputs.npz"].map(|name| folder.join(name)));
+        .flat_map(|folder| SAVED.map(|name| folder.join(name)));
     let saved: Vec<_> = saved.collect();
     let mut outputs = args.model.outputs();
     outputs.extend(saved.iter().map(|path| ("--save", path.as_path())));
@@ -32,6 +62,13 @@ pub fn run(args: &Demo) -> Result<()> {
         DemoName::Linear => ("linear demo", linear(&graph)?),
         DemoName::Eigen => ("eigen demo", eigen(&graph)?),
     };
+    if let Some(folder) = args
+        .save
+        .as_ref()
+        .filter(|_| !args.model.overwrite.is_allowed)
+    {
+        check_nothing_differs(&graph, folder)?;
+    }
     let session = Session::on(&graph, args.model.device)?;
     let reports = Reports::open(session.plan(), name.into(), &args.model, Overflow::Briefly)?;
     let outputs = session.run([])?;

@@ -9,6 +9,7 @@ mod demo;
 mod inputs;
 mod listing;
 mod model;
+mod overwrite;
 mod progress;
 mod signals;
 // The library keeps this out of its interface.
@@ -19,7 +20,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use quartile_sim::files::{OutputFile, check_outputs, write_arrays};
+use quartile_sim::files::{OutputFile, write_arrays};
 use quartile_sim::vertex::Registry;
 use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
 
@@ -68,13 +69,13 @@ fn execute(command: Command) -> Result<ExitCode> {
 
 fn run(args: &Run) -> Result<()> {
     let rounding_seed = args.rounding.seed(args.seed)?;
-    let mut outputs = args.model.outputs();
-    check_outputs(&outputs, &inputs::paths(args))?;
-    // Results may replace the inputs.
-    outputs.extend(args.out.as_deref().map(|path| ("--out", path)));
-    check_outputs(&outputs, &[("the program", &args.program)])?;
-
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
+    let mut outputs = args.model.outputs();
+    outputs.extend(args.out.as_deref().map(|path| ("--out", path)));
+    let mut read = inputs::paths(args);
+    read.push(("the program", &args.program));
+    args.model.overwrite.check(&outputs, &read)?;
+
     // The inputs are read while the plan is made. A fault of the program is reported before one of theirs.
     let options = args
         .keep
@@ -140,8 +141,9 @@ fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) ->
 }
 
 fn check(args: &Check) -> Result<()> {
-    check_outputs(&args.model.outputs(), &[("the program", &args.program)])?;
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
+    let read = [("the program", args.program.as_path())];
+    args.model.overwrite.check(&args.model.outputs(), &read)?;
     let plan = Plan::with_options(
         &program,
         &PlanOptions::new(args.model.device).report_only(true),

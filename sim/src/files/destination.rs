@@ -92,10 +92,11 @@ pub fn check_outputs(outputs: &[(&str, &Path)], kept: &[(&str, &Path)]) -> Resul
                 path.display()
             );
         }
-        for &(other_name, other) in kept {
+        // A file that is not there yet replaces nothing, and there can be thousands to keep.
+        for &(other_name, other) in kept.iter().filter(|_| path.exists()) {
             ensure!(
                 !are_one_file(path, other),
-                "{name} would replace {other_name}, {}",
+                "{name} would replace {other_name}, {}; --overwrite allows that",
                 other.display()
             );
         }

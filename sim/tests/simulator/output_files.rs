@@ -103,7 +103,7 @@ fn a_read_only_file_is_not_replaced() -> Test {
 }
 
 #[test]
-fn nothing_replaces_the_program_and_no_report_an_input_or_another_output() -> Test {
+fn no_output_replaces_the_program_an_input_or_another_output() -> Test {
     let folder = with_program()?;
     let before =
         ["p/program.json", "p/inputs.npz"].map(|name| fs::read(folder.path(name)).unwrap());
@@ -123,11 +123,13 @@ fn nothing_replaces_the_program_and_no_report_an_input_or_another_output() -> Te
             &["--out would replace the program"],
         );
     }
-    folder.expect(
-        &format!("{run} --trace p/inputs.npz"),
-        2,
-        &["--trace would replace an input"],
-    );
+    for option in ["--trace", "--out"] {
+        folder.expect(
+            &format!("{run} {option} p/inputs.npz"),
+            2,
+            &[option, "would replace an input", "--overwrite"],
+        );
+    }
     folder.expect(
         "run p/program.json --input x=p/inputs.npz --report p/inputs.npz",
         2,
@@ -147,7 +149,7 @@ fn nothing_replaces_the_program_and_no_report_an_input_or_another_output() -> Te
     );
 
     folder.expect(
-        &format!("{run} --report /dev/null --html /dev/null --out p/inputs.npz"),
+        &format!("{run} --report /dev/null --html /dev/null --out p/inputs.npz --overwrite"),
         0,
         &[],
     );
@@ -172,4 +174,20 @@ fn a_demos_report_can_go_in_the_folder_that_it_saves() {
         2,
         &["--report and --save"],
     );
+    assert!(!folder.path("e").exists());
+}
+
+#[test]
+fn a_demo_replaces_only_its_own_unchanged_template() {
+    let folder = Folder::new();
+    for _ in 0..2 {
+        folder.expect("demo eigen --save d", 0, &[]);
+    }
+    for name in ["d/inputs.npz", "d/program.json"] {
+        folder.write(name, "mine");
+        folder.expect("demo eigen --save d", 2, &[name, "--overwrite"]);
+        assert_eq!(text(&folder, name), "mine");
+        folder.expect("demo eigen --save d --overwrite", 0, &[]);
+    }
+    folder.expect("check d/program.json", 0, &[]);
 }

@@ -14,8 +14,9 @@
 mod compiled;
 mod folders;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 #[cfg(feature = "codelets")]
@@ -79,6 +80,17 @@ impl Default for Codelets {
     }
 }
 
+static FILES_READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+fn lock_files_read() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Every source and header of the user's that this process has looked up or compiled, so that no output replaces one.
+pub fn files_read() -> Vec<PathBuf> {
+    lock_files_read().iter().cloned().collect()
+}
+
 /// A vertex, or why there is none to run. A program can then still be planned.
 type Found = Result<Arc<dyn Vertex>, String>;
 
@@ -134,7 +146,10 @@ impl Codelets {
             .find(&equation.source_file)
             .map_err(Error::invalid)?
         {
-            Some(source) => self.compile(&source, equation),
+            Some(source) => {
+                lock_files_read().insert(source.clone());
+                self.compile(&source, equation)
+            }
             None => Ok(Err(self.folders.lack(file))),
         }
     }

@@ -134,3 +134,19 @@ fn the_cache_goes_by_contents_and_survives_damage() -> Test {
     run(4);
     Ok(())
 }
+
+#[test]
+fn no_output_replaces_a_source_or_a_header() {
+    let folder = project("#include \"gain.h\"", "y[0] = GAIN;");
+    folder.write("gain.h", "#define GAIN 2");
+    for file in ["v.cpp", "gain.h"] {
+        for command in [RUN, "check program.json --codelets ."] {
+            folder.expect(
+                &format!("{command} --html {file}"),
+                2,
+                &["would replace a C++ file"],
+            );
+        }
+    }
+    folder.expect(RUN, 0, &[]);
+}

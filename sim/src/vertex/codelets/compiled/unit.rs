@@ -11,7 +11,7 @@ use super::cache::{Entry, Facts};
 use super::clang::{self, Failure};
 use super::sandbox::Sandbox;
 use super::{Digest, Request, digest, members};
-use crate::vertex::codelets::Checks;
+use crate::vertex::codelets::{Checks, lock_files_read};
 
 /// How often running code looks at the clock and at the flags that stop a run.
 pub(super) const TICK: Duration = Duration::from_millis(20);
@@ -77,6 +77,7 @@ impl Unit {
                 (facts, module)
             }
         };
+        lock_files_read().extend(facts.files.iter().map(|(path, _)| path.clone()));
         Ok(Self {
             id: digest(format!("{request:?}")),
             request: request.clone(),
