@@ -1,21 +1,18 @@
 //! Writing a model's folder: its shards, its index, its config, and its other files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::checkpoint::Folder;
+use super::contents::Contents;
 use super::outputs::Outputs;
 use super::{Cast, CastSummary, compressed_tensors, config, shard};
 use crate::error::ensure;
 use crate::files::output::OutputFolder;
 use crate::{Error, Result};
 
-/// These describe the old files, and can hold a second copy of them.
-const LEFT_BEHIND: [&str; 2] = [".git", ".cache"];
 const OF_WEIGHTS: [&str; 8] = [
     "safetensors",
     "bin",
@@ -35,14 +32,18 @@ pub(super) fn write(
     summary: &mut CastSummary,
 ) -> Result<()> {
     let texts = rewritten_files(cast, folder, shards);
-    let replaced = folder
-        .shards
+    let contents = Contents::of(&folder.path, |path| output.is(path))?;
+    summary.notices.extend(check_links(folder, &contents)?);
+    let is_replaced = |path: &PathBuf| folder.shards.contains(path) || texts.contains_key(path);
+    let others: Vec<_> = contents
+        .files
         .iter()
-        .chain(texts.keys())
-        .map(PathBuf::as_path)
+        .filter(|path| !is_replaced(path))
+        .cloned()
         .collect();
-    // First, as a link that leads nowhere should not waste a long cast.
-    let others = other_files(&folder.path, &replaced, output)?;
+    for relative in &contents.folders {
+        output.folder(relative)?;
+    }
 
     for (number, (relative, outputs)) in folder.shards.iter().zip(shards).enumerate() {
         let file = output.file(relative)?;
@@ -77,6 +78,38 @@ pub(super) fn write(
         ));
     }
     Ok(())
+}
+
+/// Returns a notice for each link that leads out of the folder. The model cannot do without its config and its index.
+fn check_links(folder: &Folder, contents: &Contents) -> Result<Vec<String>> {
+    let index = folder
+        .index
+        .as_ref()
+        .and_then(|index| index.path.file_name());
+    for needed in index
+        .map(Path::new)
+        .into_iter()
+        .chain([Path::new(config::FILE)])
+    {
+        ensure!(
+            !contents.leads_out(needed),
+            "{} is a link that leads out of the model's folder; put a copy of the file in its place",
+            folder.path.join(needed).display()
+        );
+    }
+    let notice = |link: &PathBuf| {
+        let is_of_weights = folder.shards.iter().any(|shard| shard.starts_with(link));
+        let fate = if is_of_weights {
+            "only the weights there were read"
+        } else {
+            "it is not copied"
+        };
+        format!(
+            "{} is a link that leads out of the model's folder, and {fate}",
+            link.display()
+        )
+    };
+    Ok(contents.links_out.iter().map(notice).collect())
 }
 
 /// The new text of each file that changes, or `None` for one that goes.
@@ -115,37 +148,4 @@ fn rewritten_files(
         texts.extend(config::QUANTO_FILES.map(|file| (file.into(), None)));
     }
     texts
-}
-
-/// Makes the folders, and returns the files to copy. Links are followed, as those in a download cache must be.
-fn other_files(
-    folder: &Path,
-    replaced: &BTreeSet<&Path>,
-    output: &OutputFolder,
-) -> Result<Vec<PathBuf>> {
-    let is_wanted = |entry: &walkdir::DirEntry| {
-        !LEFT_BEHIND.iter().any(|name| entry.file_name() == *name) && !output.is(entry.path())
-    };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder)
-        .min_depth(1)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_wanted)
-    {
-        let entry = entry.map_err(Error::invalid)?;
-        let relative = entry.path().strip_prefix(folder).map_err(Error::invalid)?;
-        if entry.file_type().is_dir() {
-            output.folder(relative)?;
-        } else if !replaced.contains(relative) {
-            ensure!(
-                entry.file_type().is_file(),
-                "{} is neither a file nor a folder",
-                entry.path().display()
-            );
-            files.push(relative.into());
-        }
-    }
-    Ok(files)
 }

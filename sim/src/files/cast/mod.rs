@@ -8,6 +8,7 @@ mod checkpoint;
 mod compressed_tensors;
 mod config;
 mod consent;
+mod contents;
 mod defaults;
 mod encode;
 mod families;

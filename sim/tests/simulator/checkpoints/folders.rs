@@ -46,14 +46,6 @@ fn a_decoded_folder_has_a_true_index_no_quantisation_and_its_other_files() {
     let folder = sharded();
     fs::create_dir_all(folder.path("in/extra/.git")).unwrap();
     folder.write("in/extra/notes.txt", "notes");
-    #[cfg(unix)]
-    {
-        // As in a download cache.
-        folder.write("blob", "tokens");
-        fs::rename(folder.path(&format!("in/{FIRST}")), folder.path("first")).unwrap();
-        std::os::unix::fs::symlink("../first", folder.path(&format!("in/{FIRST}"))).unwrap();
-        std::os::unix::fs::symlink("../blob", folder.path("in/tokenizer.json")).unwrap();
-    }
     fs::create_dir(folder.path("out")).unwrap();
     folder.expect("cast in out/ --to float32", 0, &[]);
 
@@ -83,11 +75,6 @@ fn a_decoded_folder_has_a_true_index_no_quantisation_and_its_other_files() {
     assert!(
         !folder.path("out/hf_quant_config.json").exists()
             && !folder.path("out/extra/.git").exists()
-    );
-    #[cfg(unix)]
-    assert!(
-        !folder.path("out/tokenizer.json").is_symlink()
-            && fs::read(folder.path("out/tokenizer.json")).unwrap() == b"tokens"
     );
 
     folder.expect(DECODE, 2, &["out already holds files"]);
@@ -201,4 +188,58 @@ fn a_summary_replaces_no_file_of_the_model() {
         2,
         &["must be one too"],
     );
+}
+
+#[test]
+#[cfg(unix)]
+fn only_links_within_the_folder_and_to_a_hub_caches_blobs_are_followed() {
+    let folder = Folder::new();
+    let snapshot = "hub/model/snapshots/1";
+    folder.put("hub/blobs/ab/weights", &[("w", floats(&[3], factor))]);
+    for name in [&format!("{snapshot}/.git"), "hub/model/blobs", "home"] {
+        fs::create_dir_all(folder.path(name)).unwrap();
+    }
+    for name in [
+        "hub/model/blobs/tokens",
+        "home/private",
+        &format!("{snapshot}/.git/config"),
+    ] {
+        folder.write(name, "{}");
+    }
+    let link = |name: &str, target: &str| {
+        std::os::unix::fs::symlink(
+            folder.path(target),
+            folder.path(&format!("{snapshot}/{name}")),
+        )
+        .unwrap();
+    };
+    link("../../blobs/shared", "hub/blobs/ab/weights");
+    link("../../blobs/false", "home/private");
+    link("model.safetensors", "hub/model/blobs/shared");
+    link("tokenizer.json", "hub/model/blobs/tokens");
+    link("alias.json", &format!("{snapshot}/tokenizer.json"));
+    link("notes", "home/private");
+    link("extra", "home");
+    link("by_blob", "hub/model/blobs/false");
+    link("remote", &format!("{snapshot}/.git/config"));
+
+    let cast = format!("cast {snapshot} out --to float16");
+    folder.expect(
+        &cast,
+        0,
+        &["notes is a link", "extra is a link", "not copied"],
+    );
+    let entries = fs::read_dir(folder.path("out")).unwrap().flatten();
+    let mut files: Vec<_> = entries
+        .map(|entry| (entry.file_name(), entry.path().is_symlink()))
+        .collect();
+    files.sort();
+    assert_eq!(
+        files,
+        ["alias.json", "model.safetensors", "tokenizer.json"].map(|name| (name.into(), false))
+    );
+
+    fs::remove_dir_all(folder.path("out")).unwrap();
+    link("config.json", "home/private");
+    folder.expect(&cast, 2, &["config.json is a link"]);
 }
