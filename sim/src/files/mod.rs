@@ -8,6 +8,7 @@ mod entry;
 mod folder;
 mod npy;
 mod output;
+mod output_folder;
 mod reader;
 mod safetensors;
 mod unfinished;

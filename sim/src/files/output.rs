@@ -1,12 +1,11 @@
-//! Files and folders that appear whole or not at all.
+//! Files that appear whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::destination::Destination;
 use super::unfinished::Unfinished;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 /// An output that is written under a temporary name. Until [`OutputFile::commit`], an existing file is as it
@@ -23,6 +22,15 @@ impl OutputFile {
     /// Fails at once if the file could not be written there.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(path.as_ref()).map_err(Error::io(path.as_ref()))
+    }
+
+    /// The same, with another name for its errors.
+    pub(super) fn create_as(path: &Path, shown: PathBuf) -> Result<Self> {
+        let file = Self::open(path).map_err(Error::io(&shown))?;
+        Ok(Self {
+            path: shown,
+            ..file
+        })
     }
 
     fn open(path: &Path) -> io::Result<Self> {
@@ -127,69 +135,5 @@ impl OutputFile {
             std::process::exit(code)
         });
         std::process::exit(code)
-    }
-}
-
-/// A new folder, or one in place of an empty one.
-pub(super) struct OutputFolder {
-    path: PathBuf,
-    target: PathBuf,
-    temporary: Unfinished,
-}
-
-impl OutputFolder {
-    pub fn create(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let Destination::Entry(target) = Destination::of(path).map_err(Error::io(path))? else {
-            return Err(Error::invalid(format!("{shown} is not a folder")));
-        };
-        if target.exists() {
-            ensure!(
-                target.is_dir(),
-                "{shown} is a file, but a folder is cast into a folder"
-            );
-            let is_empty = fs::read_dir(&target)
-                .map_err(Error::io(path))?
-                .next()
-                .is_none();
-            ensure!(
-                is_empty,
-                "{shown} already holds files; name a new or empty folder"
-            );
-        }
-        let beside = target.parent().unwrap_or(&target);
-        let (temporary, ()) =
-            Unfinished::new(beside, |path| fs::create_dir(path)).map_err(Error::io(path))?;
-        Ok(Self {
-            path: path.into(),
-            target,
-            temporary,
-        })
-    }
-
-    /// Whether this is it, under either of its names. It may be inside the folder that is being copied.
-    pub fn is(&self, path: &Path) -> bool {
-        path.canonicalize()
-            .is_ok_and(|path| path == self.target || path == self.temporary.path())
-    }
-
-    pub fn folder(&self, relative: &Path) -> Result<()> {
-        fs::create_dir_all(self.temporary.path().join(relative))
-            .map_err(Error::io(self.path.join(relative)))
-    }
-
-    /// Its errors have the name that it will have.
-    pub fn file(&self, relative: &Path) -> Result<OutputFile> {
-        let path = self.path.join(relative);
-        self.folder(relative.parent().unwrap_or(Path::new("")))?;
-        let file =
-            OutputFile::open(&self.temporary.path().join(relative)).map_err(Error::io(&path))?;
-        Ok(OutputFile { path, ..file })
-    }
-
-    pub fn commit(self) -> Result<()> {
-        self.temporary
-            .rename(&self.target)
-            .map_err(Error::io(self.path))
     }
 }

@@ -10,7 +10,7 @@ use super::contents::Contents;
 use super::outputs::Outputs;
 use super::{Cast, CastSummary, compressed_tensors, config, shard};
 use crate::error::ensure;
-use crate::files::output::OutputFolder;
+use crate::files::output_folder::OutputFolder;
 use crate::{Error, Result};
 
 const OF_WEIGHTS: [&str; 8] = [

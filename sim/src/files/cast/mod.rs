@@ -43,7 +43,7 @@ pub use self::options::{CastLayout, FileCast, Scales};
 pub use self::summary::{CastSummary, CastTensor};
 use super::OutputFile;
 use super::entry::Container;
-use super::output::OutputFolder;
+use super::output_folder::OutputFolder;
 use crate::Result;
 use crate::error::ensure;
 
