@@ -24,12 +24,13 @@ pub struct Options {
     saturate: Option<bool>,
     rounding_seed: Option<u64>,
     compress: bool,
+    overwrite: bool,
 }
 
 impl Options {
     fn cast(self) -> PyResult<FileCast> {
         let mut cast = FileCast::to(data_type(&self.to)?)
-            .keep_codes(self.keep_codes)
+            .keep_codes(self.keep_codes).overwrite(self.overwrite)
             .compress(self.compress);
         if let Some(saturates) = self.saturate {
             cast = cast.overflow(if saturates {

@@ -21,7 +21,7 @@ def test_a_model_is_cast_by_rows_as_numpy_would_and_back(tmp_path):
     (tmp_path / "in/config.json").write_text('{"model_type": "llama"}')
     save_file({"mlp.up_proj.weight": weight, "lm_head.weight": weight}, tmp_path / "in/model.safetensors")
 
-    summary = quartile.cast(tmp_path / "in", tmp_path / "fp8", ml_dtypes.float8_e4m3fn, layout="compressed-tensors")
+    summary = quartile.cast(tmp_path / "in", tmp_path / "fp8", ml_dtypes.float8_e4m3fn)
     quartile.cast(tmp_path / "fp8", tmp_path / "back", np.float32)
     scales = np.exp2(np.ceil(np.log2(abs(weight).max(1, keepdims=True) / 448)))
     expected = (weight / scales).astype(ml_dtypes.float8_e4m3fn).astype(np.float32) * scales
@@ -47,8 +47,10 @@ def test_numpy_opens_whatever_passes_through(tmp_path):
     }
     with pytest.warns(UserWarning, match="format 3.0"):
         np.savez(tmp_path / "m.npz", w=np.float32([1, 2]), **others)
+    with pytest.raises(quartile.InvalidError, match="would replace an input"):
+        quartile.cast(tmp_path / "m.npz", tmp_path / "m.npz", "float8_143")
     with pytest.warns(quartile.CastWarning, match="copied"):
-        quartile.cast(tmp_path / "m.npz", tmp_path / "m.npz", "float8_143", log2_scale=1)
+        quartile.cast(tmp_path / "m.npz", tmp_path / "m.npz", "float8_143", log2_scale=1, overwrite=True)
     cast = np.load(tmp_path / "m.npz", allow_pickle=True)
     assert cast["w"].tobytes() == b"\x48\x50"
     for name, array in others.items():

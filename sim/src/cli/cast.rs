@@ -1,13 +1,14 @@
 //! `quartile cast`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use quartile_sim::files::{CastLayout, FileCast, OutputFile, Scales, check_outputs};
+use quartile_sim::files::{CastLayout, FileCast, Scales};
 use quartile_sim::fp8::Log2Scale;
-use quartile_sim::{DataType, Error, Result};
+use quartile_sim::{DataType, Result};
 
 use crate::args::{Mode, Rounding};
+use crate::overwrite::Overwrite;
 use crate::progress::with_progress;
 use crate::suggestion::suggestion;
 use crate::terminal::{print, warn};
@@ -63,13 +64,17 @@ pub struct Cast {
     /// Write the summary as JSON, with every tensor
     #[arg(long, value_name = "FILE.json")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 impl Cast {
     fn options(&self) -> Result<FileCast> {
         let cast = FileCast::to(self.to)
             .compress(self.compress)
+            .overwrite(self.overwrite.is_allowed)
             .keep_codes(self.keep_codes);
+        let cast = self.report.iter().fold(cast, FileCast::report);
         let cast = self.layout.into_iter().fold(cast, FileCast::layout);
         let cast = self.from.into_iter().fold(cast, FileCast::from);
         let cast = self
@@ -91,42 +96,11 @@ impl Cast {
             None => cast,
         })
     }
-
-    /// Opens the report, so that a bad path does not waste a long cast.
-    fn open_report(&self, path: &Path) -> Result<OutputFile> {
-        check_outputs(&[("the output", &self.output), ("--report", path)], &[])?;
-        let in_folder = self
-            .input
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        for input in in_folder.chain([self.input.clone()]) {
-            check_outputs(&[("--report", path)], &[("an input", &input)])?;
-        }
-        let absolute = |path| std::path::absolute(path).map_err(Error::io(path));
-        if absolute(path)?.starts_with(absolute(&self.output)?) {
-            return Err(Error::Invalid(
-                "--report must be outside the output folder, which appears whole".into(),
-            ));
-        }
-        OutputFile::create(path)
-    }
 }
 
 pub fn run(args: &Cast) -> Result<()> {
     let cast = args.options()?;
-    let report = args
-        .report
-        .as_deref()
-        .map(|path| args.open_report(path))
-        .transpose()?;
     let summary = with_progress(|progress| cast.progress(progress).run(&args.input, &args.output))?;
-    if let Some(mut report) = report {
-        report.write(summary.to_json())?;
-        report.commit()?;
-    }
     summary.notices.iter().for_each(warn);
     print(summary)
 }

@@ -1,5 +1,6 @@
 //! Array files, `.npy`, `.npz` and `.safetensors`, and output that appears whole or not at all.
 
+mod access;
 mod cast;
 mod catalogue;
 mod data;

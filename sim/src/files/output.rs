@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use super::access::{self, Mode};
 use super::destination::Destination;
 use super::unfinished::Unfinished;
 use crate::{Error, Result};
@@ -21,41 +22,39 @@ pub struct OutputFile {
 impl OutputFile {
     /// Fails at once if the file could not be written there.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open(path.as_ref()).map_err(Error::io(path.as_ref()))
+        Self::create_as(path.as_ref(), path.as_ref().into(), Mode::USUAL)
     }
 
-    /// The same, with another name for its errors.
-    pub(super) fn create_as(path: &Path, shown: PathBuf) -> Result<Self> {
-        let file = Self::open(path).map_err(Error::io(&shown))?;
+    /// The same, with a name for its errors, and a mode for it if it is new.
+    pub(super) fn create_as(path: &Path, shown: PathBuf, mode: Mode) -> Result<Self> {
+        let file = Self::open(path, mode).map_err(Error::io(&shown))?;
         Ok(Self {
             path: shown,
             ..file
         })
     }
 
-    fn open(path: &Path) -> io::Result<Self> {
+    fn open(path: &Path, mode: Mode) -> io::Result<Self> {
         let destination = Destination::of(path)?;
-        let mut folder = std::env::temp_dir();
-        let mut permissions = None;
-        if let Destination::Entry(target) = &destination {
-            if target.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-                return Err(io::ErrorKind::IsADirectory.into());
+        let (folder, mode, replaced) = match &destination {
+            Destination::Entry(target) => {
+                if target.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+                    return Err(io::ErrorKind::IsADirectory.into());
+                }
+                let folder = target.parent().unwrap_or(target).into();
+                if target.exists() {
+                    // Renaming would replace even a file that may not be written.
+                    let replaced = OpenOptions::new().write(true).open(target)?.metadata()?;
+                    (folder, Mode::PRIVATE, Some(replaced))
+                } else {
+                    (folder, mode, None)
+                }
             }
-            if target.exists() {
-                // Renaming would replace even a file that may not be written.
-                permissions = Some(
-                    OpenOptions::new()
-                        .write(true)
-                        .open(target)?
-                        .metadata()?
-                        .permissions(),
-                );
-            }
-            folder = target.parent().unwrap_or(target).into();
-        }
-        let (temporary, file) = Unfinished::new(&folder, |path| File::create_new(path))?;
-        if let Some(permissions) = permissions {
-            file.set_permissions(permissions)?;
+            _ => (std::env::temp_dir(), Mode::PRIVATE, None),
+        };
+        let (temporary, file) = Unfinished::new(&folder, |path| mode.create_file(path))?;
+        if let Some(replaced) = replaced {
+            access::inherit(temporary.path(), &replaced)?;
         }
         Ok(Self {
             path: path.into(),

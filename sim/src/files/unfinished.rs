@@ -46,6 +46,15 @@ impl Unfinished {
         fs::rename(&self.0, target)
     }
 
+    /// Moves these files of a folder to the same places in another. An interrupt waits until all have gone.
+    pub fn move_files(self, files: &[PathBuf], target: &Path) -> io::Result<()> {
+        let _list = list();
+        let mut moves = files
+            .iter()
+            .map(|file| (self.0.join(file), target.join(file)));
+        moves.try_for_each(|(from, to)| fs::rename(from, to))
+    }
+
     /// No more can be made or named while `end` runs.
     pub fn discard_all_then(end: impl FnOnce()) {
         // An allocation that failed may have been this thread's own, with the list in its hands.

@@ -56,6 +56,7 @@ def cast(
     rounding_seed: int | None = None,
     stored_as: DTypeLike | None = None,
     compress: bool = False,
+    overwrite: bool = False,
 ) -> CastSummary:
     """Casts a `.npy`, `.npz` or `.safetensors` file, or a model's folder, to or from fp8.
 
@@ -78,6 +79,7 @@ def cast(
         "saturate": None if overflow is None else saturates(overflow),
         "rounding_seed": checked_seed(rounding_seed),
         "compress": compress,
+        "overwrite": overwrite,
     }
     cancel = _native.Cancel()
     paths = os.fspath(input), os.fspath(output)

@@ -41,6 +41,8 @@ pub(super) struct Checkpoint {
     pub config: Config,
     /// Whether it is a shard whose index is missing, so that its scales might be in another.
     pub is_stray_shard: bool,
+    /// The index and the configs beside an input that is one file.
+    pub described_by: Vec<PathBuf>,
     by_name: BTreeMap<String, TensorId>,
 }
 
@@ -164,6 +166,7 @@ impl Checkpoint {
             folder: None,
             config,
             is_stray_shard: false,
+            described_by: Vec::new(),
             by_name,
         })
     }
@@ -238,7 +241,12 @@ impl Checkpoint {
         } else {
             Config::default()
         };
+        let configs = [config::FILE, config::QUANTISATION_FILE].map(|name| folder.join(name));
+        let index_path = index.iter().map(|index| index.path.clone());
         Ok(Self {
+            described_by: index_path
+                .chain(configs.into_iter().filter(|_| is_of_model))
+                .collect(),
             is_stray_shard: index.is_none() && is_named_as_a_shard(file),
             ..Self::new(shards, config)?
         })

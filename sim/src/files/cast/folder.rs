@@ -24,13 +24,14 @@ const OF_WEIGHTS: [&str; 8] = [
     "msgpack",
 ];
 
+/// Returns the files of the input that the output does without.
 pub(super) fn write(
     cast: &Cast,
     folder: &Folder,
     shards: &[Outputs],
     output: &OutputFolder,
     summary: &mut CastSummary,
-) -> Result<()> {
+) -> Result<Vec<PathBuf>> {
     let texts = rewritten_files(cast, folder, shards);
     let contents = Contents::of(&folder.path, |path| output.is(path))?;
     summary.notices.extend(check_links(folder, &contents)?);
@@ -50,13 +51,13 @@ pub(super) fn write(
         shard::write(cast, number, outputs, &file, summary)?;
         file.commit()?;
     }
-    for (relative, text) in texts {
+    for (relative, text) in &texts {
         let Some(text) = text else { continue };
-        let mut file = output.file(&relative)?;
+        let mut file = output.file(relative)?;
         file.write(text)?;
         file.commit()?;
     }
-    for relative in &others {
+    for relative in others.iter().filter(|_| !output.replaces_original()) {
         if cast.options.cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
@@ -77,7 +78,8 @@ pub(super) fn write(
             first.display()
         ));
     }
-    Ok(())
+    let is_dropped = |path: &PathBuf| texts.get(path).is_some_and(Option::is_none);
+    Ok(contents.files.into_iter().filter(is_dropped).collect())
 }
 
 /// Returns a notice for each link that leads out of the folder. The model cannot do without its config and its index.

@@ -23,6 +23,7 @@ mod markers;
 mod names;
 mod options;
 mod outputs;
+mod overwriting;
 mod recode;
 mod scaling;
 mod selection;
@@ -40,8 +41,10 @@ use self::checkpoint::Checkpoint;
 use self::jobs::{Job, Jobs};
 use self::options::Target;
 pub use self::options::{CastLayout, FileCast, Scales};
+use self::outputs::Outputs;
 pub use self::summary::{CastSummary, CastTensor};
 use super::OutputFile;
+use super::access::Mode;
 use super::entry::Container;
 use super::output_folder::OutputFolder;
 use crate::Result;
@@ -64,6 +67,37 @@ impl Cast<'_> {
             Some(to) if job.keeps_values && has_room => Target::Recoded(to),
             _ => self.target,
         }
+    }
+
+    /// Nothing gets its name until all has been written.
+    fn write(&self, entries: &[Outputs], input: &Path, output: &Path) -> Result<CastSummary> {
+        let mut report = self
+            .options
+            .report
+            .as_ref()
+            .map(OutputFile::create)
+            .transpose()?;
+        let mut summary = CastSummary::new(self);
+        let mut conclude = |summary: &mut CastSummary| {
+            summary.conclude(self);
+            report
+                .iter_mut()
+                .try_for_each(|report| report.write(summary.to_json()))
+        };
+        self.options.progress.start(shard::bytes_to_read(self));
+        if let Some(folder) = &self.checkpoint.folder {
+            let output = OutputFolder::create(output, input)?;
+            let dropped = folder::write(self, folder, entries, &output, &mut summary)?;
+            conclude(&mut summary)?;
+            output.commit(&dropped)?;
+        } else {
+            let output = OutputFile::create_as(output, output.into(), Mode::no_wider_than(input))?;
+            shard::write(self, 0, &entries[0], &output, &mut summary)?;
+            conclude(&mut summary)?;
+            output.commit()?;
+        }
+        report.into_iter().try_for_each(OutputFile::commit)?;
+        Ok(summary)
     }
 }
 
@@ -89,6 +123,7 @@ impl FileCast {
             output.display()
         );
         let mut checkpoint = Checkpoint::open(input)?;
+        overwriting::check(self, &checkpoint, output)?;
         let options = &self
             .with_defaults(&checkpoint, container)
             .map_err(|error| error.within(input.display()))?;
@@ -105,18 +140,6 @@ impl FileCast {
         };
         let entries = outputs::of(&cast).map_err(|error| error.within(input.display()))?;
 
-        let mut summary = CastSummary::new(&cast);
-        self.progress.start(shard::bytes_to_read(&cast));
-        if let Some(folder) = &checkpoint.folder {
-            let output = OutputFolder::create(output)?;
-            folder::write(&cast, folder, &entries, &output, &mut summary)?;
-            output.commit()?;
-        } else {
-            let output = OutputFile::create(output)?;
-            shard::write(&cast, 0, &entries[0], &output, &mut summary)?;
-            output.commit()?;
-        }
-        summary.conclude(&cast);
-        Ok(summary)
+        cast.write(&entries, input, output)
     }
 }

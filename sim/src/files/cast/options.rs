@@ -1,6 +1,7 @@
 //! What a caller can ask of a cast, and which requests go together.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use quartile_core::DataType;
@@ -30,6 +31,8 @@ pub struct FileCast {
     pub(super) layout: Option<CastLayout>,
     pub(super) rounding_seed: Option<u64>,
     pub(super) keeps_codes: bool,
+    pub(super) report: Option<PathBuf>,
+    pub(super) overwrites: bool,
     pub(super) progress: Progress,
     pub(super) cancel: Cancel,
 }
@@ -131,6 +134,8 @@ impl FileCast {
             layout: None,
             rounding_seed: None,
             keeps_codes: false,
+            report: None,
+            overwrites: false,
             progress: Progress::default(),
             cancel: Cancel::default(),
         }
@@ -209,6 +214,19 @@ impl FileCast {
             keeps_codes,
             ..self
         }
+    }
+
+    /// Writes the summary there as JSON. If that fails, there is no output either.
+    pub fn report(self, path: impl Into<PathBuf>) -> Self {
+        Self {
+            report: Some(path.into()),
+            ..self
+        }
+    }
+
+    /// Lets the output replace the input, or any other file that the cast reads.
+    pub fn overwrite(self, overwrites: bool) -> Self {
+        Self { overwrites, ..self }
     }
 
     /// Reports to `progress`, which another thread can watch.

@@ -243,3 +243,73 @@ fn only_links_within_the_folder_and_to_a_hub_caches_blobs_are_followed() {
     link("config.json", "home/private");
     folder.expect(&cast, 2, &["config.json is a link"]);
 }
+
+#[test]
+fn no_output_replaces_what_a_cast_reads_unless_that_is_allowed() {
+    let folder = sharded();
+    fs::create_dir(folder.path("in/extra")).unwrap();
+    folder.write("in/extra/notes.json", "notes");
+    let shard = format!("in/{FIRST}");
+    for arguments in [
+        "in in".to_owned(),
+        "in in/extra/..".to_owned(),
+        "in out --report in/extra/notes.json".to_owned(),
+        format!("{shard} ./{shard}"),
+        format!("{shard} in/{SECOND}"),
+        format!("{shard} out.npz --report {INDEX}"),
+        format!("{shard} out.npz --report in/config.json"),
+    ] {
+        folder.expect(
+            &format!("cast {arguments} --to float32"),
+            2,
+            &["would replace an input", "--overwrite"],
+        );
+    }
+    folder.expect("cast in in --to float32 --overwrite", 0, &[]);
+    assert_eq!(folder.tensors(&shard), named([("m.weight", decoded())]));
+    assert!(!folder.path("in/hf_quant_config.json").exists());
+    assert_eq!(
+        fs::read(folder.path("in/extra/notes.json")).unwrap(),
+        b"notes"
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn copies_keep_their_modes_and_so_does_an_output_folder_that_exists() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = sharded();
+    fs::create_dir(folder.path("in/extra")).unwrap();
+    fs::create_dir(folder.path("kept")).unwrap();
+    folder.write("in/extra/run.sh", "");
+    let set = |name: &str, mode| {
+        fs::set_permissions(folder.path(name), fs::Permissions::from_mode(mode)).unwrap()
+    };
+    let get = |name: &str| {
+        fs::metadata(folder.path(name))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o7777
+    };
+    let modes = [
+        ("", 0o750),
+        ("extra", 0o700),
+        ("extra/run.sh", 0o555),
+        ("config.json", 0o640),
+        (FIRST, 0o600),
+    ];
+    for (name, mode) in modes {
+        set(&format!("in/{name}"), mode);
+    }
+    set("kept", 0o1711);
+    for arguments in ["in out", "in kept", &format!("in/{FIRST} one.npz")] {
+        folder.expect(&format!("cast {arguments} --to float32"), 0, &[]);
+    }
+    assert_eq!(
+        modes.map(|(name, _)| (name, get(&format!("out/{name}")))),
+        modes
+    );
+    assert_eq!([get("kept"), get("one.npz")], [0o1711, 0o600]);
+}

@@ -62,12 +62,12 @@ fn members_that_are_not_numbers_pass_through_even_in_place() -> Test {
     archive.finish().unwrap();
 
     folder.expect(
-        "cast m.npz m.safetensors --to float8_143",
+        "cast m.npz m.safetensors --to float8_143 --overwrite",
         2,
         &["cannot hold `notes.json`"],
     );
     folder.expect(
-        "cast m.npz m.npz --to float8_143 --log2-scale 0",
+        "cast m.npz m.npz --to float8_143 --overwrite --log2-scale 0",
         0,
         &["copied unread", "`long` has long doubles"],
     );
