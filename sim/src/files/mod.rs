@@ -10,6 +10,7 @@ mod folder;
 mod npy;
 mod output;
 mod output_folder;
+mod patient;
 mod reader;
 mod safetensors;
 mod unfinished;

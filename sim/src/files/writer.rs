@@ -7,6 +7,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::entry::{Container, Entry, Stored};
+use super::patient::{Failure, PatientFile};
 use super::safetensors::Notes;
 use super::{OutputFile, npy, safetensors};
 use crate::error::ensure;
@@ -47,7 +48,7 @@ fn reserve(_: &File, _: u64) {}
 
 enum Sink {
     Npy(BufWriter<File>),
-    Npz(Box<ZipWriter<BufWriter<File>>>, CompressionMethod),
+    Npz(Box<ZipWriter<PatientFile>>, CompressionMethod, Failure),
     /// With where each entry starts.
     Safetensors(BufWriter<File>, Vec<u64>),
 }
@@ -108,7 +109,8 @@ impl Sink {
                 } else {
                     CompressionMethod::Stored
                 };
-                Self::Npz(Box::new(ZipWriter::new(file)), method)
+                let (file, failure) = PatientFile::new(file);
+                Self::Npz(Box::new(ZipWriter::new(file)), method, failure)
             }
             (Container::Safetensors, _) => {
                 let dtypes = entries.iter().map(|entry| {
@@ -160,7 +162,7 @@ impl<'a> Writer<'a> {
         let entry = &self.entries[index];
         let begun = match &mut self.sink {
             Sink::Npy(file) => npy::write_header(numpy_type(entry)?, &entry.shape, file),
-            Sink::Npz(archive, method) => {
+            Sink::Npz(archive, method, _) => {
                 let options = SimpleFileOptions::default()
                     .compression_method(*method)
                     .large_file(entry.bytes >= 1 << 31);
@@ -182,17 +184,22 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let written = match &mut self.sink {
             Sink::Npy(file) | Sink::Safetensors(file, _) => file.write_all(bytes),
-            Sink::Npz(archive, ..) => archive.write_all(bytes),
+            Sink::Npz(archive, _, failure) => {
+                archive.write_all(bytes).and_then(|()| failure.check())
+            }
         };
         written.map_err(Error::io(self.output.path()))
     }
 
     pub fn finish(self) -> Result<()> {
-        let file = match self.sink {
-            Sink::Npy(file) | Sink::Safetensors(file, _) => Ok(file),
-            Sink::Npz(archive, ..) => archive.finish().map_err(io::Error::from),
+        let finished = match self.sink {
+            Sink::Npy(mut file) | Sink::Safetensors(mut file, _) => file.flush(),
+            Sink::Npz(archive, _, failure) => {
+                let file = archive.finish().map_err(io::Error::from);
+                file.and_then(|mut file| file.flush())
+                    .and_then(|()| failure.check())
+            }
         };
-        file.and_then(|mut file| file.flush())
-            .map_err(Error::io(self.output.path()))
+        finished.map_err(Error::io(self.output.path()))
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 
-use quartile_sim::{Graph, Result};
+use quartile_sim::{Graph, HostTensor, Result};
 
 use crate::Test;
 use crate::command::Folder;
@@ -190,4 +190,32 @@ fn a_demo_replaces_only_its_own_unchanged_template() {
         folder.expect("demo eigen --save d --overwrite", 0, &[]);
     }
     folder.expect("check d/program.json", 0, &[]);
+}
+
+#[test]
+fn a_full_disk_gives_one_line_and_no_output() -> Test {
+    let folder = Folder::new();
+    for length in [10_000, 1_000_000] {
+        let noise = (0..length).map(|index| (index as f32).sin());
+        folder.save(
+            "in.npz",
+            &[("x", HostTensor::new(noise.collect::<Vec<_>>())?)],
+        )?;
+        for output in [
+            "out.npz",
+            "out.npz --compress",
+            "out.npy",
+            "out.safetensors",
+        ] {
+            let cast = format!("cast in.npz {output} --to float16 --report r.json");
+            let failed = folder.in_shell("ulimit -f 8", &cast);
+            let message = String::from_utf8_lossy(&failed.stderr);
+            assert!(
+                message.starts_with("error: out.") && message.lines().count() == 1,
+                "{message}"
+            );
+            assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+        }
+    }
+    Ok(())
 }
