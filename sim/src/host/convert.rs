@@ -105,6 +105,15 @@ pub(crate) fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec
                 )
             };
         }
+        macro_rules! float {
+            ($rounded:expr) => {{
+                let rounded = $rounded;
+                if rounded.is_infinite() && value.to_f64().is_finite() {
+                    return Err(too_large());
+                }
+                converted.extend(bytes_of(&rounded))
+            }};
+        }
         match (to, value) {
             (DataType::Bool, _) => converted.push((value.to_f64() != 0.0).into()),
             (DataType::Uint8, _) => integer!(u8),
@@ -115,18 +124,10 @@ pub(crate) fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec
             (DataType::Int32, _) => integer!(i32),
             (DataType::Uint64, _) => integer!(u64),
             (DataType::Int64, _) => integer!(i64),
-            (DataType::Float16, _) => {
-                converted.extend(bytes_of(&f16::from_f32(value.to_odd_f32())))
-            }
-            (DataType::Bfloat16, _) => {
-                converted.extend(bytes_of(&bf16::from_f32(value.to_odd_f32())))
-            }
-            (DataType::Float32, Exact::Integer(value)) => {
-                converted.extend((value as f32).to_le_bytes())
-            }
-            (DataType::Float32, Exact::Float(value)) => {
-                converted.extend((value as f32).to_le_bytes())
-            }
+            (DataType::Float16, _) => float!(f16::from_f32(value.to_odd_f32())),
+            (DataType::Bfloat16, _) => float!(bf16::from_f32(value.to_odd_f32())),
+            (DataType::Float32, Exact::Integer(value)) => float!(value as f32),
+            (DataType::Float32, Exact::Float(value)) => float!(value as f32),
             (DataType::Float64, _) => converted.extend(value.to_f64().to_le_bytes()),
             _ => converted.push(
                 Encoder::new(Format::of(to).ok_or_else(|| unsupported(to))?).encode(value.to_f64()),

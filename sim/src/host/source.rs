@@ -17,7 +17,8 @@ pub struct Conversion {
 
 impl Conversion {
     /// Converts to this type, whatever else is asked. Floats round to nearest, fp8 at scale 0 with NaN on
-    /// overflow. A float loses its fraction to become an integer, and a number that does not fit is an error.
+    /// overflow. A float loses its fraction to become an integer, and a number that does not fit, or would
+    /// become infinite, is an error.
     #[must_use]
     pub fn dtype(self, dtype: DataType) -> Self {
         Self {

@@ -74,7 +74,7 @@ fn an_explicit_type_wins_and_rounds_once() -> Test {
         [0x81, 0x3f]
     );
     assert_eq!(
-        converted([65519.999999, 1e300], DataType::Float16)?.to_vec::<f16>()?,
+        converted([65519.999999, f64::INFINITY], DataType::Float16)?.to_vec::<f16>()?,
         [f16::MAX, f16::INFINITY]
     );
     assert_eq!(
@@ -160,5 +160,22 @@ fn any_layout_comes_out_in_c_order() -> Test {
         HostTensor::new([[7], [7]])?
     );
     assert_eq!(HostTensor::new(Vec::<[u8; 3]>::new())?.shape(), [0, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_finite_number_never_narrows_to_infinity() -> Test {
+    let narrowed =
+        |value: f64, dtype| HostTensor::convert([value], Conversion::default().dtype(dtype));
+    for (dtype, largest, too_large) in [
+        (DataType::Float32, 3.402_823_5e38, 3.402_823_6e38),
+        (DataType::Bfloat16, 3.39e38, 3.4e38),
+        (DataType::Float16, 65519.0, 65520.0),
+    ] {
+        narrowed(largest, dtype)?;
+        narrowed(f64::INFINITY, dtype)?;
+        let error = narrowed(-too_large, dtype).unwrap_err();
+        assert!(error.to_string().contains("does not fit"), "{error}");
+    }
     Ok(())
 }

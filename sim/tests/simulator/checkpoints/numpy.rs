@@ -62,7 +62,7 @@ fn members_that_are_not_numbers_pass_through_even_in_place() -> Test {
     archive.finish().unwrap();
 
     folder.expect(
-        "cast m.npz m.safetensors --to float8_143 --overwrite",
+        "cast m.npz m.safetensors --to float8_143",
         2,
         &["cannot hold `notes.json`"],
     );
