@@ -47,8 +47,25 @@ impl Folders {
             .find_map(|folder| path.strip_prefix(folder).ok())
     }
 
-    /// Tries ever shorter endings of a path in each folder, down to the file's name.
+    /// The very file that a path names. One that is from another machine is found by its ending.
     pub fn find(&self, path: &str) -> Result<Option<PathBuf>, String> {
+        let exact = Path::new(path)
+            .canonicalize()
+            .ok()
+            .filter(|file| file.is_file());
+        match exact {
+            Some(file) if self.relative(&file).is_some() => Ok(Some(file)),
+            // To run a namesake in its place would be to run the wrong code.
+            Some(file) if Path::new(path).is_absolute() => match self.find_by_ending(path)? {
+                Some(_) => Err(outside(&file)),
+                None => Ok(None),
+            },
+            _ => self.find_by_ending(path),
+        }
+    }
+
+    /// Tries ever shorter endings of a path in each folder, down to the file's name.
+    fn find_by_ending(&self, path: &str) -> Result<Option<PathBuf>, String> {
         const MOST_PARTS: usize = 16;
         let parts = path
             .rsplit(SEPARATORS)

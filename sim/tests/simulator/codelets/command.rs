@@ -1,10 +1,11 @@
 //! What the command may read, what it prints, and its cache.
 
 use quartile_sim::HostTensor;
+use quartile_sim::vertex::codelets::Codelets;
 
 use super::{Source, class, x_to_y};
-use crate::Test;
 use crate::command::Folder;
+use crate::{Test, assert_fails};
 
 const RUN: &str = "run program.json --inputs inputs.npz --out out.npz --codelets .";
 
@@ -149,4 +150,20 @@ fn no_output_replaces_a_source_or_a_header() {
         }
     }
     folder.expect(RUN, 0, &[]);
+}
+
+#[test]
+fn the_exact_path_wins_over_a_namesake() -> Test {
+    let [old, new] = [1, 2].map(|value| Source::new(&class("Vertex", &format!("y[0] = {value};"))));
+    let equation = x_to_y(1).source_file(new.folder.path("v.cpp").to_str().unwrap());
+    let operands = [HostTensor::new([[0.0]])?];
+    assert_fails(
+        old.run(equation.clone(), &operands),
+        &["v.cpp is outside the folders"],
+    );
+
+    let both = Codelets::new([&old, &new].map(|source| source.folder.path("")))?;
+    let outputs = old.with(|_| both).run(equation, &operands)?;
+    assert_eq!(outputs.get("y")?.to_vec::<f32>()?, [2.0]);
+    Ok(())
 }
