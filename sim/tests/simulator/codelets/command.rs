@@ -167,3 +167,70 @@ fn the_exact_path_wins_over_a_namesake() -> Test {
     assert_eq!(outputs.get("y")?.to_vec::<f32>()?, [2.0]);
     Ok(())
 }
+
+#[test]
+fn no_route_reads_a_file_outside_the_folders() {
+    let other = Folder::new();
+    other.write("secret", "first second password\n");
+    let secret = other.path("secret").display().to_string();
+    for (lines, words) in [
+        (
+            format!("char t[] = {{\n#embed \"{secret}\"\n}};"),
+            "outside the folders",
+        ),
+        (
+            "char t[] = {\n#embed \"link\"\n};".into(),
+            "outside the folders",
+        ),
+        (
+            format!("#if __has_include(\"{secret}\")\n#endif"),
+            "outside the folders",
+        ),
+        (
+            format!(r#"asm(".include \"{secret}\"");"#),
+            "inline assembly",
+        ),
+        (
+            format!(r#"extern "C" void f() {{ asm(".inc" "bin \"{secret}\""); }}"#),
+            "inline assembly",
+        ),
+    ] {
+        let folder = project(&lines, "");
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(&secret, folder.path("link")).unwrap();
+        let message = String::from_utf8(folder.command(RUN).output().unwrap().stderr).unwrap();
+        assert!(
+            message.contains(words) && !message.contains("password"),
+            "{lines}: {message}"
+        );
+    }
+    let harmless = "char t[] = {\n#embed \"a b#$\"\n};\ninline void unused() { asm(\"sync 1\"); }";
+    let folder = project(harmless, r#"asm volatile("" ::: "memory"); y[0] = t[0];"#);
+    for (text, code) in [("A", 65.0), ("B", 66.0)] {
+        folder.write("a b#$", text);
+        assert_eq!(first_result(&folder, RUN), code);
+    }
+}
+
+fn first_result(folder: &Folder, command: &str) -> f32 {
+    folder.expect(command, 0, &[]);
+    folder.load("out.npz", "y").unwrap().to_vec().unwrap()[0]
+}
+
+#[test]
+fn the_cache_notices_a_header_that_appears() {
+    let lines = "#include \"gain.h\"\n#if __has_include(\"more.h\")\n#define MORE 10\n#else\n#define MORE 0\n#endif";
+    let folder = project(lines, "y[0] = GAIN + MORE;");
+    std::fs::create_dir(folder.path("library")).unwrap();
+    for (file, text, result) in [
+        ("library/gain.h", "#define GAIN 1", 1.0),
+        ("gain.h", "#define GAIN 2", 2.0),
+        ("library/more.h", "", 12.0),
+    ] {
+        folder.write(file, text);
+        assert_eq!(
+            first_result(&folder, &format!("{RUN} --codelets library")),
+            result
+        );
+    }
+}

@@ -1,4 +1,4 @@
-//! Compiled code on disk. An entry is used only if every file that went into it still has the same contents.
+//! Compiled code on disk.
 
 #![allow(unsafe_code)]
 
@@ -15,7 +15,7 @@ use super::{Digest, Request, clang, digest, headers};
 /// What is known of a module besides its code.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Facts {
-    pub files: Vec<(PathBuf, Digest)>,
+    pub inputs: clang::Inputs,
     /// Each member of the class, and its type.
     pub members: Vec<(String, String)>,
     pub is_for_ipu: bool,
@@ -67,6 +67,7 @@ impl Entry {
         let ours = (
             env!("CARGO_PKG_VERSION"),
             clang::FLAGS,
+            clang::LINKING,
             clang::TRACING,
             headers::HEADERS,
         );
@@ -78,7 +79,7 @@ impl Entry {
         Self(folder().map(|folder| folder.join(name)))
     }
 
-    /// `None` if there is no entry, or it is out of date, damaged or for another processor.
+    /// `None` if there is no entry, or it is damaged or for another processor.
     pub fn load(&self, engine: &Engine) -> Option<(Facts, Module)> {
         let bytes = fs::read(self.0.as_ref()?).ok()?;
         let (checksum, contents) = bytes.split_first_chunk()?;
@@ -87,11 +88,6 @@ impl Entry {
         }
         let (facts, code) = contents.split_at(memchr::memchr(b'\n', contents)? + 1);
         let facts: Facts = serde_json::from_slice(facts).ok()?;
-        let is_unchanged =
-            |(path, old): &(PathBuf, Digest)| fs::read(path).is_ok_and(|text| digest(text) == *old);
-        if !facts.files.iter().all(is_unchanged) {
-            return None;
-        }
         // SAFETY: these are the bytes that `store` had from `Module::serialize`: the checksum shows them to be whole,
         // and they are in the user's own cache. Wasmtime refuses those of another version or configuration.
         let module = unsafe { Module::deserialize(engine, code) }.ok()?;

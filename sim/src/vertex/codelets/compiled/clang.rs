@@ -5,24 +5,34 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Request, headers};
-use crate::vertex::codelets::{Branch, Checks, folders};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::survey::{self, Survey};
+use super::{Request, confinement, headers};
+use crate::vertex::codelets::{Branch, Checks};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
+const OPTIMISED: &str = "vertex.ll";
+const WASM: &str = "vertex.wasm";
+const NO_ASSEMBLY: &str =
+    "IPU assembly cannot be simulated: add a C++ branch under `#ifndef __IPU__`";
 pub(super) const STACK_BYTES: usize = 256 << 10;
 pub(super) const MEMORY_BYTES: usize = 16 << 20;
 
 /// Without `-fnative-half-type`, arithmetic on vectors of `half` is silently done on their bits. Without
-/// `-fno-finite-loops` an endless loop may be deleted, and without `--stack-first` the stack overflows into data.
+/// `-fno-finite-loops` an endless loop may be deleted.
 /// Variables start with a pattern, so that one that is not initialised does not show which thread ran it.
 /// Interleaving shares each loop's look at the clock among four vectors.
-pub(super) const FLAGS: &str = "--target=wasm32-wasi -x c++ -std=c++17 -O2 -gline-tables-only -msimd128 \
+pub(super) const FLAGS: &str = "--target=wasm32-wasi -std=c++17 -O2 -gline-tables-only -msimd128 \
     -mllvm -force-vector-interleave=4 \
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -fno-finite-loops -ffp-contract=off \
     -mnontrapping-fptoint -ftrivial-auto-var-init=pattern -fno-access-control \
     -Xclang -fnative-half-type -Xclang -fnative-half-arguments-and-returns -D__POPC__ \
-    -Wno-everything -Werror=c23-extensions -fno-caret-diagnostics -fno-color-diagnostics -ferror-limit=3 \
-    -mexec-model=reactor -Wl,--stack-first -Wl,--fatal-warnings";
+    -Wno-everything -fno-caret-diagnostics -fno-color-diagnostics -ferror-limit=3";
+
+/// Without `--stack-first`, the stack overflows into data.
+pub(super) const LINKING: &str = "-mexec-model=reactor -Wl,--stack-first -Wl,--fatal-warnings";
 
 /// clang adds the calls that report stores after its own inlining, so only the linker can inline them.
 pub(super) const TRACING: &str = "-DQUARTILE_TRACE_STORES -flto -mno-bulk-memory -fno-vectorize -fno-slp-vectorize \
@@ -71,9 +81,28 @@ pub(super) struct Output {
     pub wasm: Vec<u8>,
     /// clang's account of each class's members.
     pub layouts: String,
-    /// The source, and what it included from the user's folders.
-    pub files: Vec<PathBuf>,
     pub is_for_ipu: bool,
+    pub inputs: Inputs,
+}
+
+/// All that went into a compilation.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Inputs {
+    system_folders: Vec<PathBuf>,
+    /// One for each branch that was tried. The last is the one that compiled.
+    pub surveys: Vec<Survey>,
+}
+
+impl Inputs {
+    /// Asks clang again, as a new file can shadow an old one, or answer `__has_include`.
+    pub fn are_unchanged(&self, clang: &Path, request: &Request) -> bool {
+        let Ok(mut job) = Job::new(clang, request) else {
+            return false;
+        };
+        job.system_folders.clone_from(&self.system_folders);
+        let is_same = |old: &Survey| job.survey(old.is_for_ipu).is_ok_and(|new| new == *old);
+        self.surveys.iter().all(is_same)
+    }
 }
 
 /// What one run of clang said.
@@ -83,44 +112,48 @@ struct Said {
     errors: String,
 }
 
+/// Whether a run of clang sees the user's text.
+#[derive(Clone, Copy)]
+enum Trust {
+    Confined,
+    Free,
+}
+
 struct Job<'a> {
     clang: &'a Path,
     request: &'a Request,
+    /// Holds quartile's headers and what clang writes.
     scratch: PathBuf,
+    _removal: TempDir,
+    system_folders: Vec<PathBuf>,
 }
 
 pub(super) fn compile(clang: &Path, request: &Request) -> Result<Output, Failure> {
-    let scratch = tempfile::tempdir()?;
-    let job = Job {
-        clang,
-        request,
-        scratch: scratch.path().canonicalize()?,
-    };
-    headers::write_all(&job.scratch)?;
-    fs::write(job.scratch.join("glue.cpp"), &request.glue)?;
-    fs::write(job.scratch.join("trial.cpp"), "#include <cmath>\n")?;
-
+    let mut job = Job::new(clang, request)?;
+    job.system_folders = job.find_system_folders()?;
     let branches: &[bool] = match request.branch {
         Branch::Auto => &[false, true],
         Branch::Plain => &[false],
         Branch::Ipu => &[true],
     };
-    let system_folders = job.system_folders()?;
+    let mut surveys = Vec::new();
     let mut complaints = Vec::new();
     for &is_for_ipu in branches {
-        let said = job.build(is_for_ipu)?;
-        // Nothing that clang said is shown until it is known to have read only what it may.
-        let files = job.users_files(&system_folders)?;
-        if said.succeeded {
-            let wasm = fs::read(job.scratch.join("vertex.wasm"))?;
-            return Ok(Output {
-                wasm,
-                layouts: said.output,
-                files,
-                is_for_ipu,
-            });
+        surveys.push(job.survey(is_for_ipu)?);
+        match job.build(is_for_ipu)? {
+            Ok(layouts) => {
+                return Ok(Output {
+                    wasm: fs::read(job.scratch.join(WASM))?,
+                    layouts,
+                    is_for_ipu,
+                    inputs: Inputs {
+                        system_folders: job.system_folders,
+                        surveys,
+                    },
+                });
+            }
+            Err(complaint) => complaints.push(complaint),
         }
-        complaints.push(job.complaint(&said.errors));
     }
     complaints.dedup();
     let file = request.file();
@@ -132,26 +165,82 @@ pub(super) fn compile(clang: &Path, request: &Request) -> Result<Output, Failure
     }))
 }
 
-impl Job<'_> {
-    fn command(&self) -> Command {
+impl<'a> Job<'a> {
+    fn new(clang: &'a Path, request: &'a Request) -> Result<Self, Failure> {
+        let folder = tempfile::tempdir()?;
+        let scratch = folder.path().canonicalize()?;
+        headers::write_all(&scratch)?;
+        fs::write(scratch.join("glue.cpp"), &request.glue)?;
+        Ok(Self {
+            clang,
+            request,
+            scratch,
+            _removal: folder,
+            system_folders: Vec::new(),
+        })
+    }
+
+    /// With the flags of every step.
+    fn command(&self, output: &str) -> Command {
         let mut command = Command::new(self.clang);
         for variable in ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"] {
             command.env_remove(variable);
         }
         command.args(FLAGS.split_whitespace()).stdin(Stdio::null());
-        command.arg(format!(
-            "-Wl,-z,stack-size={STACK_BYTES},--max-memory={MEMORY_BYTES}"
-        ));
-        command.arg("-o").arg(self.scratch.join("vertex.wasm"));
+        if self.request.checks == Checks::All {
+            command.args(TRACING.split_whitespace());
+        }
+        command.arg("-o").arg(self.scratch.join(output));
         command
     }
 
-    fn run(&self, command: &mut Command) -> Result<Said, Failure> {
+    fn command_to_link(&self) -> Command {
+        let mut command = self.command(WASM);
+        command.args(LINKING.split_whitespace());
+        command.arg(format!(
+            "-Wl,-z,stack-size={STACK_BYTES},--max-memory={MEMORY_BYTES}"
+        ));
+        command
+    }
+
+    /// With the user's source.
+    fn command_on_source(&self, output: &str, is_for_ipu: bool) -> Command {
+        let mut command = self.command(output);
+        if is_for_ipu {
+            command.args(["-D__IPU__", "-D__IPU_ARCH_VERSION__=2"]);
+        }
+        if self.request.checks != Checks::Fast {
+            command.arg("-DQUARTILE_CHECK_INDICES");
+        }
+        for folder in [&self.scratch].into_iter().chain(&self.request.folders.0) {
+            command.arg("-I").arg(folder);
+        }
+        for first in [
+            &self.scratch.join("quartile/glue.hpp"),
+            &self.request.source,
+        ] {
+            command.arg("-include").arg(first);
+        }
+        command.arg(self.scratch.join("glue.cpp"));
+        command
+    }
+
+    fn run(&self, command: &mut Command, trust: Trust) -> Result<Said, Failure> {
         let [output, errors] = ["output", "errors"].map(|name| self.scratch.join(name));
         command
             .stdout(File::create(&output)?)
             .stderr(File::create(&errors)?);
-        let mut child = command.spawn().map_err(|error| {
+        let started = match trust {
+            Trust::Free => command.spawn(),
+            Trust::Confined => {
+                let own = std::slice::from_ref(&self.scratch);
+                confinement::spawn(
+                    command,
+                    &[own, &self.request.folders.0, &self.system_folders].concat(),
+                )
+            }
+        };
+        let mut child = started.map_err(|error| {
             no_toolchain(format!("{} does not start: {error}", self.clang.display()))
         })?;
         let start = Instant::now();
@@ -159,7 +248,7 @@ impl Job<'_> {
             match child.try_wait()? {
                 Some(status) => break status,
                 None if start.elapsed() < TIME_LIMIT => {
-                    std::thread::sleep(Duration::from_millis(5))
+                    std::thread::sleep(Duration::from_millis(2))
                 }
                 None => {
                     child.kill()?;
@@ -180,8 +269,10 @@ impl Job<'_> {
     }
 
     /// Builds next to nothing, which shows that the toolchain is whole and where its own headers are.
-    fn system_folders(&self) -> Result<Vec<PathBuf>, Failure> {
-        let said = self.run(self.command().arg("-v").arg(self.scratch.join("trial.cpp")))?;
+    fn find_system_folders(&self) -> Result<Vec<PathBuf>, Failure> {
+        let trial = self.scratch.join("trial.cpp");
+        fs::write(&trial, "#include <cmath>\n")?;
+        let said = self.run(self.command_to_link().arg("-v").arg(trial), Trust::Free)?;
         if !said.succeeded {
             return Err(no_toolchain(format!(
                 "{} says: {}",
@@ -199,61 +290,51 @@ impl Job<'_> {
             .collect())
     }
 
-    fn build(&self, is_for_ipu: bool) -> Result<Said, Failure> {
-        let mut command = self.command();
-        if is_for_ipu {
-            command.args(["-D__IPU__", "-D__IPU_ARCH_VERSION__=2"]);
+    /// Nothing that clang says here is shown, as it may have read what it must not.
+    fn survey(&self, is_for_ipu: bool) -> Result<Survey, Failure> {
+        let mut command = self.command_on_source("unused", is_for_ipu);
+        let said = self.run(command.args(["-M", "-MG", "-MF", "-"]), Trust::Confined)?;
+        if let Some(file) = confinement::denied_file(&said.errors) {
+            return Err(survey::outside(self.request, &file.canonicalize()?));
         }
-        if self.request.checks != Checks::Fast {
-            command.arg("-DQUARTILE_CHECK_INDICES");
+        if said.output.is_empty() {
+            let file = self.request.file();
+            return Err(Failure::Refused(format!(
+                "{} cannot list the includes of {file}",
+                self.clang.display()
+            )));
         }
-        if self.request.checks == Checks::All {
-            command.args(TRACING.split_whitespace());
-        }
-        for folder in [&self.scratch].into_iter().chain(&self.request.folders.0) {
-            command.arg("-I").arg(folder);
-        }
-        command.args([
-            "-Xclang",
-            "-fdump-record-layouts",
-            "-Xclang",
-            "-sys-header-deps",
-        ]);
-        let included = self.scratch.join("included");
-        File::create(&included)?;
-        command
-            .args(["-Xclang", "-header-include-file", "-Xclang"])
-            .arg(included);
-        command
-            .arg("-include")
-            .arg(self.scratch.join("quartile/glue.hpp"));
-        command.arg("-include").arg(&self.request.source);
-        self.run(command.arg(self.scratch.join("glue.cpp")))
+        Survey::of_rule(
+            &said.output,
+            self.request,
+            is_for_ipu,
+            &self.scratch,
+            &self.system_folders,
+        )
     }
 
-    fn users_files(&self, system_folders: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-        let mut files = vec![self.request.source.clone()];
-        for line in fs::read_to_string(self.scratch.join("included"))?.lines() {
-            // The list has the escapes of a C string.
-            let spelt = PathBuf::from(line.replace("\\\"", "\"").replace("\\\\", "\\"));
-            let file = spelt.canonicalize()?;
-            if self.request.folders.relative(&file).is_some() && !file.starts_with(&self.scratch) {
-                files.push(spelt);
-            } else if ![&self.scratch]
-                .into_iter()
-                .chain(system_folders)
-                .any(|folder| file.starts_with(folder))
-            {
-                return Err(Failure::Refused(format!(
-                    "an include of {}: {}",
-                    self.request.file(),
-                    folders::outside(&file)
-                )));
-            }
+    /// Gives the layouts of the classes, or the complaint.
+    fn build(&self, is_for_ipu: bool) -> Result<Result<String, String>, Failure> {
+        let mut command = self.command_on_source(OPTIMISED, is_for_ipu);
+        command.args(["-S", "-emit-llvm", "-Xclang", "-fdump-record-layouts"]);
+        let compiled = self.run(&mut command, Trust::Confined)?;
+        if !compiled.succeeded {
+            return Ok(Err(self.complaint(&compiled.errors)));
         }
-        files.sort();
-        files.dedup();
-        Ok(files)
+        let optimised = self.scratch.join(OPTIMISED);
+        if confinement::has_assembly(&fs::read_to_string(&optimised)?) {
+            return Ok(Err(format!("it has inline assembly. {NO_ASSEMBLY}")));
+        }
+        let mut command = self.command_to_link();
+        command
+            .args(["-Xclang", "-disable-llvm-passes"])
+            .arg(optimised);
+        let linked = self.run(&mut command, Trust::Free)?;
+        Ok(if linked.succeeded {
+            Ok(compiled.output)
+        } else {
+            Err(self.complaint(&linked.errors))
+        })
     }
 
     /// clang's first errors, on one line and with short paths.
@@ -287,9 +368,11 @@ impl Job<'_> {
         } else {
             lines.join("; ")
         };
+        if errors.contains("file not found") {
+            complaint += ". Nothing is read outside the folders that `--codelets` allows";
+        }
         if SIGNS_OF_ASSEMBLY.iter().any(|sign| errors.contains(sign)) {
-            complaint +=
-                ". IPU assembly cannot be simulated: add a C++ branch under `#ifndef __IPU__`";
+            complaint += &format!(". {NO_ASSEMBLY}");
         }
         complaint
     }

@@ -1,16 +1,19 @@
 //! From a source file to a kernel.
 //!
-//! [`clang`] makes a [`unit`], which the [`cache`] keeps. Its [`members`] are matched to an equation, whose fields get a
+//! After a [`survey`] of its files, [`clang`] makes a [`unit`] in [`confinement`], and the [`cache`] keeps it.
+//! Its [`members`] are matched to an equation, whose fields get a
 //! [`layout`] in the memory of a [`sandbox`]. The [`kernel`] copies them in and out, and [`watch`] follows the stores.
 
 mod cache;
 mod clang;
+mod confinement;
 mod headers;
 mod imports;
 mod kernel;
 mod layout;
 mod members;
 mod sandbox;
+mod survey;
 mod unit;
 mod watch;
 mod workers;

@@ -69,7 +69,10 @@ impl Unit {
         };
         let engine = engine.as_ref().map_err(refused)?;
         let entry = Entry::of(request, &clang);
-        let (facts, module) = match entry.load(engine) {
+        let (facts, module) = match entry
+            .load(engine)
+            .filter(|(facts, _)| facts.inputs.are_unchanged(&clang, request))
+        {
             Some(cached) => cached,
             None => {
                 let (facts, module) = compile(engine, &clang, request)?;
@@ -77,7 +80,13 @@ impl Unit {
                 (facts, module)
             }
         };
-        lock_files_read().extend(facts.files.iter().map(|(path, _)| path.clone()));
+        lock_files_read().extend(
+            facts
+                .inputs
+                .surveys
+                .iter()
+                .flat_map(|survey| survey.users_files.clone()),
+        );
         Ok(Self {
             id: digest(format!("{request:?}")),
             request: request.clone(),
@@ -117,21 +126,21 @@ impl Unit {
 fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, Module), Failure> {
     let output = clang::compile(clang, request)?;
     let mut facts = Facts {
-        files: Vec::new(),
+        inputs: output.inputs,
         members: members::of_probe(&output.layouts),
         is_for_ipu: output.is_for_ipu,
         has_branches: false,
         has_volatile: false,
     };
-    for path in output.files {
-        let bytes = fs::read(&path)?;
+    let compiled = facts.inputs.surveys.last();
+    for path in compiled.iter().flat_map(|survey| &survey.users_files) {
+        let bytes = fs::read(path)?;
         let text = String::from_utf8_lossy(&bytes);
         let mut code = text
             .lines()
             .map(|line| line.split("//").next().unwrap_or_default());
         facts.has_branches |= code.clone().any(|line| line.contains("__IPU__"));
         facts.has_volatile |= code.any(|line| line.contains("volatile") && !line.contains("asm"));
-        facts.files.push((path, digest(&bytes)));
     }
     Ok((facts, Module::new(engine, &output.wasm).map_err(refused)?))
 }
