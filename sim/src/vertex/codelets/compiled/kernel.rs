@@ -8,10 +8,11 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use wasmtime::{Trap, WasmBacktrace};
 
+use super::engines::{self, TICK};
 use super::layout::{Field, Key, Layout};
 use super::members::{self, Member};
 use super::sandbox::{Damage, Sandbox, Start, Stopped};
-use super::unit::{TICK, Unit};
+use super::unit::Unit;
 use super::workers::{self, Outcome};
 use super::{Loaded, Request};
 use crate::host::element_size;
@@ -211,6 +212,11 @@ impl Bound {
         context.clock = fields.tile.clock;
         context.ticks_left = self.ticks;
         if !context.signals.overdue.is_same(&fields.signals.overdue) {
+            // This is the sandbox's first call of a run, which may be in a forked child.
+            engines::keep_time().map_err(|error| Failure {
+                error: error.into(),
+                worker: None,
+            })?;
             context.signals = fields.signals.clone();
         }
         if self.draws {

@@ -7,6 +7,7 @@
 mod cache;
 mod clang;
 mod confinement;
+mod engines;
 mod headers;
 mod imports;
 mod kernel;

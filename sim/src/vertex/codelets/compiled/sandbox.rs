@@ -8,7 +8,7 @@ use wasmtime::{Memory, Module, Result, Store, TypedFunc, UpdateDeadline, bail, f
 use super::clang::MEMORY_BYTES;
 use super::imports::{self, Context, word_at};
 use super::layout::{IS_ASCENDING, Layout, OVERFLOWS_TO_NAN, Placed, WORKER};
-use super::watch;
+use super::{engines, watch};
 use crate::vertex::Role;
 
 /// Why a call was stopped from outside.
@@ -72,6 +72,7 @@ fn on_tick(context: &mut Context) -> Result<UpdateDeadline> {
 impl Sandbox {
     pub fn new(module: &Module) -> Result<Self> {
         const TICKS_TO_INITIALISE: u64 = 250;
+        engines::keep_time()?;
         let context = Context {
             ticks_left: TICKS_TO_INITIALISE,
             ..Context::default()

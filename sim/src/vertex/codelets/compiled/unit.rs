@@ -2,41 +2,15 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
 
-use wasmtime::{Config, Engine, Module, WasmBacktraceDetails};
+use wasmtime::{Engine, Module};
 
 use super::cache::{Entry, Facts};
 use super::clang::{self, Failure};
 use super::sandbox::Sandbox;
-use super::{Digest, Request, digest, members};
-use crate::vertex::codelets::{Checks, lock_files_read};
-
-/// How often running code looks at the clock and at the flags that stop a run.
-pub(super) const TICK: Duration = Duration::from_millis(20);
-
-static WITH_ONE_NAN: LazyLock<Result<Engine, String>> = LazyLock::new(|| new_engine(true));
-static WITH_THE_HOSTS_NANS: LazyLock<Result<Engine, String>> = LazyLock::new(|| new_engine(false));
-
-fn new_engine(has_one_nan: bool) -> Result<Engine, String> {
-    let mut config = Config::new();
-    config
-        .epoch_interruption(true)
-        .cranelift_nan_canonicalization(has_one_nan);
-    config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
-    config.memory_may_move(false);
-    let engine = Engine::new(&config).map_err(|error| error.to_string())?;
-    let ticking = engine.clone();
-    let tick = move || loop {
-        std::thread::sleep(TICK);
-        ticking.increment_epoch();
-    };
-    std::thread::Builder::new()
-        .spawn(tick)
-        .map_err(|error| error.to_string())?;
-    Ok(engine)
-}
+use super::{Digest, Request, digest, engines, members};
+use crate::vertex::codelets::lock_files_read;
 
 /// More threads than this take turns.
 const SEATS: usize = 64;
@@ -62,12 +36,7 @@ fn refused(error: impl std::fmt::Display) -> Failure {
 impl Unit {
     pub fn new(request: &Request) -> Result<Self, Failure> {
         let clang = clang::find()?;
-        let engine = if request.checks == Checks::Fast {
-            &WITH_THE_HOSTS_NANS
-        } else {
-            &WITH_ONE_NAN
-        };
-        let engine = engine.as_ref().map_err(refused)?;
+        let engine = engines::for_checks(request.checks).map_err(refused)?;
         let entry = Entry::of(request, &clang);
         let (facts, module) = match entry
             .load(engine)
