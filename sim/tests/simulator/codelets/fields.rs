@@ -205,3 +205,25 @@ fn a_built_in_vertex_wins_unless_the_source_is_asked_for() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn members_that_no_equation_can_set_have_what_the_class_gives_them() -> Test {
+    let map = |members: &str| {
+        let body = "bool compute() { y[0] = x[0] * k[1]; return true; }";
+        Source::new(&format!("struct V : Vertex {{ Input<Vector<float>> x; Output<Vector<float>> y; {members} {body} }};")).map(&[2.0])
+    };
+    for members in [
+        "const float k[2] = {3, 4};",
+        "float k[2]; V() : k{3, 4} {}",
+        "struct { float g = 4; float operator[](int) { return g; } } k;",
+        r#"const char *k = "\3\4";"#,
+    ] {
+        assert_eq!(map(members)?, [8.0], "{members}");
+    }
+    assert_fails(
+        map("V(); float k[2] = {3, 4};"),
+        &["its member `k` would not be initialised"],
+    );
+    assert_eq!(map("V(); alignas(8) float k[2];")?, [0.0]);
+    Ok(())
+}

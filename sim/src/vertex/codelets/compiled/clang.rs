@@ -85,6 +85,27 @@ pub(super) struct Output {
     pub inputs: Inputs,
 }
 
+impl Output {
+    /// clang's dump of every declaration whose name starts so.
+    pub fn declarations(
+        &self,
+        clang: &Path,
+        request: &Request,
+        name: &str,
+    ) -> Result<String, Failure> {
+        let mut job = Job::new(clang, request)?;
+        job.system_folders.clone_from(&self.inputs.system_folders);
+        let mut command = job.command_on_source("unused", self.is_for_ipu);
+        command.args(["-fsyntax-only", "-Xclang", "-ast-dump", "-Xclang"]);
+        command.arg(format!("-ast-dump-filter=::{name}"));
+        let said = job.run(&mut command, Trust::Confined)?;
+        match said.succeeded {
+            true => Ok(said.output),
+            false => Err(Failure::Refused(job.complaint(&said.errors))),
+        }
+    }
+}
+
 /// All that went into a compilation.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inputs {

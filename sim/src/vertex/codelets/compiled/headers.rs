@@ -39,6 +39,11 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
+/// The same [`glue`], but it constructs the class before each call.
+pub(super) fn constructing(glue: &str) -> String {
+    format!("#undef QUARTILE_CONSTRUCTS\n#define QUARTILE_CONSTRUCTS true\n{glue}")
+}
+
 /// The source that describes and runs a class, for an equation with these fields and attributes. All of them come from
 /// a program file, so they can hold nothing but names.
 pub(super) fn glue(vertex: &str, names: &[&str]) -> Checked<String> {

@@ -34,6 +34,36 @@ pub(super) fn of_probe(layouts: &str) -> Vec<(String, String)> {
     members
 }
 
+pub(super) fn is_record(ty: &str) -> bool {
+    ["class ", "struct ", "union "]
+        .iter()
+        .any(|kind| ty.contains(kind))
+}
+
+fn is_number(ty: &str) -> bool {
+    !is_record(ty) && !ty.contains(['[', '*', '(', '&'])
+}
+
+/// Whether no equation can set a member of this type, such as an array. It has only what the class gives it.
+pub(super) fn is_internal(ty: &str) -> bool {
+    !is_number(ty) && !ty.contains("poplar::")
+}
+
+/// Whether clang's dump of some declarations has a member of this name with an initialiser.
+pub(super) fn has_initialiser(dump: &str, name: &str) -> bool {
+    let is_expression = |line: &str| {
+        let child = line.strip_prefix("|-").or(line.strip_prefix("`-"));
+        let kind = child.and_then(|child| child.split(' ').next());
+        kind.is_some_and(|kind| !kind.ends_with("Attr") && !kind.ends_with("Comment"))
+    };
+    dump.split("Dumping ").any(|declaration| {
+        let (title, tree) = declaration.split_once(":\n").unwrap_or_default();
+        title.ends_with(&format!("::{name}"))
+            && tree.starts_with("FieldDecl")
+            && tree.lines().any(is_expression)
+    })
+}
+
 /// Fails if the class has a member that an equation could set, and these names lack it.
 pub(super) fn check_all_are_named(members: &[(String, String)], names: &[&str]) -> Checked<()> {
     for (name, ty) in members
@@ -51,12 +81,8 @@ pub(super) fn check_all_are_named(members: &[(String, String)], names: &[&str]) 
             !ty.contains("poplar::"),
             "the class has a vector `{name}`, whose size only Poplar can set; make it an `Input`"
         );
-        let is_number = !ty.contains(['[', '*', '('])
-            && !["class ", "struct ", "union "]
-                .iter()
-                .any(|kind| ty.contains(kind));
         require!(
-            !is_number,
+            !is_number(ty),
             "the class has a member `{name}`, for which the equation has no attribute; an initialiser in the class does not count"
         );
     }

@@ -7,9 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use wasmtime::{Engine, Module};
 
 use super::cache::{Entry, Facts};
-use super::clang::{self, Failure};
+use super::clang::{self, Failure, Output};
 use super::sandbox::Sandbox;
-use super::{Digest, Request, digest, engines, members};
+use super::{Digest, Request, digest, engines, headers, members};
 use crate::vertex::codelets::lock_files_read;
 
 /// More threads than this take turns.
@@ -92,8 +92,34 @@ impl Unit {
     }
 }
 
+/// Compiles again, to construct the class, if it has members that no equation can set.
+fn with_initialisers(clang: &Path, request: &Request, plain: Output) -> Result<Output, Failure> {
+    let mut internal = members::of_probe(&plain.layouts);
+    internal.retain(|(_, ty)| members::is_internal(ty));
+    if internal.is_empty() {
+        return Ok(plain);
+    }
+    let constructing = Request {
+        glue: headers::constructing(&request.glue),
+        ..request.clone()
+    };
+    if let Ok(output) = clang::compile(clang, &constructing) {
+        return Ok(output);
+    }
+    for (name, ty) in &internal {
+        if members::is_record(ty)
+            || members::has_initialiser(&plain.declarations(clang, request, name)?, name)
+        {
+            return Err(Failure::Refused(format!(
+                "the class cannot be constructed, so its member `{name}` would not be initialised; define its constructor, or make that member local or static"
+            )));
+        }
+    }
+    Ok(plain)
+}
+
 fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, Module), Failure> {
-    let output = clang::compile(clang, request)?;
+    let output = with_initialisers(clang, request, clang::compile(clang, request)?)?;
     let mut facts = Facts {
         inputs: output.inputs,
         members: members::of_probe(&output.layouts),

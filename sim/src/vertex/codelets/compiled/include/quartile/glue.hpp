@@ -3,6 +3,7 @@
 #pragma once
 #include <quartile/host.hpp>
 
+#include <new>
 #include <poplar/Vertex.hpp>
 #include <quartile/runtime.hpp>
 
@@ -97,10 +98,13 @@ template <class V> __attribute__((always_inline)) bool compute(V &vertex, Call &
   }
 }
 
-// The class is never constructed: its constructor is often declared and not defined.
-template <class V, class... Names> __attribute__((always_inline)) bool run(Call &call) {
-  static_assert(!std::is_polymorphic_v<V>, "a vertex is never constructed, so it cannot have virtual functions");
+// A constructor is often declared and not defined, so a class is constructed only if it has members that need it.
+#define QUARTILE_CONSTRUCTS false
+template <bool Constructs, class V, class... Names> __attribute__((always_inline)) bool run(Call &call) {
+  static_assert(!std::is_polymorphic_v<V>, "a vertex cannot have virtual functions");
   alignas(V) char bytes[sizeof(V)] = {};
+  if constexpr (Constructs)
+    new (bytes) V{};
   V &vertex = *reinterpret_cast<V *>(bytes);
   const Binding *binding = call.bindings;
   (Names::template QuartileOf<V>::quartile_set(vertex, *binding++), ...);
@@ -152,5 +156,6 @@ QUARTILE_EXPORT(statics_end) void *quartile_statics_end() { return &__data_end; 
     return quartile::describe<Class, ##__VA_ARGS__>(quartile_index);              \
   }                                                                               \
   QUARTILE_EXPORT(run) unsigned quartile_run(quartile::Call *quartile_call) {     \
-    return quartile::run<Class, ##__VA_ARGS__>(*quartile_call);                   \
+    return quartile::run<QUARTILE_CONSTRUCTS, Class, ##__VA_ARGS__>(              \
+        *quartile_call);                                                          \
   }
