@@ -174,7 +174,11 @@ impl<'m> Tile<'m> {
             return Ok(());
         };
         if options.poison || !kernel.writes_everything {
-            let byte = if options.poison { POISON } else { 0 };
+            let byte = if options.poison || kernel.is_poisoned {
+                POISON
+            } else {
+                0
+            };
             for (_, bytes) in call.frame.fields(&[Role::Out, Role::Scratch]) {
                 self.memory[bytes].fill(byte);
             }

@@ -37,6 +37,8 @@ pub struct Kernel {
     cost: Option<Box<dyn Fn(Device) -> Cost + Send + Sync>>,
     /// Whether outputs need not be cleared beforehand.
     pub(crate) writes_everything: bool,
+    /// Whether they start as poison even if the run does not ask for that.
+    pub(crate) is_poisoned: bool,
     pub(crate) reads_clock: bool,
     /// Whether each instance says how long it took.
     pub(crate) is_metered: bool,
@@ -55,6 +57,7 @@ impl Kernel {
             code: Box::new(body),
             cost: None,
             writes_everything: false,
+            is_poisoned: false,
             reads_clock: false,
             is_metered: false,
             flops: None,

@@ -44,7 +44,7 @@ pub enum Branch {
 pub enum Checks {
     /// Indices are not checked, and the sign and payload of a NaN are as the host makes them.
     Fast,
-    /// An index that is out of range is a fault.
+    /// An index that is out of range is a fault. Outputs and scratch space start with every bit set, which is NaN.
     #[default]
     Indices,
     /// So is any store outside the vertex's own outputs and data, however far. There are also warnings for workers

@@ -181,3 +181,10 @@ fn what_cannot_run_is_refused_before_anything_does() {
         assert_fails(refusal, &["v.cpp:6", words]);
     }
 }
+
+#[test]
+fn an_output_that_is_read_first_or_left_unwritten_is_nan() -> Test {
+    let y = Source::new(&class("Vertex", "y[0] = x[0]; y[1] += x[1];")).map(&[1.0; 3])?;
+    assert!(y[0] == 1.0 && y[1].is_nan() && y[2].is_nan(), "{y:?}");
+    Ok(())
+}

@@ -37,6 +37,7 @@ impl Vertex for Codelet {
         self.remark(signature);
         let mut kernel = Kernel::new(move |fields| bound.run(fields));
         kernel.reads_clock = self.unit.imports("clock");
+        kernel.is_poisoned = self.unit.request.checks != Checks::Fast;
         Ok(kernel)
     }
 }

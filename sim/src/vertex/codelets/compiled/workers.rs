@@ -118,9 +118,7 @@ fn unwritten(
         fields: &fields,
         ..start
     }) else {
-        return vec![
-            "it fails if its outputs do not start as zeros, and on the chip they do not".into(),
-        ];
+        return vec!["it can fail for what its outputs hold before it writes them".into()];
     };
     let mut warnings = Vec::new();
     for placed in results(layout).filter(|placed| is_output(placed)) {
