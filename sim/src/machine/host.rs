@@ -138,8 +138,13 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
-    /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot.
-    pub fn cast(&mut self, cast: &HostCast, tiles: &[Tile], options: &RunOptions) -> Ran {
+    /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot. Returns how many values it clipped.
+    pub fn cast(
+        &mut self,
+        cast: &HostCast,
+        tiles: &[Tile],
+        options: &RunOptions,
+    ) -> Result<u64, Box<Stop>> {
         let mut addresses = Vec::new();
         let mut end = 0;
         for slot in &cast.bound.slots {
@@ -159,6 +164,6 @@ impl<'a> Host<'a> {
         let result = self.row_mut(cast.row);
         let written = &tile.memory[addresses[cast.inputs.len()] as usize..][..result.len()];
         result.copy_from_slice(written);
-        Ok(())
+        Ok(tile.clipped.values().sum())
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use ndarray::ArrayD;
 
 use super::host::Host;
 use super::tile::{MOST_WARNINGS_OF_A_STEP, Tile};
 use crate::plan::history::History;
 use crate::suggestion::suggestion;
-use crate::text::counted;
+use crate::text::{counted, grouped};
 use crate::{Error, HostTensor, Plan, Result, Scalar};
 
 /// The outputs of a run, in the program's order, and its warnings. For the report of that run, pass them to
@@ -75,6 +76,32 @@ fn vertex_warnings(plan: &Plan, tiles: &[Tile]) -> Vec<String> {
     all
 }
 
+/// One warning for all the values that were clipped, with the first lines that did it.
+fn saturation(plan: &Plan, history: &History) -> Option<String> {
+    const LISTED: usize = 5;
+    let mut places = IndexMap::<String, u64>::new();
+    for (&step, &values) in &history.clipped {
+        let line = plan.program.site(step).source().map(String::from);
+        let place = line.unwrap_or_else(|| plan.program.step_info(step).to_string());
+        *places.entry(place).or_default() += values;
+    }
+    let total = counted(places.values().sum::<u64>() as usize, "finite value");
+    let mut listed: Vec<_> = places
+        .iter()
+        .take(LISTED)
+        .map(|(place, &values)| format!("{} at {place}", grouped(values)))
+        .collect();
+    if places.len() > LISTED {
+        listed.push("more that the report lists".into());
+    }
+    (!places.is_empty()).then(|| {
+        format!(
+            "{total} saturated, as on the chip, where a CPU would overflow to infinity or NaN: {}",
+            listed.join(", ")
+        )
+    })
+}
+
 impl Outputs {
     pub(super) fn collect(
         plan: &Plan,
@@ -85,6 +112,7 @@ impl Outputs {
         let program = &plan.program;
         let mut warnings = skipped_rows(plan, tiles);
         warnings.extend(vertex_warnings(plan, tiles));
+        warnings.extend(saturation(plan, &history));
         let (seen, unseen): (Vec<_>, _) = plan
             .kept
             .iter()

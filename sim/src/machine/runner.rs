@@ -50,9 +50,12 @@ pub(super) fn run(
     let Machine {
         tiles,
         host,
-        history,
+        mut history,
         ..
     } = machine;
+    for (&step, &values) in tiles.iter().flat_map(|tile| &tile.clipped) {
+        history.record_clipped(step, values);
+    }
     let outputs = Outputs::collect(plan, host, &tiles, history);
     arena.kept = tiles.into_iter().map(|tile| tile.state.kept).collect();
     outputs
@@ -233,7 +236,10 @@ impl Machine<'_> {
                 self.host.call(call, &self.tiles)?;
             }
             Action::Store(store) => self.host.store(store, &self.tiles),
-            Action::HostCast(cast) => self.host.cast(cast, &self.tiles, self.options)?,
+            Action::HostCast(cast) => {
+                let clipped = self.host.cast(cast, &self.tiles, self.options)?;
+                self.history.record_clipped(cast.step, clipped);
+            }
             Action::Launch(launch) => self.read_meters(launch),
             Action::Copy(_)
             | Action::Adopt { .. }

@@ -15,7 +15,7 @@ use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
-use crate::vertex::{Kept, Mode, Noise};
+use crate::vertex::{Clipped, Kept, Mode, Noise};
 
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
 use crate::{FaultKind, Plan};
@@ -87,6 +87,8 @@ pub(super) struct Tile<'m> {
     pub state: TileState,
     /// The rows that each step's gathers and scatters have skipped.
     pub skipped: Vec<(StepId, u64)>,
+    /// The finite values that each step has clipped.
+    pub clipped: BTreeMap<StepId, u64>,
     /// The first few things that each step's vertex has warned of.
     pub warnings: BTreeMap<StepId, Vec<String>>,
 }
@@ -102,6 +104,7 @@ impl<'m> Tile<'m> {
                 ..TileState::default()
             },
             skipped: Vec::new(),
+            clipped: BTreeMap::new(),
             warnings: BTreeMap::new(),
         }
     }
@@ -186,11 +189,13 @@ impl<'m> Tile<'m> {
         let noise = options
             .rounding_seed
             .and_then(|seed| Noise::resume(seed, &self.state));
+        let clipped = Clipped::default();
         let ran = kernel.run(&mut Fields::new(
             self.memory,
             &call.frame,
             Mode {
                 noise: noise.as_ref(),
+                clipped: Some(&clipped),
                 ..options.mode
             },
             &options.signals,
@@ -200,6 +205,9 @@ impl<'m> Tile<'m> {
             noise.suspend(&mut self.state);
         }
         self.spend(call.cycles);
+        if clipped.count() > 0 {
+            self.note_clipped(call.step, clipped.count());
+        }
 
         let is_quiet = self.state.skipped_rows == 0 && self.state.warnings.is_empty();
         if ran.is_ok() && is_quiet && !options.stop_at_non_finite {
@@ -232,6 +240,11 @@ impl<'m> Tile<'m> {
         written
             .find_map(|(slot, bytes)| first_non_finite(slot, &self.memory[bytes]))
             .map_or(Ok(()), |message| Err(stop(FaultKind::NotFinite, message)))
+    }
+
+    #[cold]
+    fn note_clipped(&mut self, step: StepId, values: u64) {
+        *self.clipped.entry(step).or_default() += values;
     }
 
     fn note_skipped(&mut self, step: StepId) {

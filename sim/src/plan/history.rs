@@ -16,6 +16,8 @@ pub(crate) struct History {
     pub courses: BTreeMap<StepId, Course>,
     /// Each vertex whose cost depends on its data.
     pub meters: BTreeMap<StepId, Meter>,
+    /// Each step that clipped finite values, and how many.
+    pub clipped: BTreeMap<StepId, u64>,
 }
 
 /// Which way a step with blocks went.
@@ -82,6 +84,13 @@ impl History {
             resident_bytes_sent,
             courses: BTreeMap::new(),
             meters: BTreeMap::new(),
+            clipped: BTreeMap::new(),
+        }
+    }
+
+    pub fn record_clipped(&mut self, step: StepId, values: u64) {
+        if values > 0 {
+            *self.clipped.entry(step).or_default() += values;
         }
     }
 

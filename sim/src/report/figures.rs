@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Profile, Report, Step, Tile,
-    critical, groups, memory,
+    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Profile, Report, Saturation,
+    Step, Tile, critical, groups, memory,
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
@@ -83,10 +83,12 @@ impl Figures<'_> {
                 .iter()
                 .map(|moved| self.implicit_move(moved))
                 .collect(),
+            saturated: self.history.map(|history| history.clipped.values().sum()),
+            saturated_steps: self.saturated_steps(),
             warnings: self.warnings(),
             tiles,
         };
-        report.warnings.extend(saturation(&report));
+        report.warnings.extend(stopped_counts(&report));
         report
     }
 
@@ -226,6 +228,21 @@ impl Figures<'_> {
         }
     }
 
+    fn saturated_steps(&self) -> Vec<Saturation> {
+        let program = &self.plan.program;
+        let describe = |(&step, &values): (&StepId, &u64)| Saturation {
+            step: program.position(step),
+            scope: program.site(step).scope().map(Into::into),
+            source: program.site(step).source().map(Into::into),
+            values,
+        };
+        self.history
+            .iter()
+            .flat_map(|history| &history.clipped)
+            .map(describe)
+            .collect()
+    }
+
     fn warnings(&self) -> Vec<String> {
         let mut all = Vec::new();
         for (&step, warnings) in &self.plan.notes.warnings {
@@ -249,7 +266,7 @@ impl Figures<'_> {
 }
 
 /// A warning if any count has stopped at its largest value.
-fn saturation(report: &Report) -> Option<String> {
+fn stopped_counts(report: &Report) -> Option<String> {
     let Report {
         exchange,
         host,

@@ -55,6 +55,10 @@ pub struct Report {
     pub steps: Vec<Step>,
     /// Each copy and exchange that the program did not ask for.
     pub implicit_moves: Vec<ImplicitMove>,
+    /// How many finite values a run clipped to the largest of `float16` or of an fp8 format. Only a run can tell.
+    pub saturated: Option<u64>,
+    /// The steps that did so, in program order.
+    pub saturated_steps: Vec<Saturation>,
     /// Unknown vertices, sizes that a real vertex would refuse, and counts that are too large to give.
     pub warnings: Vec<String>,
     /// Each tile that holds data or works, in order of number.
@@ -265,6 +269,22 @@ pub struct Step {
     pub bytes_received: u64,
     /// Bytes copied within tiles.
     pub bytes_copied: u64,
+}
+
+/// The finite values that one step clipped, in its results and its partial sums.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Saturation {
+    /// The step's position.
+    pub step: String,
+    /// Its scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The `FILE:LINE` that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// How many.
+    pub values: u64,
 }
 
 /// Data that moves although no step says so.

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use super::{Report, details};
 use crate::text::{counted, duration, grouped, percent, printable};
 
-/// A count, which may have saturated.
+/// A count, which may have stopped at its limit.
 fn at_least(count: u64) -> String {
     let prefix = if count == u64::MAX { "at least " } else { "" };
     format!("{prefix}{}", grouped(count))
@@ -17,6 +17,7 @@ impl Display for Report {
         self.verdict(f)?;
         self.time(f)?;
         self.host_link(f)?;
+        self.saturation(f)?;
         if f.alternate() {
             details::write(self, f)
         } else {
@@ -125,6 +126,23 @@ impl Report {
             writeln!(f, "  evidence  {}", origins.join(", "))?;
         }
         Ok(())
+    }
+
+    fn saturation(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (Some(total), Some(first)) = (self.saturated, self.saturated_steps.first()) else {
+            return Ok(());
+        };
+        let line = first
+            .source
+            .as_ref()
+            .map(|source| format!(" ({})", printable(source)));
+        writeln!(
+            f,
+            "  values    {} saturated, first in step {}{}",
+            grouped(total),
+            first.step,
+            line.unwrap_or_default()
+        )
     }
 
     fn host_link(&self, f: &mut Formatter<'_>) -> fmt::Result {

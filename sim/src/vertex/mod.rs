@@ -58,7 +58,7 @@ pub(crate) use fields::{Frame, Kept, Signals, TileState};
 pub(crate) use host_function::HostFunction;
 pub use host_function::HostResult;
 pub use kernel::Kernel;
-pub(crate) use mode::{Mode, Noise};
+pub(crate) use mode::{Clipped, Mode, Noise};
 pub(crate) use panics::caught;
 pub use primitive::Primitive;
 pub use registry::Registry;

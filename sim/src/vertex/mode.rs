@@ -15,9 +15,36 @@ pub(crate) struct Mode<'a> {
     pub portable: bool,
     /// For rounding to `f16` stochastically.
     pub noise: Option<&'a Noise>,
+    pub clipped: Option<&'a Clipped>,
+}
+
+/// How many finite values one vertex instance has clipped to the largest of a type. Only its own thread uses it.
+#[derive(Debug, Default)]
+pub(crate) struct Clipped(AtomicU64);
+
+impl Clipped {
+    #[inline]
+    pub fn count(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
 }
 
 impl Mode<'_> {
+    #[inline]
+    pub fn count_clipped(self, values: u64) {
+        if let Some(clipped) = self.clipped {
+            clipped.0.store(clipped.count() + values, Relaxed);
+        }
+    }
+
+    /// For values that were too large for `f16`, which are clipped unless they become NaN.
+    #[inline]
+    pub fn count_f16_overflows(self, values: u64) {
+        if values > 0 && !self.f16_overflow_is_nan {
+            self.count_clipped(values);
+        }
+    }
+
     /// For values that the chip would be given already rounded.
     pub fn nearest(self) -> Self {
         Self {

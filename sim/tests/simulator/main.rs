@@ -32,6 +32,7 @@ mod products;
 mod program_files;
 mod reports;
 mod rounding;
+mod saturation;
 mod scans;
 mod stored_files;
 mod time;

@@ -63,13 +63,20 @@ fn encoding<F: Float + Element, C: Fp8 + Element>(
         let encoder = Encoder::new(C::FORMAT)
             .with_scale(scale)
             .with_overflow(overflow);
-        backend
-            .encode(
-                encoder,
-                fields.read(values)?,
-                bytemuck::cast_slice_mut(fields.write(codes)?),
-            )
-            .map_err(VertexError::new)
+        let (values, codes) = (
+            fields.read(values)?,
+            bytemuck::cast_slice_mut(fields.write(codes)?),
+        );
+        if overflow != Overflow::Saturate {
+            return backend
+                .encode(encoder, values, codes)
+                .map_err(VertexError::new);
+        }
+        let counts = backend
+            .encode_counting(encoder, values, codes)
+            .map_err(VertexError::new)?;
+        fields.mode.count_clipped(counts.overflowed);
+        Ok(())
     }))
 }
 

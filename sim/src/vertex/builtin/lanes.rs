@@ -178,7 +178,13 @@ impl Wide for u16 {}
 impl Wide for i32 {}
 impl Wide for u32 {}
 
-/// Deals with a finite value that would round to infinity in `f16`.
+/// Whether a finite value would round to infinity.
+#[inline(always)]
+fn overflows_f16(value: f32) -> bool {
+    (65520.0..f32::INFINITY).contains(&value.abs())
+}
+
+/// Deals with a value that overflows.
 #[inline(always)]
 fn within_f16(value: f32, mode: Mode) -> f32 {
     let overflowed = if mode.f16_overflow_is_nan {
@@ -186,7 +192,7 @@ fn within_f16(value: f32, mode: Mode) -> f32 {
     } else {
         65504_f32.copysign(value)
     };
-    if (65520.0..f32::INFINITY).contains(&value.abs()) {
+    if overflows_f16(value) {
         overflowed
     } else {
         value
@@ -212,6 +218,7 @@ impl Stored for f16 {
 
     #[inline(always)]
     fn narrow(wide: f32, mode: Mode) -> Self {
+        mode.count_f16_overflows(overflows_f16(wide).into());
         let value = within_f16(wide.tidy(), mode);
         match mode.noise {
             Some(noise) if !value.is_nan() => noise.round(value),
@@ -255,8 +262,15 @@ impl Stored for f16 {
                 .zip(wide)
                 .for_each(|(half, wide)| *half = Self::narrow(*wide, mode));
         } else {
-            for value in wide.iter_mut() {
-                *value = within_f16(*value, mode);
+            let overflows: u32 = wide
+                .iter()
+                .map(|&value| u32::from(overflows_f16(value)))
+                .sum();
+            if overflows > 0 {
+                mode.count_f16_overflows(overflows.into());
+                for value in wide.iter_mut() {
+                    *value = within_f16(*value, mode);
+                }
             }
             #[cfg(target_arch = "x86_64")]
             if let Some(f16c) = f16c(mode) {

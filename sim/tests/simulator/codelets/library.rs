@@ -177,3 +177,19 @@ fn the_plain_branch_comes_first_and_the_report_says_which_ran() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn a_half_that_saturates_is_counted() -> Test {
+    let source = Source::new(
+        &class("Vertex", "for (int i : {0, 1, 2}) y[i] = half(x[i]);")
+            .replace("struct V", "#include <initializer_list>\nstruct V"),
+    );
+    let outputs = source.outputs(&[1e5, 1.0, -7e4])?;
+    assert!(
+        outputs
+            .warnings()
+            .concat()
+            .starts_with("2 finite values saturated")
+    );
+    Ok(())
+}

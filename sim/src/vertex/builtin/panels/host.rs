@@ -68,6 +68,10 @@ impl Product {
             self.form.partial == DataType::Float32 || is_finite()
         };
         for (strip, outputs) in self.outputs.chunks(groups_in_block).enumerate() {
+            if outputs.len() < groups_in_block {
+                // The lanes that are left over must not saturate again.
+                right.fill([0.0; BLOCK_COLUMNS]);
+            }
             for offset in 0..outputs.len() {
                 self.fill_right(
                     &mut right,

@@ -22,6 +22,8 @@ pub(super) struct Context {
     pub signals: Signals,
     pub ticks_left: u64,
     pub printed: Vec<u8>,
+    /// How many values of the current call were too large for `half`.
+    pub overflows: u64,
     /// The static data that can change.
     pub statics: std::ops::Range<usize>,
 }
@@ -141,6 +143,9 @@ pub(super) fn linker(module: &Module) -> Result<Linker<Context>> {
         caller.data().tile as u32
     })?;
     linker.func_wrap(OURS, "clock", |caller: Caller<Context>| caller.data().clock)?;
+    linker.func_wrap(OURS, "overflowed", |mut caller: Caller<Context>| {
+        caller.data_mut().overflows += 1
+    })?;
     linker.func_wrap(OURS, "no_heap", || -> Result<()> {
         bail!("asked for memory, but the chip has no heap; use scratch space")
     })?;

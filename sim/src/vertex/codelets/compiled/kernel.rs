@@ -212,6 +212,7 @@ impl Bound {
         context.tile = fields.tile();
         context.clock = fields.tile.clock;
         context.ticks_left = self.ticks;
+        context.overflows = 0;
         if !context.signals.overdue.is_same(&fields.signals.overdue) {
             // This is the sandbox's first call of a run, which may be in a forked child.
             engines::keep_time().map_err(|error| Failure {
@@ -253,6 +254,7 @@ impl Bound {
             sandbox.context().show_printed();
         }
         called?;
+        fields.mode.count_f16_overflows(sandbox.context().overflows);
         if self.codelet.unit.request.checks == Checks::All {
             self.check_workers(sandbox, fields, start);
         }

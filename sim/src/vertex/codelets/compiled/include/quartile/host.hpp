@@ -6,6 +6,7 @@
 QUARTILE_IMPORT(out_of_range) [[noreturn]] void quartile_out_of_range(const void *start, unsigned index, unsigned count);
 QUARTILE_IMPORT(no_heap) [[noreturn]] void quartile_no_heap();
 QUARTILE_IMPORT(store) void quartile_store(const void *start, unsigned bytes);
+QUARTILE_IMPORT(overflowed) void quartile_overflowed();
 QUARTILE_IMPORT(tile) unsigned quartile_tile();
 QUARTILE_IMPORT(clock) unsigned long long quartile_clock();
 QUARTILE_IMPORT(random) unsigned long long quartile_random();

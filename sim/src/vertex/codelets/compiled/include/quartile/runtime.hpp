@@ -17,8 +17,10 @@ QUARTILE_RUNTIME __attribute__((used)) unsigned short __truncsfhf2(float value) 
   const unsigned infinity = 0x7f800000, first_too_large = 0x477ff000, smallest_normal = 0x38800000;
   if (magnitude >= infinity)
     return sign | (magnitude == infinity ? 0x7c00 : 0x7e00);
-  if (magnitude >= first_too_large)
+  if (magnitude >= first_too_large) {
+    quartile_overflowed();
     return quartile_first_static & 1 ? 0x7e00 : sign | 0x7bff;
+  }
   if (magnitude < smallest_normal) // Adding 0.5 leaves the subnormal's bits at the end of the sum.
     return sign | (__builtin_bit_cast(unsigned, __builtin_bit_cast(float, magnitude) + 0.5f) & 0x7ff);
   return sign | (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;
