@@ -48,8 +48,8 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Result<ExitCode> {
     let done = match command {
         Command::Compare(args) => return compare::run(&args),
+        Command::Check(args) => return check(&args),
         Command::Run(args) => run(&args),
-        Command::Check(args) => check(&args),
         Command::Cast(args) => cast::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Vertices => print(
@@ -140,7 +140,7 @@ fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) ->
     })
 }
 
-fn check(args: &Check) -> Result<()> {
+fn check(args: &Check) -> Result<ExitCode> {
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
     let read = [("the program", args.program.as_path())];
     args.model.overwrite.check(&args.model.outputs(), &read)?;
@@ -155,5 +155,10 @@ fn check(args: &Check) -> Result<()> {
         Overflow::InDetail,
     )?
     .commit((&plan).into(), None)?;
-    print(format!("{report:#}"))
+    print(format!("{report:#}"))?;
+    let Some(first) = report.refused.first() else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    terminal::error(format!("a real chip would not run {first}"));
+    Ok(ExitCode::FAILURE)
 }

@@ -18,7 +18,7 @@ mod homes;
 mod host_memory;
 mod lower;
 mod memory;
-mod notes;
+pub(crate) mod notes;
 mod options;
 mod overflow;
 pub(crate) mod rows;
@@ -132,6 +132,11 @@ impl Plan {
     /// The device that it was planned for.
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    /// Each step that a real chip would refuse to run, such as a product of a shape that its vertex cannot take, and why.
+    pub fn refusals(&self) -> Vec<String> {
+        notes::listed(&self.notes.refusals, &self.program)
     }
 
     /// Whether every tile can hold its data. Code, stack and exchange tables are not counted.

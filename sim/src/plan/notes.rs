@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Device;
 use crate::program::{Block, HostStep, Map, Op, Program, Step, StepId, ValueId};
+use crate::vertex::Bound;
 use crate::vertex::builtin::in_place_form;
 
 #[derive(Debug, Default)]
@@ -14,6 +15,10 @@ pub(crate) struct Notes {
     pub warnings: BTreeMap<StepId, Vec<String>>,
     /// Those among them that are given only once.
     remarks: BTreeSet<String>,
+    /// Why the real vertex of a step would refuse it.
+    pub refusals: BTreeMap<StepId, Vec<String>>,
+    /// The steps whose vertices have no cost.
+    pub costless: BTreeSet<StepId>,
     /// For a loop that copies results home, how it could avoid that.
     pub advice: BTreeMap<StepId, String>,
     /// The first step that cannot be run, and why.
@@ -28,8 +33,17 @@ impl Notes {
         if !bound.warnings.is_empty() {
             self.warnings.insert(step, bound.warnings.clone());
         }
-        let lacks_unit = bound.needs_fp8_unit && device != Device::C600;
-        let lacking = lacks_unit.then(|| format!("a {device} has no fp8 unit, so it could not run this vertex; it is costed as on a c600"));
+        let refusals = refusals(bound, device);
+        if !refusals.is_empty() {
+            self.refusals.insert(step, refusals);
+        }
+        let vertex = &map.equation.vertex;
+        let lacks_cost = !vertex.is_empty() && bound.lacks_cost(device);
+        if lacks_cost {
+            self.costless.insert(step);
+        }
+        let lacking = lacks_cost
+            .then(|| format!("`{vertex}` has no `perf_estimate`, so it counts as 0 cycles"));
         let note = program
             .annotation(step)
             .and_then(|annotation| annotation.report_note.clone());
@@ -37,14 +51,6 @@ impl Notes {
             if self.remarks.insert(remark.clone()) {
                 self.warnings.entry(step).or_default().push(remark);
             }
-        }
-        let needed = bound.interleaved_bytes;
-        let interleaved = device.interleaved_bytes();
-        if needed > interleaved {
-            let warning = format!(
-                "the real vertex needs {needed} bytes in interleaved memory, of which a {device} tile has {interleaved}"
-            );
-            self.warnings.entry(step).or_default().push(warning);
         }
         match &bound.kernel {
             Some(kernel) => self.reads_clock |= kernel.reads_clock,
@@ -99,6 +105,34 @@ impl Notes {
             );
         }
     }
+}
+
+/// Each sentence, after its step.
+pub(crate) fn listed(by_step: &BTreeMap<StepId, Vec<String>>, program: &Program) -> Vec<String> {
+    let mut all = Vec::new();
+    for (&step, sentences) in by_step {
+        let step = program.step_info(step);
+        all.extend(
+            sentences
+                .iter()
+                .map(|sentence| format!("{step}: {sentence}")),
+        );
+    }
+    all
+}
+
+fn refusals(bound: &Bound, device: Device) -> Vec<String> {
+    let mut refusals = bound.refusals.clone();
+    if bound.needs_fp8_unit && device != Device::C600 {
+        refusals.push(format!("a {device} has no fp8 unit, so it could not run the real vertex; it is costed as on a c600"));
+    }
+    let (needed, interleaved) = (bound.interleaved_bytes, device.interleaved_bytes());
+    if needed > interleaved {
+        refusals.push(format!(
+            "the real vertex needs {needed} bytes in interleaved memory, of which a {device} tile has {interleaved}"
+        ));
+    }
+    refusals
 }
 
 /// Which vertex makes each value of a block, and which step uses it last.

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::Plan;
 use crate::plan::actions::{self, Action};
-use crate::plan::costs;
 use crate::plan::history::History;
 use crate::plan::transfer::Traffic;
+use crate::plan::{costs, notes};
 use crate::program::StepId;
 use crate::text::grouped;
 use crate::vertex::Origin;
@@ -64,6 +64,7 @@ impl Figures<'_> {
             device: plan.device,
             fits: plan.fits(),
             out_of_memory: plan.out_of_memory().map(|fault| fault.message),
+            refused: plan.refusals(),
             memory: memory::of(plan),
             exchange: Exchange {
                 bytes_sent: traffic.sent,
@@ -175,12 +176,15 @@ impl Figures<'_> {
             };
             Some(format!("{} {taken}", self.plan.program.step_info(step)))
         };
-        match self.history {
-            Some(_) => Vec::new(),
-            None => actions::flattened(&self.plan.actions)
-                .filter_map(of_action)
-                .collect(),
+        let mut assumptions = Vec::new();
+        for &step in &self.plan.notes.costless {
+            let step = self.plan.program.step_info(step);
+            assumptions.push(format!("{step} takes 0 cycles, as its vertex has no cost"));
         }
+        if self.history.is_none() {
+            assumptions.extend(actions::flattened(&self.plan.actions).filter_map(of_action));
+        }
+        assumptions
     }
 
     fn step(&self, id: StepId, tally: &StepTally) -> Step {
@@ -244,12 +248,12 @@ impl Figures<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let mut all = Vec::new();
-        for (&step, warnings) in &self.plan.notes.warnings {
-            let step = self.plan.program.step_info(step);
-            all.extend(warnings.iter().map(|warning| format!("{step}: {warning}")));
-        }
-        all
+        let plan = self.plan;
+        [
+            plan.refusals(),
+            notes::listed(&plan.notes.warnings, &plan.program),
+        ]
+        .concat()
     }
 
     fn tiles(&self) -> Vec<Tile> {

@@ -39,6 +39,8 @@ pub struct Report {
     pub fits: bool,
     /// Why it does not fit.
     pub out_of_memory: Option<String>,
+    /// Each step that a real chip would refuse to run, and why. These are among the `warnings` too.
+    pub refused: Vec<String>,
     /// Tile memory.
     pub memory: Memory,
     /// Bytes between different tiles.
@@ -169,7 +171,7 @@ pub struct Cycles {
     pub seconds: f64,
     /// False if the total rests on any of the `assumptions`, or is only a lower bound.
     pub exact: bool,
-    /// The numbers of passes, branches and costs that only a run can know, and what was taken for each.
+    /// The numbers of passes, branches and costs that only a run can know, the vertices with no cost, and what was taken for each.
     pub assumptions: Vec<String>,
     /// The first tile with the most `compute`.
     pub busiest_tile: u16,

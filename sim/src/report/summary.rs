@@ -41,6 +41,14 @@ impl Report {
             "{verdict} on {device}, using {tiles} (code, stack and exchange tables are not counted)"
         )?;
 
+        if let Some(first) = self.refused.first() {
+            writeln!(
+                f,
+                "  refused   a real chip would not run {}",
+                printable(first)
+            )?;
+        }
+
         let peak = grouped(memory.peak_bytes);
         let size = grouped(memory.tile_bytes);
         let share = percent(memory.peak_bytes, memory.tile_bytes);

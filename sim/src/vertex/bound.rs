@@ -42,6 +42,8 @@ pub(crate) struct Bound {
     /// For a vertex that is not known, what its file says that it costs.
     pub saved_cost: Option<SavedCost>,
     pub warnings: Vec<String>,
+    /// Why the real vertex would refuse it.
+    pub refusals: Vec<String>,
     /// Warnings that a report gives only once, however many steps have them.
     pub remarks: Vec<String>,
     /// How much of its fields the real vertex needs in interleaved memory.
@@ -81,6 +83,7 @@ impl Bound {
             perf_estimate: equation.perf_estimate,
             saved_cost: None,
             warnings: Vec::new(),
+            refusals: Vec::new(),
             remarks: Vec::new(),
             interleaved_bytes: 0,
             needs_fp8_unit: false,
@@ -95,6 +98,7 @@ impl Bound {
             perf_estimate: self.perf_estimate,
             saved_cost: Some(saved),
             warnings: self.warnings.clone(),
+            refusals: self.refusals.clone(),
             remarks: self.remarks.clone(),
             interleaved_bytes: self.interleaved_bytes,
             needs_fp8_unit: self.needs_fp8_unit,
@@ -114,6 +118,11 @@ impl Bound {
             None => self.saved_cost.as_ref().and_then(saved),
         };
         Ok(modelled.unwrap_or(Cost::new(self.perf_estimate, Origin::PerfEstimate)))
+    }
+
+    /// Whether nothing says how long it takes.
+    pub fn lacks_cost(&self, device: Device) -> bool {
+        !self.cost_depends_on_data() && self.cost(device) == Ok(Cost::new(0, Origin::PerfEstimate))
     }
 
     pub fn cost_depends_on_data(&self) -> bool {

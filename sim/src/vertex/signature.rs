@@ -158,7 +158,12 @@ impl<'a> Signature<'a> {
         self.equation.floats.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Lets the equation run, with a warning in the report: for a size that the real vertex would refuse, say.
+    /// Says that the real vertex would refuse this equation. It still runs here, but it fails `quartile check`.
+    pub fn refuse_on_chip(&mut self, reason: impl std::fmt::Display) {
+        self.bound.refusals.push(reason.to_string());
+    }
+
+    /// Lets the equation run, with a warning in the report.
     pub fn warn(&mut self, warning: impl std::fmt::Display) {
         self.bound.warnings.push(warning.to_string());
     }
@@ -340,11 +345,11 @@ impl<'a> Signature<'a> {
         self.bound.needs_fp8_unit = true;
     }
 
-    /// A count that the chip keeps in 16 bits. A larger one runs here, with a warning.
+    /// A count that the chip keeps in 16 bits. A larger one runs only here.
     pub(crate) fn short_count(&mut self, name: &str) -> Checked<usize> {
         let value = self.count(name)?;
         if value > usize::from(u16::MAX) {
-            self.warn(format!(
+            self.refuse_on_chip(format!(
                 "`{name}` is {value}, but the real vertex takes at most 65535"
             ));
         }

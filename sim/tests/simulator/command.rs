@@ -353,3 +353,20 @@ fn a_cpp_vertex_is_not_compiled_unasked_and_the_message_says_how() {
     };
     folder.expect("run program.json --codelets .", 2, &[allowed]);
 }
+
+#[test]
+fn a_step_that_the_real_vertex_refuses_runs_but_fails_a_check() -> Test {
+    let folder = Folder::new();
+    for (result, code) in [(DataType::Float32, 0), (DataType::Float16, 1)] {
+        let graph = Graph::new();
+        let x = graph
+            .variable("x", [[quartile_sim::half::f16::ONE; 8]])?
+            .put_sharded([0])?;
+        x.dot(x, result)?.store("y")?;
+        graph.save(folder.path("p"))?;
+        folder.expect("run p/program.json --inputs p/inputs.npz", 0, &[]);
+        let summary = folder.expect("check p/program.json", code, &[]);
+        assert_eq!(summary.contains("two at a time"), code == 1, "{summary}");
+    }
+    Ok(())
+}

@@ -299,7 +299,7 @@ fn bind_product(signature: &mut Signature) -> Checked<Kernel> {
 fn warn_of_columns(signature: &mut Signature, unit: Unit, columns: usize, result: DataType) {
     let what = format!("`outChansPerGroup`, the rows of the weights, is {columns}");
     if !columns.is_multiple_of(unit.units) {
-        signature.warn(format!(
+        signature.refuse_on_chip(format!(
             "{what}, but the real vertex takes a multiple of {}",
             unit.units
         ));
@@ -307,7 +307,7 @@ fn warn_of_columns(signature: &mut Signature, unit: Unit, columns: usize, result
     // The stride from one row of results to the next is 10 signed bits, in units of 8 bytes.
     let most = 512 * 8 / crate::host::element_size(result);
     if columns > most {
-        signature.warn(format!("{what}, but the real vertex takes at most {most}"));
+        signature.refuse_on_chip(format!("{what}, but the real vertex takes at most {most}"));
     }
 }
 
@@ -392,8 +392,9 @@ fn bind_dot(signature: &mut Signature) -> Checked<Kernel> {
         .try_for_each(|(name, value)| signature.fixed(name, value))?;
     let length = signature.short_count("inChansPerGroup")?;
     if result == DataType::Float16 {
-        signature
-            .warn("the real vertex makes `half` results two at a time, so it cannot make just one");
+        signature.refuse_on_chip(
+            "the real vertex makes `half` results two at a time, so it cannot make just one",
+        );
     }
     require!(
         length % 2 == 0,

@@ -27,7 +27,6 @@ pub(super) struct Codelet {
     pub unit: Arc<Unit>,
     pub loaded: Arc<Loaded>,
     pub time_limit: Duration,
-    pub has_estimate: bool,
 }
 
 impl Vertex for Codelet {
@@ -140,11 +139,6 @@ impl Codelet {
             signature.remark(format!(
                 "`{vertex}` of {} is compiled {with} `__IPU__`",
                 self.unit.request.file()
-            ));
-        }
-        if !self.has_estimate {
-            signature.remark(format!(
-                "`{vertex}` has no `perf_estimate`, so it counts as 0 cycles"
             ));
         }
     }

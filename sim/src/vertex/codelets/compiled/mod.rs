@@ -105,7 +105,6 @@ pub(super) fn vertex(codelets: &Codelets, source: &Path, equation: &Equation) ->
             unit,
             loaded: codelets.loaded.clone(),
             time_limit: codelets.time_limit,
-            has_estimate: equation.perf_estimate > 0,
         }))),
         Err(Failure::NoToolchain(mend)) => Ok(Err(mend)),
         Err(Failure::Refused(why)) => Err(VertexError::new(why)),
