@@ -130,6 +130,7 @@ impl Instance {
         let inputs: Vec<_> = inputs.into_iter().collect();
         let is_held = |input: usize| !matches!(self.held[input], Held::Nothing);
         let given = self.names.arrange(&self.plan.program, &inputs, is_held)?;
+        let before = self.before_run(&given);
         for (input, bytes) in given.iter().enumerate() {
             if let Some(bytes) = bytes {
                 self.send(input, bytes);
@@ -145,25 +146,53 @@ impl Instance {
             });
         let bytes: Vec<_> = bytes.collect();
 
-        let plan = &*self.plan;
-        let updated = plan
-            .program
-            .residents
-            .iter()
-            .enumerate()
-            .filter(|(_, resident)| resident.next.is_some());
-        let before: Vec<_> = updated
-            .map(|(index, _)| (index, self.arena.resident(plan, index)))
-            .collect();
-        let outputs = runner::run(plan, &mut self.arena, &bytes, self.bytes_sent, options);
+        let outputs = runner::run(
+            &self.plan,
+            &mut self.arena,
+            &bytes,
+            self.bytes_sent,
+            options,
+        );
         match &outputs {
             Ok(_) => self.bytes_sent = 0,
-            Err(_) => before
-                .iter()
-                .for_each(|(index, bytes)| self.arena.set_resident(plan, *index, bytes)),
+            Err(_) => self.restore(before),
         }
         outputs
     }
+
+    fn before_run(&self, given: &[Option<&[u8]>]) -> Before {
+        let mut residents = Vec::new();
+        for (index, resident) in self.plan.program.residents.iter().enumerate() {
+            if resident.next.is_some() || given[resident.input].is_some() {
+                let has_value = matches!(self.held[resident.input], Held::OnTiles);
+                residents.push((
+                    index,
+                    has_value.then(|| self.arena.resident(&self.plan, index)),
+                ));
+            }
+        }
+        Before {
+            residents,
+            bytes_sent: self.bytes_sent,
+        }
+    }
+
+    fn restore(&mut self, before: Before) {
+        for (index, bytes) in before.residents {
+            match bytes {
+                Some(bytes) => self.arena.set_resident(&self.plan, index, &bytes),
+                None => self.held[self.plan.program.residents[index].input] = Held::Nothing,
+            }
+        }
+        self.bytes_sent = before.bytes_sent;
+    }
+}
+
+/// What a failed run must put back.
+struct Before {
+    /// The index of each resident value that the run may change, and its bytes if it has any.
+    residents: Vec<(usize, Option<Vec<u8>>)>,
+    bytes_sent: u64,
 }
 
 impl fmt::Debug for Instance {

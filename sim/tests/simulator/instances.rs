@@ -189,3 +189,19 @@ fn another_thread_can_cancel_a_run_and_nothing_is_lost() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn a_failed_run_does_not_keep_the_resident_values_that_it_was_given() -> Test {
+    let graph = Graph::new();
+    let weights = graph.resident("weights", [1.0], [0])?;
+    weights.add(weights)?.store("y")?;
+    let mut instance = Session::new(&graph)?.into_instance()?;
+    let strict = RunOptions::default().stop_at_non_finite(true);
+    assert!(
+        instance
+            .run_with([("weights", HostTensor::new([f32::NAN])?)], &strict)
+            .is_err()
+    );
+    assert_eq!(instance.resident("weights")?.to_vec::<f32>()?, [1.0]);
+    Ok(())
+}
