@@ -51,7 +51,7 @@ pub use device::Device;
 pub use error::{Error, Fault, FaultKind, Result};
 pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
 pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
-pub use machine::{Instance, Outputs, RunOptions};
+pub use machine::{Instance, Outputs, RandomState, RunOptions};
 pub use plan::{Plan, PlanError, PlanErrorKind, PlanOptions};
 pub use program::{
     BuildError, BuildErrorKind, Pass, Program, ProgramBuilder, Scan, Site, StepInfo, ValueId,

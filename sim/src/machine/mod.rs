@@ -12,6 +12,7 @@ mod options;
 mod outputs;
 mod phase;
 mod prepared;
+mod random_state;
 mod runner;
 mod schedule;
 mod stage;
@@ -22,6 +23,7 @@ mod worker;
 pub use instance::Instance;
 pub use options::RunOptions;
 pub use outputs::Outputs;
+pub use random_state::RandomState;
 
 use self::inputs::InputNames;
 use self::memory::Arena;

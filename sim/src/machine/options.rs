@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
+use super::RandomState;
 use super::stop::{Ran, Stop};
 use crate::Cancel;
 use crate::Progress;
@@ -15,6 +16,7 @@ pub struct RunOptions {
     pub(super) threads: Option<NonZeroUsize>,
     pub(super) mode: Mode<'static>,
     pub(super) rounding_seed: Option<u64>,
+    pub(super) random_state: Option<RandomState>,
     pub(super) stop_at_non_finite: bool,
     pub(super) progress: Progress,
     pub(super) poison: bool,
@@ -48,6 +50,14 @@ impl RunOptions {
     pub fn stochastic_rounding(self, seed: u64) -> Self {
         Self {
             rounding_seed: Some(seed),
+            ..self
+        }
+    }
+
+    /// Draws from this state, and not from that of the run's own tiles. A run that fails leaves it as it was.
+    pub fn random_state(self, state: RandomState) -> Self {
+        Self {
+            random_state: Some(state),
             ..self
         }
     }

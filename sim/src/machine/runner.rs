@@ -43,6 +43,11 @@ pub(super) fn run(
         wire: memory::zeroed(schedule::wire_bytes(&plan.actions))?,
         history: History::new(plan, resident_bytes),
     };
+    let kept = machine.tiles.iter_mut().map(|tile| &mut tile.state.kept);
+    let shared = options
+        .random_state
+        .as_ref()
+        .map(|state| (state, state.lend(kept)));
     machine
         .run(threads)
         .map_err(|stop| stop.error(&plan.program))?;
@@ -58,6 +63,9 @@ pub(super) fn run(
     }
     let outputs = Outputs::collect(plan, host, &tiles, history);
     arena.kept = tiles.into_iter().map(|tile| tile.state.kept).collect();
+    if let Some((state, lent)) = shared {
+        state.take_back(&lent, &arena.kept);
+    }
     outputs
 }
 

@@ -58,12 +58,19 @@ pub(crate) struct Signals {
     pub overdue: Cancel,
 }
 
+/// One tile's random state.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Draws {
+    /// Each worker's random number generator.
+    pub generators: Option<[[u64; 2]; WORKERS]>,
+    /// How many values it has rounded stochastically.
+    pub roundings: u64,
+}
+
 /// What a tile keeps from run to run, besides its memory. Few tiles have any of it, so it is made on demand.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kept {
-    /// Each worker's random number generator.
-    pub generators: Option<[[u64; 2]; WORKERS]>,
-    pub rounding_draws: u64,
+    pub draws: Draws,
     /// The static data of each C++ vertex that has changed its own.
     #[cfg(feature = "codelets")]
     pub statics: std::collections::BTreeMap<super::codelets::Digest, Vec<u8>>,

@@ -69,7 +69,7 @@ impl Noise {
             drawn: tile
                 .kept
                 .as_ref()
-                .map_or(0, |kept| kept.rounding_draws)
+                .map_or(0, |kept| kept.draws.roundings)
                 .into(),
         })
     }
@@ -81,6 +81,6 @@ impl Noise {
     }
 
     pub fn suspend(self, tile: &mut TileState) {
-        tile.kept.get_or_insert_default().rounding_draws = self.drawn.into_inner();
+        tile.kept.get_or_insert_default().draws.roundings = self.drawn.into_inner();
     }
 }

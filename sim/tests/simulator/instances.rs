@@ -205,3 +205,20 @@ fn a_failed_run_does_not_keep_the_resident_values_that_it_was_given() -> Test {
     assert_eq!(instance.resident("weights")?.to_vec::<f32>()?, [1.0]);
     Ok(())
 }
+
+#[test]
+fn programs_that_share_a_random_state_draw_as_one_chip_does() -> Test {
+    let graph = Graph::new();
+    graph
+        .random_normal(TensorType::new(DataType::Float32, &[4]), 0.0, 1.0, [7])?
+        .store("y")?;
+    let mut one_chip = Session::new(&graph)?.into_instance()?;
+    let shared = RunOptions::default().random_state(quartile_sim::RandomState::default());
+    let mut seen = Vec::new();
+    for _ in 0..3 {
+        let draws = Session::new(&graph)?.run_with([], &shared)?;
+        assert!(draws == one_chip.run([])? && !seen.contains(&draws));
+        seen.push(draws);
+    }
+    Ok(())
+}

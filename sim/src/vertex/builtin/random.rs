@@ -181,6 +181,7 @@ fn bind_set(signature: &mut Signature) -> Checked<Kernel> {
 pub(crate) fn generators<'f>(fields: &'f mut crate::vertex::Fields) -> &'f mut [[u64; 2]; WORKERS] {
     let tile = fields.tile();
     let kept = fields.tile.kept.get_or_insert_default();
-    kept.generators
+    kept.draws
+        .generators
         .get_or_insert_with(|| initial_generators(tile))
 }
