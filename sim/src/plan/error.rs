@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::vertex::VertexError;
-use crate::{Device, Error, StepInfo, Violation, limits};
+use crate::{Cancel, Device, Error, StepInfo, Violation, limits};
 
 /// A program that cannot be planned. One that merely does not fit has a plan, whose report says so.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,12 +46,22 @@ pub enum PlanErrorKind {
     /// A value that was to be kept cannot be.
     #[error("{0}")]
     Keep(String),
+    /// Another thread asked for an end to it.
+    #[error("planning was cancelled")]
+    Cancelled,
     /// A build with debug assertions found a bug in the planner.
     #[error(transparent)]
     Unsound(Violation),
 }
 
 pub(crate) type Planned<T> = Result<T, PlanErrorKind>;
+
+pub(super) fn check_cancelled(cancel: &Cancel) -> Planned<()> {
+    match cancel.is_cancelled() {
+        true => Err(PlanErrorKind::Cancelled),
+        false => Ok(()),
+    }
+}
 
 impl fmt::Display for PlanError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -79,6 +89,9 @@ impl PlanErrorKind {
 
 impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
-        Self::invalid(error)
+        match error.kind {
+            PlanErrorKind::Cancelled => Self::Cancelled,
+            _ => Self::invalid(error),
+        }
     }
 }

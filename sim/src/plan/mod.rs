@@ -69,30 +69,29 @@ pub struct Plan {
 impl Plan {
     /// Plans a program.
     pub fn new(program: &Program, device: Device) -> Result<Self> {
-        Self::keeping(program, device, &[])
-    }
-
-    /// Plans a program so that a run also returns the values with these names; see [`PlanOptions::keep`].
-    pub fn keeping(program: &Program, device: Device, names: &[&str]) -> Result<Self> {
-        let options = names
-            .iter()
-            .fold(PlanOptions::new(device), |options, name| options.keep(name));
-        Ok(Self::with_options(program, &options)?)
+        Ok(Self::with_options(program, &PlanOptions::new(device))?)
     }
 
     /// Plans a program, with an error that says which kind of thing was wrong and at which step.
     pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
         let keep = lower::find_all(program, &options.keep)?;
-        let mut plan = Self::in_order(program, options.device, &keep)?;
+        let mut plan = Self::in_order(program, options, &keep)?;
         if let Some(rewritten) = passes::rewrite(program) {
-            match Self::in_order(&rewritten, options.device, &keep) {
+            match Self::in_order(&rewritten, options, &keep) {
                 Ok(other) if other.is_better_than(&plan) => {
                     plan = Self {
                         program: rewritten.as_written(program),
                         ..other
                     }
                 }
-                Err(error) if matches!(error.kind, PlanErrorKind::Unsound(_)) => return Err(error),
+                Err(error)
+                    if matches!(
+                        error.kind,
+                        PlanErrorKind::Unsound(_) | PlanErrorKind::Cancelled
+                    ) =>
+                {
+                    return Err(error);
+                }
                 // One that passes a limit is merely no better.
                 _ => {}
             }
@@ -115,9 +114,13 @@ impl Plan {
     }
 
     /// Plans the steps in the order in which they stand.
-    fn in_order(program: &Program, device: Device, keep: &[ValueId]) -> Result<Self, PlanError> {
-        let mut plan = lower::plan(program, device, keep)?;
-        plan.tiles = addresses::assign(&mut plan.rows, device);
+    fn in_order(
+        program: &Program,
+        options: &PlanOptions,
+        keep: &[ValueId],
+    ) -> Result<Self, PlanError> {
+        let mut plan = lower::plan(program, options, keep)?;
+        plan.tiles = addresses::assign(&mut plan.rows, options)?;
         if cfg!(debug_assertions) {
             plan.verify().map_err(PlanErrorKind::Unsound)?;
         }

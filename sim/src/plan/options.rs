@@ -1,6 +1,6 @@
 //! How to plan a program.
 
-use crate::Device;
+use crate::{Cancel, Device};
 
 /// Settings for [`Plan::with_options`](crate::Plan::with_options).
 #[derive(Clone, Debug, Default)]
@@ -9,6 +9,7 @@ pub struct PlanOptions {
     pub(super) device: Device,
     pub(super) keep: Vec<String>,
     pub(super) report_only: bool,
+    pub(super) cancel: Cancel,
 }
 
 impl PlanOptions {
@@ -25,6 +26,11 @@ impl PlanOptions {
     pub fn keep(mut self, name: &str) -> Self {
         self.keep.push(name.into());
         self
+    }
+
+    /// Stops when another thread sets this flag.
+    pub fn cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
     }
 
     /// Accepts even a single value that is too large for any run to hold on the host.

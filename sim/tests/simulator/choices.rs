@@ -4,7 +4,8 @@ use quartile_sim::ndarray::Array2;
 use quartile_sim::report::Cause;
 use quartile_sim::vertex::{BinaryOp, UnaryOp};
 use quartile_sim::{
-    Device, Error, FaultKind, Graph, HostTensor, Plan, Report, Result, RunOptions, Session, Tensor,
+    Device, Error, FaultKind, Graph, HostTensor, Plan, PlanOptions, Report, Result, RunOptions,
+    Session, Tensor,
 };
 
 use crate::command::Folder;
@@ -290,7 +291,10 @@ fn a_value_in_a_branch_that_is_not_taken_is_not_kept() -> Test {
         ids.push(graph.constant(branch as i32)?.id());
         Ok([])
     })?;
-    let plan = Plan::keeping(&graph.program()?, Device::Gc200, &[&ids[0], &ids[1]])?;
+    let plan = Plan::with_options(
+        &graph.program()?,
+        &PlanOptions::default().keep(&ids[0]).keep(&ids[1]),
+    )?;
     let outputs = plan.run(&[], &RunOptions::default())?;
     assert!(outputs.iter().eq([(&*ids[1], &HostTensor::new(1)?)]));
     assert!(outputs.warnings()[0].contains("never ran"));

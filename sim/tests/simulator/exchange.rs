@@ -3,7 +3,9 @@
 use quartile_sim::ndarray::{self, Array2, s};
 use quartile_sim::report::Cause;
 use quartile_sim::vertex::{Origin, UnaryOp};
-use quartile_sim::{Device, Graph, HostTensor, Plan, Result, RunOptions, Session, Tensor};
+use quartile_sim::{
+    Device, Graph, HostTensor, Plan, PlanOptions, Result, RunOptions, Session, Tensor,
+};
 
 use crate::{Test, elements, report, unsent};
 
@@ -122,7 +124,10 @@ fn keeping_a_value_changes_no_figure_and_no_other_output() -> Test {
 
     let program = graph.program()?;
     let plain = Plan::new(&program, Device::Gc200)?;
-    let keeping = Plan::keeping(&program, Device::Gc200, &[&moved.id(), &moved.id()])?;
+    let keeping = Plan::with_options(
+        &program,
+        &PlanOptions::default().keep(&moved.id()).keep(&moved.id()),
+    )?;
     assert_eq!(keeping.report(), plain.report());
     let inputs = [("x", HostTensor::new(&data)?)];
     let outputs = keeping.run(&inputs, &RunOptions::default())?;

@@ -4,7 +4,7 @@ use quartile_sim::half::f16;
 use quartile_sim::ndarray::Array2;
 use quartile_sim::vertex::{ReduceOp, Registry};
 use quartile_sim::{
-    DataType, Device, Graph, HostTensor, Outputs, Plan, Program, Result, RunOptions,
+    DataType, Device, Graph, HostTensor, Outputs, Plan, PlanOptions, Program, Result, RunOptions,
 };
 
 use crate::{Test, assert_fails, row};
@@ -52,7 +52,13 @@ fn every_step_of_format_1_runs_and_writes_back_the_same() -> Test {
 fn any_named_value_can_be_kept() -> Test {
     let program = Program::from_json(EVERY_STEP, &Registry::default())?;
     let outputs = run(
-        &Plan::keeping(&program, Device::Gc200, &["rows", "swapped", "total"])?,
+        &Plan::with_options(
+            &program,
+            &PlanOptions::default()
+                .keep("rows")
+                .keep("swapped")
+                .keep("total"),
+        )?,
         0,
     )?;
     assert_eq!(
@@ -65,7 +71,7 @@ fn any_named_value_can_be_kept() -> Test {
     );
     assert_eq!(outputs.iter().count(), 5);
     assert_fails(
-        Plan::keeping(&program, Device::Gc200, &["swaped"]),
+        Plan::with_options(&program, &PlanOptions::default().keep("swaped")).map_err(Into::into),
         &["did you mean `swapped`"],
     );
     Ok(())
@@ -450,5 +456,17 @@ fn an_equation_runs_on_its_own_last_list_of_tiles() -> Test {
         plan(&format!("{before}\"tiles\":[5,6.5]{after}")),
         &["`tiles`", "[5,<HERE>6.5]"],
     );
+    Ok(())
+}
+
+#[test]
+fn planning_stops_when_it_is_cancelled() -> Test {
+    let program = Program::from_json(EVERY_STEP, &Registry::default())?;
+    let cancel = quartile_sim::Cancel::default();
+    let options = PlanOptions::default().cancel(cancel.clone());
+    Plan::with_options(&program, &options)?;
+    cancel.cancel();
+    let stopped = Plan::with_options(&program, &options).unwrap_err();
+    assert!(matches!(stopped.into(), quartile_sim::Error::Cancelled));
     Ok(())
 }

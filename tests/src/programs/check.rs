@@ -10,7 +10,8 @@ use ndarray::ArrayD;
 use quartile_sim::report::Group;
 use quartile_sim::vertex::{Kernel, Registry, Signature, Vertex, VertexError};
 use quartile_sim::{
-    Conversion, Device, HostTensor, Instance, Outputs, Plan, Program, Report, Result, RunOptions,
+    Conversion, Device, HostTensor, Instance, Outputs, Plan, PlanOptions, Program, Report, Result,
+    RunOptions,
 };
 
 use super::generate::{self, Size};
@@ -92,7 +93,10 @@ fn check(
     let registry = registry(&left_caller)?;
     // What is planned has been through the writer too.
     let program = Program::from_json(Program::from_json(json, &registry)?.to_json()?, &registry)?;
-    let plan = Plan::keeping(&program, device, &[&print::name(generated.kept)])?;
+    let plan = Plan::with_options(
+        &program,
+        &PlanOptions::new(device).keep(&print::name(generated.kept)),
+    )?;
     plan.verify()?;
     let report = plan.report();
     check_sums(&report, json);

@@ -5,6 +5,8 @@ mod fit;
 use std::rc::Rc;
 
 use self::fit::{Fit, Request};
+use super::PlanOptions;
+use super::error::{Planned, check_cancelled};
 use super::rows::{ALIGNMENT, Buffer, Row, RowId, Rows, Siting, Tick};
 use crate::Device;
 
@@ -82,7 +84,8 @@ fn in_turns(tiles: &[TileMemory], mut visit: impl FnMut(usize, usize, RowId)) {
     }
 }
 
-pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
+pub(super) fn assign(rows: &mut Rows, options: &PlanOptions) -> Planned<Vec<TileMemory>> {
+    let device = options.device;
     let needs = |buffer: &Buffer| (buffer.padded_bytes(), buffer.first_tick());
     let by_buffer: Vec<_> = rows.buffers.iter().map(needs).collect();
     let request = |row: Row| {
@@ -104,6 +107,7 @@ pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
     let mut requests: [Vec<Request>; NEIGHBOURS] = Default::default();
     let mut fitter = Fitter::new(device);
     for group in tiles.chunks_mut(NEIGHBOURS) {
+        check_cancelled(&options.cancel)?;
         requests.iter_mut().for_each(Vec::clear);
         in_turns(group, |tile, _, row| {
             requests[tile].push(request(rows[row]))
@@ -123,7 +127,7 @@ pub(super) fn assign(rows: &mut Rows, device: Device) -> Vec<TileMemory> {
     for guest in std::mem::take(&mut rows.guests).into_iter().rev() {
         rows[guest.row].address = rows[guest.home].address;
     }
-    tiles
+    Ok(tiles)
 }
 
 fn rows_by_tile(rows: &Rows, device: Device) -> Vec<TileMemory> {

@@ -25,13 +25,13 @@ use self::placement::Operand;
 use self::residents::Residents;
 use self::values::Values;
 use super::actions::Action;
-use super::error::Planned;
+use super::error::{Planned, check_cancelled};
 use super::homes::{self, Layout, Patience};
 use super::notes::Notes;
 use super::rows::{Content, RowId};
 use super::value::Value;
-use super::{Plan, PlanError, survey};
-use crate::Device;
+use super::{Plan, PlanError, PlanOptions, survey};
+use crate::Cancel;
 use crate::program::{Block, Op, Program, Step, ValueId};
 
 struct Walk<'p> {
@@ -41,10 +41,16 @@ struct Walk<'p> {
     keep: Keep,
     notes: Notes,
     patience: Patience,
+    cancel: &'p Cancel,
 }
 
 /// A plan with all but its addresses.
-pub(super) fn plan(program: &Program, device: Device, keep: &[ValueId]) -> Result<Plan, PlanError> {
+pub(super) fn plan(
+    program: &Program,
+    options: &PlanOptions,
+    keep: &[ValueId],
+) -> Result<Plan, PlanError> {
+    let device = options.device;
     let expected_rows = survey::expected_rows(program, device)?;
     let mut walk = Walk {
         program,
@@ -53,6 +59,7 @@ pub(super) fn plan(program: &Program, device: Device, keep: &[ValueId]) -> Resul
         keep: Keep::new(keep),
         notes: Notes::default(),
         patience: Patience::default(),
+        cancel: &options.cancel,
     };
     let mut residents = Residents::default();
     let inputs = walk.inputs(&mut residents)?;
@@ -126,6 +133,7 @@ impl Walk<'_> {
     /// The rest of a block whose uses have been counted, and whose inputs defined.
     fn steps(&mut self, block: &Block) -> Planned<Vec<Value>> {
         for step in &block.steps {
+            check_cancelled(self.cancel)?;
             self.chip.begin(step.id);
             let operands = self.values.take(&step.inputs);
             let results = self.step(step, operands)?;
