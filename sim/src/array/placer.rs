@@ -8,7 +8,7 @@ use super::layout::{Grid, Layout};
 use super::split::{Problem, Split};
 use crate::error::ensure;
 use crate::host::is_fp8;
-use crate::program::{Op, Tiles};
+use crate::program::{Mark, Op, Tiles};
 use crate::vertex::Equation;
 use crate::{DataType, Device, ProgramBuilder, Result, TensorType, ValueId};
 
@@ -81,6 +81,17 @@ impl Placer {
             builder,
             name,
         }
+    }
+
+    /// Forgets the values that a builder has taken back.
+    pub(crate) fn forget_since(&mut self, mark: &Mark) {
+        self.blocks.retain(|&array, known| {
+            known.retain(|blocks| !mark.precedes(blocks.rows));
+            !mark.precedes(array)
+        });
+        self.arrived
+            .retain(|&array, on_tiles| !mark.precedes(array) && !mark.precedes(*on_tiles));
+        self.is_on_tiles.retain(|&array, _| !mark.precedes(array));
     }
 
     /// The next tiles in turn, so that small arrays do not pile up on the first few. They start at a pair.

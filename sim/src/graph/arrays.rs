@@ -84,20 +84,21 @@ impl Graph {
         build: impl FnOnce(&mut Arrays, &[ValueId]) -> Result<ValueId>,
     ) -> Result<Tensor<'_>> {
         let values = self.values(operands)?;
-        let state = &mut *self.state.borrow_mut();
-        state.note_caller();
-        let mut arrays = placer
-            .unwrap_or(&mut state.placer)
-            .on(&mut state.builder, kind);
-        let made = build(&mut arrays, &values).map_err(|error| error.within(kind))?;
-        // A view of its own, as the operation may have given back an operand.
-        let shape = state.builder.ty(made).shape.clone();
-        let result = state.builder.reshape(made, &shape)?;
-        state.name_results(&format!("{kind}%{}", result.index()), &[result]);
-        state.list(kind, &values, &[result]);
-        Ok(Tensor {
-            graph: self,
-            node: state.node(result, None),
+        self.as_one_call(|| {
+            let state = &mut *self.state.borrow_mut();
+            let mut arrays = placer
+                .unwrap_or(&mut state.placer)
+                .on(&mut state.builder, kind);
+            let made = build(&mut arrays, &values).map_err(|error| error.within(kind))?;
+            // A view of its own, as the operation may have given back an operand.
+            let shape = state.builder.ty(made).shape.clone();
+            let result = state.builder.reshape(made, &shape)?;
+            state.name_results(&format!("{kind}%{}", result.index()), &[result]);
+            state.list(kind, &values, &[result]);
+            Ok(Tensor {
+                graph: self,
+                node: state.node(result, None),
+            })
         })
     }
 }
@@ -230,16 +231,20 @@ impl<'g> Array<'g> {
     /// Applies an operation to this and another of its data type, with NumPy's broadcasting.
     #[track_caller]
     pub fn binary(self, op: BinaryOp, other: impl Operand<'g>) -> Result<Self> {
-        self.with(op.label(), &[other.beside(self)?], |arrays, x| {
-            arrays.binary(op, x[0], x[1])
+        self.0.graph.as_one_call(|| {
+            self.with(op.label(), &[other.beside(self)?], |arrays, x| {
+                arrays.binary(op, x[0], x[1])
+            })
         })
     }
 
     /// `yes` where this is true, and `no` elsewhere. All three broadcast.
     #[track_caller]
     pub fn select(self, yes: Self, no: impl Operand<'g>) -> Result<Self> {
-        self.with("select", &[yes, no.beside(yes)?], |arrays, x| {
-            arrays.select(x[0], x[1], x[2])
+        self.0.graph.as_one_call(|| {
+            self.with("select", &[yes, no.beside(yes)?], |arrays, x| {
+                arrays.select(x[0], x[1], x[2])
+            })
         })
     }
 
@@ -258,8 +263,10 @@ impl<'g> Array<'g> {
     /// Adds `value` before and after the elements along an axis. A negative edge removes elements.
     #[track_caller]
     pub fn pad(self, axis: usize, edges: [isize; 2], value: impl Operand<'g>) -> Result<Self> {
-        self.with("pad", &[value.beside(self)?], |arrays, x| {
-            arrays.pad(x[0], x[1], axis, edges, 0)
+        self.0.graph.as_one_call(|| {
+            self.with("pad", &[value.beside(self)?], |arrays, x| {
+                arrays.pad(x[0], x[1], axis, edges, 0)
+            })
         })
     }
 
@@ -272,8 +279,10 @@ impl<'g> Array<'g> {
     /// This with `updates` in those rows. An index out of range is passed over.
     #[track_caller]
     pub fn scatter(self, op: ScatterOp, indices: Self, updates: impl Operand<'g>) -> Result<Self> {
-        self.with("scatter", &[indices, updates.beside(self)?], |arrays, x| {
-            arrays.scatter(op, x[0], x[1], x[2])
+        self.0.graph.as_one_call(|| {
+            self.with("scatter", &[indices, updates.beside(self)?], |arrays, x| {
+                arrays.scatter(op, x[0], x[1], x[2])
+            })
         })
     }
 

@@ -83,14 +83,16 @@ impl Graph {
         built
     }
 
-    /// Calls `build`, and gives all the steps that it adds the line of the user's call.
+    /// Calls `build`, and gives all the steps that it adds the line of the user's call. If it fails, they go again.
     #[track_caller]
-    pub(crate) fn as_one_call<T>(&self, build: impl FnOnce() -> T) -> T {
+    pub(crate) fn as_one_call<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<T> {
         self.state.borrow_mut().note_caller();
+        let extent = self.state.borrow_mut().extent();
         let before = std::mem::replace(&mut self.state.borrow_mut().keeps_line, true);
         let built = build();
-        self.state.borrow_mut().keeps_line = before;
-        built
+        let mut state = self.state.borrow_mut();
+        state.keeps_line = before;
+        built.inspect_err(|_| state.shrink_to(&extent))
     }
 
     /// The id of each tensor, in order of creation. As in popxl, an incoming stream is one, and so is the

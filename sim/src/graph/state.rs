@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Operation;
 use crate::array::Placer;
 use crate::error::ensure;
-use crate::program::{Op, Tiles};
+use crate::program::{Mark, Op, Tiles};
 use crate::{BuildError, Error, HostTensor, ProgramBuilder, Result, TensorType, ValueId};
 
 /// What a [`Tensor`](super::Tensor) stands for.
@@ -66,7 +66,34 @@ pub(super) fn refused(error: BuildError) -> Error {
     ))
 }
 
+/// How much a graph held.
+pub(super) struct Extent {
+    mark: Mark,
+    nodes: usize,
+    tensors: usize,
+    operations: usize,
+}
+
 impl State {
+    pub fn extent(&mut self) -> Extent {
+        Extent {
+            mark: self.builder.mark(),
+            nodes: self.nodes.len(),
+            tensors: self.tensors.len(),
+            operations: self.operations.len(),
+        }
+    }
+
+    pub fn shrink_to(&mut self, extent: &Extent) {
+        self.builder.undo_to(&extent.mark);
+        self.placer.forget_since(&extent.mark);
+        self.nodes.truncate(extent.nodes);
+        self.operations.truncate(extent.operations);
+        for id in self.tensors.drain(extent.tensors..) {
+            self.ids.remove(&id);
+        }
+    }
+
     pub fn name(&self, value: ValueId) -> &str {
         self.builder.name(value)
     }

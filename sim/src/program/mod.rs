@@ -17,6 +17,7 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
 pub(crate) use equation::check_tile_constant;
 pub(crate) use ids::StepId;

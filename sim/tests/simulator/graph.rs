@@ -330,3 +330,22 @@ fn a_session_runs_again_with_new_streams_and_variables() -> Test {
     );
     Ok(())
 }
+
+#[test]
+fn a_call_that_fails_part_of_the_way_leaves_no_step() -> Test {
+    let build = |makes_mistakes: bool| {
+        let graph = Graph::new();
+        let x = graph.variable("x", [[1, 2], [3, 4]])?.array();
+        if makes_mistakes {
+            let before = (graph.program()?.to_json()?, graph.tensors());
+            assert!(x.unary(quartile_sim::vertex::UnaryOp::Exp).is_err());
+            assert!(x.binary(quartile_sim::vertex::BinaryOp::Atan2, 2).is_err());
+            assert!(x.softmax(1).is_err());
+            assert_eq!((graph.program()?.to_json()?, graph.tensors()), before);
+        }
+        x.add(x)?.store("y")?;
+        Session::new(&graph)?.run([])
+    };
+    assert_eq!(build(true)?, build(false)?);
+    Ok(())
+}

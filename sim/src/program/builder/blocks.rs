@@ -68,6 +68,13 @@ pub(super) struct OpenStep {
 }
 
 impl OpenStep {
+    /// Drops the outer values that were captured after it had this many operands.
+    pub fn release_from(&mut self, operands: usize) {
+        self.captured.retain(|_, index| *index < operands);
+        self.operands.truncate(operands);
+        self.block.inputs.truncate(operands);
+    }
+
     /// All its blocks, the current one last.
     pub fn blocks(&self) -> Vec<Block> {
         let earlier = self.earlier.iter().map(|(_, block)| block);

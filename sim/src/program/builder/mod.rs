@@ -7,6 +7,7 @@ mod loops;
 mod makers;
 mod residents;
 mod steps;
+mod undo;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
 pub use self::loops::{Pass, Scan};
 use self::makers::Maker;
+pub(crate) use self::undo::Mark;
 use super::labels::{Annotation, Label, Position};
 use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
 use crate::error::ensure;
