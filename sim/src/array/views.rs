@@ -1,12 +1,10 @@
 //! Views, which cost nothing, and constants. A view that would change nothing adds no step.
 
-use half::f16;
-
 use super::Arrays;
 use super::layout::Grid;
 use crate::error::ensure;
 use crate::fp8::{Encoder, Format};
-use crate::host::is_fp8;
+use crate::host::{convert, is_fp8};
 use crate::program::{Op, Tiles};
 use crate::{DataType, Error, HostTensor, Result, TensorType, ValueId};
 
@@ -50,9 +48,10 @@ fn bytes_of(value: f64, dtype: DataType) -> Result<Vec<u8>> {
         }};
     }
     Ok(match (dtype, Format::of(dtype)) {
-        (_, Some(format)) => vec![Encoder::new(format).encode_f32(value as f32)],
-        (DataType::Float32, _) => (value as f32).to_le_bytes().to_vec(),
-        (DataType::Float16, _) => f16::from_f32(value as f32).to_le_bytes().to_vec(),
+        (_, Some(format)) => vec![Encoder::new(format).encode(value)],
+        (DataType::Float32 | DataType::Float16, _) => {
+            convert::elements(DataType::Float64, &value.to_le_bytes(), dtype)?
+        }
         (DataType::Int32, _) => whole!(i32),
         (DataType::Uint32, _) => whole!(u32),
         (DataType::Int16, _) => whole!(i16),

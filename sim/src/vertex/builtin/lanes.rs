@@ -20,9 +20,20 @@ pub(super) trait Wide: Element + PartialOrd {
     fn tidy(self) -> Self {
         self
     }
+
+    /// Whether it is less than `other`, or is −0 and that is +0.
+    #[inline(always)]
+    fn is_below(self, other: Self) -> bool {
+        self < other
+    }
 }
 
 impl Wide for f32 {
+    #[inline(always)]
+    fn is_below(self, other: Self) -> bool {
+        (self < other) | ((self == other) & (self.to_bits() > other.to_bits()))
+    }
+
     #[inline(always)]
     fn tidy(self) -> Self {
         // Setting every bit takes one instruction fewer than choosing `f32::NAN`.
@@ -43,10 +54,10 @@ pub(super) trait Arithmetic: Wide {
     fn over(self, other: Self) -> Self;
     fn remainder(self, other: Self) -> Self;
 
-    /// As NumPy's, it passes NaN on.
+    /// IEEE 754's `maximum`, which passes NaN on and puts −0 below +0.
     #[inline(always)]
     fn larger_or_nan(self, other: Self) -> Self {
-        if other > self || other.partial_cmp(&other).is_none() {
+        if self.is_below(other) || other.partial_cmp(&other).is_none() {
             other
         } else {
             self
@@ -55,7 +66,7 @@ pub(super) trait Arithmetic: Wide {
 
     #[inline(always)]
     fn smaller_or_nan(self, other: Self) -> Self {
-        if other < self || other.partial_cmp(&other).is_none() {
+        if other.is_below(self) || other.partial_cmp(&other).is_none() {
             other
         } else {
             self
