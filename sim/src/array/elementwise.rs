@@ -10,7 +10,7 @@ use crate::fp8::{Format, Overflow};
 use crate::host::{element_size, is_fp8};
 use crate::program::{Op, Tiles};
 use crate::vertex::builtin::arrays::repeat::Repeats;
-use crate::vertex::builtin::arrays::{erfc, select};
+use crate::vertex::builtin::arrays::{erfc, floats, select};
 use crate::vertex::builtin::{binary, fill, unary};
 use crate::vertex::{BinaryOp, UnaryOp};
 use crate::{DataType, Result, TensorType, ValueId};
@@ -99,6 +99,24 @@ impl Arrays<'_> {
             arrays.run(erfc::equation(arrays.field(rows)), tiles, &[rows])
         })?;
         self.cast(result, dtype)
+    }
+
+    /// Rounds `float32` to the nearest `bfloat16`, which no tile can hold, so it stays `float32`.
+    pub fn round_to_bfloat16(&mut self, x: ValueId) -> Result<ValueId> {
+        self.map(x, DataType::Float32, |arrays, rows, tiles| {
+            arrays.run(
+                floats::round_to_bfloat16(arrays.field(rows)),
+                tiles,
+                &[rows],
+            )
+        })
+    }
+
+    /// |x|, or 0 for NaN and infinity.
+    pub(super) fn finite_abs(&mut self, x: ValueId) -> Result<ValueId> {
+        self.map(x, self.dtype(x), |arrays, rows, tiles| {
+            arrays.run(floats::finite_abs(arrays.field(rows)), tiles, &[rows])
+        })
     }
 
     /// Converts each element. fp8 has a scale of 1, and overflows as NumPy's types for it do.

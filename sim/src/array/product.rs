@@ -14,6 +14,8 @@ use crate::{DataType, Device, Result, ValueId};
 use DataType::{Float16, Float32, Int32};
 
 const FRACTION_BITS: i32 = 23;
+/// 2 to this power, and to its negative, are normal in `float32`.
+const LARGEST_EXPONENT: i32 = 126;
 
 const FP8_IS_CAST: &str = "the fp8 operands of a product are cast to float16 first, at that cost: only a c600 has an fp8 unit, which takes float8_143 and float8_152 and has only half partials";
 
@@ -216,7 +218,7 @@ impl Arrays<'_> {
         self.multiply(sides, Form::new(operand, partial)?, result, note)
     }
 
-    /// An array as fp8 codes, at the largest scale at which none of it overflows, and that scale.
+    /// An array as fp8 codes, at the largest scale at which no finite value overflows, and that scale.
     fn rounded_to_fp8(&mut self, x: ValueId, format: Format) -> Result<(ValueId, ValueId)> {
         let x = self.cast(
             x,
@@ -226,7 +228,7 @@ impl Arrays<'_> {
                 self.dtype(x)
             },
         )?;
-        let magnitudes = self.unary(UnaryOp::Abs, x)?;
+        let magnitudes = self.finite_abs(x)?;
         let peak = self.reduce(ReduceOp::Max, magnitudes, &[0, 1, 2])?;
         let peak = self.cast(peak, Float32)?;
         // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
@@ -234,9 +236,24 @@ impl Arrays<'_> {
         let ceiling = self.like(peak, (format.largest() as f32).to_bits())?;
         let room = self.binary(BinaryOp::Sub, ceiling, peak)?;
         let log2_scale = self.with(BinaryOp::ShiftRightArithmetic, room, FRACTION_BITS)?;
-        let log2_scale = self.clamp(log2_scale, -31, 31)?;
-        let codes = self.pow2scale_cast_to_fp8(x, log2_scale, format, Overflow::Nan)?;
-        Ok((codes, log2_scale))
+        if self.dtype(x) == Float16 {
+            let log2_scale = self.clamp(log2_scale, -31, 31)?;
+            let codes = self.pow2scale_cast_to_fp8(x, log2_scale, format, Overflow::Nan)?;
+            return Ok((codes, log2_scale));
+        }
+        // `float32` has far more range than a cast's own scale.
+        let log2_scale = self.clamp(log2_scale, -LARGEST_EXPONENT, LARGEST_EXPONENT)?;
+        let scaled = self.times_power_of_two(x, log2_scale)?;
+        Ok((self.cast(scaled, format.data_type())?, log2_scale))
+    }
+
+    /// `float32` times 2^`exponent`, an `int32` scalar of at most [`LARGEST_EXPONENT`] either way.
+    fn times_power_of_two(&mut self, x: ValueId, exponent: ValueId) -> Result<ValueId> {
+        const EXPONENT_BIAS: i32 = 127;
+        let biased = self.with(BinaryOp::Add, exponent, EXPONENT_BIAS)?;
+        let bits = self.with(BinaryOp::ShiftLeft, biased, FRACTION_BITS)?;
+        let factor = self.bitcast(bits, Float32)?;
+        self.binary(BinaryOp::Mul, x, factor)
     }
 
     /// If all is `float16` anyway, the unit undoes the scales itself. Otherwise it gets the codes at a scale at which
@@ -248,7 +265,6 @@ impl Arrays<'_> {
         is_all_half: bool,
         product: Product,
     ) -> Result<ValueId> {
-        const EXPONENT_BIAS: i32 = 127;
         const LOG2_LARGEST_SUM: i32 = 15;
         let rounded = [
             self.rounded_to_fp8(a, format)?,
@@ -269,14 +285,20 @@ impl Arrays<'_> {
         let log2_codes = (format.largest() as f32).log2().ceil() as i32;
         let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
         let unit_scale = self.full(Int32, &[], in_unit.into())?;
-        let mut exponent = self.full(Int32, &[], (EXPONENT_BIAS - 2 * in_unit).into())?;
+        let mut exponent = self.full(Int32, &[], (-2 * in_unit).into())?;
         for (side, (_, log2_scale)) in sides.iter_mut().zip(rounded) {
             side.log2_scale = Some(unit_scale);
             exponent = self.binary(BinaryOp::Sub, exponent, log2_scale)?;
         }
-        let factor = self.with(BinaryOp::ShiftLeft, exponent, FRACTION_BITS)?;
-        let factor = self.bitcast(factor, Float32)?;
         let scaled = self.on_unit(sides, Float16, Float32, product)?;
-        self.binary(BinaryOp::Mul, scaled, factor)
+        if ![a, b].iter().any(|&x| self.dtype(x) == Float32) {
+            return self.times_power_of_two(scaled, exponent);
+        }
+        // The whole power may be out of range where the result is not.
+        let exponent = self.clamp(exponent, -2 * LARGEST_EXPONENT, 2 * LARGEST_EXPONENT)?;
+        let half = self.with(BinaryOp::ShiftRightArithmetic, exponent, 1)?;
+        let rest = self.binary(BinaryOp::Sub, exponent, half)?;
+        let scaled = self.times_power_of_two(scaled, half)?;
+        self.times_power_of_two(scaled, rest)
     }
 }

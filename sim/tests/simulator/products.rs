@@ -197,3 +197,48 @@ fn large_products_fit_and_reach_half_the_peak_of_float_partials() -> Test {
     }
     Ok(())
 }
+
+fn in_fp8(a: [[f32; 2]; 2], b: [[f32; 2]; 2]) -> quartile_sim::Result<Vec<f32>> {
+    let graph = Graph::new();
+    let [a, b] = [
+        graph.variable("a", a)?.array(),
+        graph.variable("b", b)?.array(),
+    ];
+    let product = quartile_sim::array::Product::default().rounding_to(DataType::Float8F143);
+    a.matmul_with(b, product)?.store("y")?;
+    Session::new(&graph)?.run([])?.get("y")?.to_vec()
+}
+
+#[test]
+fn an_fp8_product_is_as_exact_at_any_scale() -> Test {
+    let matrix =
+        |exponent: i32| [[1.0, 2.0], [3.0, -4.0]].map(|row| row.map(|x| x * 2_f32.powi(exponent)));
+    for (left, right) in [
+        (0, 0),
+        (-47, 0),
+        (40, 40),
+        (-62, -62),
+        (-110, 115),
+        (61, 61),
+    ] {
+        let expected = [7.0, -6.0, -9.0, 22.0].map(|x| x * 2_f32.powi(left + right));
+        assert_eq!(
+            in_fp8(matrix(left), matrix(right))?,
+            expected,
+            "{left} {right}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn in_an_fp8_product_a_value_that_is_not_finite_spoils_only_its_row() -> Test {
+    for bad in [f32::INFINITY, f32::NAN] {
+        let y = in_fp8([[bad, 1.0], [1.0, 2.0]], [[1.0; 2]; 2])?;
+        assert!(
+            !y[0].is_finite() && !y[1].is_finite() && y[2..] == [3.0; 2],
+            "{y:?}"
+        );
+    }
+    Ok(())
+}

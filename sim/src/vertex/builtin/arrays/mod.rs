@@ -2,6 +2,7 @@
 //! counted from its loop, with six workers sharing the work, and is reported as assumed.
 
 pub(crate) mod erfc;
+pub(crate) mod floats;
 pub(crate) mod fold;
 pub(crate) mod lookup;
 pub(crate) mod repeat;
