@@ -55,8 +55,6 @@ impl Error {
 }
 
 /// A well-formed program failed on the device.
-///
-/// `{}` names the step and the tile; `{:#}` is sure to name the step's scope and source line too.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub struct Fault {
@@ -75,7 +73,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         // The account of an overflow has the site in it already.
-        if f.alternate() && self.kind != FaultKind::OutOfMemory && self.site != Site::default() {
+        if self.kind != FaultKind::OutOfMemory && self.site != Site::default() {
             write!(f, " (the step is{})", self.site)?;
         }
         Ok(())

@@ -23,7 +23,7 @@ pub fn raised(error: impl Into<Error>) -> PyErr {
         Error::Fault(fault) => {
             let scope = fault.site.scope().map(String::from);
             let source = fault.site.source().map(String::from);
-            let message = printable(&format!("{fault:#}"));
+            let message = printable(&fault.to_string());
             let arguments = (message, fault.step, fault.tile, scope, source);
             match fault.kind {
                 FaultKind::OutOfMemory => OutOfMemoryError::new_err(arguments),

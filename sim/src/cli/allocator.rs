@@ -27,7 +27,7 @@ fn exit(bytes: usize) -> ! {
         io::stderr(),
         "error: the host lacks the memory for this: it refused {bytes} more bytes"
     );
-    OutputFile::discard_all_and_exit(2)
+    OutputFile::discard_all_and_end(|| (), 2)
 }
 
 // SAFETY: each call goes to mimalloc as it is, and only a failure is treated differently. Exiting does not unwind.

@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     let command = Cli::parse().command;
     signals::watch();
     execute(command).unwrap_or_else(|error| {
-        terminal::error(format!("{error:#}"));
+        terminal::error(&error);
         ExitCode::from(if matches!(error, Error::Fault(_)) {
             1
         } else {

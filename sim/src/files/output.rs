@@ -121,13 +121,8 @@ impl OutputFile {
         committed.map_err(Error::io(path))
     }
 
-    /// Removes every uncommitted output of this process and exits. This is for a thread that handles signals, or for
-    /// an allocator that has failed.
-    pub fn discard_all_and_exit(code: i32) -> ! {
-        Self::discard_all_and_end(|| (), code)
-    }
-
-    /// The same, but first tries another way to end, such as dying of a signal.
+    /// Removes every uncommitted output of this process, tries `end`, such as dying of a signal, and then exits. This
+    /// is for a thread that handles signals, or for an allocator that has failed.
     pub fn discard_all_and_end(end: impl FnOnce(), code: i32) -> ! {
         Unfinished::discard_all_then(|| {
             end();
