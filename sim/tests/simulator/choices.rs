@@ -4,8 +4,8 @@ use quartile_sim::ndarray::Array2;
 use quartile_sim::report::Cause;
 use quartile_sim::vertex::{BinaryOp, UnaryOp};
 use quartile_sim::{
-    Device, Error, FaultKind, Graph, HostTensor, Plan, PlanOptions, Report, Result, RunOptions,
-    Session, Tensor,
+    Error, FaultKind, Graph, HostTensor, Plan, PlanOptions, Report, Result, RunOptions, Session,
+    Tensor,
 };
 
 use crate::command::Folder;
