@@ -84,8 +84,7 @@ impl Figures<'_> {
                 .iter()
                 .map(|moved| self.implicit_move(moved))
                 .collect(),
-            saturated: self.history.map(|history| history.clipped.values().sum()),
-            saturated_steps: self.saturated_steps(),
+            saturated: self.saturated_steps(),
             warnings: self.warnings(),
             tiles,
         };
@@ -234,11 +233,11 @@ impl Figures<'_> {
 
     fn saturated_steps(&self) -> Vec<Saturation> {
         let program = &self.plan.program;
-        let describe = |(&step, &values): (&StepId, &u64)| Saturation {
+        let describe = |(&step, &count): (&StepId, &u64)| Saturation {
             step: program.position(step),
             scope: program.site(step).scope().map(Into::into),
             source: program.site(step).source().map(Into::into),
-            values,
+            count,
         };
         self.history
             .iter()

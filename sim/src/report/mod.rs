@@ -57,10 +57,8 @@ pub struct Report {
     pub steps: Vec<Step>,
     /// Each copy and exchange that the program did not ask for.
     pub implicit_moves: Vec<ImplicitMove>,
-    /// How many finite values a run clipped to the largest of `float16` or of an fp8 format. Only a run can tell.
-    pub saturated: Option<u64>,
-    /// The steps that did so, in program order.
-    pub saturated_steps: Vec<Saturation>,
+    /// For a run, each step that clipped finite values to the largest of `float16` or of an fp8 format.
+    pub saturated: Vec<Saturation>,
     /// Unknown vertices, sizes that a real vertex would refuse, and counts that are too large to give.
     pub warnings: Vec<String>,
     /// Each tile that holds data or works, in order of number.
@@ -286,7 +284,7 @@ pub struct Saturation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// How many.
-    pub values: u64,
+    pub count: u64,
 }
 
 /// Data that moves although no step says so.

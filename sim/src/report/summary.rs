@@ -137,7 +137,7 @@ impl Report {
     }
 
     fn saturation(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (Some(total), Some(first)) = (self.saturated, self.saturated_steps.first()) else {
+        let Some(first) = self.saturated.first() else {
             return Ok(());
         };
         let line = first
@@ -147,7 +147,7 @@ impl Report {
         writeln!(
             f,
             "  values    {} saturated, first in step {}{}",
-            grouped(total),
+            grouped(self.saturated.iter().map(|step| step.count).sum()),
             first.step,
             line.unwrap_or_default()
         )

@@ -8,10 +8,11 @@ use quartile_sim::{DataType, Graph, Result, RunOptions, Session};
 
 use crate::Test;
 
-fn saturated(graph: &Graph, options: RunOptions) -> Result<Option<u64>> {
+fn saturated(graph: &Graph, options: RunOptions) -> Result<u64> {
     let session = Session::new(graph)?;
     let outputs = session.run_with([], &options)?;
-    Ok(session.plan().profile(&outputs)?.report().saturated)
+    let steps = session.plan().profile(&outputs)?.report().saturated;
+    Ok(steps.iter().map(|step| step.count).sum())
 }
 
 #[test]
@@ -27,12 +28,9 @@ fn results_are_counted_on_every_path_and_the_warning_has_the_line() -> Test {
         plain().portable(true),
         plain().stochastic_rounding(1),
     ] {
-        assert_eq!(saturated(&graph, options)?, Some(6));
+        assert_eq!(saturated(&graph, options)?, 6);
     }
-    assert_eq!(
-        saturated(&graph, plain().f16_overflow_is_nan(true))?,
-        Some(0)
-    );
+    assert_eq!(saturated(&graph, plain().f16_overflow_is_nan(true))?, 0);
 
     let session = Session::new(&graph)?;
     let outputs = session.run([])?;
@@ -52,7 +50,7 @@ fn results_are_counted_on_every_path_and_the_warning_has_the_line() -> Test {
             .to_string()
             .contains("6 saturated")
     );
-    assert_eq!(session.plan().report().saturated, None);
+    assert_eq!(session.plan().report().saturated, []);
     Ok(())
 }
 
@@ -65,7 +63,7 @@ fn casts_are_counted_on_the_host_and_on_the_tiles() -> Test {
         x.pow2scale_cast_to_fp8(graph.constant(0)?, Format::F143, Overflow::Saturate)?
             .store(&format!("codes{index}"))?;
     }
-    assert_eq!(saturated(&graph, RunOptions::default())?, Some(2 * (1 + 2)));
+    assert_eq!(saturated(&graph, RunOptions::default())?, 2 * (1 + 2));
     Ok(())
 }
 
@@ -81,7 +79,7 @@ fn partials_are_counted_even_if_the_result_is_wide() -> Test {
             .result(DataType::Float32);
         x.matmul_with(x, product)?.store("y")?;
         let count = saturated(&graph, RunOptions::default())?;
-        assert_eq!(count, Some(if is_clipped { 256 } else { 0 }));
+        assert_eq!(count, if is_clipped { 256 } else { 0 });
         assert_eq!(
             saturated(&graph, RunOptions::default().portable(true))?,
             count
