@@ -111,7 +111,7 @@ CAUSAL = transformers.AutoModelForCausalLM
 
 def small_model(folder, model_type):
     experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
-    more = experts if model_type.endswith("_moe") else {}
+    more = experts if model_type.endswith("_moe") else {"decoder_layers": 2}
     model = CAUSAL.from_config(transformers.AutoConfig.for_model(model_type, **SIZES, **HEADS, **more))
     model.save_pretrained(folder / "source", max_shard_size="100KB")
     return folder / "source"
