@@ -30,7 +30,8 @@ pub struct Options {
 impl Options {
     fn cast(self) -> PyResult<FileCast> {
         let mut cast = FileCast::to(data_type(&self.to)?)
-            .keep_codes(self.keep_codes).overwrite(self.overwrite)
+            .keep_codes(self.keep_codes)
+            .overwrite(self.overwrite)
             .compress(self.compress);
         if let Some(saturates) = self.saturate {
             cast = cast.overflow(if saturates {

@@ -39,7 +39,7 @@ def spin(codelets, at=0):
 
 
 def test_the_source_runs_only_if_its_folder_is_allowed(folder, monkeypatch, tmp_path):
-    assert spin([folder])(X).tolist() == [[2, 0], [3, 0]]
+    assert spin([folder])(X).tolist() == [[2, -1], [3, -1]]
     with pytest.warns(quartile.HostStepWarning, match=r"def_impl.*`spin.cpp`.*codelets=\[DIR\]"):
         assert spin(None)(X)[0, 0] == 101
     spin(folder).save(tmp_path, X)
@@ -83,3 +83,37 @@ def test_the_example_checks_itself():
     example = Path(__file__).parents[1] / "examples/moving_average.py"
     done = subprocess.run([sys.executable, "-W", "error::UserWarning", example], capture_output=True, text=True)
     assert done.stdout.startswith("Correct") and "perf_estimate" in done.stdout, done.stderr
+
+
+TRAPS = """
+    import faulthandler, multiprocessing, numpy as np, quartile
+    from quartile import tessellate as ts
+    spin_p = ts.create_ipu_tile_primitive("spin", "Spin", ["x"], {"y": 0}, gp_filename="spin.cpp", perf_estimate=1)
+
+    def fault(x, at):
+        def spin(x):
+            return ts.tile_map(spin_p, ts.tile_put_sharded(x, [0]), at=at).array
+        quartile.jit(spin, codelets=quartile.Codelets(["."], timeout=0.2)).save(str(at), np.int32([[x]]))
+        program = quartile.load(f"{at}/program.json", codelets=quartile.Codelets(["."], timeout=0.2))
+
+        def run():
+            try:
+                program.run(x=[[x]])
+            except quartile.Fault as fault:
+                print("trapped" in str(fault), "did not finish" in str(fault), flush=True)
+        return run
+
+    trap, hang = fault(1, 1 << 28), fault(-1, 0)
+    trap()
+    faulthandler.enable()
+    trap()
+    hang()
+    child = multiprocessing.get_context("fork").Process(target=hang, daemon=True)
+    child.start()
+    child.join(60)
+"""
+
+
+def test_a_trap_survives_faulthandler_and_the_time_limit_a_fork(python, tmp_path):
+    (tmp_path / "spin.cpp").write_text(SOURCE)
+    assert python(TRAPS).stdout.splitlines() == ["True False"] * 2 + ["False True"] * 2
