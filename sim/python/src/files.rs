@@ -28,3 +28,8 @@ pub fn check_outputs(py: Python, outputs: Named, kept: Named) -> PyResult<()> {
     });
     detached(py, || files::check_outputs(&outputs, &kept))
 }
+
+#[pyfunction]
+pub fn cpp_files_read() -> Vec<PathBuf> {
+    quartile_sim::vertex::codelets::files_read()
+}

@@ -27,7 +27,7 @@ mod _native {
         cast::cast_files,
         compare::Comparison,
         equation::Equation,
-        files::{check_outputs, write_file},
+        files::{check_outputs, cpp_files_read, write_file},
         fp8::{auto_scale, decode, encode},
         plan::{Cancel, Plan, Profile, Program, device},
         wire::canonical_json,

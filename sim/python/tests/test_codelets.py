@@ -117,3 +117,12 @@ TRAPS = """
 def test_a_trap_survives_faulthandler_and_the_time_limit_a_fork(python, tmp_path):
     (tmp_path / "spin.cpp").write_text(SOURCE)
     assert python(TRAPS).stdout.splitlines() == ["True False"] * 2 + ["False True"] * 2
+
+
+def test_a_report_replaces_neither_its_program_nor_a_source(folder, tmp_path):
+    spin(folder).save(tmp_path, X)
+    report = quartile.load(tmp_path / "program.json", codelets=[folder]).check()
+    for path in (folder / "spin.cpp", tmp_path / "program.json"):
+        with pytest.raises(quartile.InvalidError, match="would replace"):
+            report.html(path)
+    assert report.json(tmp_path / "program.json", overwrite=True) == (tmp_path / "program.json").read_text()

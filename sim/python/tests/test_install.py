@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 CORPUS = os.environ.get("QUARTILE_CORPUS")
@@ -123,3 +124,16 @@ def test_tessellates_own_tests_pass(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "quartile.pytest_plugin"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "19 passed" in done.stdout and done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("target", ["helper.py", "data.npy"])
+def test_a_report_replaces_nothing_that_the_script_read(python, tmp_path, target):
+    (tmp_path / "helper.py").write_text("def double(x):\n    return x + x\n")
+    np.save(tmp_path / "data.npy", np.float32([1]))
+    script = "import helper, jax, numpy\njax.jit(helper.double, backend='ipu')(numpy.load('data.npy'))"
+    before = (tmp_path / target).read_bytes()
+    python(script, "-m", "quartile", "--report", "cached.json")
+    assert "would replace an input" in python(script, "-m", "quartile", "--report", target, status=2).stderr
+    assert (tmp_path / target).read_bytes() == before
+    python(script, "-m", "quartile", "--overwrite", "--report", target)
+    assert json.loads((tmp_path / target).read_text())["fits"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import Codelets, Error, Report, __version__, _native
+from ._figures import check_outputs
 
 _MOST_SUMMARIES = 5
 
@@ -30,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--html", metavar="FILE", help="write the page of the first function in the summary")
     parser.add_argument("--report", metavar="FILE", help="write its figures as JSON")
+    parser.add_argument("--overwrite", action="store_true", help="let those replace a file that the script reads")
     parser.add_argument("--quiet", action="store_true", help="print no summary")
     cpp = parser.add_argument_group("C++ vertices", "Those in the script's own folder are allowed.")
     cpp.add_argument("--codelets", action="append", default=[], metavar="DIR", help="allow another folder")
@@ -47,6 +49,24 @@ def _codelets(options: argparse.Namespace) -> Codelets:
     return Codelets(
         folders, options.prefer_source, options.codelet_branch, options.codelet_checks, options.codelet_timeout
     )
+
+
+def _watch_reads() -> set[str]:
+    """Returns a set that gains each file that Python opens to read from now on."""
+    paths: set[str] = set()
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int) and not arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+            paths.add(os.path.abspath(os.fsdecode(arguments[0])))
+
+    sys.addaudithook(hook)
+    return paths
+
+
+def _module_files() -> list[str]:
+    """Python does not open the source of a module whose bytecode it has cached."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return [file for file in files if isinstance(file, str)]
 
 
 def _run(script: str, arguments: list[str]) -> None:
@@ -75,16 +95,26 @@ def _summarise(ranked: list[_Calls]) -> str:
     return "\n\n".join(parts)
 
 
-def _conclude(all_calls: list[_Calls], options: argparse.Namespace) -> None:
+def _conclude(
+    all_calls: list[_Calls], options: argparse.Namespace, outputs: list[tuple[str, str]], read: set[str]
+) -> None:
     """A function that does not fit comes first, and then the costliest."""
     ranked = sorted(all_calls, key=lambda calls: (calls.last_report["fits"], -calls.last_report["cycles"]["total"]))
     sys.stdout.flush()
     if not options.quiet:
         print(f"\n{_summarise(ranked)}", file=sys.stderr)
-    if ranked and options.html:
-        ranked[0].last_report.html(options.html)
-    if ranked and options.report:
-        ranked[0].last_report.json(options.report)
+    if not ranked or not outputs:
+        return
+    try:
+        if not options.overwrite:
+            check_outputs(outputs, [*read, *_module_files()])
+        if options.html:
+            ranked[0].last_report.html(options.html, overwrite=True)
+        if options.report:
+            ranked[0].last_report.json(options.report, overwrite=True)
+    except (Error, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 def main() -> None:
@@ -105,7 +135,7 @@ def main() -> None:
                 parser.error(f"--{option}: cannot write {path}")
             outputs.append((f"--{option}", path))
     try:
-        _native.check_outputs(outputs, [("the script", options.script)])
+        _native.check_outputs(outputs, [] if options.overwrite else [("the script", options.script)])
         from ._jax import function, install
 
         install.install(options.device, options.host, _codelets(options))
@@ -120,6 +150,7 @@ def main() -> None:
         calls.last_report = report
 
     function.observers.append(record)
+    read = _watch_reads() if outputs else set()
     try:
         _run(options.script, options.arguments)
     except KeyboardInterrupt:
@@ -127,7 +158,7 @@ def main() -> None:
         options.quiet = True
         raise
     finally:
-        _conclude([calls for _, calls in by_plan.values()], options)
+        _conclude([calls for _, calls in by_plan.values()], options, outputs, read)
 
 
 if __name__ == "__main__":

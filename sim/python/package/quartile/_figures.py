@@ -5,7 +5,7 @@ import functools
 import html
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _native
@@ -17,6 +17,9 @@ _NOTEBOOK_HEIGHT = 800
 
 class Figures(Mapping[str, Any]):
     """The keys of a JSON object, which is made when it is first needed."""
+
+    # The files that it was made from, which it does not replace unasked.
+    _inputs: Sequence[str] = ()
 
     @abc.abstractmethod
     def _json(self) -> str: ...
@@ -35,9 +38,16 @@ class Figures(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._figures)
 
-    def json(self, path: PathLike | None = None) -> str:
+    def _written(self, text: str, path: PathLike | None, overwrite: bool) -> str:
+        if path is not None:
+            if not overwrite:
+                check_outputs([("the output", os.fspath(path))], self._inputs)
+            _native.write_file(path, text)
+        return text
+
+    def json(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
         """Returns the figures as JSON, and writes that to `path` if it is given."""
-        return written(self._json(), path)
+        return self._written(self._json(), path, overwrite)
 
 
 def framed(page: str) -> str:
@@ -46,7 +56,8 @@ def framed(page: str) -> str:
     return f'<iframe title="quartile" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
-def written(text: str, path: PathLike | None) -> str:
-    if path is not None:
-        _native.write_file(path, text)
-    return text
+def check_outputs(outputs: Sequence[tuple[str, str]], inputs: Iterable[str]) -> None:
+    """Fails if an output, which comes with its name, would replace one of the inputs, or any C++ file that was read."""
+    kept = [("an input", path) for path in inputs]
+    kept += [("a C++ file", os.fspath(path)) for path in _native.cpp_files_read()]
+    _native.check_outputs(outputs, kept)

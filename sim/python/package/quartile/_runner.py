@@ -1,7 +1,7 @@
 """Running a plan, whose steps may call back into Python."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,20 @@ class Runner:
     """A plan on a chip of its own. It is steady if every run does the same work, whatever its inputs."""
 
     def __init__(
-        self, name: str, program: _native.Program, device: str, callbacks: Callbacks, is_steady: bool = False
+        self,
+        name: str,
+        program: _native.Program,
+        device: str,
+        callbacks: Callbacks,
+        is_steady: bool = False,
+        files: Sequence[str] = (),
     ) -> None:
         self._plan = interruptibly(lambda: program.plan(device))
         self._callbacks = callbacks
         self._is_steady = is_steady and callbacks.count == 0
         self._is_quick = False
-        self.report = Report(self._plan.profile(), name)
+        self._files = files
+        self.report = Report(self._plan.profile(), name, files)
 
     def run(self, inputs: Iterable[tuple[str, Array]], rounding_seed: int | None) -> tuple[list[Array], Report]:
         packed = [(name, pack(array)) for name, array in inputs]
@@ -83,4 +90,4 @@ class Runner:
         self._is_quick = self._is_steady and time.perf_counter() - start < _QUICK_SECONDS
         for message in profile.warnings():
             warn(message, RunWarning)
-        return [unpack(output) for output in outputs], Report(profile, self.report.name)
+        return [unpack(output) for output in outputs], Report(profile, self.report.name, self._files)

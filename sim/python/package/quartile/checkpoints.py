@@ -1,7 +1,8 @@
 """`quartile cast`, from Python."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,8 @@ from .fp8._casts import Overflow, format_of, saturates
 class CastSummary(Figures):
     """What a cast did, under the keys of `quartile cast --report`. It prints as the command's table."""
 
-    def __init__(self, text: str, json: str) -> None:
+    def __init__(self, text: str, json: str, files: Sequence[str]) -> None:
+        self._inputs = files
         self._text = text
         self._json_text = json
 
@@ -86,4 +88,5 @@ def cast(
     text, json, notices = interruptibly(lambda: _native.cast_files(*paths, options, cancel), cancel.cancel)
     for notice in notices:
         warn(notice, CastWarning)
-    return CastSummary(text, json)
+    in_folders = [str(file) for path in paths for file in Path(path).absolute().rglob("*")]
+    return CastSummary(text, json, [*map(os.path.abspath, paths), *in_folders])

@@ -1,9 +1,10 @@
 """What changed between two reports."""
 
 import os
+from collections.abc import Sequence
 
 from . import _native
-from ._figures import Figures, PathLike, framed, written
+from ._figures import Figures, PathLike, framed
 from .errors import InvalidError
 from .report import Report
 
@@ -14,8 +15,9 @@ class Comparison(Figures):
     It prints as `quartile compare` does, and shows as a page in a notebook.
     """
 
-    def __init__(self, native: _native.Comparison) -> None:
+    def __init__(self, native: _native.Comparison, inputs: Sequence[str]) -> None:
         self._native = native
+        self._inputs = inputs
 
     def _json(self) -> str:
         return self._native.json()
@@ -26,9 +28,9 @@ class Comparison(Figures):
     def _repr_html_(self) -> str:
         return framed(self.html())
 
-    def html(self, path: PathLike | None = None) -> str:
+    def html(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
         """Returns the page, and writes it to `path` if that is given."""
-        return written(self._native.html(), path)
+        return self._written(self._native.html(), path, overwrite)
 
     def assert_growth_within(
         self, *, cycles: float | None = None, memory: float | None = None, exchange: float | None = None
@@ -52,4 +54,5 @@ def compare(before: Report | PathLike, after: Report | PathLike) -> Comparison:
     (first_name, first), (second_name, second) = _named_json(before), _named_json(after)
     if first_name == second_name:
         first_name, second_name = f"{first_name} (before)", f"{second_name} (after)"
-    return Comparison(_native.Comparison((first_name, first), (second_name, second)))
+    files = [os.path.abspath(report) for report in (before, after) if not isinstance(report, Report)]
+    return Comparison(_native.Comparison((first_name, first), (second_name, second)), files)

@@ -49,7 +49,7 @@ class Program:
         self, name: str, program: _native.Program, device: str, callbacks: Callbacks, seed: int | None
     ) -> None:
         self._rounding_seed = checked_seed(seed)
-        self._runner = Runner(name, program, device, callbacks)
+        self._runner = Runner(name, program, device, callbacks, files=[os.path.abspath(name)])
         self.inputs = _by_name(program.inputs())
         self.outputs = _by_name(program.outputs())
         self.last_report: Report | None = None

@@ -1,8 +1,10 @@
 """What a plan or a run says about memory, exchange and time."""
 
+from collections.abc import Sequence
+
 from . import _native
 from ._callers import warn
-from ._figures import Figures, PathLike, framed, written
+from ._figures import Figures, PathLike, framed
 from .errors import RunWarning
 
 
@@ -12,9 +14,10 @@ class Report(Figures):
     It prints as the summary, and shows as the page in a notebook.
     """
 
-    def __init__(self, profile: _native.Profile, name: str) -> None:
+    def __init__(self, profile: _native.Profile, name: str, inputs: Sequence[str] = ()) -> None:
         self._profile = profile
         self.name = name
+        self._inputs = inputs
 
     def _json(self) -> str:
         return self._profile.json()
@@ -25,16 +28,16 @@ class Report(Figures):
     def _repr_html_(self) -> str:
         return framed(self.html())
 
-    def html(self, path: PathLike | None = None) -> str:
+    def html(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
         """Returns the page, one file that works offline, and writes it to `path` if that is given."""
-        return written(self._profile.html(self.name), path)
+        return self._written(self._profile.html(self.name), path, overwrite)
 
-    def trace(self, path: PathLike | None = None) -> str:
+    def trace(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
         """The same for the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out."""
         trace, cuts = self._profile.trace()
         for cut in cuts:
             warn(cut, RunWarning)
-        return written(trace, path)
+        return self._written(trace, path, overwrite)
 
     def assert_within(
         self, *, cycles: int | None = None, memory: int | None = None, host_steps: int | None = None
