@@ -1,3 +1,5 @@
+import pickle
+
 import jax
 import numpy as np
 import pytest
@@ -43,3 +45,11 @@ def test_a_report_is_compared_with_a_file(tmp_path):
         comparison.assert_growth_within(cycles=float("nan"))
     with pytest.raises(FileNotFoundError):
         quartile.compare(tmp_path / "none.json", report_of(1))
+
+
+def test_reports_and_comparisons_can_be_pickled():
+    report = report_of(2)
+    for original in (report, quartile.compare(report_of(1), report)):
+        copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(original))))
+        assert (dict(copy), str(copy), copy.html()) == (dict(original), str(original), original.html())
+    assert pickle.loads(pickle.dumps(report)).trace() == report.trace()

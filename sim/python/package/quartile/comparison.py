@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from . import _native
 from ._figures import Figures, PathLike, framed
@@ -15,9 +16,14 @@ class Comparison(Figures):
     It prints as `quartile compare` does, and shows as a page in a notebook.
     """
 
-    def __init__(self, native: _native.Comparison, inputs: Sequence[str]) -> None:
-        self._native = native
+    def __init__(self, before: tuple[str, str], after: tuple[str, str], inputs: Sequence[str]) -> None:
+        """Each report is a name and its JSON."""
+        self._reports = before, after
+        self._native = _native.Comparison(before, after)
         self._inputs = inputs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Comparison, (*self._reports, self._inputs)
 
     def _json(self) -> str:
         return self._native.json()
@@ -55,4 +61,4 @@ def compare(before: Report | PathLike, after: Report | PathLike) -> Comparison:
     if first_name == second_name:
         first_name, second_name = f"{first_name} (before)", f"{second_name} (after)"
     files = [os.path.abspath(report) for report in (before, after) if not isinstance(report, Report)]
-    return Comparison(_native.Comparison((first_name, first), (second_name, second)), files)
+    return Comparison((first_name, first), (second_name, second), files)

@@ -1,11 +1,34 @@
 """What a plan or a run says about memory, exchange and time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from . import _native
 from ._callers import warn
 from ._figures import Figures, PathLike, framed
 from .errors import RunWarning
+
+
+class _Rendered:
+    """Every form of a profile, as text that can go to another process."""
+
+    def __init__(self, profile: "_native.Profile | _Rendered", name: str) -> None:
+        self._json = profile.json()
+        self._summary = profile.summary()
+        self._page = profile.html(name)
+        self._trace = profile.trace()
+
+    def json(self) -> str:
+        return self._json
+
+    def summary(self) -> str:
+        return self._summary
+
+    def html(self, name: str) -> str:
+        return self._page
+
+    def trace(self) -> tuple[str, list[str]]:
+        return self._trace
 
 
 class Report(Figures):
@@ -14,10 +37,13 @@ class Report(Figures):
     It prints as the summary, and shows as the page in a notebook.
     """
 
-    def __init__(self, profile: _native.Profile, name: str, inputs: Sequence[str] = ()) -> None:
+    def __init__(self, profile: "_native.Profile | _Rendered", name: str, inputs: Sequence[str] = ()) -> None:
         self._profile = profile
         self.name = name
         self._inputs = inputs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Report, (_Rendered(self._profile, self.name), self.name, self._inputs)
 
     def _json(self) -> str:
         return self._profile.json()
