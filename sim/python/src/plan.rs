@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use quartile_sim::{
-    self as sim, Device, HostTensor, Instance, Outputs, RunOptions, TensorType, report,
+    self as sim, Device, HostTensor, Instance, Outputs, PlanOptions, RunOptions, TensorType, report,
 };
 
 use crate::error::{detached, raised};
@@ -70,8 +70,11 @@ impl Program {
         })
     }
 
-    fn plan(&self, py: Python, device: &str) -> PyResult<Plan> {
-        let plan = detached(py, || sim::Plan::new(&self.0, device.parse()?))?;
+    fn plan(&self, py: Python, device: &str, cancel: &Cancel) -> PyResult<Plan> {
+        let plan = detached(py, || {
+            let options = PlanOptions::new(device.parse()?).cancel(cancel.0.clone());
+            Ok(sim::Plan::with_options(&self.0, &options)?)
+        })?;
         Ok(Plan {
             plan: Arc::new(plan),
             instance: Mutex::default(),
@@ -104,6 +107,14 @@ pub struct Plan {
 
 #[pymethods]
 impl Plan {
+    fn refusals(&self) -> Vec<String> {
+        self.plan
+            .refusals()
+            .iter()
+            .map(|refusal| sim::printable(refusal))
+            .collect()
+    }
+
     fn profile(&self) -> Profile {
         Profile {
             plan: self.plan.clone(),

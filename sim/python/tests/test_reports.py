@@ -53,3 +53,52 @@ def test_reports_and_comparisons_can_be_pickled():
         copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(original))))
         assert (dict(copy), str(copy), copy.html()) == (dict(original), str(original), original.html())
     assert pickle.loads(pickle.dumps(report)).trace() == report.trace()
+
+
+def test_a_shape_that_the_real_vertex_refuses_warns_and_fails_an_assertion():
+    def product(a, b):
+        options = {"dimension_numbers": (([1], [1]), ([], [])), "precision": None, "preferred_element_type": np.float32}
+        return tile_map(jax.lax.dot_general_p, tile_put_sharded(a, [0]), tile_put_sharded(b, [0]), **options)
+
+    with pytest.warns(quartile.RunWarning, match="test_reports.py:.*real vertex takes at most 1024"):
+        report = quartile.jit(product).report(np.ones((1, 8, 8), np.float32), np.ones((1, 2048, 8), np.float32))
+    with pytest.raises(AssertionError, match="a real chip would not run"):
+        report.assert_within()
+
+
+def test_a_vertex_with_no_cost_makes_the_total_inexact():
+    for cycles in (0, 5):
+        ordered = quartile.vertex(lambda x: np.sort(x), cycles=cycles)
+        function = quartile.jit(lambda x, ordered=ordered: tile_map(ordered, tile_put_sharded(x, [0])))
+        function(np.ones((1, 4), np.float32))
+        assert function.last_report["cycles"]["exact"] == (cycles > 0)
+        assert ("has no cost" in str(function.last_report)) == (cycles == 0)
+
+
+def test_ctrl_c_ends_the_thread_that_plans(python):
+    script = """
+        import os, signal, threading, time
+        import jax, numpy as np, quartile
+
+        def churn(x):
+            for _ in range(600):
+                x = x.T + x
+            return x
+
+        def interrupt():
+            while threading.active_count() < 3:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        plans, plan = [], quartile._native.Program.plan
+        quartile._native.Program.plan = lambda *arguments: plans.append(plan(*arguments))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=interrupt).start()
+        try:
+            quartile.jit(churn).report(jax.ShapeDtypeStruct((700, 700), np.float32))
+        except KeyboardInterrupt:
+            while threading.active_count() > 1:
+                time.sleep(0.01)
+            print(len(plans))
+    """
+    assert python(script).stdout == "0\n"

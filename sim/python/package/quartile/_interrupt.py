@@ -13,7 +13,7 @@ _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 
 
-def interruptibly(call: Callable[[], T], cancel: Callable[[], None] = lambda: None) -> T:
+def interruptibly(call: Callable[[], T], cancel: Callable[[], None]) -> T:
     """Python handles signals only between bytecodes of the main thread, so that waits while another makes the call."""
     if threading.current_thread() is not threading.main_thread():
         return call()

@@ -66,12 +66,18 @@ class Runner:
         is_steady: bool = False,
         files: Sequence[str] = (),
     ) -> None:
-        self._plan = interruptibly(lambda: program.plan(device))
+        cancel = _native.Cancel()
+        self._plan = interruptibly(lambda: program.plan(device, cancel), cancel.cancel)
         self._callbacks = callbacks
         self._is_steady = is_steady and callbacks.count == 0
         self._is_quick = False
         self._files = files
         self.report = Report(self._plan.profile(), name, files)
+
+    def warn_of_refusals(self) -> None:
+        if refusals := self._plan.refusals():
+            more = f", and {len(refusals) - 1} more that the report lists" if len(refusals) > 1 else ""
+            warn(f"a real chip would not run {refusals[0]}{more}", RunWarning)
 
     def run(self, inputs: Iterable[tuple[str, Array]], rounding_seed: int | None) -> tuple[list[Array], Report]:
         packed = [(name, pack(array)) for name, array in inputs]

@@ -51,7 +51,7 @@ class WideningWarning(UserWarning):
 
 
 class RunWarning(UserWarning):
-    """A run did something that the chip would pass over in silence."""
+    """A run did something that the chip would pass over in silence, or a step is one that it would refuse."""
 
 
 class CastWarning(UserWarning):

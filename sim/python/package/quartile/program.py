@@ -50,6 +50,7 @@ class Program:
     ) -> None:
         self._rounding_seed = checked_seed(seed)
         self._runner = Runner(name, program, device, callbacks, files=[os.path.abspath(name)])
+        self._runner.warn_of_refusals()
         self.inputs = _by_name(program.inputs())
         self.outputs = _by_name(program.outputs())
         self.last_report: Report | None = None

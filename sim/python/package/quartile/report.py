@@ -68,7 +68,7 @@ class Report(Figures):
     def assert_within(
         self, *, cycles: int | None = None, memory: int | None = None, host_steps: int | None = None
     ) -> None:
-        """Raises `AssertionError` unless the program fits, and keeps to each budget that is given.
+        """Raises `AssertionError` unless the program fits, a real chip would run it, and it keeps to each budget.
 
         `memory` is in bytes on the fullest tile.
         """
@@ -79,6 +79,7 @@ class Report(Figures):
             "host steps": (self["host"]["steps"], host_steps),
         }
         misses = [] if self["fits"] else [self["out_of_memory"]]
+        misses += [f"a real chip would not run {refusal}" for refusal in self["refused"]]
         for unit, (used, budget) in budgets.items():
             if budget is not None and used > budget:
                 misses.append(f"{used:,} {unit}, over the budget of {budget:,}")

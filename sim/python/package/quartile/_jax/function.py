@@ -131,6 +131,7 @@ class Function:
             choices = replace(self._choices, residents=likely_updates(traced.jaxpr, filled) if filled else {})
             planned = Planned(self.name, traced, self._arguments.tiles(args, kwargs), choices)
             self._announce(planned.lowered)
+            planned.runner.warn_of_refusals()
             return self._plans.setdefault(traced.jaxpr, planned)
         if self._resident:
             updates = planned.updates_seen(self._arguments.leaves(args, kwargs))
