@@ -29,7 +29,7 @@ mod _native {
         equation::Equation,
         files::{check_outputs, cpp_files_read, write_file},
         fp8::{auto_scale, decode, encode},
-        plan::{Cancel, Plan, Profile, Program, device},
+        plan::{Cancel, Plan, Profile, Program, RandomState, device},
         wire::canonical_json,
     };
 

@@ -99,6 +99,17 @@ impl Cancel {
 }
 
 #[pyclass(frozen, module = "quartile._native")]
+pub struct RandomState(sim::RandomState);
+
+#[pymethods]
+impl RandomState {
+    #[new]
+    fn new() -> Self {
+        Self(sim::RandomState::default())
+    }
+}
+
+#[pyclass(frozen, module = "quartile._native")]
 pub struct Plan {
     plan: Arc<sim::Plan>,
     /// Made by the first run. Runs take turns on it, as they would on a chip.
@@ -127,11 +138,14 @@ impl Plan {
         py: Python<'py>,
         inputs: Vec<(String, Lent<'py>)>,
         cancel: &Cancel,
-        rounding_seed: Option<u64>,
+        random_state: &RandomState,
+        seed: Option<u64>,
     ) -> PyResult<(Vec<Given<'py>>, Profile)> {
         let tensors = named_tensors(&inputs)?;
-        let options = RunOptions::default().cancel(cancel.0.clone());
-        let options = rounding_seed
+        let options = RunOptions::default()
+            .cancel(cancel.0.clone())
+            .random_state(random_state.0.clone());
+        let options = seed
             .into_iter()
             .fold(options, RunOptions::stochastic_rounding);
         let mut outputs = detached(py, || {

@@ -137,3 +137,21 @@ def test_a_report_replaces_nothing_that_the_script_read(python, tmp_path, target
     assert (tmp_path / target).read_bytes() == before
     python(script, "-m", "quartile", "--overwrite", "--report", target)
     assert json.loads((tmp_path / target).read_text())["fits"]
+
+
+def test_the_functions_of_a_chip_share_one_random_state(python):
+    script = """
+        import jax, numpy as np, quartile
+        from tessellate_ipu import tile_put_sharded
+        from tessellate_ipu.lax import tile_random_uniform, tile_set_hw_seeds
+
+        seed = jax.jit(lambda seeds: tile_set_hw_seeds(tile_put_sharded(seeds, [0])))
+
+        def draws(number):
+            seed(np.random.default_rng(number).integers(1, 2**32, (1, 6, 4), np.uint32))
+            first, second = (jit(lambda _: tile_random_uniform([0], 4, np.float32)) for jit in (jax.jit, quartile.jit))
+            return [float(draw(np.ones(size)).array[0, 0]) for draw in (first, second) for size in (1, 2)]
+
+        assert draws(1) == draws(1) and len({*draws(1), *draws(2)}) == 8
+    """
+    python(script, "-m", "quartile")

@@ -160,3 +160,15 @@ def test_stochastic_rounding_is_seeded_and_moves_on_from_call_to_call():
     assert np.array_equal(second(x), sums) and not np.array_equal(first(x), sums)
     with pytest.raises(quartile.InvalidError, match="seed"):
         quartile.jit(abs, rounding_seed=-1)
+
+
+def test_neither_new_shapes_nor_resident_values_reset_the_random_state():
+    step = quartile.jit(lambda w: (w + 1, ts.lax.tile_random_uniform([0], 4, np.float32).array), resident_argnums=0)
+    draws = set()
+    for size in (8, 9):
+        w = jax.numpy.ones(size)
+        for _ in range(2):
+            draws.add(float(step(w)[1][0, 0]))
+            w, draw = step(w)
+            draws.add(float(draw[0, 0]))
+    assert len(draws) == 8

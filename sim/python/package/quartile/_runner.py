@@ -1,5 +1,6 @@
 """Running a plan, whose steps may call back into Python."""
 
+import functools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -79,15 +80,15 @@ class Runner:
             more = f", and {len(refusals) - 1} more that the report lists" if len(refusals) > 1 else ""
             warn(f"a real chip would not run {refusals[0]}{more}", RunWarning)
 
-    def run(self, inputs: Iterable[tuple[str, Array]], rounding_seed: int | None) -> tuple[list[Array], Report]:
+    def run(
+        self, inputs: Iterable[tuple[str, Array]], random_state: _native.RandomState, rounding_seed: int | None
+    ) -> tuple[list[Array], Report]:
         packed = [(name, pack(array)) for name, array in inputs]
         cancel = _native.Cancel()
+        run = functools.partial(self._plan.run, packed, cancel, random_state, rounding_seed)
         start = time.perf_counter()
         try:
-            if self._is_quick:
-                outputs, profile = self._plan.run(packed, cancel, rounding_seed)
-            else:
-                outputs, profile = interruptibly(lambda: self._plan.run(packed, cancel, rounding_seed), cancel.cancel)
+            outputs, profile = run() if self._is_quick else interruptibly(run, cancel.cancel)
         except Fault as fault:
             cause, self._callbacks.failure = self._callbacks.failure, None
             if cause is not None and not isinstance(cause, Exception):

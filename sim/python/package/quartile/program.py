@@ -49,6 +49,7 @@ class Program:
         self, name: str, program: _native.Program, device: str, callbacks: Callbacks, seed: int | None
     ) -> None:
         self._rounding_seed = checked_seed(seed)
+        self._random_state = _native.RandomState()
         self._runner = Runner(name, program, device, callbacks, files=[os.path.abspath(name)])
         self._runner.warn_of_refusals()
         self.inputs = _by_name(program.inputs())
@@ -66,7 +67,7 @@ class Program:
             if name not in self.inputs:
                 raise InvalidError(f"the program has no input `{name}`; it has {list(self.inputs)}")
             arrays.append((name, _converted(name, data, self.inputs[name].dtype)))
-        outputs, self.last_report = self._runner.run(arrays, self._rounding_seed)
+        outputs, self.last_report = self._runner.run(arrays, self._random_state, self._rounding_seed)
         return dict(zip(self.outputs, outputs, strict=True))
 
 

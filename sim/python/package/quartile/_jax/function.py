@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from .._callers import warn
+from .._native import RandomState
 from .._runner import checked_seed
 from .._tensors import FP8_DTYPES, NAMES, pack
 from ..codelets import CodeletsLike, as_codelets
@@ -23,7 +24,7 @@ from .lowering import Choices, Lowered
 from .lowering.dataflow import likely_updates
 from .planned import Planned
 from .primitives import needs_simulator_p
-from .target import Chip, is_tracing, stock_jit, traced_for
+from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
 
 Partials = Literal["float", "half"]
 HostPolicy = Literal["warn", "error", "allow"]
@@ -80,6 +81,8 @@ class Function:
         self._arguments = Arguments(function, static_argnums, static_argnames)
         # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
         self._plans: weakref.WeakKeyDictionary[Any, Planned] = weakref.WeakKeyDictionary()
+        self._own_random_state = RandomState()
+        self._ipu_number = 0
         self.last_report: Report | None = None
 
     def __get__(self, owner: object, kind: type | None = None) -> Any:
@@ -98,7 +101,7 @@ class Function:
         planned = self._plan(args, kwargs)
         report = planned.runner.report
         try:
-            results, report = planned.run(self._arguments.leaves(args, kwargs))
+            results, report = planned.run(self._arguments.leaves(args, kwargs), self._random_state())
         finally:
             self.last_report = report
             for observer in observers:
@@ -114,6 +117,10 @@ class Function:
         planned = self._plan(args, kwargs)
         inputs = [(name, pack(array)) for name, array in planned.inputs(self._arguments.leaves(args, kwargs))]
         planned.lowered.program.save(folder, inputs)
+
+    def _random_state(self) -> RandomState:
+        installed = installed_random_states.get(self._chip)
+        return self._own_random_state if installed is None else installed[self._ipu_number]
 
     def _trace(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         token = traced_for.set(self._chip)

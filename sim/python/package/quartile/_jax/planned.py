@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._native import RandomState
 from .._runner import Runner
 from .._tensors import Array
 from ..report import Report
@@ -81,14 +82,14 @@ class Planned:
                 updates[input] = output if is_unchanged else None
         return updates
 
-    def _run(self, inputs: Sequence[tuple[str, Array]]) -> tuple[list[Any], Report]:
-        outputs, report = self.runner.run(inputs, self.choices.rounding_seed)
+    def _run(self, inputs: Sequence[tuple[str, Array]], random_state: RandomState) -> tuple[list[Any], Report]:
+        outputs, report = self.runner.run(inputs, random_state, self.choices.rounding_seed)
         return _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals))), report
 
-    def _run_with_residents(self, leaves: Sequence[Any]) -> tuple[list[Any], Report]:
+    def _run_with_residents(self, leaves: Sequence[Any], random_state: RandomState) -> tuple[list[Any], Report]:
         held, self._held = self._held, {}
         sent = [index for index, leaf in enumerate(leaves) if not self._is_same(index, leaf, held.get(index))]
-        arrays, report = self._run([self._input(index, leaves[index]) for index in sent])
+        arrays, report = self._run([self._input(index, leaves[index]) for index in sent], random_state)
         for input, output in self.choices.residents.items():
             leaf = leaves[input]
             if isinstance(leaf, jax.Array):
@@ -99,10 +100,10 @@ class Planned:
         self._given = arrays
         return arrays, report
 
-    def run(self, leaves: Sequence[Any]) -> tuple[Any, Report]:
+    def run(self, leaves: Sequence[Any], random_state: RandomState) -> tuple[Any, Report]:
         if self.choices.residents:
             with self._turn:
-                arrays, report = self._run_with_residents(leaves)
+                arrays, report = self._run_with_residents(leaves, random_state)
         else:
-            arrays, report = self._run(self.inputs(leaves))
+            arrays, report = self._run(self.inputs(leaves), random_state)
         return self._output_tree.unflatten(arrays), report

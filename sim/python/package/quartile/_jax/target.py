@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,6 +33,9 @@ class Chip:
             if not 0 <= tile < self.tiles:
                 raise InvalidError(f"tile {tile} does not exist on {self.name}, which has tiles 0..={self.tiles - 1}")
 
+
+# After `install`, that of each IPU of each kind, by its number.
+installed_random_states: dict[Chip, defaultdict[int, _native.RandomState]] = {}
 
 # None with no jit, and in one for the CPU.
 traced_for: contextvars.ContextVar[Chip | None] = contextvars.ContextVar("traced_for", default=None)

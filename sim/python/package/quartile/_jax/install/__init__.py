@@ -3,11 +3,13 @@
 import importlib
 import pkgutil
 import sys
+from collections import defaultdict
 
 from ... import tessellate
+from ..._native import RandomState
 from ...codelets import CodeletsLike, as_codelets
 from ..function import HostPolicy
-from ..target import Chip
+from ..target import Chip, installed_random_states
 from . import devices, jit, old_names
 from .settings import settings
 
@@ -18,6 +20,7 @@ def install(device: str = "gc200", host: HostPolicy = "warn", codelets: Codelets
     It changes JAX for the rest of the process. Calling it again only changes the options of later functions.
     """
     settings.chip = Chip.named(device)
+    installed_random_states.setdefault(settings.chip, defaultdict(RandomState))
     settings.host = host
     settings.codelets = as_codelets(codelets)
     if settings.is_installed:

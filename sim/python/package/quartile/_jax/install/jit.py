@@ -22,6 +22,7 @@ class _ForIpu(Function):
         static: dict[str, Any] = {name: options.get(name) for name in _STATIC}
         super().__init__(function, device=settings.chip.name, host=settings.host, codelets=settings.codelets, **static)
         self._ipu = device or devices.ipus()[0]
+        self._ipu_number = self._ipu.id
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         results = super().__call__(*args, **kwargs)
