@@ -91,6 +91,10 @@ impl Arrays {
         self.one(|arrays| arrays.erfc(x.0))
     }
 
+    fn round_to_bfloat16(&mut self, x: Value) -> PyResult<Value> {
+        self.one(|arrays| arrays.round_to_bfloat16(x.0))
+    }
+
     fn binary(&mut self, op: &str, a: Value, b: Value) -> PyResult<Value> {
         let op = operation(BinaryOp::ALL, op)?;
         self.one(|arrays| arrays.binary(op, a.0, b.0))

@@ -214,3 +214,19 @@ def test_arrays_and_tile_arrays_mix(random):
         return jax.nn.softmax(rows.array) @ x
 
     agrees(function, values(random, (3, 40)) / 4)
+
+
+@pytest.mark.filterwarnings("ignore::quartile.WideningWarning")
+@pytest.mark.parametrize("residents", [(), (0,)])
+def test_bfloat16_is_rounded_after_every_operation(random, residents):
+    def function(x, y):
+        quotient = x / y
+        total = lax.fori_loop(0, 5, lambda _, total: total + y, x * 256)
+        return total, quotient.astype(np.float32) * y, jnp.sort(quotient) * y - x, x.at[0].add(y[1]).astype(np.float32)
+
+    x, y = (values(random, (3, 40), ml_dtypes.bfloat16) for _ in range(2))
+    with jax.disable_jit():
+        expected = function(jnp.asarray(x), jnp.asarray(y))
+    results = quartile.jit(function, host="allow", resident_argnums=residents)(x, y)
+    for got, wanted in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(got.astype(np.float32), wanted.astype(np.float32))

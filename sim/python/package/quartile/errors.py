@@ -47,7 +47,7 @@ class HostStepWarning(UserWarning):
 
 
 class WideningWarning(UserWarning):
-    """A function has bfloat16, which the chip lacks, so it is held and computed as float32."""
+    """A function has bfloat16, which the chip lacks, so it is held as float32 and rounded after each operation."""
 
 
 class RunWarning(UserWarning):

@@ -152,10 +152,7 @@ class Function:
     def _announce(self, lowered: Lowered) -> None:
         if lowered.widened_at is not None:
             message = f"`{self.name}` has bfloat16{lowered.widened_at}, which the chip lacks"
-            warn(
-                f"{message}. It is held as float32, and rounded only by casts and as it leaves the tiles",
-                WideningWarning,
-            )
+            warn(f"{message}. It is held as float32, and rounded after each operation, at that cost", WideningWarning)
         host_operations = lowered.host_operations
         if not host_operations or self._host == "allow":
             return

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
 from ... import _native
-from ..._tensors import DTYPES, pack
+from ..._tensors import DTYPES
 from ...errors import InvalidError
 from .carriers import carrier_type, is_held, is_widened
 from .emitter import Emitter
@@ -111,21 +110,7 @@ def _select(emitter: Emitter, equation: JaxprEqn, mask: Id, no: Id, yes: Id) -> 
 
 
 def _cast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    result = emitter.arrays.cast(x, _dtype(equation.outvars[0]))
-    return _rounded_to_bfloat16(emitter, result) if is_widened(result_aval(equation)) else result
-
-
-def _rounded_to_bfloat16(emitter: Emitter, x: Id) -> Id:
-    """It stays float32. Whoever asks for the cast may be after just this loss."""
-    arrays = emitter.arrays
-
-    def with_number(op: str, words: Id, number: int) -> Id:
-        return arrays.binary(op, words, emitter.builder.constant(pack(np.array(number, np.uint32))))
-
-    bits = arrays.bitcast(x, "uint32")
-    is_odd = with_number("BitwiseAnd", with_number("ShiftRightLogical", bits, 16), 1)
-    rounded = with_number("BitwiseAnd", arrays.binary("Add", with_number("Add", bits, 0x7FFF), is_odd), 0xFFFF0000)
-    return arrays.select(arrays.binary("Ne", x, x), x, arrays.bitcast(rounded, "float32"))
+    return emitter.arrays.cast(x, _dtype(equation.outvars[0]))
 
 
 def _bitcast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
@@ -229,6 +214,10 @@ _RULES: dict[str, Rule] = {
     take_rows_p.name: _take_rows,
 }
 
+# Those whose results are among their operands, or differ only in sign.
+_EXACT = {"abs", "neg", "max", "min", "reduce_max", "reduce_min", "cummax", "cummin", "select_n", "pad", "rev"}
+_EXACT |= {"dynamic_slice", "dynamic_update_slice", take_rows_p.name}
+
 
 def has_rule(equation: JaxprEqn) -> bool:
     name = equation.primitive.name
@@ -249,6 +238,8 @@ def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> Va
     emitter.name_arrays(name)
     try:
         id = _RULES[name](emitter, equation, *emitter.ids(operands))
+        if is_widened(result_aval(equation)) and name not in _EXACT:
+            id = emitter.arrays.round_to_bfloat16(id)
     except InvalidError as error:
         raise InvalidError(f"`{name}`{emitter.site}: {error}") from None
     return Value(result_aval(equation), id, Place.SPREAD)

@@ -108,7 +108,8 @@ class Host:
 
 
 def _compiled(compute: Callable[..., Any]) -> Callable[..., Any]:
-    jitted = stock_jit(compute)
+    # XLA would otherwise keep float32 between operations on narrower types.
+    jitted = stock_jit(compute, compiler_options={"xla_allow_excess_precision": False})
 
     def call(*arrays: Any) -> Any:
         results = jitted(*arrays)
