@@ -230,3 +230,34 @@ def test_bfloat16_is_rounded_after_every_operation(random, residents):
     results = quartile.jit(function, host="allow", resident_argnums=residents)(x, y)
     for got, wanted in zip(results, expected, strict=True):
         np.testing.assert_array_equal(got.astype(np.float32), wanted.astype(np.float32))
+
+
+def test_signed_zeros_are_jaxs():
+    def function(a, b):
+        both = jnp.stack([a, b])
+        ordered = [jnp.maximum(a, b), jnp.minimum(a, b), both.max(0), both.min(0), lax.cummax(a), jnp.clip(a, b, b)]
+        others = [jnp.sign(a), -a, abs(a), jnp.round(a - 0.25), a * b, a + b, a - b, both.sum(0), both.prod(0)]
+        return [*ordered, *others, a.at[::-1].max(b), jax.nn.relu(a), jnp.maximum(a[0], a[1]), jnp.sign(a[1])]
+
+    for dtype in FLOATS:
+        a, b = np.array([[0.0, -0.0, -0.0, 0.0], [-0.0, 0.0, -0.0, 0.0]], dtype)
+        got, expected = ([np.signbit(x).tolist() for x in jit(function)(a, b)] for jit in (quartile.jit, jax.jit))
+        assert got == expected
+
+
+def test_weak_types_stay_weak():
+    got, expected = (jit(lambda x, y: (x * 2, x * y, 3))(0.5, np.float32(2)) for jit in (quartile.jit, jax.jit))
+    assert [(x.weak_type, x.item()) for x in got] == [(x.weak_type, x.item()) for x in expected]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_product_of_floats_is_summed_before_it_becomes_an_integer(dtype):
+    product = quartile.jit(lambda a, b: lax.dot(a, b, preferred_element_type=np.int32))
+    assert product(np.full((1, 4), 0.5, dtype), np.full((4, 1), 2.75, dtype)).tolist() == [[5]]
+
+
+def test_loss_scaling_hears_once_of_float16_that_saturates():
+    is_finite = quartile.jit(lambda gradients: jnp.isfinite(gradients * np.float16(1024)).all())
+    with pytest.warns(quartile.RunWarning, match=r"^1,024 finite values saturated.*test_arrays.py:\d+$") as said:
+        assert is_finite(np.full(1024, 300, np.float16))
+    assert len(said) == 1 and [step["count"] for step in is_finite.last_report["saturated"]] == [1024]

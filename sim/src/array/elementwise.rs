@@ -81,8 +81,9 @@ impl Arrays<'_> {
             arrays.run(unary::equation(op, arrays.field(rows)), tiles, &[rows])
         })?;
         if op == UnaryOp::Sign && is_float(dtype) {
-            let is_nan = self.binary(BinaryOp::Ne, wide, wide)?;
-            result = self.select(is_nan, wide, result)?;
+            // The vertex gives 0 for NaN and for −0, which are their own signs.
+            let is_zero = self.with(BinaryOp::Eq, result, 0)?;
+            result = self.select(is_zero, wide, result)?;
         }
         if is_test {
             Ok(result)

@@ -46,6 +46,23 @@ def unpack(packed: Packed) -> Array:
 
 def narrowed(array: Array) -> Array:
     """NumPy makes 64-bit results of Python's numbers, which a tile cannot hold."""
-    if array.dtype.kind in "fiu" and array.dtype.itemsize == 8:
-        return array.astype(f"{array.dtype.kind}4")
-    return array
+    if array.dtype.kind not in "fiu" or array.dtype.itemsize != 8:
+        return array
+    return converted("a result", array, np.dtype(f"{array.dtype.kind}4"))
+
+
+def converted(name: str, given: Array, dtype: DType) -> Array:
+    """Floats may be rounded to a float type. Any other conversion must keep every value."""
+    if given.dtype == dtype:
+        return given
+    if given.dtype.kind not in "biuf":
+        raise InvalidError(f"{name}: expected {dtype}, found {given.dtype}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        result = given.astype(dtype)
+    if dtype.kind == "f":
+        is_kept = np.array_equal(np.isfinite(result), np.isfinite(given))
+    else:
+        is_kept = np.array_equal(result, given)
+    if not is_kept:
+        raise InvalidError(f"{name} is {dtype}, which cannot hold these {given.dtype} values")
+    return result

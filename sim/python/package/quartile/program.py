@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._runner import Callbacks, Runner, checked_seed
-from ._tensors import DTYPES, Array, DType, Type
+from ._tensors import DTYPES, Array, DType, Type, converted
 from .codelets import CodeletsLike, as_codelets
 from .errors import InvalidError
 from .report import Report
@@ -22,24 +22,6 @@ class ArrayType(NamedTuple):
 
 def _by_name(types: list[tuple[str, Type]]) -> dict[str, ArrayType]:
     return {name: ArrayType(DTYPES[dtype], tuple(shape)) for name, (dtype, shape) in types}
-
-
-def _converted(name: str, data: ArrayLike, dtype: DType) -> Array:
-    """Floats may be rounded to a float type. Any other conversion must keep every value."""
-    given = np.asarray(data)
-    if given.dtype == dtype:
-        return given
-    if given.dtype.kind not in "biuf":
-        raise InvalidError(f"input `{name}`: expected {dtype}, found {given.dtype}")
-    with np.errstate(invalid="ignore", over="ignore"):
-        converted = given.astype(dtype)
-    if dtype.kind == "f":
-        is_kept = np.array_equal(np.isfinite(converted), np.isfinite(given))
-    else:
-        is_kept = np.array_equal(converted, given)
-    if not is_kept:
-        raise InvalidError(f"input `{name}` is {dtype}, which cannot hold these {given.dtype} values")
-    return converted
 
 
 class Program:
@@ -66,7 +48,7 @@ class Program:
         for name, data in {**(inputs or {}), **more}.items():
             if name not in self.inputs:
                 raise InvalidError(f"the program has no input `{name}`; it has {list(self.inputs)}")
-            arrays.append((name, _converted(name, data, self.inputs[name].dtype)))
+            arrays.append((name, converted(f"input `{name}`", np.asarray(data), self.inputs[name].dtype)))
         outputs, self.last_report = self._runner.run(arrays, self._random_state, self._rounding_seed)
         return dict(zip(self.outputs, outputs, strict=True))
 

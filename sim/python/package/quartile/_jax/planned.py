@@ -25,6 +25,13 @@ _SMALLER_WORKING_SHARES = (0.3, 0.1)
 _as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
 
 
+def _typed_as(array: Any, aval: Any) -> Any:
+    """JAX has no function that makes an array weakly typed, but its primitive can."""
+    if not getattr(aval, "weak_type", False):
+        return array
+    return jax.lax.convert_element_type_p.bind(array, new_dtype=aval.dtype, weak_type=True, sharding=None)
+
+
 def _runner(name: str, lowered: Lowered, device: str) -> Runner:
     return Runner(name, lowered.program, device, lowered.callbacks, lowered.is_steady)
 
@@ -84,7 +91,8 @@ class Planned:
 
     def _run(self, inputs: Sequence[tuple[str, Array]], random_state: RandomState) -> tuple[list[Any], Report]:
         outputs, report = self.runner.run(inputs, random_state, self.choices.rounding_seed)
-        return _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals))), report
+        arrays = _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals)))
+        return list(map(_typed_as, arrays, self._output_avals)), report
 
     def _run_with_residents(self, leaves: Sequence[Any], random_state: RandomState) -> tuple[list[Any], Report]:
         held, self._held = self._held, {}

@@ -178,12 +178,14 @@ def _grouped(emitter: Emitter, x: Id, shape: Sequence[int], groups: Sequence[Seq
 def _product(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
     summed, batch = equation.params["dimension_numbers"]
     result = _dtype(equation.outvars[0])
+    has_floats = any(_is_float(_dtype(atom)) for atom in equation.invars)
+    summed_as = "float32" if has_floats and not _is_float(result) else result
     matrices = []
     for side, (x, atom) in enumerate(zip(operands, equation.invars, strict=True)):
         shape = _shape(atom)
         free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
-        if not (_is_float(_dtype(atom)) and _is_float(result)):
-            x = emitter.arrays.cast(x, result)
+        if not _is_float(_dtype(atom)):
+            x = emitter.arrays.cast(x, summed_as)
         inner = [free, summed[side]] if side == 0 else [summed[side], free]
         matrices.append(_grouped(emitter, x, shape, [batch[side], *inner]))
     choices = emitter.choices
