@@ -25,41 +25,31 @@
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
 pub mod array;
-mod cancel;
-mod device;
-mod error;
 pub mod files;
 mod graph;
-mod host;
-pub mod limits;
 pub mod linalg;
 mod machine;
 mod passes;
 mod plan;
 mod program;
-mod progress;
 pub mod report;
 mod session;
-mod suggestion;
-mod text;
 mod verify;
 pub mod vertex;
-mod whole;
 
-pub use cancel::Cancel;
-pub use device::Device;
-pub use error::{Error, Fault, FaultKind, Result};
 pub use graph::{D2hStream, Graph, H2dStream, Operation, Tensor};
-pub use host::{Bool, Conversion, Element, HostTensor, IntoHost, Nested, Scalar, TensorType};
 pub use machine::{Instance, Outputs, RandomState, RunOptions};
 pub use plan::{Plan, PlanError, PlanErrorKind, PlanOptions};
 pub use program::{
     BuildError, BuildErrorKind, Pass, Program, ProgramBuilder, Scan, Site, StepInfo, ValueId,
 };
-pub use progress::Progress;
+pub use quartile_base::{
+    Bool, Cancel, Conversion, Device, Element, Error, Fault, FaultKind, HostTensor, IntoHost,
+    Nested, Progress, Result, Scalar, TensorType, limits, printable,
+};
+use quartile_base::{device, error, host, suggestion, text, whole};
 pub use quartile_core::{DataType, fp8};
 pub use report::Report;
 pub use session::Session;
-pub use text::printable;
 pub use verify::{Rule, Violation};
 pub use {half, ndarray};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use quartile_base::suggestion::suggestion;
 use quartile_sim::files::{CastLayout, FileCast, Scales};
 use quartile_sim::fp8::Log2Scale;
 use quartile_sim::{DataType, Result};
@@ -10,7 +11,6 @@ use quartile_sim::{DataType, Result};
 use crate::args::{Mode, Rounding};
 use crate::overwrite::Overwrite;
 use crate::progress::with_progress;
-use crate::suggestion::suggestion;
 use crate::terminal::{print, warn};
 
 #[derive(Args)]

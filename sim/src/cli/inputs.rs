@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use quartile_base::suggestion::suggestion;
 use quartile_sim::files::ArrayFile;
 use quartile_sim::{DataType, Error, HostTensor, Program, Result, TensorType};
 
 use crate::args::Run;
-use crate::suggestion::suggestion;
 use crate::terminal::warn;
 
 /// Every file that the arguments may name as an input.

@@ -12,9 +12,6 @@ mod model;
 mod overwrite;
 mod progress;
 mod signals;
-// The library keeps this out of its interface.
-#[path = "../suggestion.rs"]
-mod suggestion;
 mod terminal;
 
 use std::process::ExitCode;

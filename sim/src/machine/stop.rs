@@ -72,17 +72,13 @@ impl Stop {
             })
             .collect();
         passes.reverse();
-        Error::Fault(Fault {
-            kind,
-            step: program.position(self.step),
-            tile: self.tile,
-            site: program.site(self.step),
-            message: format!(
-                "{} {place}{}: {}",
-                program.describe(self.step),
-                passes.concat(),
-                self.message
-            ),
-        })
+        let message = format!(
+            "{} {place}{}: {}",
+            program.describe(self.step),
+            passes.concat(),
+            self.message
+        );
+        let (step, site) = (program.position(self.step), program.site(self.step));
+        Error::Fault(Fault::new(kind, step, self.tile, site, message))
     }
 }

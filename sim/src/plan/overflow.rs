@@ -121,13 +121,14 @@ impl Plan {
                 counted(others, "other tile")
             );
         }
-        Some(Fault {
-            kind: FaultKind::OutOfMemory,
-            step: place.position,
-            tile: Some(number as u16),
-            site: place.site,
+        let tile = Some(number as u16);
+        Some(Fault::new(
+            FaultKind::OutOfMemory,
+            place.position,
+            tile,
+            place.site,
             message,
-        })
+        ))
     }
 
     /// Sentences on the first few values, and the lines that made them.

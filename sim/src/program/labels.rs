@@ -3,39 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Op, Program, StepId, ValueId};
-
-/// Where a step belongs in the user's model, and which line wrote it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Site {
-    pub(super) scope: Option<Arc<str>>,
-    pub(super) source: Option<Arc<str>>,
-}
-
-impl Site {
-    /// Such as `layer3/attention`.
-    pub fn scope(&self) -> Option<&str> {
-        self.scope.as_deref()
-    }
-
-    /// Such as `model.py:12`.
-    pub fn source(&self) -> Option<&str> {
-        self.source.as_deref()
-    }
-}
-
-/// A phrase to put after a step's name, such as ` in layer3/attention at model.py:12`. It may be empty.
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(scope) = self.scope() {
-            write!(f, " in {scope}")?;
-        }
-        if let Some(source) = self.source() {
-            write!(f, " at {source}")?;
-        }
-        Ok(())
-    }
-}
+use super::{Op, Program, Site, StepId, ValueId};
 
 /// The step that an error is about.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -23,8 +23,9 @@ pub(crate) use equation::check_tile_constant;
 pub(crate) use ids::StepId;
 pub use ids::ValueId;
 use labels::Label;
-pub use labels::{Site, StepInfo};
+pub use labels::StepInfo;
 pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};
+pub use quartile_base::Site;
 
 use crate::TensorType;
 

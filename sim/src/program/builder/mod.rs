@@ -107,12 +107,12 @@ impl ProgramBuilder {
 
     /// Puts later steps in a scope, such as `layer3/attention`.
     pub fn set_scope(&mut self, scope: Option<&str>) {
-        set_text(&mut self.site.scope, scope);
+        self.site.set_scope(scope);
     }
 
     /// Gives later steps a source line, as `FILE:LINE`.
     pub fn set_source(&mut self, source: Option<&str>) {
-        set_text(&mut self.site.source, source);
+        self.site.set_source(source);
     }
 
     /// Says of the latest step, a `tile_map`, how many floating-point operations of all its instances are not spent on
@@ -322,12 +322,5 @@ impl ProgramBuilder {
             step,
             message: message.to_string(),
         }
-    }
-}
-
-/// Steps in a row usually have the same text, and then share it.
-fn set_text(held: &mut Option<Arc<str>>, text: Option<&str>) {
-    if held.as_deref() != text {
-        *held = text.map(Arc::from);
     }
 }

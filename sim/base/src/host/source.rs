@@ -42,7 +42,8 @@ impl Conversion {
         Self { copy: true, ..self }
     }
 
-    pub(crate) fn target(self, source: DataType) -> DataType {
+    #[doc(hidden)]
+    pub fn target(self, source: DataType) -> DataType {
         self.dtype.unwrap_or(match source {
             _ if self.keep_64_bits => source,
             DataType::Float64 => DataType::Float32,

@@ -47,7 +47,7 @@ impl Exact {
 }
 
 /// The step from `f64` on the way to a 16-bit float.
-pub(crate) fn to_odd_f32(value: f64) -> f32 {
+pub fn to_odd_f32(value: f64) -> f32 {
     Exact::Float(value).to_odd_f32()
 }
 
@@ -82,7 +82,7 @@ fn read(dtype: DataType, bytes: &[u8]) -> Result<Exact> {
     })
 }
 
-pub(crate) fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec<u8>> {
+pub fn elements(from: DataType, bytes: &[u8], to: DataType) -> Result<Vec<u8>> {
     let mut converted = Vec::with_capacity(bytes.len() / element_size(from) * element_size(to));
     for (index, bytes) in bytes.chunks_exact(element_size(from)).enumerate() {
         let value = read(from, bytes)?;

@@ -1,7 +1,7 @@
 //! The nearest valid name to a misspelt one.
 
 /// `; did you mean ...?` with the nearest candidate, or nothing if none is near.
-pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     // The distance takes time in proportion to both lengths.
     let comparable = |text: &str| text.len() <= 200;
     if !comparable(name) {

@@ -33,12 +33,14 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn invalid(message: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn invalid(message: impl fmt::Display) -> Self {
         Self::Invalid(message.to_string())
     }
 
     /// Says where an [`Error::Invalid`] arose.
-    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn within(self, place: impl fmt::Display) -> Self {
         match self {
             Self::Invalid(message) => Self::Invalid(format!("{place}: {message}")),
             other => other,
@@ -66,7 +68,27 @@ pub struct Fault {
     pub tile: Option<u16>,
     /// The step's scope and source line.
     pub site: Site,
-    pub(crate) message: String,
+    #[doc(hidden)]
+    pub message: String,
+}
+
+impl Fault {
+    #[doc(hidden)]
+    pub fn new(
+        kind: FaultKind,
+        step: String,
+        tile: Option<u16>,
+        site: Site,
+        message: String,
+    ) -> Self {
+        Self {
+            kind,
+            step,
+            tile,
+            site,
+            message,
+        }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -97,6 +119,8 @@ pub enum FaultKind {
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless a condition holds.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($message:tt)*) => {
         if !$condition {
@@ -105,4 +129,4 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use ensure;
+pub use ensure;

@@ -10,8 +10,10 @@ use crate::{Result, limits};
 /// The data type and shape of a tensor, or of one tile's share of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorType {
-    pub(crate) dtype: DataType,
-    pub(crate) shape: Vec<usize>,
+    #[doc(hidden)]
+    pub dtype: DataType,
+    #[doc(hidden)]
+    pub shape: Vec<usize>,
 }
 
 impl TensorType {
@@ -45,21 +47,25 @@ impl TensorType {
         self.elements().saturating_mul(element_size(self.dtype))
     }
 
-    pub(crate) fn with_dtype(&self, dtype: DataType) -> Self {
+    #[doc(hidden)]
+    pub fn with_dtype(&self, dtype: DataType) -> Self {
         Self::new(dtype, &self.shape)
     }
 
-    pub(crate) fn with_shape(&self, shape: &[usize]) -> Self {
+    #[doc(hidden)]
+    pub fn with_shape(&self, shape: &[usize]) -> Self {
         Self::new(self.dtype, shape)
     }
 
     /// The type of one row of axis 0.
-    pub(crate) fn row(&self) -> Self {
+    #[doc(hidden)]
+    pub fn row(&self) -> Self {
         self.with_shape(self.shape.get(1..).unwrap_or_default())
     }
 
     /// The type of `rows` of these, along a new axis 0.
-    pub(crate) fn stacked(&self, rows: usize) -> Self {
+    #[doc(hidden)]
+    pub fn stacked(&self, rows: usize) -> Self {
         Self {
             dtype: self.dtype,
             shape: [&[rows], &self.shape[..]].concat(),
@@ -67,7 +73,8 @@ impl TensorType {
     }
 
     /// Checks that a program can hold a value of this type. No product of its lengths overflows afterwards.
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         ensure!(
             self.shape.len() <= limits::RANK,
             "a shape has {} axes; the limit is {}",
@@ -102,14 +109,17 @@ impl fmt::Display for TensorType {
 }
 
 /// Types with no size never reach a tensor, so this need not fail.
-pub(crate) fn element_size(dtype: DataType) -> usize {
+#[doc(hidden)]
+pub fn element_size(dtype: DataType) -> usize {
     dtype.size().unwrap_or(1)
 }
 
-pub(crate) fn is_fp8(dtype: DataType) -> bool {
+#[doc(hidden)]
+pub fn is_fp8(dtype: DataType) -> bool {
     Format::of(dtype).is_some()
 }
 
-pub(crate) fn on_device(dtype: DataType) -> bool {
+#[doc(hidden)]
+pub fn on_device(dtype: DataType) -> bool {
     IpuType::try_from(dtype).is_ok() || is_fp8(dtype)
 }

@@ -15,7 +15,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// `1234567` as `1,234,567`.
-pub(crate) fn grouped(number: u64) -> String {
+pub fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
@@ -23,7 +23,7 @@ pub(crate) fn grouped(number: u64) -> String {
 }
 
 /// `1 tile`, `2 tiles`.
-pub(crate) fn counted(number: usize, noun: &str) -> String {
+pub fn counted(number: usize, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         grouped(number as u64),
@@ -31,12 +31,12 @@ pub(crate) fn counted(number: usize, noun: &str) -> String {
     )
 }
 
-pub(crate) fn percent(part: u64, whole: u64) -> String {
+pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
 /// Such as `2.26 ms`.
-pub(crate) fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     let (unit, size) = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
         .into_iter()
         .find(|&(_, size)| seconds >= size)

@@ -6,7 +6,8 @@ use crate::suggestion::suggestion;
 use crate::{DataType, Error};
 
 /// Hardware threads on each tile.
-pub(crate) const WORKERS: usize = 6;
+#[doc(hidden)]
+pub const WORKERS: usize = 6;
 
 /// A model of IPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
@@ -47,7 +48,8 @@ impl Device {
     }
 
     /// The number of tiles on the largest.
-    pub(crate) fn most_tiles() -> usize {
+    #[doc(hidden)]
+    pub fn most_tiles() -> usize {
         Self::ALL
             .iter()
             .map(|device| device.tiles())
@@ -64,7 +66,8 @@ impl Device {
     }
 
     /// The part of each tile's memory that is interleaved, and so can be read 128 bits at a time.
-    pub(crate) const fn interleaved_bytes(self) -> u64 {
+    #[doc(hidden)]
+    pub const fn interleaved_bytes(self) -> u64 {
         match self {
             Self::Gc2 => 128 * 1024,
             Self::Gc200 | Self::Bow | Self::C600 => 416 * 1024,
@@ -72,7 +75,8 @@ impl Device {
     }
 
     /// The most floating-point operations that a tile's matrix unit does in a cycle, on operands of this type.
-    pub(crate) fn peak_flops(self, operands: DataType) -> u64 {
+    #[doc(hidden)]
+    pub fn peak_flops(self, operands: DataType) -> u64 {
         let of_float32 = if self == Self::Gc2 { 16 } else { 32 };
         match operands.size() {
             Some(1) if self == Self::C600 => 8 * of_float32,

@@ -1,6 +1,7 @@
 //! Data on the host: element types, tensor types, and tensors.
 
-pub(crate) mod convert;
+#[doc(hidden)]
+pub mod convert;
 mod element;
 mod source;
 mod tensor;
@@ -10,4 +11,4 @@ pub use element::{Bool, Element, Scalar};
 pub use source::{Conversion, IntoHost, Nested};
 pub use tensor::HostTensor;
 pub use tensor_type::TensorType;
-pub(crate) use tensor_type::{element_size, is_fp8, on_device};
+pub use tensor_type::{element_size, is_fp8, on_device};

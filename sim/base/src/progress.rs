@@ -14,12 +14,14 @@ impl Progress {
         (done / total.max(1.0)).min(1.0)
     }
 
-    pub(crate) fn start(&self, total: u64) {
+    #[doc(hidden)]
+    pub fn start(&self, total: u64) {
         self.0[0].store(0, Relaxed);
         self.0[1].store(total, Relaxed);
     }
 
-    pub(crate) fn advance(&self, amount: u64) {
+    #[doc(hidden)]
+    pub fn advance(&self, amount: u64) {
         self.0[0].fetch_add(amount, Relaxed);
     }
 }

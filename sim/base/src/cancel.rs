@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// A flag that ends any run whose [options](crate::RunOptions::cancel) have it, with
+/// A flag that ends any run whose options have it, with
 /// [`Error::Cancelled`](crate::Error::Cancelled). Clones share one flag.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
@@ -15,8 +15,8 @@ impl Cancel {
     }
 
     /// Whether the two are clones of one flag.
-    #[cfg(feature = "codelets")]
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
+    #[doc(hidden)]
+    pub fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 

@@ -3,7 +3,7 @@
 use serde::de::{self, Deserialize, Deserializer};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Whole<T>(pub T);
+pub struct Whole<T>(pub T);
 
 impl<'de, T: TryFrom<i128>> Deserialize<'de> for Whole<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -11,9 +11,7 @@ impl<'de, T: TryFrom<i128>> Deserialize<'de> for Whole<T> {
     }
 }
 
-pub(crate) fn deserialize<'de, T: TryFrom<i128>, D: Deserializer<'de>>(
-    input: D,
-) -> Result<T, D::Error> {
+pub fn deserialize<'de, T: TryFrom<i128>, D: Deserializer<'de>>(input: D) -> Result<T, D::Error> {
     let number = serde_json::Number::deserialize(input)?;
     // Above 2^53, a float no longer says which integer was meant.
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
