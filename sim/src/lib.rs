@@ -25,7 +25,6 @@
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
 pub mod array;
-pub mod files;
 mod graph;
 pub mod linalg;
 mod machine;
@@ -33,6 +32,7 @@ mod passes;
 mod plan;
 mod program;
 pub mod report;
+mod save;
 mod session;
 mod verify;
 pub mod vertex;
@@ -49,6 +49,8 @@ pub use quartile_base::{
 };
 use quartile_base::{device, error, host, suggestion, text, whole};
 pub use quartile_core::{DataType, fp8};
+#[doc(inline)]
+pub use quartile_files as files;
 pub use report::Report;
 pub use session::Session;
 pub use verify::{Rule, Violation};

@@ -8,14 +8,14 @@ use std::num::NonZeroUsize;
 use quartile_core::DataType;
 use serde_json::{Value, json};
 
-use super::checkpoint::Checkpoint;
 use super::families::Family;
 use super::grid::Grid;
+use super::input::Checkpoint;
 use super::jobs::{Job, Jobs};
 use super::names::{self, leaf};
 use super::{FileCast, Scales};
+use crate::entry::Entry;
 use crate::error::ensure;
-use crate::files::entry::Entry;
 use crate::{Error, Result};
 
 /// Their layers are `Conv1D`, which is no `Linear`, so their scales would be ignored.

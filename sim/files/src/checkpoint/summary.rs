@@ -10,7 +10,7 @@ use super::Cast;
 use super::jobs::Job;
 use super::loss::Loss;
 use super::recode::twin;
-use crate::files::entry::Container;
+use crate::entry::Container;
 use crate::host::is_fp8;
 use crate::text::{counted, grouped, percent, printable};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{OutputFile, write_arrays};
+use crate::files::{OutputFile, write_arrays};
 use crate::{Error, HostTensor, Program, Result};
 
 impl Program {

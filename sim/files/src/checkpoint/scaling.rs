@@ -3,12 +3,12 @@
 use quartile_core::DataType;
 use quartile_core::fp8::BlockScale;
 
-use super::checkpoint::{Checkpoint, Reader, TensorId};
 use super::grid::{Grid, Hints};
+use super::input::{Checkpoint, Reader, TensorId};
 use super::markers::{Marked, Markers};
 use super::names::{self, Names, is_wide_float};
+use crate::entry::{Entry, Stored};
 use crate::error::ensure;
-use crate::files::entry::{Entry, Stored};
 use crate::host::{convert, is_fp8};
 use crate::{Error, Result};
 

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::checkpoint::Checkpoint;
 use super::families::Family;
+use super::input::Checkpoint;
 use super::{CastLayout, FileCast, Scales};
 use crate::Result;
+use crate::entry::Container;
 use crate::error::ensure;
-use crate::files::entry::Container;
 use crate::host::is_fp8;
 
 /// What a folder's config says under this key.

@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::config::{self, Config};
 use super::index::{self, Index};
 use super::names;
+use crate::catalogue::{Catalogue, Source};
+use crate::data::Data;
+use crate::entry::{Container, Entry};
 use crate::error::ensure;
-use crate::files::catalogue::{Catalogue, Source};
-use crate::files::data::Data;
-use crate::files::entry::{Container, Entry};
 use crate::host::is_fp8;
 use crate::{Error, Result};
 

@@ -9,8 +9,8 @@ use super::jobs::Job;
 use super::names::{Names, OWN_BLOCK, OWN_SCALE};
 use super::options::Target;
 use super::{Cast, Scales, encode, scaling};
+use crate::entry::{Container, Entry};
 use crate::error::ensure;
-use crate::files::entry::{Container, Entry};
 use crate::host::is_fp8;
 use crate::{Error, Result};
 

@@ -2,10 +2,10 @@
 
 use quartile_core::DataType;
 
-use super::checkpoint::Checkpoint;
+use super::input::Checkpoint;
 use super::names::is_wide_float;
+use crate::entry::{Container, Entry, Stored};
 use crate::error::ensure;
-use crate::files::entry::{Container, Entry, Stored};
 use crate::host::{element_size, is_fp8};
 use crate::{Error, Result};
 

@@ -7,9 +7,9 @@ use quartile_core::fp8::{
 use super::loss::{Loss, Results, Room};
 use super::scaling::Factors;
 use super::values::{CHUNK, Chunk, Values, with_values};
+use crate::entry::Entry;
 use crate::error::ensure;
-use crate::files::entry::Entry;
-use crate::files::writer::Writer;
+use crate::writer::Writer;
 use crate::{Error, Result, limits};
 
 pub(super) fn best_scale(encoder: Encoder, mut values: Values) -> Result<Log2Scale> {

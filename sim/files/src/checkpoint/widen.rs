@@ -8,8 +8,8 @@ use quartile_core::fp8::{Format, Overflow, Stochastic};
 use super::loss::Loss;
 use super::values::{Bytes, CHUNK, Chunk, Values, code_values, translate, with_values};
 use crate::Result;
-use crate::files::writer::Writer;
 use crate::host::convert::to_odd_f32;
+use crate::writer::Writer;
 
 /// Where the values come from.
 pub(super) enum Input<'a> {

@@ -11,7 +11,7 @@ use super::loss::Loss;
 use super::scaling::Factors;
 use super::values::{Bytes, CHUNK, code_values};
 use crate::Result;
-use crate::files::writer::Writer;
+use crate::writer::Writer;
 
 /// The format with the same numbers of exponent and fraction bits.
 pub(super) fn twin(format: Format) -> Format {

@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::Folder;
 use super::contents::Contents;
+use super::input::Folder;
 use super::outputs::Outputs;
 use super::{Cast, CastSummary, compressed_tensors, config, shard};
 use crate::error::ensure;
-use crate::files::output_folder::OutputFolder;
+use crate::output_folder::OutputFolder;
 use crate::{Error, Result};
 
 const OF_WEIGHTS: [&str; 8] = [

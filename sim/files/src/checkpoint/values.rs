@@ -6,13 +6,13 @@ use quartile_core::DataType;
 use quartile_core::fp8::{Decoder, Format, Stochastic};
 
 use super::Cast;
-use super::checkpoint::Reader;
 use super::grid::Grid;
+use super::input::Reader;
 use super::jobs::Job;
 use super::scaling::Factors;
-use crate::files::data::Data;
-use crate::files::writer::Writer;
+use crate::data::Data;
 use crate::host::element_size;
+use crate::writer::Writer;
 use crate::{Error, Result};
 
 /// Elements in a chunk: few enough that each pass over it stays in cache.

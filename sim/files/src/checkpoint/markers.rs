@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use quartile_core::DataType;
 use serde_json::Value;
 
-use super::checkpoint::{Checkpoint, Reader, TensorId};
+use super::input::{Checkpoint, Reader, TensorId};
 use super::names::{self, module};
 use crate::error::ensure;
-use crate::files::safetensors::Notes;
+use crate::safetensors::Notes;
 use crate::{Error, Result};
 
 pub(super) const COMFY_TENSOR: &str = "comfy_quant";

@@ -1,10 +1,9 @@
 //! Casting a file or a model's folder to or from fp8.
 //!
-//! The [`checkpoint`] is opened, and its [`names`] say which tensors are the scales of which. That gives a list of
+//! The [`input`] is opened, and its [`names`] say which tensors are the scales of which. That gives a list of
 //! [`jobs`]. Then each [`shard`] is written, a chunk of [`values`] at a time, and a [`loss`] that lacks the user's
 //! [`consent`] ends the cast before the output has its name.
 
-mod checkpoint;
 mod compressed_tensors;
 mod config;
 mod consent;
@@ -15,6 +14,7 @@ mod families;
 mod folder;
 mod grid;
 mod index;
+mod input;
 mod jobs;
 mod json;
 mod labels;
@@ -37,7 +37,7 @@ use std::path::Path;
 
 use quartile_core::fp8::Format;
 
-use self::checkpoint::Checkpoint;
+use self::input::Checkpoint;
 use self::jobs::{Job, Jobs};
 use self::options::Target;
 pub use self::options::{CastLayout, FileCast, Scales};

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use quartile_core::DataType;
 
-use crate::files::entry::Entry;
+use crate::entry::Entry;
 use crate::host::is_fp8;
 
 /// How one family of writers names the scale of some codes. In every one, a value is its code *times* its scale.

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use quartile_core::DataType;
 use quartile_core::fp8::{BlockScale, Encoder, Format, Log2Scale};
 
-use super::checkpoint::Reader;
 use super::encode::{self, ByBlocks};
 use super::grid::Grid;
+use super::input::Reader;
 use super::jobs::Job;
 use super::loss::Loss;
 use super::options::Target;
@@ -17,9 +17,9 @@ use super::scaling::Factors;
 use super::values::{self, Bytes, CHUNK, Values};
 use super::widen::{Input, Widening};
 use super::{Cast, CastSummary, CastTensor, Scales, consent, markers};
+use crate::OutputFile;
 use crate::error::ensure;
-use crate::files::OutputFile;
-use crate::files::writer::Writer;
+use crate::writer::Writer;
 use crate::{Error, Result};
 
 pub(super) fn bytes_to_read(cast: &Cast) -> u64 {

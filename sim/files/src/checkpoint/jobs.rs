@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use quartile_core::DataType;
 
-use super::checkpoint::{Checkpoint, TensorId};
 use super::compressed_tensors::{self, Linears};
+use super::input::{Checkpoint, TensorId};
 use super::labels::is_long_double;
 use super::names::{self, Names};
 use super::scaling::{Finder, Scaling};
 use super::selection::Selection;
 use super::{FileCast, Scales};
+use crate::entry::Stored;
 use crate::error::ensure;
-use crate::files::entry::Stored;
 use crate::host::is_fp8;
 use crate::{Error, Result};
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::FileCast;
-use super::checkpoint::Checkpoint;
+use super::input::Checkpoint;
+use crate::check_outputs;
 use crate::error::ensure;
-use crate::files::check_outputs;
 use crate::{Error, Result};
 
 fn files_read(checkpoint: &Checkpoint) -> Vec<PathBuf> {
