@@ -47,7 +47,7 @@ pub use quartile_base::{
     Bool, Cancel, Conversion, Device, Element, Error, Fault, FaultKind, HostTensor, IntoHost,
     Nested, Progress, Result, Scalar, TensorType, limits, printable,
 };
-use quartile_base::{device, error, host, suggestion, text, whole};
+use quartile_base::{error, host, suggestion, text, whole};
 pub use quartile_core::{DataType, fp8};
 #[doc(inline)]
 pub use quartile_files as files;

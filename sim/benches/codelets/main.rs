@@ -13,7 +13,7 @@ use quartile_sim::{Graph, Result, RunOptions, Session};
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/codelets");
 const HEADERS: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
-    "/src/vertex/codelets/compiled/include"
+    "/vertex/src/codelets/compiled/include"
 );
 const TILES: usize = 1472;
 const LENGTH: usize = 1024;

@@ -162,12 +162,8 @@ impl Arrays<'_> {
         );
         let updates = self.broadcast_to(updates, &picked.shape)?;
         let indices = self.wrapped(indices, self.shape(table)[0])?;
-        let fold = match op {
-            ScatterOp::Replace => return self.write(None, table, indices, updates),
-            ScatterOp::Add => Fold::Sum,
-            ScatterOp::Mul => Fold::Product,
-            ScatterOp::Min => Fold::Min,
-            ScatterOp::Max => Fold::Max,
+        let Some(fold) = Fold::of_scatter(op) else {
+            return self.write(None, table, indices, updates);
         };
         let table = self.cast(table, folded_as(picked.dtype))?;
         let updates = self.cast(updates, folded_as(picked.dtype))?;

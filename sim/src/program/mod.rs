@@ -3,7 +3,6 @@
 mod builder;
 mod check;
 mod check_blocks;
-mod equation;
 mod file;
 mod ids;
 mod labels;
@@ -11,15 +10,13 @@ mod op;
 mod outline;
 mod params;
 mod read;
-mod source;
-mod wire;
 mod write;
 
 use std::sync::Arc;
 
+pub(crate) use crate::vertex::json::equation::check_tile_constant;
 pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
-pub(crate) use equation::check_tile_constant;
 pub(crate) use ids::StepId;
 pub use ids::ValueId;
 use labels::Label;

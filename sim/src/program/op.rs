@@ -184,7 +184,7 @@ pub(crate) struct Map {
 
 impl Map {
     pub fn new(equation: Equation, tiles: Tiles, registry: &Registry) -> Result<Self> {
-        super::equation::check(&equation)?;
+        crate::vertex::json::equation::check(&equation)?;
         Ok(Self {
             bound: Arc::new(registry.bind(&equation)?),
             equation: Arc::new(equation),

@@ -10,14 +10,14 @@ use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess,
 use serde_json::de::StrRead;
 use serde_json::{Error, Result};
 
+use crate::vertex::json::source::Source;
+
 /// The text of a value. Its brackets match, but it may be invalid in any other way.
 #[derive(Clone, Copy, Deserialize)]
 pub(super) struct Unread<'a>(pub &'a str);
 
 /// Reads a whole text. A failure comes with the offset of the token that was last looked at.
-pub(super) fn read<'a, T: Deserialize<'a>>(
-    text: &'a str,
-) -> std::result::Result<T, (usize, Error)> {
+fn read<'a, T: Deserialize<'a>>(text: &'a str) -> std::result::Result<T, (usize, Error)> {
     let mut outline = Outline {
         rest: text,
         token: text,
@@ -33,6 +33,11 @@ struct Outline<'a> {
     rest: &'a str,
     /// The text from the start of the latest token.
     token: &'a str,
+}
+
+/// Parses a part of a source that holds steps, and leaves their `params` unread.
+pub(super) fn parse<'a, T: Deserialize<'a>>(source: Source<'a>, part: &'a str) -> crate::Result<T> {
+    read(part).map_err(|(offset, error)| source.syntax_error(part, offset, &error))
 }
 
 fn is_space(byte: u8) -> bool {

@@ -8,12 +8,13 @@ use quartile_core::wire::{
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::source::{Sizes, Source};
-use super::{HostStep, Map, Op, Tiles, tile_list, wire};
+use super::{HostStep, Map, Op, Tiles, tile_list};
 use crate::error::ensure;
 use crate::host::on_device;
 use crate::suggestion::suggestion;
 use crate::vertex::Registry;
+use crate::vertex::json::source::{Sizes, Source};
+use crate::vertex::json::wire;
 use crate::whole::Whole;
 use crate::{Error, Result, TensorType};
 

@@ -11,12 +11,13 @@ use rustc_hash::FxHashMap;
 
 use super::builder::check_steps;
 use super::file::{Body, Input, Kind, Loop, Name, ProgramFile, RawStep, StepCount, Switch, While};
+use super::outline;
 use super::params::{OpReader, data_type, sizes};
-use super::source::Source;
 use super::{BuildError, Map, Op, Program, ProgramBuilder, ValueId, tile_list};
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::text::counted;
+use crate::vertex::json::source::Source;
 use crate::vertex::{Registry, SavedCost};
 use crate::whole::Whole;
 use crate::{Error, Result, TensorType, limits};
@@ -162,7 +163,7 @@ impl<'a> Reader<'a> {
     }
 
     fn program(mut self) -> Result<Program> {
-        let file: ProgramFile = self.source.outline(self.source.text())?;
+        let file: ProgramFile = outline::parse(self.source, self.source.text())?;
         check_format(file.format)?;
         let mut names = Names::default();
         let mut updates = Vec::new();
@@ -294,9 +295,9 @@ impl<'a> Reader<'a> {
     fn step(&mut self, step: &RawStep<'a>, names: &mut Names<'a>) -> Result<(), Failure> {
         let operands = names.find_all(&step.operands)?;
         let results = match &*step.op {
-            "repeat" => self.repeat(self.source.outline(step.params.0)?, &operands)?,
-            "while" => self.repeat_while(self.source.outline(step.params.0)?, &operands)?,
-            "switch" => self.switch(self.source.outline(step.params.0)?, &operands)?,
+            "repeat" => self.repeat(outline::parse(self.source, step.params.0)?, &operands)?,
+            "while" => self.repeat_while(outline::parse(self.source, step.params.0)?, &operands)?,
+            "switch" => self.switch(outline::parse(self.source, step.params.0)?, &operands)?,
             _ => {
                 let op = with_saved_cost(self.op(step)?, step.vertex_cost.as_ref());
                 let results = self.builder.push(op, &operands)?;

@@ -2,20 +2,14 @@
 
 use quartile_core::fp8::Overflow;
 use quartile_core::wire::{
-    Base64Data, Json, TileConstantParams, TileDataBarrierParams, TileGatherParams,
+    Base64Data, TileConstantParams, TileDataBarrierParams, TileGatherParams,
 };
 use serde_json::json;
 
-use super::{Block, Op, PassNumber, Program, Repeat, Step, ValueId, wire};
+use super::{Block, Op, PassNumber, Program, Repeat, Step, ValueId};
 use crate::vertex::builtin;
-use crate::{Error, Result, TensorType};
-
-pub(super) fn json_of<'a>(value: &impl Json<'a>) -> Result<String> {
-    value
-        .write_json(&mut vec![0; value.json_len()])
-        .map(str::to_owned)
-        .map_err(Error::invalid)
-}
+use crate::vertex::json::wire::{self, json_of};
+use crate::{Result, TensorType};
 
 fn signed(tiles: &[u16]) -> Vec<i32> {
     tiles.iter().map(|&tile| tile.into()).collect()

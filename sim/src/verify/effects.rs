@@ -170,7 +170,8 @@ impl<'p> Effects<'p> {
                         )?;
                         self.read(row, byte + slot.bytes)?;
                     }
-                    Role::Out | Role::Scratch => {
+                    // An output, or scratch space.
+                    _ => {
                         self.require(
                             byte == 0,
                             Rule::WrittenBeforeRead,

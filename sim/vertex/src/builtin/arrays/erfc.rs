@@ -1,0 +1,37 @@
+//! `quartile::Erfc`. PopLibs has only `erf`, and 1 − erf(x) loses every digit of the tail.
+
+use super::super::prelude::*;
+use super::super::tabulated::Tabulated;
+use super::super::unary::{self, UnaryOp};
+
+static ERFC: Tabulated = Tabulated::new(libm::erfcf);
+
+pub(in super::super) const FAMILIES: &[Family] = &[Family {
+    name: "quartile::Erfc",
+    about: || "out = 1 - erf(in), without cancellation".into(),
+    bind,
+}];
+
+#[doc(hidden)]
+pub fn equation(x: TensorType) -> Equation {
+    Equation::new(format!("quartile::Erfc<{}>", c_name(x.dtype)))
+        .label("erfc")
+        .input("in", x.clone())
+        .output("out", x)
+}
+
+fn bind(signature: &mut Signature) -> Checked<Kernel> {
+    let [dtype] = signature.template()?;
+    let dtype = parse_type(dtype)?;
+    let kernel = match dtype {
+        DataType::Float16 => ERFC.kernel(signature),
+        _ => {
+            for_type!(dtype, T in [f32] => unary::mapping::<T, T>(signature, ["in", "out"], libm::erfcf))
+        }
+    }?;
+    signature.align(&["in", "out"]);
+    // The usual polynomial for `erf` gives this first, and subtracts it from 1.
+    let elements = signature.shape("in")?.iter().product();
+    let cycles = unary::cycles(UnaryOp::Erf, dtype, elements, false);
+    Ok(kernel.writing_everything().with_cost(assumed(cycles)))
+}

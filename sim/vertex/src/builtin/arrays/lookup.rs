@@ -1,0 +1,196 @@
+//! `quartile::Lookup` and `quartile::Update`, on one tile's block of a table that is spread over many.
+//!
+//! Each tile sees every index, and takes those from its `first` row on. An index of another tile is no mistake here,
+//! as it is for `popops::MultiSlice`.
+
+use super::super::prelude::*;
+use super::fold::{Fold, with_fold};
+use super::{for_any_type, vectors};
+use crate::{In, Mode};
+
+pub(in super::super) const FAMILIES: &[Family] = &[
+    Family {
+        name: "quartile::Lookup",
+        about: || "out[k] = table[indices[k] - first], or zeros if there is no such row".into(),
+        bind: bind_lookup,
+    },
+    Family {
+        name: "quartile::Update",
+        about: || "Replaces table[indices[k] - first] by updates[k], or folds that in".into(),
+        bind: bind_update,
+    },
+];
+
+/// One tile's work: its block of the table, and the indices that it sees.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct Share {
+    pub dtype: DataType,
+    pub block: [usize; 2],
+    pub indices: usize,
+}
+
+impl Share {
+    fn table(self) -> TensorType {
+        TensorType::new(self.dtype, &[self.block[0] * self.block[1]])
+    }
+
+    fn picked(self) -> TensorType {
+        TensorType::new(self.dtype, &[self.indices * self.block[1]])
+    }
+
+    fn indexing(self, equation: Equation) -> Checked<Equation> {
+        Ok(equation
+            .input("indices", TensorType::new(DataType::Int32, &[self.indices]))
+            .input("first", TensorType::new(DataType::Int32, &[1]))
+            .int("columns", attribute(self.block[1])?))
+    }
+
+    /// The operands are the table, the indices and the number of the first row.
+    pub fn lookup_equation(self) -> Checked<Equation> {
+        let equation = Equation::new(format!("quartile::Lookup<{}>", c_name(self.dtype)));
+        self.indexing(
+            equation
+                .label("gather")
+                .input("table", self.table())
+                .output("out", self.picked()),
+        )
+    }
+
+    /// The same, and then the updates. With no fold, the last of equal indices wins.
+    pub fn update_equation(self, fold: Option<Fold>) -> Checked<Equation> {
+        let name = format!(
+            "quartile::Update<{},{}>",
+            fold.map_or("replace", Fold::name),
+            c_name(self.dtype)
+        );
+        let equation = Equation::new(name)
+            .label("scatter")
+            .in_out("table", self.table());
+        Ok(self.indexing(equation)?.input("updates", self.picked()))
+    }
+
+    /// The slots are those of `popops::MultiSlice`, and the workers share the indices.
+    pub fn lookup_cycles(self) -> usize {
+        let each = 19 + 2 * vectors(self.block[1], self.dtype);
+        LAUNCH + SLOT * (30 + per_worker(self.indices) * each)
+    }
+
+    /// Those of `popops::MultiUpdateOp`. Indices may be equal, so every worker takes them all, and part of each row.
+    pub fn update_cycles(self) -> usize {
+        let each = 8 + 3 * per_worker(self.block[1]);
+        LAUNCH + SLOT * (32 + self.indices * each)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Indexing {
+    share: Share,
+    indices: In<i32>,
+    first: In<i32>,
+}
+
+impl Indexing {
+    fn bind(signature: &mut Signature, dtype: DataType) -> Checked<Self> {
+        let columns = signature.count("columns")?;
+        let elements: usize = signature.shape("table")?.iter().product();
+        require!(
+            columns > 0 && elements.is_multiple_of(columns),
+            "attribute `columns` is {columns}, which does not divide the {elements} elements of `table`"
+        );
+        let indices = signature.input("indices", None)?;
+        Ok(Self {
+            share: Share {
+                dtype,
+                block: [elements / columns, columns],
+                indices: indices.len(),
+            },
+            indices,
+            first: signature.input("first", 1)?,
+        })
+    }
+
+    /// Where the row of an index starts in the block, if it is there.
+    #[inline(always)]
+    fn start(self, index: i32, first: i32) -> Option<usize> {
+        let [rows, columns] = self.share.block;
+        let row = index.wrapping_sub(first).cast_unsigned() as usize;
+        (row < rows).then(|| row * columns)
+    }
+}
+
+fn bind_lookup(signature: &mut Signature) -> Checked<Kernel> {
+    let [dtype] = signature.template()?;
+    let dtype = parse_type(dtype)?;
+    let indexing = Indexing::bind(signature, dtype)?;
+    let columns = indexing.share.block[1];
+    let kernel = for_any_type!(dtype, T => {
+        let table = signature.input::<T>("table", None)?;
+        let out = signature.output::<T>("out", indexing.share.picked().elements())?;
+        Ok(Kernel::new(move |fields| {
+            let table = fields.read(table)?;
+            let first = fields.read(indexing.first)?[0];
+            let out = fields.write(out)?;
+            bytemuck::fill_zeroes(out);
+            for (row, &index) in out.chunks_exact_mut(columns).zip(fields.read(indexing.indices)?) {
+                if let Some(start) = indexing.start(index, first) {
+                    row.copy_from_slice(&table[start..][..columns]);
+                }
+            }
+            Ok(())
+        }))
+    })?;
+    Ok(kernel
+        .writing_everything()
+        .with_cost(assumed(indexing.share.lookup_cycles())))
+}
+
+fn bind_update(signature: &mut Signature) -> Checked<Kernel> {
+    let [fold, dtype] = signature.template()?;
+    let dtype = parse_type(dtype)?;
+    let indexing = Indexing::bind(signature, dtype)?;
+    let kernel = if fold == "replace" {
+        for_any_type!(dtype, T => updating::<T>(signature, indexing, |_, new, _| new))
+    } else {
+        let fold = named(fold, "", Fold::ALL, Fold::name)?;
+        for_type!(dtype, T in [f32, f16, i32, u32] => with_fold!(fold, <T as Stored>::Wide, |f, _| folding::<T>(signature, indexing, f)))
+    }?;
+    Ok(kernel.with_cost(assumed(indexing.share.update_cycles())))
+}
+
+fn folding<T: Stored>(
+    signature: &mut Signature,
+    indexing: Indexing,
+    f: impl Fn(T::Wide, T::Wide) -> T::Wide + Send + Sync + 'static,
+) -> Checked<Kernel> {
+    updating(signature, indexing, move |old: T, new: T, mode| {
+        T::narrow(f(old.to_wide(), new.to_wide()), mode)
+    })
+}
+
+fn updating<T: Element>(
+    signature: &mut Signature,
+    indexing: Indexing,
+    combine: impl Fn(T, T, Mode) -> T + Send + Sync + 'static,
+) -> Checked<Kernel> {
+    let columns = indexing.share.block[1];
+    let table = signature.in_out::<T>("table", None)?;
+    let updates = signature.input::<T>("updates", indexing.share.picked().elements())?;
+    Ok(Kernel::new(move |fields| {
+        let table = fields.write(table)?;
+        let first = fields.read(indexing.first)?[0];
+        for (row, &index) in fields
+            .read(updates)?
+            .chunks_exact(columns)
+            .zip(fields.read(indexing.indices)?)
+        {
+            let Some(start) = indexing.start(index, first) else {
+                continue;
+            };
+            for (old, &new) in table[start..].iter_mut().zip(row) {
+                *old = combine(*old, new, fields.mode);
+            }
+        }
+        Ok(())
+    }))
+}

@@ -1,0 +1,89 @@
+//! How kernels round, and which instructions they may use.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use half::f16;
+use quartile_core::fp8::Stochastic;
+
+use super::TileState;
+
+/// Settings of a run that kernels obey.
+#[derive(Clone, Copy, Debug, Default)]
+#[doc(hidden)]
+pub struct Mode<'a> {
+    pub f16_overflow_is_nan: bool,
+    /// Use no instructions beyond the target's baseline.
+    pub portable: bool,
+    /// For rounding to `f16` stochastically.
+    pub noise: Option<&'a Noise>,
+    pub clipped: Option<&'a Clipped>,
+}
+
+/// How many finite values one vertex instance has clipped to the largest of a type. Only its own thread uses it.
+#[derive(Debug, Default)]
+#[doc(hidden)]
+pub struct Clipped(AtomicU64);
+
+impl Clipped {
+    #[inline]
+    pub fn count(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+impl Mode<'_> {
+    #[inline]
+    pub fn count_clipped(self, values: u64) {
+        if let Some(clipped) = self.clipped {
+            clipped.0.store(clipped.count() + values, Relaxed);
+        }
+    }
+
+    /// For values that were too large for `f16`, which are clipped unless they become NaN.
+    #[inline]
+    pub fn count_f16_overflows(self, values: u64) {
+        if values > 0 && !self.f16_overflow_is_nan {
+            self.count_clipped(values);
+        }
+    }
+
+    /// For values that the chip would be given already rounded.
+    pub fn nearest(self) -> Self {
+        Self {
+            noise: None,
+            ..self
+        }
+    }
+}
+
+/// One tile's draws for stochastic rounding. Only its own thread uses it.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct Noise {
+    start: Stochastic,
+    drawn: AtomicU64,
+}
+
+impl Noise {
+    /// Goes on from where the tile's last vertex left off. The host has none.
+    pub fn resume(seed: u64, tile: &TileState) -> Option<Self> {
+        Some(Self {
+            start: Stochastic::new(seed).stream(tile.number?.into()),
+            drawn: tile
+                .kept
+                .as_ref()
+                .map_or(0, |kept| kept.draws.roundings)
+                .into(),
+        })
+    }
+
+    pub fn round(&self, value: f32) -> f16 {
+        let drawn = self.drawn.load(Relaxed);
+        self.drawn.store(drawn.wrapping_add(1), Relaxed);
+        self.start.skip(drawn).round_to_f16(value)
+    }
+
+    pub fn suspend(self, tile: &mut TileState) {
+        tile.kept.get_or_insert_default().draws.roundings = self.drawn.into_inner();
+    }
+}
