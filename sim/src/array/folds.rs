@@ -6,7 +6,7 @@ use super::moves::Short;
 use super::placer::is_float;
 use super::views::{computed_as, inverse};
 use crate::error::ensure;
-use crate::vertex::builtin::arrays::fold::{self, Block, Fold};
+use crate::vertex::builtin::arrays::fold::{self, Block, Reducer};
 use crate::vertex::builtin::arrays::repeat::Repeats;
 use crate::vertex::{BinaryOp, ReduceOp};
 use crate::{DataType, Result, ValueId};
@@ -20,7 +20,7 @@ struct Flattened {
 }
 
 /// What leaves any value as it is.
-fn identity(fold: Fold, dtype: DataType) -> f64 {
+fn identity(fold: Reducer, dtype: DataType) -> f64 {
     let [lowest, highest] = match dtype {
         DataType::Bool => [0.0, 1.0],
         DataType::Int32 => [i32::MIN, i32::MAX].map(f64::from),
@@ -32,20 +32,20 @@ fn identity(fold: Fold, dtype: DataType) -> f64 {
         _ => [f64::NEG_INFINITY, f64::INFINITY],
     };
     match fold {
-        Fold::Sum | Fold::Bits => 0.0,
-        Fold::Product => 1.0,
-        Fold::Min => highest,
-        Fold::Max => lowest,
+        Reducer::Sum | Reducer::Bits => 0.0,
+        Reducer::Product => 1.0,
+        Reducer::Min => highest,
+        Reducer::Max => lowest,
     }
 }
 
-pub(super) fn binary_form(fold: Fold) -> BinaryOp {
+pub(super) fn binary_form(fold: Reducer) -> BinaryOp {
     match fold {
-        Fold::Sum => BinaryOp::Add,
-        Fold::Product => BinaryOp::Mul,
-        Fold::Min => BinaryOp::Min,
-        Fold::Max => BinaryOp::Max,
-        Fold::Bits => BinaryOp::BitwiseOr,
+        Reducer::Sum => BinaryOp::Add,
+        Reducer::Product => BinaryOp::Mul,
+        Reducer::Min => BinaryOp::Min,
+        Reducer::Max => BinaryOp::Max,
+        Reducer::Bits => BinaryOp::BitwiseOr,
     }
 }
 
@@ -58,13 +58,13 @@ pub(super) fn folded_as(dtype: DataType) -> DataType {
     }
 }
 
-fn fold_of(op: ReduceOp, dtype: DataType) -> Result<Fold> {
+fn fold_of(op: ReduceOp, dtype: DataType) -> Result<Reducer> {
     let is_logical = matches!(op, ReduceOp::And | ReduceOp::Or);
     ensure!(
         !is_logical || dtype == DataType::Bool,
         "{op:?} takes bool, not {dtype}"
     );
-    Ok(Fold::of(op))
+    Ok(Reducer::of(op))
 }
 
 impl Arrays<'_> {
@@ -132,7 +132,7 @@ impl Arrays<'_> {
     /// Folds one axis of a non-empty matrix to length 1.
     pub(super) fn fold(
         &mut self,
-        fold: Fold,
+        fold: Reducer,
         mut x: ValueId,
         axis: usize,
         dtype: DataType,
@@ -144,7 +144,7 @@ impl Arrays<'_> {
             let rows = self.rows(x, &layout)?;
             let from = self.field(rows).dtype;
             let to = match from {
-                _ if fold == Fold::Bits => from,
+                _ if fold == Reducer::Bits => from,
                 DataType::Float16 if parts > 1 => DataType::Float32,
                 _ if parts > 1 => from,
                 _ => dtype,
@@ -169,7 +169,7 @@ impl Arrays<'_> {
             thin.matrix[axis] = parts;
             x = self.array_of(partials, &layout.with_grid(thin), &thin.matrix)?;
         }
-        if fold == Fold::Bits {
+        if fold == Reducer::Bits {
             self.bitcast(x, dtype)
         } else {
             self.cast(x, dtype)
@@ -202,7 +202,7 @@ impl Arrays<'_> {
     }
 
     /// Each block runs on its own, and then takes in the total of those before it.
-    fn run_along(&mut self, fold: Fold, x: ValueId, axis: usize) -> Result<ValueId> {
+    fn run_along(&mut self, fold: Reducer, x: ValueId, axis: usize) -> Result<ValueId> {
         let layout = self.layout_along(x, axis)?;
         let grid = layout.grid;
         let dtype = self.dtype(x);

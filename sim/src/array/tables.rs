@@ -9,7 +9,7 @@ use super::views::{inverse, leading};
 use crate::error::ensure;
 use crate::host::element_size;
 use crate::program::Tiles;
-use crate::vertex::builtin::arrays::fold::Fold;
+use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::builtin::arrays::lookup::Share;
 use crate::vertex::{BinaryOp, ScatterOp};
 use crate::{DataType, Result, TensorType, ValueId};
@@ -162,7 +162,7 @@ impl Arrays<'_> {
         );
         let updates = self.broadcast_to(updates, &picked.shape)?;
         let indices = self.wrapped(indices, self.shape(table)[0])?;
-        let Some(fold) = Fold::of_scatter(op) else {
+        let Some(fold) = Reducer::of_scatter(op) else {
             return self.write(None, table, indices, updates);
         };
         let table = self.cast(table, folded_as(picked.dtype))?;
@@ -270,7 +270,7 @@ impl Arrays<'_> {
             let found = self.part(found, 1, 0..end - first)?;
             let found = self.part(found, 2, 0..grid.matrix[1])?;
             let found = self.reshape(found, &[down, (end - first) * grid.matrix[1]])?;
-            rounds.push(self.fold(Fold::Bits, found, 0, picked.dtype)?);
+            rounds.push(self.fold(Reducer::Bits, found, 0, picked.dtype)?);
         }
         let all = self.concatenate(&rounds, 1)?;
         self.reshape(all, &picked.shape)
@@ -279,7 +279,7 @@ impl Arrays<'_> {
     /// Replaces the rows that `int32` indices name, or folds the updates into them.
     fn write(
         &mut self,
-        fold: Option<Fold>,
+        fold: Option<Reducer>,
         table: ValueId,
         indices: ValueId,
         updates: ValueId,

@@ -8,7 +8,7 @@ use super::RunOptions;
 use super::memory::zeroed;
 use super::stop::{Ran, Stop};
 use super::tile::{Call, Tile};
-use crate::plan::actions::{ByPass, HostCall, HostCast, PassWork, Store};
+use crate::plan::actions::{HostCall, HostCast, IterationWork, PerIteration, Store};
 use crate::plan::geometry::places::Place;
 use crate::plan::geometry::span::{Span, gather};
 use crate::plan::rows::{Content, HOST, RowId};
@@ -78,13 +78,15 @@ impl<'a> Host<'a> {
     }
 
     /// Copies a pass's slice out of a stack on the host, or into one.
-    pub fn by_pass(&mut self, by_pass: &ByPass, pass: u64) {
-        let Some(stack) = by_pass.stack() else { return };
-        for (slice, (row, byte)) in by_pass.places.iter().zip(stack.places.iter()) {
-            let in_stack = (row, byte + stack.index(pass) * by_pass.bytes);
-            match by_pass.work {
-                PassWork::Put(_) => self.copy(slice, in_stack, by_pass.bytes),
-                _ => self.copy(in_stack, slice, by_pass.bytes),
+    pub fn per_iteration(&mut self, per_iteration: &PerIteration, pass: u64) {
+        let Some(stack) = per_iteration.stack() else {
+            return;
+        };
+        for (slice, (row, byte)) in per_iteration.places.iter().zip(stack.places.iter()) {
+            let in_stack = (row, byte + stack.index(pass) * per_iteration.bytes);
+            match per_iteration.work {
+                IterationWork::Put(_) => self.copy(slice, in_stack, per_iteration.bytes),
+                _ => self.copy(in_stack, slice, per_iteration.bytes),
             }
         }
     }

@@ -238,7 +238,7 @@ impl Machine<'_> {
                 self.join(tiles.iter().map(|&tile| tile.into()), cost.cycles)
             }
             Action::Exchange(exchange) => self.join_all(exchange.cost.cycles),
-            Action::ByPass(by_pass) => self.host.by_pass(by_pass, pass),
+            Action::PerIteration(per_iteration) => self.host.per_iteration(per_iteration, pass),
             Action::HostCall(call) => {
                 self.join_all(0);
                 self.host.call(call, &self.tiles)?;

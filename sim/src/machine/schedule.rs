@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::grain::Grain;
 use super::stage::{Effort, Handover, Instances, List, Parcel, Phase, Stage, Task, total_effort};
 use crate::Plan;
-use crate::plan::actions::{self, Action, ByPass, Copy, Exchange, Launch, Loop};
+use crate::plan::actions::{self, Action, Copy, Exchange, Launch, Loop, PerIteration};
 use crate::plan::geometry::places::{Place, Stretch};
 use crate::plan::rows::{HOST, RowId};
 use crate::plan::transfer::{Delivery, Message, Transfer};
@@ -146,7 +146,7 @@ impl<'p> Schedule<'p> {
         match action {
             Action::Copy(_) | Action::Adopt { .. } => true,
             Action::Launch(_) => !action.varies(),
-            Action::ByPass(by_pass) => !by_pass.is_on_host(),
+            Action::PerIteration(per_iteration) => !per_iteration.is_on_host(),
             Action::Sync { .. } => !self.plan.keeps_clocks,
             Action::Loop(repeat) => repeat.body.iter().all(|action| self.is_local(action)),
             Action::Exchange(_)
@@ -175,9 +175,11 @@ impl<'p> Schedule<'p> {
                 self.exchange(transfer);
             }
             Action::Sync { .. } if self.is_local(action) => {}
-            Action::ByPass(by_pass) if self.is_local(action) => self.by_pass(by_pass),
+            Action::PerIteration(per_iteration) if self.is_local(action) => {
+                self.per_iteration(per_iteration)
+            }
             Action::Sync { .. }
-            | Action::ByPass(_)
+            | Action::PerIteration(_)
             | Action::Store(_)
             | Action::HostCast(_)
             | Action::HostCall(_) => {
@@ -295,18 +297,18 @@ impl<'p> Schedule<'p> {
         }
     }
 
-    fn by_pass(&mut self, by_pass: &'p ByPass) {
+    fn per_iteration(&mut self, per_iteration: &'p PerIteration) {
         let rows = &self.plan.rows;
         let address_of = |(row, byte): Place| rows[row].address + byte as u32;
-        let mut stacks = by_pass
+        let mut stacks = per_iteration
             .stack()
             .into_iter()
             .flat_map(|stack| stack.places.iter());
-        let effort = self.effort(by_pass.bytes);
-        for (place, &tile) in by_pass.places.iter().zip(by_pass.tiles.iter()) {
+        let effort = self.effort(per_iteration.bytes);
+        for (place, &tile) in per_iteration.places.iter().zip(per_iteration.tiles.iter()) {
             let stack = stacks.next().map_or(0, address_of);
-            self.charge(tile, effort).push(Task::ByPass {
-                by_pass,
+            self.charge(tile, effort).push(Task::PerIteration {
+                per_iteration,
                 tile,
                 address: address_of(place),
                 stack,

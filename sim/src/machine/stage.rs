@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::actions::{Action, ByPass, Copy, Launch, Loop, Switch, While};
+use crate::plan::actions::{Action, Copy, Launch, Loop, PerIteration, Switch, While};
 use crate::plan::rows::RowId;
 use crate::plan::transfer::{Message, Transfer};
 
@@ -101,8 +101,8 @@ pub(super) enum Task<'p> {
         bytes: u32,
     },
     /// With the addresses of the slice or the number, and of any stack.
-    ByPass {
-        by_pass: &'p ByPass,
+    PerIteration {
+        per_iteration: &'p PerIteration,
         tile: u16,
         address: u32,
         stack: u32,

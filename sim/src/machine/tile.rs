@@ -11,7 +11,7 @@ use super::grain::Grain;
 use super::host::Host;
 use super::stage::Phase;
 use super::stop::{Ran, Stop};
-use crate::plan::actions::{ByPass, Copy, Launch, PassWork, Stack};
+use crate::plan::actions::{Copy, IterationWork, Launch, PerIteration, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
 use crate::program::StepId;
@@ -152,18 +152,26 @@ impl<'m> Tile<'m> {
     }
 
     /// `address` is that of the slice or the number, and `stack` that of any stack.
-    pub fn by_pass(&mut self, by_pass: &ByPass, address: u32, stack: u32, pass: u64) {
-        let bytes = by_pass.bytes;
+    pub fn per_iteration(
+        &mut self,
+        per_iteration: &PerIteration,
+        address: u32,
+        stack: u32,
+        pass: u64,
+    ) {
+        let bytes = per_iteration.bytes;
         let own = address as usize;
         let in_stack = |slices: &Stack| stack as usize + slices.index(pass) * bytes;
-        match &by_pass.work {
-            PassWork::Number => self.write(address, &(pass as i32).to_le_bytes()),
-            PassWork::Take(slices) => self
+        match &per_iteration.work {
+            IterationWork::Number => self.write(address, &(pass as i32).to_le_bytes()),
+            IterationWork::Take(slices) => self
                 .memory
                 .copy_within(in_stack(slices)..in_stack(slices) + bytes, own),
-            PassWork::Put(slices) => self.memory.copy_within(own..own + bytes, in_stack(slices)),
+            IterationWork::Put(slices) => {
+                self.memory.copy_within(own..own + bytes, in_stack(slices))
+            }
         }
-        self.spend(by_pass.cost.cycles);
+        self.spend(per_iteration.cost.cycles);
     }
 
     #[inline]

@@ -100,12 +100,12 @@ impl<'a> Worker<'a> {
                         self.lifted.clear();
                     }
                 }
-                Task::ByPass {
-                    by_pass,
+                Task::PerIteration {
+                    per_iteration,
                     tile,
                     address,
                     stack,
-                } => tiles[self.index(tile)].by_pass(by_pass, address, stack, pass),
+                } => tiles[self.index(tile)].per_iteration(per_iteration, address, stack, pass),
                 Task::Loop { repeat, length } => {
                     let body;
                     (body, tasks) = tasks.split_at(length as usize);

@@ -2,7 +2,7 @@
 //! any one tile. The planner tries the program both ways, so none can make it slower or too large either.
 
 mod fetches;
-mod fusion;
+mod joined_loops;
 mod order;
 mod repeated_puts;
 mod spread;
@@ -68,7 +68,7 @@ fn overlap(block: &Block, values: &mut Values) -> Option<Block> {
     let mut steps = Vec::new();
     for round in rounds {
         steps.extend(round.steps);
-        steps.extend(fusion::run_together(round.loops, values));
+        steps.extend(joined_loops::run_together(round.loops, values));
     }
     Some(block.with_steps(steps))
 }

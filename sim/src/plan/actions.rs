@@ -33,7 +33,7 @@ pub(crate) enum Action {
         step: StepId,
         guests: Vec<Guest>,
     },
-    ByPass(ByPass),
+    PerIteration(PerIteration),
     Loop(Loop),
     While(While),
     Switch(Switch),
@@ -65,8 +65,8 @@ impl Action {
         let (step, tiles, cost) = match self {
             Self::Launch(launch) => (launch.step, &launch.tiles, launch.cost),
             Self::Sync { step, tiles, cost } => (*step, tiles, *cost),
-            Self::ByPass(by_pass) if !by_pass.is_on_host() => {
-                (by_pass.step, &by_pass.tiles, by_pass.cost)
+            Self::PerIteration(per_iteration) if !per_iteration.is_on_host() => {
+                (per_iteration.step, &per_iteration.tiles, per_iteration.cost)
             }
             Self::Copy(copy) => {
                 for (message, row) in copy.transfer.targets() {
@@ -187,9 +187,9 @@ pub(crate) struct HostCall {
 
 /// Work that depends on the pass of the loop whose body it is directly in. Each tile does its own, or the host does.
 #[derive(Debug)]
-pub(crate) struct ByPass {
+pub(crate) struct PerIteration {
     pub step: StepId,
-    pub work: PassWork,
+    pub work: IterationWork,
     pub tiles: Tiles,
     /// The place of one slice or number on each, and its size.
     pub places: Places,
@@ -198,7 +198,7 @@ pub(crate) struct ByPass {
 }
 
 #[derive(Debug)]
-pub(crate) enum PassWork {
+pub(crate) enum IterationWork {
     /// Writes the number of the pass.
     Number,
     /// Copies this pass's slice out of a stack.
@@ -226,15 +226,15 @@ impl Stack {
     }
 }
 
-impl ByPass {
+impl PerIteration {
     pub fn is_on_host(&self) -> bool {
         *self.tiles == [HOST]
     }
 
     pub fn stack(&self) -> Option<&Stack> {
         match &self.work {
-            PassWork::Number => None,
-            PassWork::Take(stack) | PassWork::Put(stack) => Some(stack),
+            IterationWork::Number => None,
+            IterationWork::Take(stack) | IterationWork::Put(stack) => Some(stack),
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) trait Observer {
     /// A tile's part in a vertex, a copy or a sync.
     fn work(&mut self, tile: u16, cycles: u64) {}
 
-    /// Those were all the parts of one action, in which no tile started before this cycle.
+    /// Ends the calls of [`Observer::work`] for one action, in which no tile started before this cycle.
     fn worked(&mut self, step: StepId, not_before: u64) {}
 
     /// All tiles exchange. `owners` gives the step with the largest share, and how many others have one.
@@ -58,7 +58,7 @@ impl<'p> Clocks<'p> {
     pub fn advance(&mut self, actions: &[Action], observer: &mut impl Observer) {
         for action in actions {
             match action {
-                Action::Launch(_) | Action::ByPass(_) | Action::Copy(_) => {
+                Action::Launch(_) | Action::PerIteration(_) | Action::Copy(_) => {
                     self.work(action, 0, observer)
                 }
                 Action::Sync { tiles, .. } => {

@@ -233,27 +233,37 @@ impl Op {
     }
 
     pub fn name(&self) -> &'static str {
-        Self::NAMES[match self {
-            Self::Put { replicated, .. } => usize::from(*replicated),
-            Self::Gather { .. } => 2,
-            Self::Barrier { .. } => 3,
-            Self::TileConstant { replicated, .. } => 4 + usize::from(*replicated),
-            Self::Map(_) => 6,
-            Self::Constant(_) => 7,
-            Self::Slice { .. } => 8,
-            Self::Reshape { .. } => 9,
-            Self::Transpose { .. } => 10,
-            Self::Concatenate { .. } => 11,
-            Self::Broadcast { .. } => 12,
-            Self::Cast { .. } => 13,
-            Self::ToFp8 { .. } => 14,
-            Self::FromFp8 { .. } => 15,
-            Self::Repeat(_) => 16,
-            Self::While { .. } => 17,
-            Self::Switch { .. } => 18,
-            Self::Host(_) => 19,
-            Self::Bitcast { .. } => 20,
-        }]
+        match self {
+            Self::Put {
+                replicated: false, ..
+            } => "tile_put_sharded",
+            Self::Put {
+                replicated: true, ..
+            } => "tile_put_replicated",
+            Self::Gather { .. } => "tile_gather",
+            Self::Barrier { .. } => "tile_data_barrier",
+            Self::TileConstant {
+                replicated: false, ..
+            } => "tile_constant_sharded",
+            Self::TileConstant {
+                replicated: true, ..
+            } => "tile_constant_replicated",
+            Self::Map(_) => "tile_map",
+            Self::Constant(_) => "constant",
+            Self::Slice { .. } => "slice",
+            Self::Reshape { .. } => "reshape",
+            Self::Transpose { .. } => "transpose",
+            Self::Concatenate { .. } => "concatenate",
+            Self::Broadcast { .. } => "broadcast",
+            Self::Cast { .. } => "cast",
+            Self::ToFp8 { .. } => "pow2scale_cast_to_fp8",
+            Self::FromFp8 { .. } => "pow2scale_cast_from_fp8",
+            Self::Repeat(_) => "repeat",
+            Self::While { .. } => "while",
+            Self::Switch { .. } => "switch",
+            Self::Host(_) => "host",
+            Self::Bitcast { .. } => "bitcast",
+        }
     }
 
     /// The most telling name: an equation's label, or else its vertex.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Profile;
 use crate::Plan;
-use crate::plan::actions::{Action, ByPass, Copy, Decision, Launch, Switch, While};
+use crate::plan::actions::{Action, Copy, Decision, Launch, PerIteration, Switch, While};
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
 use crate::vertex::{Cost, Origin};
@@ -149,7 +149,7 @@ impl<'a> Tally<'a> {
                     self.work(*step, tiles, *cost, times)
                 }
                 Action::Copy(copy) => self.copy(copy, times),
-                Action::ByPass(by_pass) => self.by_pass(by_pass, times),
+                Action::PerIteration(per_iteration) => self.per_iteration(per_iteration, times),
                 Action::Exchange(exchange) => {
                     self.exchange(&exchange.accounts, exchange.cost, times)
                 }
@@ -268,16 +268,22 @@ impl<'a> Tally<'a> {
         );
     }
 
-    fn by_pass(&mut self, by_pass: &ByPass, times: u64) {
-        if by_pass.is_on_host() {
+    fn per_iteration(&mut self, per_iteration: &PerIteration, times: u64) {
+        if per_iteration.is_on_host() {
             return;
         }
-        self.work(by_pass.step, &by_pass.tiles, by_pass.cost, times);
-        if by_pass.stack().is_some() {
-            let copied = (by_pass.bytes as u64).saturating_mul(by_pass.tiles.len() as u64);
+        self.work(
+            per_iteration.step,
+            &per_iteration.tiles,
+            per_iteration.cost,
+            times,
+        );
+        if per_iteration.stack().is_some() {
+            let copied =
+                (per_iteration.bytes as u64).saturating_mul(per_iteration.tiles.len() as u64);
             self.charge(
-                by_pass.step,
-                Cost::new(0, by_pass.cost.origin),
+                per_iteration.step,
+                Cost::new(0, per_iteration.cost.origin),
                 Traffic {
                     copied,
                     ..Traffic::default()

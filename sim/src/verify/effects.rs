@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Rule, Verified};
 use crate::Plan;
-use crate::plan::actions::{Action, ByPass, Decision, Launch, PassWork, Store, While};
+use crate::plan::actions::{Action, Decision, IterationWork, Launch, PerIteration, Store, While};
 use crate::plan::geometry::span::Span;
 use crate::plan::rows::{Guest, HOST, RowId};
 use crate::plan::transfer::Transfer;
@@ -30,7 +30,7 @@ impl<'p> Effects<'p> {
             Action::Copy(copy) => effects.transfer(&copy.transfer, false)?,
             Action::Exchange(exchange) => effects.transfer(&exchange.transfer, true)?,
             Action::Store(store) => effects.store(store)?,
-            Action::ByPass(by_pass) => effects.by_pass(by_pass)?,
+            Action::PerIteration(per_iteration) => effects.per_iteration(per_iteration)?,
             Action::HostCast(cast) => {
                 for (spans, slot) in cast.inputs.iter().zip(&cast.bound.slots) {
                     effects.read_message(spans, slot.bytes)?;
@@ -276,34 +276,34 @@ impl<'p> Effects<'p> {
     }
 
     /// A stack that is put to is written by its loop as a whole, and so is not among the rows here.
-    fn by_pass(&mut self, by_pass: &ByPass) -> Verified {
+    fn per_iteration(&mut self, per_iteration: &PerIteration) -> Verified {
         let rows = &self.plan.rows;
-        let bytes = by_pass.bytes;
-        for ((row, byte), &tile) in by_pass.places.iter().zip(by_pass.tiles.iter()) {
+        let bytes = per_iteration.bytes;
+        for ((row, byte), &tile) in per_iteration.places.iter().zip(per_iteration.tiles.iter()) {
             self.require(
                 rows[row].tile == tile,
                 Rule::OwnTile,
                 row,
                 "is a slice on another tile",
             )?;
-            match by_pass.work {
-                PassWork::Put(_) => self.read(row, byte + bytes)?,
-                PassWork::Take(_) | PassWork::Number => self.write(row, byte + bytes)?,
+            match per_iteration.work {
+                IterationWork::Put(_) => self.read(row, byte + bytes)?,
+                IterationWork::Take(_) | IterationWork::Number => self.write(row, byte + bytes)?,
             }
         }
-        let Some(stack) = by_pass.stack() else {
+        let Some(stack) = per_iteration.stack() else {
             return Ok(());
         };
         let all = stack.count as usize * bytes;
-        for ((row, byte), &tile) in stack.places.iter().zip(by_pass.tiles.iter()) {
+        for ((row, byte), &tile) in stack.places.iter().zip(per_iteration.tiles.iter()) {
             self.require(
                 rows[row].tile == tile,
                 Rule::OwnTile,
                 row,
                 "is a stack on another tile",
             )?;
-            match by_pass.work {
-                PassWork::Take(_) => self.read(row, byte + all)?,
+            match per_iteration.work {
+                IterationWork::Take(_) => self.read(row, byte + all)?,
                 _ => {
                     let is_filled = byte == 0 && rows.buffer(row).bytes == all as u64;
                     self.require(
@@ -348,7 +348,7 @@ fn step_of(action: &Action) -> StepId {
             .unwrap_or_default(),
         Action::Sync { step, .. } | Action::Adopt { step, .. } => *step,
         Action::Store(store) => store.step,
-        Action::ByPass(by_pass) => by_pass.step,
+        Action::PerIteration(per_iteration) => per_iteration.step,
         Action::HostCast(cast) => cast.step,
         Action::HostCall(call) => call.step,
         Action::Loop(repeat) => repeat.step,

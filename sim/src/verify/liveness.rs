@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::effects::Effects;
 use super::{Rule, Verified};
 use crate::Plan;
-use crate::plan::actions::{self, Action, ByPass, Loop, PassWork};
+use crate::plan::actions::{self, Action, IterationWork, Loop, PerIteration};
 use crate::plan::rows::{Content, HOST, RowId};
 use crate::program::StepId;
 
@@ -94,8 +94,8 @@ fn needed_before(plan: &Plan, actions: &[Action], needed: &mut Readers) -> Verif
 /// The rows that a loop fills with one slice in each of its passes.
 fn stacks_filled(repeat: &Loop) -> impl Iterator<Item = RowId> {
     let stacks = repeat.body.iter().filter_map(|action| match action {
-        Action::ByPass(ByPass {
-            work: PassWork::Put(stack),
+        Action::PerIteration(PerIteration {
+            work: IterationWork::Put(stack),
             ..
         }) if stack.count == repeat.count => Some(stack),
         _ => None,

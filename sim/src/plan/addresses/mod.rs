@@ -53,7 +53,7 @@ impl Fitter {
         }
     }
 
-    /// It may leave other requests in place of these.
+    /// It keeps `requests` to compare with the next tile's, and leaves a spare vector in their place.
     fn fit(&mut self, requests: &mut Vec<Request>) -> Rc<Fit> {
         if requests.is_empty() {
             return Rc::default();

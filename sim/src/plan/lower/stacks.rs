@@ -8,7 +8,7 @@ use super::fetch::{self, Need, Wanted};
 use super::home::{self, Home};
 use super::host;
 use crate::host::element_size;
-use crate::plan::actions::{Action, ByPass, PassWork, Stack};
+use crate::plan::actions::{Action, IterationWork, PerIteration, Stack};
 use crate::plan::costs::{self, FREE};
 use crate::plan::error::Planned;
 use crate::plan::geometry::places::Places;
@@ -105,7 +105,7 @@ impl<'p> Stacked<'p> {
     pub fn take(&self, chip: &mut Chip) -> Planned<Value> {
         let (slice, value) = Home::empty(chip, self.layout.clone(), self.slice, self.size)?;
         for ((part, places), rows) in slice.parts().iter().zip(&self.rows) {
-            self.copy(chip, PassWork::Take, part, rows, places.clone());
+            self.copy(chip, IterationWork::Take, part, rows, places.clone());
         }
         Ok(value)
     }
@@ -117,7 +117,7 @@ impl<'p> Stacked<'p> {
         for ((part, rows), view) in parts.iter().zip(&self.rows).zip(views) {
             let slice = gather(chip, &view, self.slice, part, part.row_length(), self.size)?;
             chip.await_places(&slice.places);
-            self.copy(chip, PassWork::Put, part, rows, slice.places.clone());
+            self.copy(chip, IterationWork::Put, part, rows, slice.places.clone());
         }
         Ok(())
     }
@@ -125,7 +125,7 @@ impl<'p> Stacked<'p> {
     fn copy(
         &self,
         chip: &mut Chip,
-        work: fn(Stack) -> PassWork,
+        work: fn(Stack) -> IterationWork,
         part: &Part,
         rows: &Leased,
         places: Places,
@@ -142,7 +142,7 @@ impl<'p> Stacked<'p> {
             costs::copy(chip.device, bytes, 1)
         };
         let tiles = part.tiles.as_slice().into();
-        chip.actions.push(Action::ByPass(ByPass {
+        chip.actions.push(Action::PerIteration(PerIteration {
             step: chip.step,
             work: work(stack),
             tiles,
@@ -158,12 +158,13 @@ impl<'p> Stacked<'p> {
         let mut view = View::default();
         for (part, rows) in self.layout.parts.iter().zip(&self.rows) {
             let by_row = View::of_rows(&rows.places, count * part.row_length(), self.size);
-            let by_pass = swap_leading_axes(&by_row, [part.tiles.len(), count, part.row_length()])?;
+            let per_iteration =
+                swap_leading_axes(&by_row, [part.tiles.len(), count, part.row_length()])?;
             view.pieces.append(
                 &mut part
                     .region
                     .in_each(count, self.elements)
-                    .put_back(by_pass)?
+                    .put_back(per_iteration)?
                     .pieces,
             );
         }
@@ -206,9 +207,9 @@ pub(super) fn pass_number(chip: &mut Chip, number: &PassNumber) -> Planned<Value
     let bytes = size_of::<i32>();
     chip.spend(number.tiles.len())?;
     let rows = chip.allocate(Owner::Value(number.value), bytes, &number.tiles)?;
-    chip.actions.push(Action::ByPass(ByPass {
+    chip.actions.push(Action::PerIteration(PerIteration {
         step: chip.step,
-        work: PassWork::Number,
+        work: IterationWork::Number,
         tiles: number.tiles.clone(),
         places: rows.places.clone(),
         bytes,

@@ -23,7 +23,7 @@ pub(in super::super) const FAMILIES: &[Family] = &[
 /// How two elements become one. Unlike PopLibs' own, `Min` and `Max` pass NaN on, as NumPy's do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
-pub enum Fold {
+pub enum Reducer {
     Sum,
     Product,
     Min,
@@ -32,7 +32,7 @@ pub enum Fold {
     Bits,
 }
 
-impl Fold {
+impl Reducer {
     pub(super) const ALL: &[Self] = &[Self::Sum, Self::Product, Self::Min, Self::Max, Self::Bits];
 
     /// Bools are folded as the integers 0 and 1.
@@ -57,7 +57,13 @@ impl Fold {
     }
 
     pub fn name(self) -> &'static str {
-        ["sum", "product", "min", "max", "merge"][self as usize]
+        match self {
+            Self::Sum => "sum",
+            Self::Product => "product",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Bits => "merge",
+        }
     }
 
     /// The slots for one vector of floats, or for one integer. To pass NaN on takes a comparison and a mask more.
@@ -82,7 +88,7 @@ impl Fold {
 }
 
 /// Evaluates an expression with `$f` as a fold's function on two values, and `$start` as its identity.
-macro_rules! with_fold {
+macro_rules! with_reducer {
     ($fold:expr, $wide:ty, |$f:ident, $start:pat_param| $body:expr) => {{
         macro_rules! with {
             ($function:ident, $identity:ident) => {{
@@ -91,16 +97,16 @@ macro_rules! with_fold {
             }};
         }
         match $fold {
-            Fold::Sum => with!(plus, ZERO),
-            Fold::Product => with!(times, ONE),
-            Fold::Min => with!(smaller_or_nan, HIGHEST),
-            Fold::Max => with!(larger_or_nan, LOWEST),
-            Fold::Bits => Err(VertexError::new("only `quartile::Reduce` can merge")),
+            Reducer::Sum => with!(plus, ZERO),
+            Reducer::Product => with!(times, ONE),
+            Reducer::Min => with!(smaller_or_nan, HIGHEST),
+            Reducer::Max => with!(larger_or_nan, LOWEST),
+            Reducer::Bits => Err(VertexError::new("only `quartile::Reduce` can merge")),
         }
     }};
 }
 
-pub(super) use with_fold;
+pub(super) use with_reducer;
 
 /// A matrix on one tile, and the axis to work along.
 #[derive(Clone, Copy, Debug)]
@@ -143,7 +149,7 @@ impl Block {
 /// Its second operand is `count`, a `uint32[1]`: what lies past that along the axis is padding.
 #[doc(hidden)]
 pub fn reduce_equation(
-    fold: Fold,
+    fold: Reducer,
     block: Block,
     from: DataType,
     to: DataType,
@@ -162,7 +168,7 @@ pub fn reduce_equation(
 }
 
 #[doc(hidden)]
-pub fn running_equation(fold: Fold, block: Block, dtype: DataType) -> Checked<Equation> {
+pub fn running_equation(fold: Reducer, block: Block, dtype: DataType) -> Checked<Equation> {
     let name = format!("quartile::Running<{},{}>", fold.name(), c_name(dtype));
     Ok(block
         .equation(name, dtype)?
@@ -172,16 +178,16 @@ pub fn running_equation(fold: Fold, block: Block, dtype: DataType) -> Checked<Eq
 
 fn bind_reduce(signature: &mut Signature) -> Checked<Kernel> {
     let [fold, from, to] = signature.template()?;
-    let fold = named(fold, "", Fold::ALL, Fold::name)?;
+    let fold = named(fold, "", Reducer::ALL, Reducer::name)?;
     let (from, to) = (parse_type(from)?, parse_type(to)?);
     let block = Block::bind(signature)?;
     let kernel = match (fold, from) {
-        (Fold::Bits, _) => for_any_type!(to, T => merging::<T>(signature, block)),
+        (Reducer::Bits, _) => for_any_type!(to, T => merging::<T>(signature, block)),
         (_, DataType::Float16) => for_type!(to, U in [f32, f16] => {
-            with_fold!(fold, f32, |f, start| reducing::<f16, U>(signature, block, start, f))
+            with_reducer!(fold, f32, |f, start| reducing::<f16, U>(signature, block, start, f))
         }),
         _ => for_type!(to, T in [f32, i32, u32] => {
-            with_fold!(fold, T, |f, start| reducing::<T, T>(signature, block, start, f))
+            with_reducer!(fold, T, |f, start| reducing::<T, T>(signature, block, start, f))
         }),
     }?;
     signature.align(&["in", "out"]);
@@ -190,7 +196,7 @@ fn bind_reduce(signature: &mut Signature) -> Checked<Kernel> {
 }
 
 /// Each result takes 12 slots to start and finish, as in `popops::ContinuousReduce`.
-fn reduce_slots(fold: Fold, dtype: DataType, block: Block) -> usize {
+fn reduce_slots(fold: Reducer, dtype: DataType, block: Block) -> usize {
     const EACH: usize = 12;
     let [rows, columns] = block.shape;
     if block.axis == 0 {
@@ -267,10 +273,10 @@ fn merging<T: Element>(signature: &mut Signature, block: Block) -> Checked<Kerne
 
 fn bind_running(signature: &mut Signature) -> Checked<Kernel> {
     let [fold, dtype] = signature.template()?;
-    let fold = named(fold, "", Fold::ALL, Fold::name)?;
+    let fold = named(fold, "", Reducer::ALL, Reducer::name)?;
     let dtype = parse_type(dtype)?;
     let block = Block::bind(signature)?;
-    let kernel = for_type!(dtype, T in [f32, i32, u32] => with_fold!(fold, T, |f, start| running::<T>(signature, block, start, f)))?;
+    let kernel = for_type!(dtype, T in [f32, i32, u32] => with_reducer!(fold, T, |f, start| running::<T>(signature, block, start, f)))?;
     // Each result waits for the one before, so workers share only the other axis, and store one element at a time.
     let slots = 17 + per_worker(block.results()) * (8 + block.length() * (1 + fold.slots(dtype)));
     Ok(kernel

@@ -4,7 +4,7 @@
 //! as it is for `popops::MultiSlice`.
 
 use super::super::prelude::*;
-use super::fold::{Fold, with_fold};
+use super::fold::{Reducer, with_reducer};
 use super::{for_any_type, vectors};
 use crate::{In, Mode};
 
@@ -58,10 +58,10 @@ impl Share {
     }
 
     /// The same, and then the updates. With no fold, the last of equal indices wins.
-    pub fn update_equation(self, fold: Option<Fold>) -> Checked<Equation> {
+    pub fn update_equation(self, fold: Option<Reducer>) -> Checked<Equation> {
         let name = format!(
             "quartile::Update<{},{}>",
-            fold.map_or("replace", Fold::name),
+            fold.map_or("replace", Reducer::name),
             c_name(self.dtype)
         );
         let equation = Equation::new(name)
@@ -152,8 +152,8 @@ fn bind_update(signature: &mut Signature) -> Checked<Kernel> {
     let kernel = if fold == "replace" {
         for_any_type!(dtype, T => updating::<T>(signature, indexing, |_, new, _| new))
     } else {
-        let fold = named(fold, "", Fold::ALL, Fold::name)?;
-        for_type!(dtype, T in [f32, f16, i32, u32] => with_fold!(fold, <T as Stored>::Wide, |f, _| folding::<T>(signature, indexing, f)))
+        let fold = named(fold, "", Reducer::ALL, Reducer::name)?;
+        for_type!(dtype, T in [f32, f16, i32, u32] => with_reducer!(fold, <T as Stored>::Wide, |f, _| folding::<T>(signature, indexing, f)))
     }?;
     Ok(kernel.with_cost(assumed(indexing.share.update_cycles())))
 }
