@@ -153,6 +153,13 @@ fn for_arrays(operands: &Operands) -> Test {
             x.reduce(ReduceOp::Sum, &[axis])?;
         }
     }
+    for vertex in ["quartile::FiniteAbs<float>", "quartile::RoundToBfloat16"] {
+        let x = operands.floats(&[LENGTH])?;
+        let equation = quartile_sim::vertex::Equation::new(vertex).input("in", x.row_type());
+        let [_] = operands
+            .0
+            .tile_map(equation.output("out", x.row_type()), &[x])?;
+    }
     let x = array(DataType::Float32, &[12, 8])?;
     x.running(ReduceOp::Sum, 1)?;
     let indices = array(DataType::Uint32, &[4])?;

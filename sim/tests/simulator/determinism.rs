@@ -108,10 +108,8 @@ fn the_first_nan_is_the_first_in_program_order() -> Test {
             .run_with([], &options.stop_at_non_finite(true))
             .unwrap_err()
             .to_string();
-        assert_eq!(
-            message,
-            "step 2.1 (sqrt) on tile 700, pass 2 of loop 2: element 9 of `out` is NaN"
-        );
+        let expected = "step 2.1 (sqrt) on tile 700, pass 2 of loop 2: element 9 of `out` is NaN (the step is at";
+        assert!(message.starts_with(expected), "{message}");
     }
     Ok(())
 }
