@@ -15,6 +15,7 @@ use super::tile::{Surroundings, Tile};
 use super::{Outputs, RunOptions};
 use crate::plan::actions::{Action, Decision, Launch, Loop, While};
 use crate::plan::history::History;
+use crate::plan::timing::{Shared, Timing};
 use crate::program::StepId;
 use crate::{FaultKind, Plan, Result};
 
@@ -217,7 +218,7 @@ impl Machine<'_> {
 
     /// The value that one tile tells all the others.
     fn decide(&mut self, decision: &Decision) -> i64 {
-        self.join_all(decision.cost.cycles);
+        self.join_all(decision.meeting().cycles);
         let (row, byte) = decision.place;
         let row = self.plan.rows[row];
         let bytes = &self.tiles[usize::from(row.tile)].memory[row.address as usize + byte..];
@@ -233,16 +234,18 @@ impl Machine<'_> {
     }
 
     fn global(&mut self, action: &Action, pass: u64) -> Ran {
+        match action.timing() {
+            Timing::Barrier(Shared { tiles, cycles, .. }) => {
+                self.join(tiles.iter().map(|&tile| tile.into()), cycles)
+            }
+            Timing::Meeting(meeting) => self.join_all(meeting.cycles),
+            // Each tile keeps its own time as it works.
+            Timing::Free | Timing::Local(_) => {}
+            Timing::Loop(_) | Timing::While(_) | Timing::Switch(_) => {}
+        }
         match action {
-            Action::Sync { tiles, cost, .. } => {
-                self.join(tiles.iter().map(|&tile| tile.into()), cost.cycles)
-            }
-            Action::Exchange(exchange) => self.join_all(exchange.cost.cycles),
             Action::PerIteration(per_iteration) => self.host.per_iteration(per_iteration, pass),
-            Action::HostCall(call) => {
-                self.join_all(0);
-                self.host.call(call, &self.tiles)?;
-            }
+            Action::HostCall(call) => self.host.call(call, &self.tiles)?,
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => {
                 let clipped = self.host.cast(cast, &self.tiles, self.options)?;
@@ -250,6 +253,8 @@ impl Machine<'_> {
             }
             Action::Launch(launch) => self.read_meters(launch),
             Action::Copy(_)
+            | Action::Sync { .. }
+            | Action::Exchange(_)
             | Action::Adopt { .. }
             | Action::Loop(_)
             | Action::While(_)

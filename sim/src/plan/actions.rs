@@ -1,14 +1,12 @@
 //! What a plan tells the machine to do.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quartile_core::DataType;
 
 use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
-use super::rows::{Guest, HOST, RowId, Rows};
+use super::rows::{Guest, HOST, RowId};
 use super::transfer::{Account, Transfer};
 use crate::program::{StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost, HostFunction};
@@ -37,61 +35,6 @@ pub(crate) enum Action {
     Loop(Loop),
     While(While),
     Switch(Switch),
-}
-
-impl Action {
-    /// Whether all tiles wait for each other in it, every time, and so have one clock afterwards.
-    pub fn joins_all(&self) -> bool {
-        match self {
-            Self::Exchange(_) | Self::HostCall(_) | Self::While(_) | Self::Switch(_) => true,
-            Self::Loop(repeat) => repeat.joins_all,
-            _ => false,
-        }
-    }
-
-    /// Whether only a run can tell how long it takes.
-    pub fn varies(&self) -> bool {
-        match self {
-            Self::While(_) | Self::Switch(_) => true,
-            Self::Loop(repeat) => repeat.varies,
-            Self::Launch(launch) => launch.bound.cost_depends_on_data(),
-            _ => false,
-        }
-    }
-
-    /// Gives the step, tile and planned cycles of each thing that a tile does by itself in it, blocks apart.
-    #[inline]
-    pub fn for_each_work(&self, rows: &Rows, mut work: impl FnMut(StepId, u16, u64)) {
-        let (step, tiles, cost) = match self {
-            Self::Launch(launch) => (launch.step, &launch.tiles, launch.cost),
-            Self::Sync { step, tiles, cost } => (*step, tiles, *cost),
-            Self::PerIteration(per_iteration) if !per_iteration.is_on_host() => {
-                (per_iteration.step, &per_iteration.tiles, per_iteration.cost)
-            }
-            Self::Copy(copy) => {
-                for (message, row) in copy.transfer.targets() {
-                    work(
-                        copy.account.step,
-                        rows[row].tile,
-                        copy.costs[message as usize].cycles,
-                    );
-                }
-                return;
-            }
-            _ => return,
-        };
-        tiles.iter().for_each(|&tile| work(step, tile, cost.cycles));
-    }
-
-    /// The lists of actions inside it.
-    pub fn blocks(&self) -> &[Vec<Action>] {
-        match self {
-            Self::Loop(repeat) => std::slice::from_ref(&repeat.body),
-            Self::While(repeat) => &repeat.blocks,
-            Self::Switch(switch) => &switch.branches,
-            _ => &[],
-        }
-    }
 }
 
 /// These actions and all that are inside them, each once.
@@ -135,21 +78,6 @@ pub(crate) struct Exchange {
     /// One for each move that shares the exchange.
     pub accounts: Vec<Account>,
     pub cost: Cost,
-}
-
-impl Exchange {
-    /// The first step with the most cycles in it, and how many others have a part.
-    pub fn main_step(&self) -> (StepId, usize) {
-        let mut shares = BTreeMap::<StepId, u64>::new();
-        for account in &self.accounts {
-            *shares.entry(account.step).or_default() += account.exchange_cycles;
-        }
-        let largest = shares.iter().min_by_key(|&(_, &cycles)| Reverse(cycles));
-        (
-            largest.map_or_else(StepId::default, |(&step, _)| step),
-            shares.len().saturating_sub(1),
-        )
-    }
 }
 
 /// Collects spans into a row on the host.

@@ -7,6 +7,7 @@
 use super::actions::{Action, Loop, Switch, While};
 use super::history::{Course, History};
 use super::rows::Rows;
+use super::timing::{Meeting, Timing};
 use crate::program::StepId;
 
 /// Sees the first pass of each loop.
@@ -57,26 +58,20 @@ impl<'p> Clocks<'p> {
 
     pub fn advance(&mut self, actions: &[Action], observer: &mut impl Observer) {
         for action in actions {
-            match action {
-                Action::Launch(_) | Action::PerIteration(_) | Action::Copy(_) => {
-                    self.work(action, 0, observer)
-                }
-                Action::Sync { tiles, .. } => {
-                    let ready = tiles
+            match action.timing() {
+                Timing::Free => {}
+                Timing::Local(_) => self.work(action, 0, observer),
+                Timing::Barrier(barrier) => {
+                    let times = barrier
+                        .tiles
                         .iter()
-                        .map(|&tile| self.times[usize::from(tile)])
-                        .max()
-                        .unwrap_or(0);
-                    self.work(action, ready, observer);
+                        .map(|&tile| self.times[usize::from(tile)]);
+                    self.work(action, times.max().unwrap_or(0), observer);
                 }
-                Action::Exchange(exchange) => {
-                    self.exchange(|| exchange.main_step(), exchange.cost.cycles, observer);
-                }
-                Action::HostCall(call) => self.exchange(|| (call.step, 0), 0, observer),
-                Action::Store(_) | Action::HostCast(_) | Action::Adopt { .. } => {}
-                Action::Loop(repeat) => self.repeat(repeat, observer),
-                Action::While(repeat) => self.repeat_while(repeat, observer),
-                Action::Switch(switch) => self.switch(switch, observer),
+                Timing::Meeting(meeting) => self.meet(meeting, observer),
+                Timing::Loop(repeat) => self.repeat(repeat, observer),
+                Timing::While(repeat) => self.repeat_while(repeat, observer),
+                Timing::Switch(switch) => self.switch(switch, observer),
             }
         }
     }
@@ -99,15 +94,10 @@ impl<'p> Clocks<'p> {
         observer.worked(worker, not_before);
     }
 
-    fn exchange(
-        &mut self,
-        owners: impl FnOnce() -> (StepId, usize),
-        cycles: u64,
-        observer: &mut impl Observer,
-    ) {
+    fn meet(&mut self, meeting: Meeting, observer: &mut impl Observer) {
         let start = self.latest();
-        self.times.fill(start.saturating_add(cycles));
-        observer.exchange(owners, start, cycles);
+        self.times.fill(start.saturating_add(meeting.cycles));
+        observer.exchange(|| meeting.main_step(), start, meeting.cycles);
     }
 
     fn repeat(&mut self, repeat: &Loop, observer: &mut impl Observer) {
@@ -136,7 +126,7 @@ impl<'p> Clocks<'p> {
         let [condition, body] = &repeat.blocks;
         let first_meeting = self.clone().first_join(condition);
         self.advance(condition, observer);
-        self.exchange(|| (repeat.step, 0), repeat.decision.cost.cycles, observer);
+        self.meet(repeat.decision.meeting(), observer);
         let first_decided = self.latest();
         let course = self.course(repeat.step);
         let passes = course.map_or(repeat.expected_count, |course| course.first);
@@ -158,7 +148,7 @@ impl<'p> Clocks<'p> {
     }
 
     fn switch(&mut self, switch: &Switch, observer: &mut impl Observer) {
-        self.exchange(|| (switch.step, 0), switch.decision.cost.cycles, observer);
+        self.meet(switch.decision.meeting(), observer);
         let branch = self
             .course(switch.step)
             .map_or(switch.costliest, |course| course.first as usize);

@@ -23,6 +23,7 @@ mod options;
 mod overflow;
 pub(crate) mod rows;
 mod survey;
+pub(crate) mod timing;
 pub(crate) mod transfer;
 mod value;
 

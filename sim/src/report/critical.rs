@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use super::Profile;
 use super::tally::Tally;
 use crate::plan::actions::{Action, Decision, Loop, Switch, While};
+use crate::plan::timing::{Shared, Timing};
 use crate::program::StepId;
 
 /// Each step's cycles on the path. They add up to `total`.
@@ -80,22 +81,20 @@ impl<'a> Path<'a> {
     /// Takes the legs that lead into a block which runs this many times, and returns those that lead out.
     fn block(&mut self, actions: &'a [Action], mut open: Vec<Leg<'a>>, times: u64) -> Vec<Leg<'a>> {
         for action in actions {
-            match action {
-                Action::Exchange(exchange) => {
+            match action.timing() {
+                Timing::Meeting(meeting) => {
                     self.close(open);
-                    for account in &exchange.accounts {
+                    for account in meeting.accounts {
                         self.charge(account.step, account.exchange_cycles, times);
                     }
                     open = Leg::fresh(times);
                 }
-                Action::HostCall(_) => {
-                    self.close(open);
-                    open = Leg::fresh(times);
+                Timing::Loop(repeat) if repeat.joins_all => open = self.repeat(repeat, open, times),
+                Timing::While(repeat) => open = self.repeat_while(repeat, open, times),
+                Timing::Switch(switch) => open = self.switch(switch, open, times),
+                Timing::Free | Timing::Local(_) | Timing::Barrier(_) | Timing::Loop(_) => {
+                    open.iter_mut().for_each(|leg| leg.actions.push(action));
                 }
-                Action::Loop(repeat) if repeat.joins_all => open = self.repeat(repeat, open, times),
-                Action::While(repeat) => open = self.repeat_while(repeat, open, times),
-                Action::Switch(switch) => open = self.switch(switch, open, times),
-                _ => open.iter_mut().for_each(|leg| leg.actions.push(action)),
             }
         }
         open
@@ -185,15 +184,15 @@ impl Path<'_> {
     }
 
     fn forwards(&self, action: &Action, clocks: &mut [u64], last_to_arrive: &mut Vec<u16>) {
-        match action {
-            Action::Sync { tiles, .. } => {
+        match action.timing() {
+            Timing::Barrier(Shared { tiles, .. }) => {
                 let last = latest(tiles.iter().copied(), clocks);
                 last_to_arrive.push(last);
                 for &tile in tiles.iter() {
                     clocks[usize::from(tile)] = clocks[usize::from(last)];
                 }
             }
-            Action::Loop(repeat) => {
+            Timing::Loop(repeat) => {
                 let entry = clocks.to_vec();
                 for inner in &repeat.body {
                     self.forwards(inner, clocks, last_to_arrive);
@@ -202,7 +201,9 @@ impl Path<'_> {
                     *clock = entry.saturating_add((*clock - entry).saturating_mul(repeat.count));
                 }
             }
-            _ => {}
+            Timing::Free | Timing::Local(_) => {}
+            // A leg ends before any of these.
+            Timing::Meeting(_) | Timing::While(_) | Timing::Switch(_) => {}
         }
         self.for_each_work(action, |_, tile, cycles| {
             let clock = &mut clocks[usize::from(tile)];
@@ -218,19 +219,21 @@ impl Path<'_> {
             }
         });
         self.charge(on_path.0, on_path.1, times);
-        match action {
-            Action::Sync { tiles, .. } => {
+        match action.timing() {
+            Timing::Barrier(Shared { tiles, .. }) => {
                 let last = walk.last_to_arrive.pop();
                 walk.tile = last
                     .filter(|_| tiles.contains(&walk.tile))
                     .unwrap_or(walk.tile);
             }
-            Action::Loop(repeat) => {
+            Timing::Loop(repeat) => {
                 for inner in repeat.body.iter().rev() {
                     self.backwards(inner, walk, times.saturating_mul(repeat.count));
                 }
             }
-            _ => {}
+            Timing::Free | Timing::Local(_) => {}
+            // A leg ends before any of these.
+            Timing::Meeting(_) | Timing::While(_) | Timing::Switch(_) => {}
         }
     }
 
