@@ -233,15 +233,16 @@ def test_bfloat16_is_rounded_after_every_operation(random, residents):
 
 
 def test_signed_zeros_are_jaxs():
-    def function(a, b):
-        both = jnp.stack([a, b])
+    # XLA turns the sum of a `stack` into additions, which lack the +0 that every other sum of its starts from.
+    def function(both):
+        a, b = both
         ordered = [jnp.maximum(a, b), jnp.minimum(a, b), both.max(0), both.min(0), lax.cummax(a), jnp.clip(a, b, b)]
         others = [jnp.sign(a), -a, abs(a), jnp.round(a - 0.25), a * b, a + b, a - b, both.sum(0), both.prod(0)]
         return [*ordered, *others, a.at[::-1].max(b), jax.nn.relu(a), jnp.maximum(a[0], a[1]), jnp.sign(a[1])]
 
     for dtype in FLOATS:
-        a, b = np.array([[0.0, -0.0, -0.0, 0.0], [-0.0, 0.0, -0.0, 0.0]], dtype)
-        got, expected = ([np.signbit(x).tolist() for x in jit(function)(a, b)] for jit in (quartile.jit, jax.jit))
+        both = np.array([[0.0, -0.0, -0.0, 0.0], [-0.0, 0.0, -0.0, 0.0]], dtype)
+        got, expected = ([np.signbit(x).tolist() for x in jit(function)(both)] for jit in (quartile.jit, jax.jit))
         assert got == expected
 
 
