@@ -67,7 +67,7 @@ macro_rules! ops {
     ($($(#[$doc:meta])* $op:ident $name:literal $label:literal $loops:expr;)*) => {
         /// An elementwise operation on two operands of one type. Unless noted, it takes `f32`, `f16`, `i32` and
         /// `u32`. Integers wrap. Comparisons and shifts have no in-place form.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum BinaryOp {
             $($(#[$doc])* $op,)*
@@ -206,10 +206,116 @@ pub fn broadcast_equation(
     )
 }
 
+/// Something to do with an operation's function, which is compiled into it.
+pub(super) trait BinaryLoop {
+    type Made;
+
+    fn of<T: Stored>(
+        self,
+        f: impl Fn(T::Wide, T::Wide) -> T::Wide + Send + Sync + 'static,
+    ) -> Checked<Self::Made>;
+
+    fn of_comparison<T: Stored>(
+        self,
+        f: impl Fn(T::Wide, T::Wide) -> Bool + Send + Sync + 'static,
+    ) -> Checked<Self::Made>;
+}
+
+/// What a maximum or a minimum makes of NaN.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Nan {
+    PassedOver,
+    PassedOn,
+}
+
+impl BinaryOp {
+    /// Hands the operation's function on this type to a loop.
+    #[inline(always)]
+    pub(super) fn with_function<L: BinaryLoop>(
+        self,
+        dtype: DataType,
+        nan: Nan,
+        each: L,
+    ) -> Checked<L::Made> {
+        use BinaryOp::*;
+        macro_rules! function {
+            ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => each.of::<T>($f)) };
+            ($f:expr) => { function!([f32, f16, i32, u32], $f) };
+        }
+        macro_rules! comparison {
+            ($operator:tt $(, $more:ty)*) => {
+                for_type!(dtype, T in [f32, f16, i32, u32, Bool $(, $more)*] => {
+                    each.of_comparison::<T>(|a, b| (a $operator b).into())
+                })
+            };
+        }
+        match self {
+            Add => function!(Arithmetic::plus),
+            Sub => function!(Arithmetic::minus),
+            Mul => function!(Arithmetic::times),
+            Div => function!(Arithmetic::over),
+            Rem => function!(Arithmetic::remainder),
+            Max if nan == Nan::PassedOn => function!(Arithmetic::larger_or_nan),
+            Min if nan == Nan::PassedOn => function!(Arithmetic::smaller_or_nan),
+            Max => function!(Arithmetic::larger),
+            Min => function!(Arithmetic::smaller),
+            Pow if dtype == DataType::Int32 => {
+                function!([i32], |base, power| u32::try_from(power)
+                    .map_or(0, |power| base.wrapping_pow(power)))
+            }
+            Pow => function!([f32, f16], libm::powf),
+            Atan2 => function!([f32, f16], libm::atan2f),
+            Eq => comparison!(==, i16, u16),
+            Ne => comparison!(!=, i16, u16),
+            Lt => comparison!(<),
+            Le => comparison!(<=),
+            Gt => comparison!(>),
+            Ge => comparison!(>=),
+            ShiftLeft => function!([i32, u32], |a, b| a.unbounded_shl(bits(b))),
+            ShiftRightLogical => function!([i32, u32], |a, b| bytemuck::cast(
+                bits(a).unbounded_shr(bits(b))
+            )),
+            ShiftRightArithmetic => function!([i32], |a, b| a.unbounded_shr(bits(b))),
+            BitwiseAnd => function!([i32, u32], |a, b| a & b),
+            BitwiseOr => function!([i32, u32], |a, b| a | b),
+            BitwiseXor => function!([i32, u32], |a, b| a ^ b),
+            LogicalAnd => function!([Bool], |a, b| (bool::from(a) & bool::from(b)).into()),
+            LogicalOr => function!([Bool], |a, b| (bool::from(a) | bool::from(b)).into()),
+        }
+    }
+}
+
+/// The loop of the vertex, over the fields of this signature.
+struct OverFields<'a, 's> {
+    signature: &'a mut Signature<'s>,
+    form: Form,
+}
+
+impl BinaryLoop for OverFields<'_, '_> {
+    type Made = Kernel;
+
+    fn of<T: Stored>(
+        self,
+        f: impl Fn(T::Wide, T::Wide) -> T::Wide + Send + Sync + 'static,
+    ) -> Checked<Kernel> {
+        kernel::<T>(self.signature, self.form, f)
+    }
+
+    fn of_comparison<T: Stored>(
+        self,
+        f: impl Fn(T::Wide, T::Wide) -> Bool + Send + Sync + 'static,
+    ) -> Checked<Kernel> {
+        into_output::<T, Bool>(self.signature, self.form, f)
+    }
+}
+
 fn bind(signature: &mut Signature, form: Form) -> Checked<Kernel> {
     use BinaryOp::*;
     let in_place = form == Form::InPlace;
-    let passes_nan_on = matches!(form, Form::Broadcast { .. });
+    let nan = match form {
+        Form::Broadcast { .. } => Nan::PassedOn,
+        Form::Plain | Form::InPlace => Nan::PassedOver,
+    };
     let [op, dtype] = signature.template()?;
     let op = named(op, PREFIX, BinaryOp::ALL, BinaryOp::name)?;
     let dtype = parse_type(dtype)?;
@@ -217,48 +323,7 @@ fn bind(signature: &mut Signature, form: Form) -> Checked<Kernel> {
         !(in_place && op.compares()),
         "an in-place comparison is not modelled"
     );
-    macro_rules! kernel {
-        ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, form, $f)) };
-        ($f:expr) => { kernel!([f32, f16, i32, u32], $f) };
-    }
-    macro_rules! comparison {
-        ($operator:tt $(, $more:ty)*) => {
-            for_type!(dtype, T in [f32, f16, i32, u32, Bool $(, $more)*] => {
-                into_output::<T, Bool>(signature, form, |a, b| (a $operator b).into())
-            })
-        };
-    }
-    let kernel = match op {
-        Add => kernel!(Arithmetic::plus),
-        Sub => kernel!(Arithmetic::minus),
-        Mul => kernel!(Arithmetic::times),
-        Div => kernel!(Arithmetic::over),
-        Rem => kernel!(Arithmetic::remainder),
-        Max if passes_nan_on => kernel!(Arithmetic::larger_or_nan),
-        Min if passes_nan_on => kernel!(Arithmetic::smaller_or_nan),
-        Max => kernel!(Arithmetic::larger),
-        Min => kernel!(Arithmetic::smaller),
-        Pow if dtype == DataType::Int32 => kernel!([i32], |base, power| u32::try_from(power)
-            .map_or(0, |power| base.wrapping_pow(power))),
-        Pow => kernel!([f32, f16], libm::powf),
-        Atan2 => kernel!([f32, f16], libm::atan2f),
-        Eq => comparison!(==, i16, u16),
-        Ne => comparison!(!=, i16, u16),
-        Lt => comparison!(<),
-        Le => comparison!(<=),
-        Gt => comparison!(>),
-        Ge => comparison!(>=),
-        ShiftLeft => kernel!([i32, u32], |a, b| a.unbounded_shl(bits(b))),
-        ShiftRightLogical => kernel!([i32, u32], |a, b| bytemuck::cast(
-            bits(a).unbounded_shr(bits(b))
-        )),
-        ShiftRightArithmetic => kernel!([i32], |a, b| a.unbounded_shr(bits(b))),
-        BitwiseAnd => kernel!([i32, u32], |a, b| a & b),
-        BitwiseOr => kernel!([i32, u32], |a, b| a | b),
-        BitwiseXor => kernel!([i32, u32], |a, b| a ^ b),
-        LogicalAnd => kernel!([Bool], |a, b| (bool::from(a) & bool::from(b)).into()),
-        LogicalOr => kernel!([Bool], |a, b| (bool::from(a) | bool::from(b)).into()),
-    }?;
+    let kernel = op.with_function(dtype, nan, OverFields { signature, form })?;
     signature.align(&["in1", "in2", "out", "in1Out"]);
     let kernel = kernel.writing_everything();
     if let Form::Broadcast { repeats, .. } = form {

@@ -46,7 +46,7 @@ use Loop::{Part, Whole};
 macro_rules! ops {
     ($($(#[$doc:meta])* $op:ident $name:literal $label:literal $loops:expr;)*) => {
         /// An elementwise operation on one operand. Unless noted, it takes `f32` and `f16`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum UnaryOp {
             $($(#[$doc])* $op,)*
@@ -165,57 +165,96 @@ pub fn in_place_equation(op: UnaryOp, x: TensorType) -> Checked<Equation> {
         .in_out("inOut", x))
 }
 
+/// Something to do with an operation's function, which is compiled into it.
+pub(super) trait UnaryLoop {
+    type Made;
+
+    fn of<T: Stored>(
+        self,
+        f: impl Fn(T::Wide) -> T::Wide + Send + Sync + 'static,
+    ) -> Checked<Self::Made>;
+}
+
+impl UnaryOp {
+    /// Hands the operation's function on this type to a loop. `IsFinite` has none, as its result is of another type.
+    #[inline(always)]
+    pub(super) fn with_function<L: UnaryLoop>(self, dtype: DataType, each: L) -> Checked<L::Made> {
+        use UnaryOp::*;
+        macro_rules! function {
+            ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => each.of::<T>($f)) };
+            ($f:expr) => { function!([f32, f16], $f) };
+        }
+        let integer = dtype == DataType::Int32;
+        match self {
+            Abs if integer => function!([i32], i32::wrapping_abs),
+            Neg if integer => function!([i32], i32::wrapping_neg),
+            Sign if integer => function!([i32], i32::signum),
+            Sqrt if integer => function!([i32], |x| x.checked_isqrt().unwrap_or(0)),
+            Abs => function!(f32::abs),
+            Neg => function!(|x| -x),
+            Sign => function!(|x| f32::from(x > 0.0) - f32::from(x < 0.0)),
+            Ceil => function!(f32::ceil),
+            Floor => function!(f32::floor),
+            Round => function!(f32::round),
+            // LLVM drops the replacement of a NaN that comes straight from a square root.
+            Sqrt => function!(|x| if x < 0.0 {
+                f32::NAN
+            } else {
+                x.abs().sqrt().copysign(x)
+            }),
+            Rsqrt => function!(|x| (1.0 / f64::from(x).sqrt()) as f32),
+            Cbrt => function!(libm::cbrtf),
+            Exp => function!(libm::expf),
+            Expm1 => function!(libm::expm1f),
+            Log => function!(libm::logf),
+            Log1p => function!(libm::log1pf),
+            Sin => function!(libm::sinf),
+            Cos => function!(libm::cosf),
+            Tan => function!(libm::tanf),
+            Asin => function!(libm::asinf),
+            Tanh => function!(libm::tanhf),
+            Erf => function!(libm::erff),
+            Popcount => function!([i32, u32], |x| x.count_ones() as _),
+            Square => function!([f32, f16, i32, u32], |x| x.times(x)),
+            Inverse => function!(|x| 1.0 / x),
+            RoundEven => function!(f32::round_ties_even),
+            Sigmoid => function!(|x| 1.0 / (1.0 + libm::expf(-x))),
+            BitwiseNot => function!([i32, u32], |x| !x),
+            LogicalNot => function!([Bool], |x| (!bool::from(x)).into()),
+            IsFinite => Err(VertexError::new(format!(
+                "this operation does not exist for {dtype}"
+            ))),
+        }
+    }
+}
+
+/// The loop of the vertex, over the fields of this signature.
+struct OverFields<'a, 's> {
+    signature: &'a mut Signature<'s>,
+    in_place: bool,
+}
+
 fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     use UnaryOp::*;
     let [op, dtype] = signature.template()?;
     let op = named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?;
     let dtype = parse_type(dtype)?;
-    macro_rules! kernel {
-        ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => kernel::<T>(signature, in_place, $f)) };
-        ($f:expr) => { kernel!([f32, f16], $f) };
-    }
-    let integer = dtype == DataType::Int32;
-    let is_tabulated = dtype == DataType::Float16 && !in_place;
     let kernel = match op {
-        Exp if is_tabulated => EXP.kernel(signature),
-        Abs if integer => kernel!([i32], i32::wrapping_abs),
-        Neg if integer => kernel!([i32], i32::wrapping_neg),
-        Sign if integer => kernel!([i32], i32::signum),
-        Sqrt if integer => kernel!([i32], |x| x.checked_isqrt().unwrap_or(0)),
-        Abs => {
+        Exp if dtype == DataType::Float16 && !in_place => EXP.kernel(signature),
+        Abs if dtype != DataType::Int32 => {
             for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| x.copysign(T::default())))
         }
-        Neg => for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| -x)),
-        Sign => kernel!(|x| f32::from(x > 0.0) - f32::from(x < 0.0)),
-        Ceil => kernel!(f32::ceil),
-        Floor => kernel!(f32::floor),
-        Round => kernel!(f32::round),
-        // LLVM drops the replacement of a NaN that comes straight from a square root.
-        Sqrt => kernel!(|x| if x < 0.0 {
-            f32::NAN
-        } else {
-            x.abs().sqrt().copysign(x)
-        }),
-        Rsqrt => kernel!(|x| (1.0 / f64::from(x).sqrt()) as f32),
-        Cbrt => kernel!(libm::cbrtf),
-        Exp => kernel!(libm::expf),
-        Expm1 => kernel!(libm::expm1f),
-        Log => kernel!(libm::logf),
-        Log1p => kernel!(libm::log1pf),
-        Sin => kernel!(libm::sinf),
-        Cos => kernel!(libm::cosf),
-        Tan => kernel!(libm::tanf),
-        Asin => kernel!(libm::asinf),
-        Tanh => kernel!(libm::tanhf),
-        Erf => kernel!(libm::erff),
-        Popcount => kernel!([i32, u32], |x| x.count_ones() as _),
-        Square => kernel!([f32, f16, i32, u32], |x| x.times(x)),
-        Inverse => kernel!(|x| 1.0 / x),
+        Neg if dtype != DataType::Int32 => {
+            for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| -x))
+        }
         IsFinite => for_type!(dtype, T in [f32, f16] => is_finite::<T>(signature, in_place)),
-        RoundEven => kernel!(f32::round_ties_even),
-        Sigmoid => kernel!(|x| 1.0 / (1.0 + libm::expf(-x))),
-        BitwiseNot => kernel!([i32, u32], |x| !x),
-        LogicalNot => kernel!([Bool], |x| (!bool::from(x)).into()),
+        _ => op.with_function(
+            dtype,
+            OverFields {
+                signature,
+                in_place,
+            },
+        ),
     }?;
     signature.align(&["in", "out", "inOut"]);
     let cycles = cycles(
@@ -241,25 +280,28 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     })
 }
 
-fn kernel<T: Stored>(
-    signature: &mut Signature,
-    in_place: bool,
-    f: impl Fn(T::Wide) -> T::Wide + Send + Sync + 'static,
-) -> Checked<Kernel> {
-    if !in_place {
-        return mapping::<T, T>(signature, ["in", "out"], f);
+impl UnaryLoop for OverFields<'_, '_> {
+    type Made = Kernel;
+
+    fn of<T: Stored>(
+        self,
+        f: impl Fn(T::Wide) -> T::Wide + Send + Sync + 'static,
+    ) -> Checked<Kernel> {
+        if !self.in_place {
+            return mapping::<T, T>(self.signature, ["in", "out"], f);
+        }
+        let values = self.signature.in_out::<T>("inOut", None)?;
+        Ok(Kernel::new(
+            #[inline(always)]
+            move |fields| {
+                update(fields.mode, fields.write(values)?, [], |x, []| f(x));
+                Ok(())
+            },
+        ))
     }
-    let values = signature.in_out::<T>("inOut", None)?;
-    Ok(Kernel::new(
-        #[inline(always)]
-        move |fields| {
-            update(fields.mode, fields.write(values)?, [], |x, []| f(x));
-            Ok(())
-        },
-    ))
 }
 
-/// As [`kernel`], for an operation that keeps every bit but the sign, in a NaN too.
+/// The kernel of an operation that keeps every bit but the sign, in a NaN too.
 fn sign_only<T: Element>(
     signature: &mut Signature,
     in_place: bool,
