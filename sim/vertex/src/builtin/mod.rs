@@ -27,6 +27,8 @@ pub mod householder;
 pub mod jacobi;
 mod lanes;
 #[doc(hidden)]
+pub mod map;
+#[doc(hidden)]
 pub mod matmul;
 #[doc(hidden)]
 pub mod panels;

@@ -56,7 +56,7 @@ macro_rules! ops {
             /// Every operation.
             pub const ALL: &[Self] = &[$(Self::$op),*];
 
-            fn name(self) -> &'static str {
+            pub(super) fn name(self) -> &'static str {
                 match self { $(Self::$op => $name,)* }
             }
 
