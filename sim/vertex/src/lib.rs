@@ -26,10 +26,10 @@ mod signature;
 pub use bound::Role;
 use quartile_base::{
     Bool, Cancel, Device, Element, Error, HostTensor, Result, Scalar, TensorType, device, error,
-    host, limits, suggestion, whole,
+    host, limits, suggestion, text, whole,
 };
 #[cfg(feature = "codelets")]
-use quartile_base::{printable, text};
+use quartile_base::printable;
 use quartile_core::DataType;
 
 #[doc(hidden)]
