@@ -1,7 +1,7 @@
 //! Every family's cost on every device, so that none changes unseen.
 
 use quartile_sim::fp8::{Format, Overflow};
-use quartile_sim::vertex::{BinaryOp, ReduceOp, Registry, ScatterOp, UnaryOp};
+use quartile_sim::vertex::{BinaryOp, Equation, ReduceOp, Registry, ScatterOp, UnaryOp};
 use quartile_sim::{DataType, Device, Graph, Result, Session, Tensor, TensorType};
 
 use crate::{Test, unsent};
@@ -155,7 +155,7 @@ fn for_arrays(operands: &Operands) -> Test {
     }
     for vertex in ["quartile::FiniteAbs<float>", "quartile::RoundToBfloat16"] {
         let x = operands.floats(&[LENGTH])?;
-        let equation = quartile_sim::vertex::Equation::new(vertex).input("in", x.row_type());
+        let equation = Equation::new(vertex).input("in", x.row_type());
         let [_] = operands
             .0
             .tile_map(equation.output("out", x.row_type()), &[x])?;
@@ -165,6 +165,35 @@ fn for_arrays(operands: &Operands) -> Test {
     let indices = array(DataType::Uint32, &[4])?;
     x.scatter(ScatterOp::Add, indices, x.take(indices)?)
         .map(drop)
+}
+
+/// One operation, a chain, and a chain that is reduced by rows and by columns.
+fn fused(operands: &Operands) -> Test {
+    let chain = "in0:float16 multiply(0,0) 0x3c00:float16 add(1,2) cast:float32(3)";
+    let reduced = format!("{chain} | sum | in0:float32");
+    for (expression, reduced_loop, results) in [
+        ("in0:float16 cast:float32(0)", None, LENGTH),
+        (chain, None, LENGTH),
+        (&reduced, Some("reduced1"), 6),
+        (&reduced, Some("reduced0"), 100),
+    ] {
+        let x = operands.of(DataType::Float16, &[LENGTH])?;
+        let equation = Equation::new(format!("quartile::Map<{expression}>"))
+            .input("field0", x.row_type())
+            .output("out", TensorType::new(DataType::Float32, &[results]));
+        let loops = [
+            ("length0", 6),
+            ("length1", 100),
+            ("in0Stride0", 100),
+            ("in0Stride1", 1),
+        ];
+        let attributes = loops.into_iter().chain(reduced_loop.map(|name| (name, 1)));
+        let equation = attributes.fold(equation, |equation, (name, value)| {
+            equation.int(name, value)
+        });
+        let [_] = operands.0.tile_map(equation, &[x])?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -184,6 +213,7 @@ fn every_family_has_its_recorded_cost() -> Test {
     record("linear algebra", &linear_algebra)?;
     record("products in groups", &products_in_groups)?;
     record("for arrays", &for_arrays)?;
+    record("fused", &fused)?;
     for (family, _) in Registry::default().list() {
         assert!(
             [format!("\"{family}<"), format!("\"{family}\"")]

@@ -15,6 +15,7 @@ mod costs;
 mod custom_vertices;
 mod determinism;
 mod exchange;
+mod fused;
 mod graph;
 mod groups;
 mod homes;

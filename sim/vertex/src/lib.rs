@@ -24,12 +24,12 @@ mod registry;
 mod signature;
 
 pub use bound::Role;
+#[cfg(feature = "codelets")]
+use quartile_base::printable;
 use quartile_base::{
     Bool, Cancel, Device, Element, Error, HostTensor, Result, Scalar, TensorType, device, error,
     host, limits, suggestion, text, whole,
 };
-#[cfg(feature = "codelets")]
-use quartile_base::printable;
 use quartile_core::DataType;
 
 #[doc(hidden)]

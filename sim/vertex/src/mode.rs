@@ -1,5 +1,6 @@
 //! How kernels round, and which instructions they may use.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use half::f16;
@@ -22,12 +23,35 @@ pub struct Mode<'a> {
 /// How many finite values one vertex instance has clipped to the largest of a type. Only its own thread uses it.
 #[derive(Debug, Default)]
 #[doc(hidden)]
-pub struct Clipped(AtomicU64);
+pub struct Clipped {
+    all: AtomicU64,
+    /// Those that a fused vertex has charged to one of its parts.
+    charged: AtomicU64,
+    by_part: Mutex<Vec<(usize, u64)>>,
+}
 
 impl Clipped {
     #[inline]
     pub fn count(&self) -> u64 {
-        self.0.load(Relaxed)
+        self.all.load(Relaxed)
+    }
+
+    /// The counts, each with its part if the vertex has parts. A part may come more than once.
+    pub fn by_part(self) -> impl Iterator<Item = (Option<usize>, u64)> {
+        let uncharged = self.all.into_inner() - self.charged.into_inner();
+        let parts = self.by_part.into_inner().unwrap_or_default().into_iter();
+        let counts = parts
+            .map(|(part, values)| (Some(part), values))
+            .chain([(None, uncharged)]);
+        counts.filter(|&(_, values)| values > 0)
+    }
+
+    #[cold]
+    fn charge(&self, part: usize) {
+        let values = self.count() - self.charged.swap(self.count(), Relaxed);
+        if let Ok(mut by_part) = self.by_part.lock() {
+            by_part.push((part, values));
+        }
     }
 }
 
@@ -35,7 +59,18 @@ impl Mode<'_> {
     #[inline]
     pub fn count_clipped(self, values: u64) {
         if let Some(clipped) = self.clipped {
-            clipped.0.store(clipped.count() + values, Relaxed);
+            clipped.all.store(clipped.count() + values, Relaxed);
+        }
+    }
+
+    /// Says that this part of a fused vertex clipped all that has been counted since the last call.
+    #[inline]
+    pub fn charge_clipped_to(self, part: usize) {
+        if let Some(clipped) = self
+            .clipped
+            .filter(|clipped| clipped.count() > clipped.charged.load(Relaxed))
+        {
+            clipped.charge(part);
         }
     }
 

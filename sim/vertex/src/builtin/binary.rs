@@ -426,7 +426,8 @@ fn broadcast_cycles(op: BinaryOp, dtype: DataType, short: usize, repeats: Repeat
     cycles(op, dtype, elements, false) + SLOT * (repeats.restart_slots(short) + nan_slots)
 }
 
-fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
+/// The slots of a worker whose share is this many elements.
+pub(super) fn loop_slots(op: BinaryOp, dtype: DataType, share: usize, in_place: bool) -> usize {
     let [single, half, signed, unsigned, boolean] = op.loops();
     let (slots, width) = match (op, dtype) {
         (BinaryOp::Max | BinaryOp::Min, DataType::Float32) if in_place => (4, 2),
@@ -438,10 +439,14 @@ fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usi
         (_, DataType::Bool) => boolean,
         _ => signed,
     };
+    slots * share.div_ceil(width)
+}
+
+fn cycles(op: BinaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
     let setup = match dtype {
         _ if in_place => 58,
         DataType::Float32 => 29,
         _ => 26,
     };
-    LAUNCH + 11 + SLOT * (setup + slots * per_worker(elements).div_ceil(width))
+    LAUNCH + 11 + SLOT * (setup + loop_slots(op, dtype, per_worker(elements), in_place))
 }

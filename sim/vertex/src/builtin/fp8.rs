@@ -6,7 +6,7 @@ use quartile_core::{float8, fp8};
 use super::cast;
 use super::prelude::*;
 use crate::Device;
-use crate::{Bound, Cost, Fields, In, Origin};
+use crate::{Bound, Cost, Fields, In, Mode, Origin};
 
 /// A cast of `x` to or from fp8, with the fields `src`, `log2_scale` and `dst`.
 #[doc(hidden)]
@@ -40,16 +40,37 @@ pub fn bound(x: TensorType, to: DataType, overflow: Overflow) -> Checked<Bound> 
     )
 }
 
-fn settings(fields: &Fields, scale: In<i32>) -> Checked<(Backend, Log2Scale)> {
-    let backend = if fields.mode.portable {
+pub(super) fn backend(mode: Mode) -> Backend {
+    if mode.portable {
         Backend::PORTABLE
     } else {
         Backend::fastest()
-    };
-    Ok((
-        backend,
-        Log2Scale::new(fields.read(scale)?[0]).map_err(VertexError::new)?,
-    ))
+    }
+}
+
+fn read_scale(fields: &Fields, scale: In<i32>) -> Checked<Log2Scale> {
+    Log2Scale::new(fields.read(scale)?[0]).map_err(VertexError::new)
+}
+
+/// Counts the values that saturate.
+pub(super) fn encode<F: Float>(
+    encoder: Encoder,
+    overflow: Overflow,
+    values: &[F],
+    codes: &mut [u8],
+    mode: Mode,
+) -> Checked<()> {
+    let encoder = encoder.with_overflow(overflow);
+    if overflow != Overflow::Saturate {
+        return backend(mode)
+            .encode(encoder, values, codes)
+            .map_err(VertexError::new);
+    }
+    let counts = backend(mode)
+        .encode_counting(encoder, values, codes)
+        .map_err(VertexError::new)?;
+    mode.count_clipped(counts.overflowed);
+    Ok(())
 }
 
 fn encoding<F: Float + Element, C: Fp8 + Element>(
@@ -60,24 +81,9 @@ fn encoding<F: Float + Element, C: Fp8 + Element>(
     let values = signature.input::<F>("src", None)?;
     let codes = signature.output::<C>("dst", None)?;
     Ok(Kernel::new(move |fields| {
-        let (backend, scale) = settings(fields, scale)?;
-        let encoder = Encoder::new(C::FORMAT)
-            .with_scale(scale)
-            .with_overflow(overflow);
-        let (values, codes) = (
-            fields.read(values)?,
-            bytemuck::cast_slice_mut(fields.write(codes)?),
-        );
-        if overflow != Overflow::Saturate {
-            return backend
-                .encode(encoder, values, codes)
-                .map_err(VertexError::new);
-        }
-        let counts = backend
-            .encode_counting(encoder, values, codes)
-            .map_err(VertexError::new)?;
-        fields.mode.count_clipped(counts.overflowed);
-        Ok(())
+        let encoder = Encoder::new(C::FORMAT).with_scale(read_scale(fields, scale)?);
+        let codes = bytemuck::cast_slice_mut(fields.write(codes)?);
+        encode(encoder, overflow, fields.read(values)?, codes, fields.mode)
     }))
 }
 
@@ -88,9 +94,8 @@ fn decoding<F: Float + Element, C: Fp8 + Element>(
     let codes = signature.input::<C>("src", None)?;
     let values = signature.output::<F>("dst", None)?;
     Ok(Kernel::new(move |fields| {
-        let (backend, scale) = settings(fields, scale)?;
-        let decoder = Decoder::new(C::FORMAT).with_scale(scale);
-        backend
+        let decoder = Decoder::new(C::FORMAT).with_scale(read_scale(fields, scale)?);
+        backend(fields.mode)
             .decode(
                 decoder,
                 bytemuck::cast_slice(fields.read(codes)?),
@@ -98,6 +103,22 @@ fn decoding<F: Float + Element, C: Fp8 + Element>(
             )
             .map_err(VertexError::new)
     }))
+}
+
+/// The slots in the loop of a worker whose share is this many elements.
+pub(super) fn loop_slots(from: DataType, to: DataType, share: usize, device: Device) -> usize {
+    let encodes = Format::of(to).is_some();
+    let (wide, narrow) = if encodes { (from, to) } else { (to, from) };
+    let slots = |share| {
+        Cast {
+            encodes,
+            wide,
+            narrow,
+            share,
+        }
+        .slots(device)
+    };
+    slots(share) - slots(0)
 }
 
 /// What the cost of a cast depends on.
@@ -116,10 +137,7 @@ impl Cast {
 
     fn cost(self, device: Device) -> Cost {
         let has_instructions = device == Device::C600;
-        let slots = match has_instructions {
-            true => self.hardware_slots(),
-            false => self.software_slots(),
-        };
+
         let launch = if self.encodes {
             Self::FITTED_ENCODING_LAUNCH
         } else {
@@ -134,10 +152,16 @@ impl Cast {
             (true, false) => Origin::Vendor,
             (false, _) => Origin::Assumed,
         };
-        Cost::new(
-            (launch + cast::cycles(slots + self.widening_slots())) as u64,
-            origin,
-        )
+        Cost::new((launch + cast::cycles(self.slots(device))) as u64, origin)
+    }
+
+    fn slots(self, device: Device) -> usize {
+        let own = if device == Device::C600 {
+            self.hardware_slots()
+        } else {
+            self.software_slots()
+        };
+        own + self.widening_slots()
     }
 
     fn hardware_slots(self) -> usize {

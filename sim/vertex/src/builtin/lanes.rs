@@ -15,6 +15,11 @@ use crate::{Bool, Element};
 
 /// A type that kernels compute in.
 pub(super) trait Wide: Element + PartialOrd {
+    /// From the 32 bits that a register holds it in, where a narrow integer is extended.
+    fn from_lane(lane: u32) -> Self;
+
+    fn to_lane(self) -> u32;
+
     /// Replaces any NaN by the same one. Which NaN an operation gives depends on the host and the compiler.
     #[inline(always)]
     fn tidy(self) -> Self {
@@ -29,6 +34,16 @@ pub(super) trait Wide: Element + PartialOrd {
 }
 
 impl Wide for f32 {
+    #[inline(always)]
+    fn from_lane(lane: u32) -> Self {
+        Self::from_bits(lane)
+    }
+
+    #[inline(always)]
+    fn to_lane(self) -> u32 {
+        self.to_bits()
+    }
+
     #[inline(always)]
     fn is_below(self, other: Self) -> bool {
         (self < other) | ((self == other) & (self.to_bits() > other.to_bits()))
@@ -181,13 +196,35 @@ macro_rules! stored_as_computed {
 
 stored_as_computed!(Bool, i8, u8, i16, u16, i32, u32, f32);
 
-impl Wide for Bool {}
-impl Wide for i8 {}
-impl Wide for u8 {}
-impl Wide for i16 {}
-impl Wide for u16 {}
-impl Wide for i32 {}
-impl Wide for u32 {}
+impl Wide for Bool {
+    #[inline(always)]
+    fn from_lane(lane: u32) -> Self {
+        (lane != 0).into()
+    }
+
+    #[inline(always)]
+    fn to_lane(self) -> u32 {
+        bool::from(self).into()
+    }
+}
+
+macro_rules! wide_integers {
+    ($($type:ty),*) => {$(
+        impl Wide for $type {
+            #[inline(always)]
+            fn from_lane(lane: u32) -> Self {
+                lane as Self
+            }
+
+            #[inline(always)]
+            fn to_lane(self) -> u32 {
+                self as u32
+            }
+        }
+    )*};
+}
+
+wide_integers!(i8, u8, i16, u16, i32, u32);
 
 /// Whether a finite value would round to infinity.
 #[inline(always)]

@@ -106,6 +106,7 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
         gather::FAMILIES,
         householder::FAMILIES,
         jacobi::FAMILIES,
+        map::FAMILIES,
         matmul::FAMILIES,
         random::FAMILIES,
         reduce::FAMILIES,

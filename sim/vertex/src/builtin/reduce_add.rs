@@ -29,11 +29,16 @@ pub fn equation(
     .int("numElems", attribute(length)?))
 }
 
-/// The vendor's formula. Its 8 slots for each vector of results are those of `half`; other types take from 6 to 9.
+/// The vendor's formula.
 #[doc(hidden)]
 pub fn cycles(partial: DataType, count: usize, length: usize) -> usize {
+    SLOT * (32 + loop_slots(partial, count, length))
+}
+
+/// The 8 slots for each vector of results are those of `half`; other types take from 6 to 9.
+pub(super) fn loop_slots(partial: DataType, count: usize, length: usize) -> usize {
     let width = if partial == DataType::Float16 { 8 } else { 4 };
-    SLOT * (32 + (3 * count + 8) * length.div_ceil(WORKERS * width))
+    (3 * count + 8) * length.div_ceil(WORKERS * width)
 }
 
 fn bind(signature: &mut Signature) -> Checked<Kernel> {

@@ -364,7 +364,8 @@ fn is_finite<T: Stored<Wide = f32>>(signature: &mut Signature, in_place: bool) -
     mapping::<T, Bool>(signature, ["in", "out"], |x| x.is_finite().into())
 }
 
-pub(super) fn cycles(op: UnaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
+/// The slots of a worker whose share is this many elements.
+pub(super) fn loop_slots(op: UnaryOp, dtype: DataType, share: usize, in_place: bool) -> usize {
     use {
         DataType::{Float16, Float32},
         UnaryOp::*,
@@ -381,15 +382,18 @@ pub(super) fn cycles(op: UnaryOp, dtype: DataType, elements: usize, in_place: bo
         (_, Float16) => half,
         _ => integer,
     };
-    let share = per_worker(elements);
-    let slots = match estimate {
+    match estimate {
         Whole(slots, width) => slots * share.div_ceil(width),
         Part(slots, width) => slots * (share + width - 1) / width,
         Loop::None => 0,
-    };
+    }
+}
+
+pub(super) fn cycles(op: UnaryOp, dtype: DataType, elements: usize, in_place: bool) -> usize {
+    let slots = loop_slots(op, dtype, per_worker(elements), in_place);
     let setup = match op {
         _ if in_place => 55,
-        Exp => 33,
+        UnaryOp::Exp => 33,
         _ => 17,
     };
     LAUNCH + 20 + SLOT * (setup + slots)

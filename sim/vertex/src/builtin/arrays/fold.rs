@@ -21,7 +21,7 @@ pub(in super::super) const FAMILIES: &[Family] = &[
 ];
 
 /// How two elements become one. Unlike PopLibs' own, `Min` and `Max` pass NaN on, as NumPy's do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(hidden)]
 pub enum Reducer {
     Sum,
@@ -33,7 +33,8 @@ pub enum Reducer {
 }
 
 impl Reducer {
-    pub(super) const ALL: &[Self] = &[Self::Sum, Self::Product, Self::Min, Self::Max, Self::Bits];
+    pub(in super::super) const ALL: &[Self] =
+        &[Self::Sum, Self::Product, Self::Min, Self::Max, Self::Bits];
 
     /// Bools are folded as the integers 0 and 1.
     pub fn of(op: ReduceOp) -> Self {
@@ -76,7 +77,7 @@ impl Reducer {
     }
 
     /// The slots to take in this many elements.
-    fn loop_slots(self, dtype: DataType, elements: usize) -> usize {
+    pub(in super::super) fn loop_slots(self, dtype: DataType, elements: usize) -> usize {
         let is_scalar = self != Self::Bits && matches!(dtype, DataType::Int32 | DataType::Uint32);
         self.slots(dtype)
             * if is_scalar {
@@ -106,7 +107,7 @@ macro_rules! with_reducer {
     }};
 }
 
-pub(super) use with_reducer;
+pub(in super::super) use with_reducer;
 
 /// A matrix on one tile, and the axis to work along.
 #[derive(Clone, Copy, Debug)]

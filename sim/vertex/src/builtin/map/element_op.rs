@@ -58,7 +58,7 @@ impl BinaryLoop for NoLoop {
     }
 }
 
-fn is_wide_float(dtype: DataType) -> bool {
+pub(super) fn is_wide_float(dtype: DataType) -> bool {
     matches!(dtype, DataType::Float16 | DataType::Float32)
 }
 
