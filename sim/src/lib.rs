@@ -25,6 +25,8 @@
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
 pub mod array;
+#[allow(dead_code, unused_imports, reason = "no program is compiled yet")]
+mod compiler;
 mod graph;
 pub mod linalg;
 mod machine;

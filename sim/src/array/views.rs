@@ -71,7 +71,7 @@ impl Arrays<'_> {
     /// An array whose elements are all `value`. It takes no memory until a vertex needs it whole.
     pub fn full(&mut self, dtype: DataType, shape: &[usize], value: f64) -> Result<ValueId> {
         let scalar = HostTensor::from_bytes(TensorType::new(dtype, &[]), bytes_of(value, dtype)?)?;
-        let scalar = self.step(Op::Constant(scalar), &[])?;
+        let scalar = self.step(Op::constant(scalar), &[])?;
         self.broadcast_to(scalar, shape)
     }
 

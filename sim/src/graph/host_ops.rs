@@ -37,7 +37,7 @@ impl Graph {
     /// Data that is part of the program. Put on tiles, it is loaded once and stays.
     #[track_caller]
     pub fn constant<'a>(&self, data: impl IntoHost<'a>) -> Result<Tensor<'_>> {
-        self.apply(Op::Constant(HostTensor::new(data)?.into_owned()), &[], None)
+        self.apply(Op::constant(HostTensor::new(data)?), &[], None)
     }
 
     /// An input that each run must be given.

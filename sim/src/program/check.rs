@@ -28,6 +28,18 @@ pub(super) fn one_row_each(name: &str, ty: &TensorType, tiles: usize) -> Result<
     Ok(())
 }
 
+impl Op {
+    /// The types of the results of an operation that has no blocks.
+    pub fn result_types(&self, operands: &[&TensorType]) -> Result<Vec<TensorType>> {
+        let unnamed = |&ty: &&TensorType| Value {
+            name: "operand".into(),
+            ty: ty.clone(),
+        };
+        let operands: Vec<_> = operands.iter().map(unnamed).collect();
+        result_types(self, &operands.iter().collect::<Vec<_>>(), &[])
+    }
+}
+
 /// `values` holds the values of its blocks.
 pub(super) fn result_types(
     op: &Op,

@@ -19,6 +19,7 @@ pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
 pub(crate) use ids::StepId;
 pub use ids::ValueId;
+pub(crate) use labels::Annotation;
 use labels::Label;
 pub use labels::StepInfo;
 pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};

@@ -59,7 +59,7 @@ pub(crate) enum Op {
         replicated: bool,
     },
     Map(Map),
-    Constant(HostTensor<'static>),
+    Constant(Arc<HostTensor<'static>>),
     Slice {
         start: Vec<usize>,
         limit: Vec<usize>,
@@ -218,6 +218,10 @@ impl Op {
         "host",
         "bitcast",
     ];
+
+    pub fn constant(data: HostTensor) -> Self {
+        Self::Constant(Arc::new(data.into_owned()))
+    }
 
     /// A barrier on operands as wide as `dtype`, with the vertex that TessellateIPU names for it.
     pub fn barrier(operand_tiles: Vec<Tiles>, dtype: DataType) -> Self {

@@ -176,7 +176,7 @@ impl<'a> OpReader<'a> {
                 })?,
             "constant" => {
                 params!(dtype: String, shape: Lengths, data: String);
-                Op::Constant(wire::decode(
+                Op::constant(wire::decode(
                     TensorType {
                         dtype: data_type(&dtype)?,
                         shape: sizes(shape),

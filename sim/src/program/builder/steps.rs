@@ -25,7 +25,7 @@ impl ProgramBuilder {
 
     /// An array on the host that is part of the program.
     pub fn constant(&mut self, data: HostTensor) -> Built<ValueId> {
-        self.single(Op::Constant(data.into_owned()), &[])
+        self.single(Op::constant(data), &[])
     }
 
     /// A constant with row `t` of axis 0 on the `t`th tile.

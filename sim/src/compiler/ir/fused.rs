@@ -1,0 +1,75 @@
+//! Elementwise work on whole arrays, which may end in a reduction.
+
+use super::Origin;
+use crate::error::ensure;
+use crate::vertex::builtin::map::{Expression, Reduction};
+use crate::{Result, TensorType};
+
+/// An expression that is worked out at each point of a domain. Its input `i` is operand `i`, which has the domain's
+/// rank and repeats along its axes of length 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Fused {
+    pub domain: Vec<usize>,
+    pub body: Expression,
+    pub reduced: Option<Reduced>,
+    /// Once several nodes have been fused: that of each term of the body, of the reducer and of each term of the finish.
+    pub origins: Vec<Origin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reduced {
+    /// They have length 1 in the result.
+    pub axes: Vec<usize>,
+    pub reduction: Reduction,
+}
+
+impl Fused {
+    pub fn new(domain: &[usize], body: Expression) -> Self {
+        Self {
+            domain: domain.into(),
+            body,
+            reduced: None,
+            origins: Vec::new(),
+        }
+    }
+
+    pub fn reducing(self, axes: Vec<usize>, reduction: Reduction) -> Self {
+        Self {
+            reduced: Some(Reduced { axes, reduction }),
+            ..self
+        }
+    }
+
+    pub fn is_reduced(&self, axis: usize) -> bool {
+        self.reduced
+            .as_ref()
+            .is_some_and(|reduced| reduced.axes.contains(&axis))
+    }
+
+    pub fn result_shape(&self) -> Vec<usize> {
+        let length = |(axis, &length)| if self.is_reduced(axis) { 1 } else { length };
+        self.domain.iter().enumerate().map(length).collect()
+    }
+
+    pub fn result_type(&self, operands: &[&TensorType]) -> Result<TensorType> {
+        let domain = &self.domain;
+        for ty in operands {
+            let agrees = |(&own, &length): (&usize, &usize)| own == length || own == 1;
+            ensure!(
+                ty.shape.len() == domain.len() && ty.shape.iter().zip(domain).all(agrees),
+                "{ty} does not broadcast to {domain:?}"
+            );
+        }
+        for (input, dtype) in self.body.inputs() {
+            ensure!(
+                operands.get(input).is_some_and(|ty| ty.dtype == dtype),
+                "operand {input} is not {dtype}"
+            );
+        }
+        let last = self
+            .reduced
+            .as_ref()
+            .map_or(&self.body, |reduced| &reduced.reduction.finish);
+        Ok(TensorType::new(last.result_type()?, &self.result_shape()))
+    }
+}

@@ -1,0 +1,130 @@
+//! The compiler's intermediate representation: nodes in regions, where each value is defined once.
+//!
+//! A region sees every value of the regions around it. Its nodes are in an order in which they can run.
+
+mod check;
+mod fused;
+mod op;
+mod print;
+mod view;
+
+use std::sync::Arc;
+
+pub use self::fused::{Fused, Reduced};
+pub use self::op::{Constant, Op, Product, Repeat, Step};
+pub use self::view::View;
+use crate::{Site, TensorType};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The user's operation that a node is part of.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub site: Site,
+    /// Such as `softmax`. Values that have no name are called after it.
+    pub label: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub operands: Vec<Value>,
+    pub results: Vec<Value>,
+    /// The body of a `repeat`, the condition and body of a `while`, or the branches of a `switch`.
+    pub regions: Vec<Region>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub inputs: Vec<Value>,
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<Value>,
+}
+
+/// The type of each value, and any name that the user knows it by.
+#[derive(Clone, Debug, Default)]
+pub struct Values {
+    types: Vec<TensorType>,
+    names: Vec<Option<Arc<str>>>,
+}
+
+/// A whole program.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub values: Values,
+    /// Its outputs are the program's, and then the successors of the resident inputs that have one.
+    pub main: Region,
+}
+
+impl Values {
+    pub fn add(&mut self, ty: TensorType) -> Value {
+        self.types.push(ty);
+        self.names.push(None);
+        Value(self.types.len() as u32 - 1)
+    }
+
+    pub fn count(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn ty(&self, value: Value) -> &TensorType {
+        &self.types[value.index()]
+    }
+
+    pub fn types(&self, values: &[Value]) -> Vec<&TensorType> {
+        values.iter().map(|&value| self.ty(value)).collect()
+    }
+
+    pub fn name(&self, value: Value) -> Option<&Arc<str>> {
+        self.names[value.index()].as_ref()
+    }
+
+    /// A value that has a name keeps it.
+    pub fn suggest_name(&mut self, value: Value, name: impl Into<Arc<str>>) {
+        self.names[value.index()].get_or_insert_with(|| name.into());
+    }
+}
+
+impl Node {
+    /// Visits each use of a value, in the node or in its regions.
+    pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
+        self.operands.iter().copied().for_each(&mut *visit);
+        for region in &self.regions {
+            region.for_each_use(visit);
+        }
+    }
+
+    /// Whether it or a node in its regions passes a test.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        let mut inner = self.regions.iter().flat_map(|region| &region.nodes);
+        test(self) || inner.any(|node| node.any(test))
+    }
+}
+
+impl Region {
+    /// Visits each use of a value by a node or as an output.
+    pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
+        for node in &self.nodes {
+            node.for_each_use(visit);
+        }
+        self.outputs.iter().copied().for_each(visit);
+    }
+}
+
+impl Module {
+    /// How many times each value is used.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.count()];
+        self.main
+            .for_each_use(&mut |value| counts[value.index()] += 1);
+        counts
+    }
+}

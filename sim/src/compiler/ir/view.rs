@@ -1,0 +1,48 @@
+//! The operations that move no data.
+
+use crate::DataType;
+use crate::program;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum View {
+    /// `start:limit:stride` along each axis.
+    Slice {
+        start: Vec<usize>,
+        limit: Vec<usize>,
+        strides: Vec<usize>,
+    },
+    Reshape(Vec<usize>),
+    Transpose(Vec<usize>),
+    Concatenate {
+        axis: usize,
+    },
+    /// Repeats axes of length 1 to give this shape, which has the same rank.
+    Expand(Vec<usize>),
+    Bitcast(DataType),
+}
+
+impl View {
+    /// The step of a tile program that does the same.
+    pub fn step(&self) -> program::Op {
+        use program::Op;
+        match self.clone() {
+            Self::Slice {
+                start,
+                limit,
+                strides,
+            } => Op::Slice {
+                start,
+                limit,
+                strides,
+            },
+            Self::Reshape(shape) => Op::Reshape { shape },
+            Self::Transpose(permutation) => Op::Transpose { permutation },
+            Self::Concatenate { axis } => Op::Concatenate { axis },
+            Self::Expand(shape) => Op::Broadcast {
+                axes: (0..shape.len()).collect(),
+                shape,
+            },
+            Self::Bitcast(dtype) => Op::Bitcast { dtype },
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The compiler of array operations.
+
+mod ir;
+mod shapes;
