@@ -1,4 +1,5 @@
 //! The compiler of array operations.
 
+mod build;
 mod ir;
 mod shapes;

@@ -10,6 +10,7 @@ mod view;
 
 use std::sync::Arc;
 
+pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
 pub use self::op::{Constant, Op, Product, Repeat, Step};
 pub use self::view::View;

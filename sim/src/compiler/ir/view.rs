@@ -1,6 +1,9 @@
 //! The operations that move no data.
 
+use std::ops::Range;
+
 use crate::DataType;
+use crate::compiler::shapes::with_length;
 use crate::program;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +25,15 @@ pub enum View {
 }
 
 impl View {
+    /// A range of one axis of an array of this shape.
+    pub fn part(shape: &[usize], axis: usize, range: Range<usize>) -> Self {
+        Self::Slice {
+            start: with_length(&vec![0; shape.len()], axis, range.start),
+            limit: with_length(shape, axis, range.end),
+            strides: vec![1; shape.len()],
+        }
+    }
+
     /// The step of a tile program that does the same.
     pub fn step(&self) -> program::Op {
         use program::Op;

@@ -1,0 +1,169 @@
+//! Constants, and the views of small ones, which are constants too.
+
+use std::sync::Arc;
+
+use super::Builder;
+use crate::compiler::ir::{Constant, Op, Value, View};
+use crate::compiler::shapes::{around, offsets, permuted, with_length};
+use crate::error::ensure;
+use crate::fp8::{Encoder, Format};
+use crate::host::{convert, element_size};
+use crate::vertex::builtin::map::dense_strides;
+use crate::{DataType, Error, HostTensor, Result, TensorType};
+
+/// Larger results are left to the tiles, as each new constant stays in their memory.
+pub(super) const MOST_FOLDED: usize = 1024;
+
+fn bytes_of(value: f64, dtype: DataType) -> Result<Vec<u8>> {
+    macro_rules! whole {
+        ($type:ty) => {{
+            ensure!(
+                f64::from(value as $type) == value,
+                "{dtype} cannot hold {value}"
+            );
+            (value as $type).to_le_bytes().to_vec()
+        }};
+    }
+    Ok(match (dtype, Format::of(dtype)) {
+        (_, Some(format)) => vec![Encoder::new(format).encode(value)],
+        (DataType::Float32 | DataType::Float16, _) => {
+            convert::elements(DataType::Float64, &value.to_le_bytes(), dtype)?
+        }
+        (DataType::Int32, _) => whole!(i32),
+        (DataType::Uint32, _) => whole!(u32),
+        (DataType::Int16, _) => whole!(i16),
+        (DataType::Uint16, _) => whole!(u16),
+        (DataType::Int8, _) => whole!(i8),
+        (DataType::Uint8, _) => whole!(u8),
+        (DataType::Bool, _) if value == 0.0 || value == 1.0 => vec![value as u8],
+        _ => {
+            return Err(Error::invalid(format!(
+                "{dtype} cannot hold {value} on a tile"
+            )));
+        }
+    })
+}
+
+/// The bytes of the elements at these offsets.
+fn picked(data: &HostTensor, offsets: &[usize]) -> Vec<u8> {
+    let size = element_size(data.dtype());
+    offsets
+        .iter()
+        .flat_map(|offset| &data.bytes()[offset * size..][..size])
+        .copied()
+        .collect()
+}
+
+/// The same data with length 1 along each axis on which it only repeats.
+fn without_repeats(mut data: Arc<HostTensor<'static>>) -> Result<Arc<HostTensor<'static>>> {
+    for axis in 0..data.shape().len() {
+        let [_, length, inner] = around(data.shape(), axis);
+        let layer = inner * element_size(data.dtype());
+        let mut runs = data.bytes().chunks(length * layer);
+        if length > 1 && runs.all(|run| run[layer..] == run[..run.len() - layer]) {
+            let firsts: Vec<_> = data
+                .bytes()
+                .chunks(length * layer)
+                .map(|run| &run[..layer])
+                .collect();
+            let ty = data
+                .tensor_type()
+                .with_shape(&with_length(data.shape(), axis, 1));
+            data = Arc::new(HostTensor::from_bytes(ty, firsts.concat())?);
+        }
+    }
+    Ok(data)
+}
+
+impl Builder {
+    pub fn constant(&mut self, data: impl Into<Arc<HostTensor<'static>>>) -> Result<Value> {
+        let mut data = data.into();
+        let shape = data.shape().to_vec();
+        if !shape.contains(&0) {
+            data = without_repeats(data)?;
+        }
+        let distinct = self.pure(Op::Constant(Constant(data)), &[])?;
+        self.expand(distinct, &shape)
+    }
+
+    /// An array whose elements are all `value`.
+    pub fn full(&mut self, dtype: DataType, shape: &[usize], value: f64) -> Result<Value> {
+        let ty = TensorType::new(dtype, &vec![1; shape.len()]);
+        let one = self.constant(HostTensor::from_bytes(ty, bytes_of(value, dtype)?)?)?;
+        self.expand(one, shape)
+    }
+
+    pub fn zeros(&mut self, dtype: DataType, shape: &[usize]) -> Result<Value> {
+        self.full(dtype, shape, 0.0)
+    }
+
+    /// The data of a small constant, which may repeat.
+    pub fn small_constant(&self, x: Value) -> Option<Arc<HostTensor<'static>>> {
+        let definition = self.definition(self.unexpanded(x))?;
+        let Op::Constant(Constant(data)) = &definition.op else {
+            return None;
+        };
+        let ty = self.ty(x);
+        if ty.elements() > MOST_FOLDED {
+            return None;
+        }
+        let offsets = offsets(&ty.shape, 0, &repeating_strides(data.shape()));
+        HostTensor::from_bytes(ty.clone(), picked(data, &offsets))
+            .ok()
+            .map(Arc::new)
+    }
+
+    /// The constant that a view of small constants is.
+    pub(super) fn folded_view(
+        &mut self,
+        view: &View,
+        operands: &[Value],
+        result: &TensorType,
+    ) -> Result<Option<Value>> {
+        let parts: Option<Vec<_>> = operands.iter().map(|&x| self.small_constant(x)).collect();
+        let Some(parts) = parts.filter(|_| result.elements() <= MOST_FOLDED) else {
+            return Ok(None);
+        };
+        let dense = dense_strides(parts[0].shape());
+        let strided =
+            |first, strides: &[isize]| picked(&parts[0], &offsets(&result.shape, first, strides));
+        let bytes = match view {
+            View::Expand(_) => return Ok(None),
+            View::Reshape(_) | View::Bitcast(_) => parts[0].bytes().to_vec(),
+            View::Transpose(permutation) => strided(0, &permuted(&dense, permutation)),
+            View::Slice { start, strides, .. } => {
+                let first = start
+                    .iter()
+                    .zip(&dense)
+                    .map(|(&start, &dense)| start * dense as usize)
+                    .sum();
+                let step =
+                    |(&stride, &dense): (&usize, &isize)| stride.min(MOST_FOLDED) as isize * dense;
+                strided(
+                    first,
+                    &strides.iter().zip(&dense).map(step).collect::<Vec<_>>(),
+                )
+            }
+            View::Concatenate { axis } => {
+                let [runs, ..] = around(&result.shape, *axis);
+                let run_of = |part: &HostTensor, run: usize| {
+                    let bytes = part.bytes().len() / runs;
+                    part.bytes()[run * bytes..][..bytes].to_vec()
+                };
+                (0..runs)
+                    .flat_map(|run| parts.iter().flat_map(move |part| run_of(part, run)))
+                    .collect()
+            }
+        };
+        self.constant(HostTensor::from_bytes(result.clone(), bytes)?)
+            .map(Some)
+    }
+}
+
+/// The strides by which a C-order array is read when its axes of length 1 repeat.
+pub(super) fn repeating_strides(shape: &[usize]) -> Vec<isize> {
+    let dense = dense_strides(shape).into_iter().zip(shape);
+    dense
+        .map(|(stride, &length)| if length == 1 { 0 } else { stride })
+        .collect()
+}
