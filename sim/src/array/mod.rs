@@ -28,8 +28,8 @@ mod split;
 mod tables;
 mod views;
 
+pub use crate::program::{ArrayOp, Product};
 pub(crate) use panels::Side;
 pub use placer::{Arrays, Placer};
-pub use product::Product;
 
 pub use crate::graph::arrays::{Array, Operand};

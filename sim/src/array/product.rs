@@ -7,6 +7,7 @@ use super::views::joint_shape;
 use crate::error::ensure;
 use crate::fp8::{Format, Overflow};
 use crate::host::is_fp8;
+use crate::program::Product;
 use crate::vertex::builtin::panels::Form;
 use crate::vertex::{BinaryOp, ReduceOp, UnaryOp};
 use crate::{DataType, Device, Result, ValueId};
@@ -18,42 +19,6 @@ const FRACTION_BITS: i32 = 23;
 const LARGEST_EXPONENT: i32 = 126;
 
 const FP8_IS_CAST: &str = "the fp8 operands of a product are cast to float16 first, at that cost: only a c600 has an fp8 unit, which takes float8_143 and float8_152 and has only half partials";
-
-/// How a matrix product is made. The default keeps the operands as they are, and sums in `float32`, as Poplar does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[must_use]
-pub struct Product {
-    has_half_partials: bool,
-    rounding: Option<DataType>,
-    result: Option<DataType>,
-}
-
-impl Product {
-    /// Sums products of `float16` or fp8 in `float16`, which the unit does twice as fast.
-    pub fn half_partials(self, has_half_partials: bool) -> Self {
-        Self {
-            has_half_partials,
-            ..self
-        }
-    }
-
-    /// Rounds wider operands to `float16` or to fp8. For fp8, each is first scaled by the largest power of two at which
-    /// none of it overflows, which is found on the tiles.
-    pub fn rounding_to(self, dtype: DataType) -> Self {
-        Self {
-            rounding: Some(dtype),
-            ..self
-        }
-    }
-
-    /// Sets the type of the result. It is otherwise that of the operands, or `float16` for fp8.
-    pub fn result(self, dtype: DataType) -> Self {
-        Self {
-            result: Some(dtype),
-            ..self
-        }
-    }
-}
 
 /// The shapes of a product, once vectors are matrices and the batches agree.
 struct Shapes {

@@ -1,5 +1,6 @@
 //! The compiler of array operations.
 
 mod build;
+mod expand;
 mod ir;
 mod shapes;

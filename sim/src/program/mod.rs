@@ -1,5 +1,6 @@
 //! The checked program: the one form that files are read into and graphs are built into.
 
+mod array_op;
 mod builder;
 mod check;
 mod check_blocks;
@@ -15,6 +16,7 @@ mod write;
 use std::sync::Arc;
 
 pub(crate) use crate::vertex::json::equation::check_tile_constant;
+pub use array_op::{ArrayOp, Product};
 pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
 pub(crate) use ids::StepId;

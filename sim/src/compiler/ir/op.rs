@@ -51,8 +51,8 @@ pub enum Op {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Constant(pub Arc<HostTensor<'static>>);
 
-/// `left·rightᵀ` on the matrix unit, for `[batch, rows, depth]` and `[batch, columns, depth]`. After those come the
-/// `int32` scales of the operands that are fp8.
+/// `left·rightᵀ` on the matrix unit, for `[batch, rows, depth]` and `[batch, columns, depth]`. The fp8 unit also
+/// takes a byte of metadata for each. Any other takes an fp8 `right` with its `int32` scale, and each tile decodes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Product {
     pub form: Form,

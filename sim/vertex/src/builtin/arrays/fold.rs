@@ -1,5 +1,6 @@
 //! `quartile::Reduce` and `quartile::Running`, along either axis of a block.
 
+use super::super::BinaryOp;
 use super::super::lanes::{widened, write_narrowed};
 use super::super::prelude::*;
 use super::super::reduce::in_lanes;
@@ -54,6 +55,37 @@ impl Reducer {
             ScatterOp::Mul => Some(Self::Product),
             ScatterOp::Min => Some(Self::Min),
             ScatterOp::Max => Some(Self::Max),
+        }
+    }
+
+    /// What leaves any value of this type as it is.
+    pub fn identity_for(self, dtype: DataType) -> f64 {
+        let [lowest, highest] = match dtype {
+            DataType::Bool => [0.0, 1.0],
+            DataType::Int32 => [i32::MIN, i32::MAX].map(f64::from),
+            DataType::Uint32 => [0, u32::MAX].map(f64::from),
+            DataType::Int16 => [i16::MIN, i16::MAX].map(f64::from),
+            DataType::Uint16 => [0, u16::MAX].map(f64::from),
+            DataType::Int8 => [i8::MIN, i8::MAX].map(f64::from),
+            DataType::Uint8 => [0, u8::MAX].map(f64::from),
+            _ => [f64::NEG_INFINITY, f64::INFINITY],
+        };
+        match self {
+            Self::Sum | Self::Bits => 0.0,
+            Self::Product => 1.0,
+            Self::Min => highest,
+            Self::Max => lowest,
+        }
+    }
+
+    /// The same operation on two values.
+    pub fn binary_op(self) -> BinaryOp {
+        match self {
+            Self::Sum => BinaryOp::Add,
+            Self::Product => BinaryOp::Mul,
+            Self::Min => BinaryOp::Min,
+            Self::Max => BinaryOp::Max,
+            Self::Bits => BinaryOp::BitwiseOr,
         }
     }
 

@@ -1,0 +1,259 @@
+//! Gathers, scatters and windows. Where the indices are known, a window is a view.
+
+use std::ops::Range;
+
+use super::elementwise::{arange, binary, cast, clamp, select, with_number};
+use super::reductions::reduced_as;
+use super::{is_float, with_axes};
+use crate::compiler::build::Builder;
+use crate::compiler::ir::{Op, Value};
+use crate::compiler::shapes::{around, joint_shape, with_length};
+use crate::error::ensure;
+use crate::vertex::builtin::arrays::fold::Reducer;
+use crate::vertex::{BinaryOp, ScatterOp};
+use crate::{DataType, Result, TensorType};
+
+/// Checks a table and its indices, and returns the type of the rows that those name.
+fn picked_type(b: &Builder, table: Value, indices: Value) -> Result<TensorType> {
+    let table = with_axes(b, table, &[0])?;
+    let indices = b.ty(indices);
+    ensure!(
+        !is_float(indices.dtype) && indices.dtype != DataType::Bool,
+        "indices must be integers, not {indices}"
+    );
+    ensure!(
+        i32::try_from(table.shape[0]).is_ok(),
+        "{table} has too many rows for 32-bit indices"
+    );
+    let picked = table.with_shape(&[indices.shape(), &table.shape[1..]].concat());
+    picked.check()?;
+    Ok(picked)
+}
+
+/// Indices as a vector of `int32`, in which a negative one counts from the end.
+fn wrapped(b: &mut Builder, indices: Value, length: usize) -> Result<Value> {
+    let indices = b.reshape(indices, &[b.elements(indices)])?;
+    if b.dtype(indices) == DataType::Uint32 {
+        let within = with_number(b, BinaryOp::Min, indices, i32::MAX)?;
+        return cast(b, within, DataType::Int32);
+    }
+    let indices = cast(b, indices, DataType::Int32)?;
+    let is_negative = with_number(b, BinaryOp::Lt, indices, 0)?;
+    let from_end = with_number(b, BinaryOp::Add, indices, length as f64)?;
+    select(b, is_negative, from_end, indices)
+}
+
+/// The range that indices are, if they are known, count up in ones, and are all below `length`.
+fn known_range(b: &Builder, indices: Value, length: usize) -> Option<Range<usize>> {
+    let indices = b.small_constant(indices)?.to_vec::<i32>().ok()?;
+    let first = usize::try_from(*indices.first()?).ok()?;
+    let range = first..first + indices.len();
+    let are_in_order = indices
+        .iter()
+        .map(|&index| index as usize)
+        .eq(range.clone());
+    (are_in_order && range.end <= length).then_some(range)
+}
+
+/// `x` at a vector of indices along an axis, which must be in range.
+fn look_up(b: &mut Builder, x: Value, axis: usize, indices: Value) -> Result<Value> {
+    let shape = b.shape(x);
+    let picked = with_length(&shape, axis, b.elements(indices));
+    if picked.contains(&0) {
+        return b.zeros(b.dtype(x), &picked);
+    }
+    if let Some(range) = known_range(b, indices, shape[axis]) {
+        return b.part(x, axis, range);
+    }
+    let table = b.reshape(x, &around(&shape, axis))?;
+    let rows = b.pure(Op::Take, &[table, indices])?;
+    b.reshape(rows, &picked)
+}
+
+/// `x` with `updates` at a vector of indices along an axis.
+fn write(
+    b: &mut Builder,
+    reducer: Option<Reducer>,
+    x: Value,
+    axis: usize,
+    indices: Value,
+    updates: Value,
+) -> Result<Value> {
+    let shape = b.shape(x);
+    if shape.contains(&0) || b.elements(indices) == 0 {
+        return Ok(x);
+    }
+    if let Some(range) = known_range(b, indices, shape[axis]) {
+        let old = b.part(x, axis, range.clone())?;
+        let new = reducer.map_or(Ok(updates), |reducer| {
+            binary(b, reducer.binary_op(), old, updates)
+        })?;
+        return replaced(b, x, axis, range, new);
+    }
+    let table = b.reshape(x, &around(&shape, axis))?;
+    let updates = b.reshape(updates, &around(&b.shape(updates), axis))?;
+    let table = b.pure(Op::Scatter(reducer), &[table, indices, updates])?;
+    b.reshape(table, &shape)
+}
+
+fn replaced(
+    b: &mut Builder,
+    x: Value,
+    axis: usize,
+    range: Range<usize>,
+    new: Value,
+) -> Result<Value> {
+    let length = b.ty(x).shape[axis];
+    let parts = [
+        b.part(x, axis, 0..range.start)?,
+        new,
+        b.part(x, axis, range.end..length)?,
+    ];
+    b.concatenate(&parts, axis)
+}
+
+pub fn take(b: &mut Builder, table: Value, indices: Value) -> Result<Value> {
+    let picked = picked_type(b, table, indices)?;
+    let length = b.ty(table).shape[0];
+    ensure!(
+        length > 0 || picked.elements() == 0,
+        "cannot take rows from a table that has none"
+    );
+    let indices = wrapped(b, indices, length)?;
+    let indices = clamp(b, indices, 0, length as f64 - 1.0)?;
+    let rows = look_up(b, table, 0, indices)?;
+    b.reshape(rows, &picked.shape)
+}
+
+pub fn scatter(
+    b: &mut Builder,
+    op: ScatterOp,
+    table: Value,
+    indices: Value,
+    updates: Value,
+) -> Result<Value> {
+    let picked = picked_type(b, table, indices)?;
+    let given = b.ty(updates);
+    ensure!(
+        given.dtype == picked.dtype,
+        "cannot update {picked} with {given}: cast one of them"
+    );
+    ensure!(
+        joint_shape(&given.shape, &picked.shape)? == picked.shape,
+        "cannot broadcast {given} to {:?}",
+        picked.shape
+    );
+    let shape = b.shape(table);
+    let updates = b.expand(updates, &picked.shape)?;
+    let updates = b.reshape(updates, &with_length(&shape, 0, b.elements(indices)))?;
+    let indices = wrapped(b, indices, shape[0])?;
+    let Some(reducer) = Reducer::of_scatter(op) else {
+        return write(b, None, table, 0, indices, updates);
+    };
+    let table = cast(b, table, reduced_as(picked.dtype))?;
+    let updates = cast(b, updates, reduced_as(picked.dtype))?;
+    let table = write(b, Some(reducer), table, 0, indices, updates)?;
+    cast(b, table, picked.dtype)
+}
+
+/// Where a window lies along one axis.
+enum Window {
+    Known(Range<usize>),
+    Indices(Value),
+}
+
+/// The window of `size` along an axis of `length` that starts at `start`, or as near as it can.
+fn window(b: &mut Builder, start: Value, size: usize, length: usize) -> Result<Window> {
+    let ty = b.ty(start).clone();
+    ensure!(
+        ty.elements() == 1 && !is_float(ty.dtype),
+        "a start must be one integer, not {ty}"
+    );
+    ensure!(
+        size <= length,
+        "a window of {size} does not fit in an axis of {length}"
+    );
+    if size == length || size == 0 {
+        return Ok(Window::Known(0..size));
+    }
+    let start = b.reshape(start, &[])?;
+    let start = cast(b, start, reduced_as(ty.dtype))?;
+    let start = clamp(b, start, 0, (length - size) as f64)?;
+    let start = cast(b, start, DataType::Int32)?;
+    if let Some(first) = b.uniform_bits(start) {
+        return Ok(Window::Known(first as usize..first as usize + size));
+    }
+    if size == 1 {
+        return b.reshape(start, &[1]).map(Window::Indices);
+    }
+    let offsets = arange(b, DataType::Int32, size)?;
+    binary(b, BinaryOp::Add, offsets, start).map(Window::Indices)
+}
+
+/// The window along each axis that it does not span. Those that are known come first, as they cost nothing.
+fn windows(
+    b: &mut Builder,
+    x: Value,
+    starts: &[Value],
+    sizes: &[usize],
+) -> Result<Vec<(usize, Window)>> {
+    let ty = b.ty(x).clone();
+    let rank = ty.shape.len();
+    ensure!(
+        starts.len() == rank && sizes.len() == rank,
+        "{ty} needs a start and a length for each axis"
+    );
+    let mut windows = Vec::new();
+    for axis in 0..rank {
+        windows.push((axis, window(b, starts[axis], sizes[axis], ty.shape[axis])?));
+    }
+    windows.retain(|&(axis, _)| sizes[axis] != ty.shape[axis]);
+    windows.sort_by_key(|(_, window)| matches!(window, Window::Indices(_)));
+    Ok(windows)
+}
+
+fn within(b: &mut Builder, x: Value, (axis, window): &(usize, Window)) -> Result<Value> {
+    match window {
+        Window::Known(range) => b.part(x, *axis, range.clone()),
+        Window::Indices(indices) => look_up(b, x, *axis, *indices),
+    }
+}
+
+pub fn dynamic_slice(
+    b: &mut Builder,
+    x: Value,
+    starts: &[Value],
+    shape: &[usize],
+) -> Result<Value> {
+    windows(b, x, starts, shape)?
+        .iter()
+        .try_fold(x, |x, window| within(b, x, window))
+}
+
+pub fn dynamic_update_slice(
+    b: &mut Builder,
+    x: Value,
+    update: Value,
+    starts: &[Value],
+) -> Result<Value> {
+    let (ty, new) = (b.ty(x), b.ty(update).clone());
+    ensure!(
+        new.dtype == ty.dtype && new.shape.len() == ty.shape.len(),
+        "cannot update {ty} with {new}"
+    );
+    let windows = windows(b, x, starts, &new.shape)?;
+    updated(b, x, update, &windows)
+}
+
+/// Takes out the first window, updates the rest within it, and puts it back.
+fn updated(b: &mut Builder, x: Value, update: Value, windows: &[(usize, Window)]) -> Result<Value> {
+    let Some((first @ (axis, window), rest)) = windows.split_first() else {
+        return Ok(update);
+    };
+    let old = within(b, x, first)?;
+    let new = updated(b, old, update, rest)?;
+    match window {
+        Window::Known(range) => replaced(b, x, *axis, range.clone(), new),
+        Window::Indices(indices) => write(b, None, x, *axis, *indices, new),
+    }
+}

@@ -1,0 +1,135 @@
+//! Operations on whole arrays, which the compiler turns into steps on tiles of its choice.
+
+use crate::DataType;
+use crate::fp8::{Format, Overflow};
+use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
+
+/// An operation for [`ProgramBuilder::array`](super::ProgramBuilder::array). Each gives one array. Where
+/// [`Array`](crate::array::Array) has a method of the same name, that has the same operands in the same order.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each field is an argument of that method")]
+pub enum ArrayOp {
+    /// Narrow integers are worked on as 32-bit ones, and fp8 as `float32`.
+    Unary { op: UnaryOp },
+    /// For two arrays of one data type, with NumPy's broadcasting. `Max` and `Min` pass NaN on.
+    Binary { op: BinaryOp },
+    /// The second operand where the first is true, and the third elsewhere.
+    Select,
+    /// fp8 has a scale of 1, and overflows as NumPy's types for it do.
+    Cast { dtype: DataType },
+    /// 1 − erf(x).
+    Erfc,
+    /// Rounds `float32` to the nearest `bfloat16`, which no tile can hold, so it stays `float32`.
+    RoundToBfloat16,
+    /// Rounds an array, times 2 to the power of an `int32` scalar, to fp8.
+    ToFp8 { format: Format, overflow: Overflow },
+    /// An fp8 array times 2 to the power of an `int32` scalar.
+    FromFp8 { dtype: DataType },
+    /// The numbers from 0 to `length` − 1.
+    Arange { dtype: DataType, length: usize },
+    /// Sums and products of `float16` are made in `float32`, and rounded once.
+    Reduce { op: ReduceOp, axes: Vec<usize> },
+    /// Such as NumPy's `cumsum`. `float16` runs in `float32`.
+    Running { op: ReduceOp, axis: usize },
+    /// As in NumPy, NaN is larger than any number.
+    Argmax { axis: usize },
+    /// As in NumPy, NaN is smaller than any number.
+    Argmin { axis: usize },
+    /// Reverses each of these axes.
+    Reverse { axes: Vec<usize> },
+    /// Adds a scalar before, between and after the elements along one axis. A negative edge removes elements.
+    Pad {
+        axis: usize,
+        edges: [isize; 2],
+        between: usize,
+    },
+    /// `table[indices]`.
+    Take,
+    /// `table.at[indices]`, with updates that broadcast.
+    Scatter { op: ScatterOp },
+    /// After the array comes a scalar for each axis.
+    DynamicSlice { shape: Vec<usize> },
+    /// After the array and the update comes a scalar for each axis.
+    DynamicUpdateSlice,
+    /// `a @ b`. Two fp8 operands may be followed by the `int32` exponents of their scales.
+    Matmul { product: Product },
+    /// [`linalg::matmul`](crate::linalg::matmul), or with a third operand its form for fp8 weights.
+    MatmulOn { tiles: Vec<u16> },
+    /// eˣ over its sum along an axis.
+    Softmax { axis: usize },
+    /// It works in `float32`.
+    LayerNorm { epsilon: f32 },
+    /// By the error function, and not by its approximation with `tanh`.
+    Gelu,
+    /// The same array, on tiles. Nothing is fused or simplified across it.
+    Placed,
+}
+
+impl ArrayOp {
+    /// What reports call it and its values.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Unary { op } => op.label(),
+            Self::Binary { op } => op.label(),
+            Self::Select => "select",
+            Self::Cast { .. } => "cast",
+            Self::Erfc => "erfc",
+            Self::RoundToBfloat16 => "round_to_bfloat16",
+            Self::ToFp8 { .. } => "to_fp8",
+            Self::FromFp8 { .. } => "from_fp8",
+            Self::Arange { .. } => "arange",
+            Self::Reduce { op, .. } => op.label(),
+            Self::Running { .. } => "running",
+            Self::Argmax { .. } => "argmax",
+            Self::Argmin { .. } => "argmin",
+            Self::Reverse { .. } => "reverse",
+            Self::Pad { .. } => "pad",
+            Self::Take => "take",
+            Self::Scatter { .. } => "scatter",
+            Self::DynamicSlice { .. } => "dynamic_slice",
+            Self::DynamicUpdateSlice => "dynamic_update_slice",
+            Self::Matmul { .. } | Self::MatmulOn { .. } => "matmul",
+            Self::Softmax { .. } => "softmax",
+            Self::LayerNorm { .. } => "layer_norm",
+            Self::Gelu => "gelu",
+            Self::Placed => "placed",
+        }
+    }
+}
+
+/// How a matrix product is made. The default keeps the operands as they are, and sums in `float32`, as Poplar does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Product {
+    pub(crate) has_half_partials: bool,
+    pub(crate) rounding: Option<DataType>,
+    pub(crate) result: Option<DataType>,
+}
+
+impl Product {
+    /// Sums products of `float16` or fp8 in `float16`, which the unit does twice as fast.
+    pub fn half_partials(self, has_half_partials: bool) -> Self {
+        Self {
+            has_half_partials,
+            ..self
+        }
+    }
+
+    /// Rounds wider operands to `float16` or to fp8. For fp8, each is first scaled by the largest power of two at which
+    /// none of it overflows, which is found on the tiles.
+    pub fn rounding_to(self, dtype: DataType) -> Self {
+        Self {
+            rounding: Some(dtype),
+            ..self
+        }
+    }
+
+    /// Sets the type of the result. It is otherwise that of the operands, or `float16` for fp8.
+    pub fn result(self, dtype: DataType) -> Self {
+        Self {
+            result: Some(dtype),
+            ..self
+        }
+    }
+}
