@@ -2,6 +2,7 @@
 
 mod array_op;
 mod builder;
+mod cause;
 mod check;
 mod check_blocks;
 mod file;
@@ -19,6 +20,7 @@ pub(crate) use crate::vertex::json::equation::check_tile_constant;
 pub use array_op::{ArrayOp, Product};
 pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
+pub use cause::Cause;
 pub(crate) use ids::StepId;
 pub use ids::ValueId;
 pub(crate) use labels::Annotation;

@@ -22,7 +22,7 @@ pub use self::compare::{Change, Comparison, Figure, GroupChange, GroupChanges};
 pub use self::profile::Profile;
 pub use self::trace::Trace;
 use crate::Device;
-pub use crate::plan::transfer::Cause;
+pub use crate::program::Cause;
 use crate::vertex::Origin;
 
 /// The figures of a [`Plan`](crate::Plan). `Display` gives a summary for people.

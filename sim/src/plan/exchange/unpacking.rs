@@ -7,7 +7,8 @@ use crate::plan::actions::Copy;
 use crate::plan::costs;
 use crate::plan::geometry::span::{Patterns, Span};
 use crate::plan::rows::{HOST, Owner, Rows};
-use crate::plan::transfer::{Account, Cause, Implicit, Transfer};
+use crate::plan::transfer::{Account, Implicit, Transfer};
+use crate::program::Cause;
 use crate::vertex::Cost;
 
 /// What it costs a listener to unpack each message, if it must.

@@ -19,9 +19,9 @@ use crate::plan::error::Planned;
 use crate::plan::geometry::view::View;
 use crate::plan::homes::Layout;
 use crate::plan::rows::{HOST, RowId};
-use crate::plan::transfer::{Account, Cause, Traffic};
+use crate::plan::transfer::{Account, Traffic};
 use crate::plan::value::Value;
-use crate::program::{Block, Step, ValueId};
+use crate::program::{Block, Cause, Step, ValueId};
 
 /// Tells every tile one bool or integer. They all run the same sequence of steps, also those with no work in it.
 /// A value on the host goes by way of tile 0.

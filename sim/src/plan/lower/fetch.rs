@@ -10,7 +10,8 @@ use crate::plan::geometry::span::Span;
 use crate::plan::geometry::view::View;
 use crate::plan::memory::{Leased, Transit};
 use crate::plan::rows::{Owner, Rows};
-use crate::plan::transfer::{Cause, Implicit};
+use crate::plan::transfer::Implicit;
+use crate::program::Cause;
 use crate::program::ValueId;
 
 /// What a row must be like to be used where it is.

@@ -15,9 +15,9 @@ use crate::plan::geometry::view::View;
 use crate::plan::homes::{Layout, Part};
 use crate::plan::memory::Leased;
 use crate::plan::rows::{Content, Guest, Owner, RowId};
-use crate::plan::transfer::{Cause, Implicit};
+use crate::plan::transfer::Implicit;
 use crate::plan::value::Value;
-use crate::program::{Program, ValueId};
+use crate::program::{Cause, Program, ValueId};
 
 /// It has no lease of its own, so that a block can tell when the value in it has died.
 pub(super) struct Home {

@@ -14,9 +14,9 @@ use crate::plan::error::Planned;
 use crate::plan::geometry::places::Places;
 use crate::plan::memory::Leased;
 use crate::plan::rows::Owner;
-use crate::plan::transfer::{Cause, Implicit};
+use crate::plan::transfer::Implicit;
 use crate::plan::value::Value;
-use crate::program::{Map, Step, Tiles, ValueId};
+use crate::program::{Cause, Map, Step, Tiles, ValueId};
 use crate::vertex::{Bound, Role, Slot};
 
 /// What an input field gets.

@@ -10,9 +10,8 @@ use crate::plan::costs::FREE;
 use crate::plan::error::Planned;
 use crate::plan::homes::Layout;
 use crate::plan::rows::RowId;
-use crate::plan::transfer::Cause;
 use crate::plan::value::Value;
-use crate::program::{Block, Repeat, Step};
+use crate::program::{Block, Cause, Repeat, Step};
 
 pub(super) fn repeat(
     walk: &mut Walk,

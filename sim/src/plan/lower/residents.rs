@@ -7,9 +7,8 @@ use crate::plan::error::Planned;
 use crate::plan::geometry::places::Places;
 use crate::plan::homes::Layout;
 use crate::plan::rows::{Content, Owner};
-use crate::plan::transfer::Cause;
 use crate::plan::value::Value;
-use crate::program::{Program, Resident};
+use crate::program::{Cause, Program, Resident};
 
 #[derive(Default)]
 pub(super) struct Residents {

@@ -17,9 +17,8 @@ use crate::plan::geometry::view::View;
 use crate::plan::homes::{Layout, Part};
 use crate::plan::memory::Leased;
 use crate::plan::rows::{HOST, Owner};
-use crate::plan::transfer::Cause;
 use crate::plan::value::Value;
-use crate::program::{PassNumber, Program, Repeat, ValueId};
+use crate::program::{Cause, PassNumber, Program, Repeat, ValueId};
 
 /// All the slices of one value.
 pub(super) struct Stacked<'p> {
