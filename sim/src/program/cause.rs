@@ -1,7 +1,9 @@
 //! Why data moves.
 
 /// Why data moves when the program did not ask for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -25,4 +27,22 @@ pub enum Cause {
     Stacked,
     /// An exchange moves aligned 32-bit words, and a vertex has to pick anything finer out of them.
     SubWord,
+    /// An array operation wants an array cut into other blocks, or on other tiles.
+    Layout,
+    /// An array is broadcast, so many tiles need the same part of it.
+    Broadcast,
+    /// Each tile needs its block of an array with the edges of the neighbouring blocks.
+    Halo,
+    /// A matrix product hands out blocks of an operand, most of them to several tiles.
+    Operand,
+    /// Tiles hold partial results of one product, reduction or gather, which have to meet.
+    Partials,
+}
+
+impl Cause {
+    /// The one that a report spells in this way.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name);
+        serde::Deserialize::deserialize(name).ok()
+    }
 }

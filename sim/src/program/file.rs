@@ -68,6 +68,8 @@ pub(super) struct RawStep<'a> {
     pub useful_flops: Option<Whole<u64>>,
     #[serde(default)]
     pub report_note: Note<'a>,
+    #[serde(default)]
+    pub move_cause: Note<'a>,
 }
 
 /// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Op, Program, Site, StepId, ValueId};
+use super::{Cause, Op, Program, Site, StepId, ValueId};
 
 /// The step that an error is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,13 +71,15 @@ pub(super) struct Label {
     pub annotation: Option<Box<Annotation>>,
 }
 
-/// What a front end knows about a `tile_map` step that its equation does not say.
-#[derive(Clone, Debug)]
+/// What a front end knows about a step that its operation does not say.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Annotation {
     /// Those of all its instances together, less any that are spent on padding.
     pub useful_flops: Option<u64>,
     /// For the report's warnings, which give it once.
     pub report_note: Option<String>,
+    /// For a put or a gather that the user did not write: why it is there.
+    pub cause: Option<Cause>,
 }
 
 impl Program {

@@ -301,10 +301,11 @@ impl<'a> Reader<'a> {
             _ => {
                 let op = with_saved_cost(self.op(step)?, step.vertex_cost.as_ref());
                 let results = self.builder.push(op, &operands)?;
-                self.builder.annotate(
-                    step.useful_flops.map(|count| count.0),
-                    step.report_note.text(),
-                );
+                self.builder.set_annotation(super::Annotation {
+                    useful_flops: step.useful_flops.map(|count| count.0),
+                    report_note: step.report_note.text().map(Into::into),
+                    cause: step.move_cause.text().and_then(super::Cause::named),
+                });
                 results
             }
         };

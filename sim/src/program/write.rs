@@ -79,6 +79,9 @@ impl Program {
         if let Some(note) = annotation.and_then(|annotation| annotation.report_note.as_ref()) {
             text += &format!(",\"report_note\":{}", json!(note));
         }
+        if let Some(cause) = annotation.and_then(|annotation| annotation.cause) {
+            text += &format!(",\"move_cause\":{}", json!(cause));
+        }
         if let Op::Map(map) = &*step.op
             && !builtin::has(&map.equation.vertex)
             && let Some(cost) = map.bound.cost_to_save()

@@ -18,6 +18,11 @@ impl Display for Cause {
             Self::Stacked => "must have all its slices on the same tiles",
             Self::SubWord => "is finer than the 32-bit words that an exchange moves",
             Self::ResidentUpdate => "moves over the resident value that it replaces",
+            Self::Layout => "changes its layout",
+            Self::Broadcast => "is sent to each tile that repeats it",
+            Self::Halo => "is sent with its halo",
+            Self::Operand => "is handed out to the tiles of a product",
+            Self::Partials => "holds partial results, which are brought together",
         })
     }
 }
@@ -36,6 +41,11 @@ impl ImplicitMove {
             Cause::Stacked => "put the stack on the tiles that use its slices, split along a later axis",
             Cause::SubWord => "move pieces that start and end on 4 bytes, or rearrange them on one tile first",
             Cause::ResidentUpdate => "update the resident value in place, after its last other use",
+Cause::Layout => "use fewer transposes, slices and concatenations between the operations on it",
+Cause::Broadcast => "apply the smaller array once, to a result that is already combined",
+Cause::Halo => "do more steps of the stencil at once, or use a smaller one",
+Cause::Operand => "use narrower operands; resident weights stay where they are if few rows meet them",
+Cause::Partials => "sum over a shorter axis, or give the tiles more rows to share",
         })
     }
 }

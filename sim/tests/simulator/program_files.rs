@@ -470,3 +470,24 @@ fn planning_stops_when_it_is_cancelled() -> Test {
     assert!(matches!(stopped.into(), quartile_sim::Error::Cancelled));
     Ok(())
 }
+
+#[test]
+fn a_move_with_a_cause_is_reported_and_saved_with_it() -> Test {
+    let text = r#"{"format": 1, "inputs": [{"name": "x", "dtype": "int32", "shape": [2, 3]}], "outputs": ["z"], "steps": [
+        {"op": "tile_put_sharded", "in": ["x"], "out": ["y"], "params": {"tiles": [0, 1]}},
+        {"op": "tile_put_sharded", "in": ["y"], "out": ["z"], "params": {"tiles": [2, 3]}, "move_cause": "halo"}]}"#;
+    let saved = Program::from_json(text, &Registry::default())?.to_json()?;
+    let report = Plan::new(
+        &Program::from_json(&saved, &Registry::default())?,
+        Device::Gc200,
+    )?
+    .report();
+    let [moved] = &report.implicit_moves[..] else {
+        panic!("{:?}", report.implicit_moves);
+    };
+    assert_eq!(
+        (moved.cause, &*moved.value, moved.bytes),
+        (quartile_sim::report::Cause::Halo, "y", 24)
+    );
+    Ok(())
+}

@@ -29,6 +29,7 @@ use super::error::{Planned, check_cancelled};
 use super::homes::{self, Layout, Patience};
 use super::notes::Notes;
 use super::rows::{Content, RowId};
+use super::transfer::Implicit;
 use super::value::Value;
 use super::{Plan, PlanError, PlanOptions, survey};
 use crate::Cancel;
@@ -154,10 +155,17 @@ impl Walk<'_> {
         let program = self.program;
         let chip = &mut self.chip;
         let result = || step.outputs[0];
+        let cause = program
+            .annotation(step.id)
+            .and_then(|annotation| annotation.cause);
         let first = || Operand {
             value: &operands[0],
             ty: program.ty(step.inputs[0]),
             result: result(),
+            implicit: cause.map(|cause| Implicit {
+                cause,
+                value: step.inputs[0],
+            }),
         };
         let value = match &*step.op {
             Op::Map(map) => return launch::map(self, step, map, operands),
@@ -193,6 +201,7 @@ impl Walk<'_> {
                     value,
                     ty: data.tensor_type(),
                     result: result(),
+                    implicit: None,
                 };
                 placement::put(chip, operand, tiles, *replicated)?
             }

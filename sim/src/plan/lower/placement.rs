@@ -9,6 +9,7 @@ use crate::plan::error::Planned;
 use crate::plan::geometry::span::Split;
 use crate::plan::geometry::view::View;
 use crate::plan::rows::Owner;
+use crate::plan::transfer::Implicit;
 use crate::plan::value::Value;
 use crate::program::{Tiles, ValueId};
 
@@ -18,13 +19,15 @@ pub(super) struct Operand<'a> {
     pub value: &'a Value,
     pub ty: &'a TensorType,
     pub result: ValueId,
+    /// If the user did not write the step.
+    pub implicit: Option<Implicit>,
 }
 
 impl Operand<'_> {
     fn reason(self) -> Reason {
         Reason {
             owner: Owner::Value(self.result),
-            implicit: None,
+            implicit: self.implicit,
         }
     }
 

@@ -118,16 +118,20 @@ impl ProgramBuilder {
     /// Says of the latest step, a `tile_map`, how many floating-point operations of all its instances are not spent on
     /// padding, and gives it a note for the report's warnings.
     pub fn annotate(&mut self, useful_flops: Option<u64>, report_note: Option<&str>) {
+        self.set_annotation(Annotation {
+            useful_flops,
+            report_note: report_note.map(Into::into),
+            ..Annotation::default()
+        });
+    }
+
+    pub(crate) fn set_annotation(&mut self, annotation: Annotation) {
         if let Some(label) = self
             .labels
             .last_mut()
-            .filter(|_| useful_flops.is_some() || report_note.is_some())
+            .filter(|_| annotation != Annotation::default())
         {
-            let report_note = report_note.map(Into::into);
-            label.annotation = Some(Box::new(Annotation {
-                useful_flops,
-                report_note,
-            }));
+            label.annotation = Some(Box::new(annotation));
         }
     }
 
