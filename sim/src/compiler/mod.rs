@@ -3,4 +3,5 @@
 mod build;
 mod expand;
 mod ir;
+mod place;
 mod shapes;

@@ -10,6 +10,7 @@ mod ids;
 mod labels;
 mod op;
 mod outline;
+mod packing;
 mod params;
 mod read;
 mod write;
@@ -27,6 +28,7 @@ pub(crate) use labels::Annotation;
 use labels::Label;
 pub use labels::StepInfo;
 pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};
+pub(crate) use packing::{Digit, Packing};
 pub use quartile_base::Site;
 
 use crate::TensorType;

@@ -1,0 +1,4 @@
+//! Placement.
+
+mod cut;
+mod fresh;

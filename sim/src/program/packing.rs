@@ -1,0 +1,173 @@
+//! Where the elements of a resident array lie in the rows that the tiles keep.
+
+use crate::TensorType;
+use crate::host::element_size;
+
+/// One digit of an index along an axis. The index is the sum of each digit's value times its stride.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Digit {
+    pub axis: usize,
+    pub stride: usize,
+    pub length: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Packing {
+    /// The array as the user knows it.
+    pub ty: TensorType,
+    /// Its elements in the same order, with the axes that the digits are of.
+    pub shape: Vec<usize>,
+    /// The rows, one after another, are a C-order array with an axis for each. What lies past `shape` is padding.
+    pub digits: Vec<Digit>,
+}
+
+/// Elements that are consecutive in the rows, and evenly spaced in the array.
+struct Run {
+    in_rows: usize,
+    in_array: usize,
+    spacing: usize,
+    length: usize,
+}
+
+impl Packing {
+    /// The rows for an array of the right type. Their padding is zero.
+    pub fn pack(&self, array: &[u8]) -> Vec<u8> {
+        let size = element_size(self.ty.dtype);
+        let mut rows = vec![
+            0;
+            self.digits
+                .iter()
+                .map(|digit| digit.length)
+                .product::<usize>()
+                * size
+        ];
+        self.for_each_run(|run| {
+            copy(
+                &array[run.in_array * size..],
+                run.spacing,
+                &mut rows[run.in_rows * size..],
+                1,
+                run.length,
+                size,
+            )
+        });
+        rows
+    }
+
+    pub fn unpack(&self, rows: &[u8]) -> Vec<u8> {
+        let size = element_size(self.ty.dtype);
+        let mut array = vec![0; self.ty.bytes()];
+        self.for_each_run(|run| {
+            copy(
+                &rows[run.in_rows * size..],
+                1,
+                &mut array[run.in_array * size..],
+                run.spacing,
+                run.length,
+                size,
+            )
+        });
+        array
+    }
+
+    fn for_each_run(&self, mut visit: impl FnMut(Run)) {
+        self.visit_from(0, 0, &mut vec![0; self.shape.len()], &mut visit);
+    }
+
+    /// `index` is that of the first element with the earlier digits, whose values make up `number`.
+    fn visit_from(
+        &self,
+        level: usize,
+        number: usize,
+        index: &mut [usize],
+        visit: &mut impl FnMut(Run),
+    ) {
+        let flat = |index: &[usize]| {
+            index
+                .iter()
+                .zip(&self.shape)
+                .fold(0, |flat, (index, length)| flat * length + index)
+        };
+        let Some(&Digit {
+            axis,
+            stride,
+            length,
+        }) = self.digits.get(level)
+        else {
+            return visit(Run {
+                in_rows: number,
+                in_array: flat(index),
+                spacing: 1,
+                length: 1,
+            });
+        };
+        let first = index[axis];
+        let inside = length.min((self.shape[axis] - first).div_ceil(stride));
+        if level + 1 == self.digits.len() {
+            let spacing = stride * self.shape[axis + 1..].iter().product::<usize>();
+            return visit(Run {
+                in_rows: number * length,
+                in_array: flat(index),
+                spacing,
+                length: inside,
+            });
+        }
+        for value in 0..inside {
+            index[axis] = first + value * stride;
+            self.visit_from(level + 1, number * length + value, index, visit);
+        }
+        index[axis] = first;
+    }
+}
+
+/// Copies `count` elements of `size` bytes, which are a number of elements apart on each side.
+fn copy(
+    from: &[u8],
+    from_spacing: usize,
+    to: &mut [u8],
+    to_spacing: usize,
+    count: usize,
+    size: usize,
+) {
+    fn of_size<const SIZE: usize>(
+        from: &[u8],
+        from_spacing: usize,
+        to: &mut [u8],
+        to_spacing: usize,
+        count: usize,
+    ) {
+        let sources = from.as_chunks::<SIZE>().0.iter().step_by(from_spacing);
+        let targets = to.as_chunks_mut::<SIZE>().0.iter_mut().step_by(to_spacing);
+        for (target, source) in targets.zip(sources).take(count) {
+            *target = *source;
+        }
+    }
+    match size {
+        1 => of_size::<1>(from, from_spacing, to, to_spacing, count),
+        2 => of_size::<2>(from, from_spacing, to, to_spacing, count),
+        _ => of_size::<4>(from, from_spacing, to, to_spacing, count),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DataType;
+
+    #[test]
+    fn columns_in_padded_blocks_pack_and_unpack() {
+        let digit = |axis, stride, length| Digit {
+            axis,
+            stride,
+            length,
+        };
+        let packing = Packing {
+            ty: TensorType::new(DataType::Uint8, &[2, 3]),
+            shape: vec![2, 3],
+            digits: vec![digit(1, 2, 2), digit(1, 1, 2), digit(0, 1, 2)],
+        };
+        let rows = packing.pack(&[1, 2, 3, 4, 5, 6]);
+        assert_eq!(rows, [1, 4, 2, 5, 3, 6, 0, 0]);
+        assert_eq!(packing.unpack(&rows), [1, 2, 3, 4, 5, 6]);
+    }
+}
