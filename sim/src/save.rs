@@ -6,6 +6,11 @@ use crate::files::{OutputFile, write_arrays};
 use crate::{Error, HostTensor, Program, Result};
 
 impl Program {
+    /// The program as a file in format 1. Equations are written as TessellateIPU writes them.
+    pub fn to_json(&self) -> Result<String> {
+        self.file_text()
+    }
+
     /// Writes `program.json`, and these arrays as `inputs.npz`, into a folder.
     pub fn save<'a, 'b: 'a>(
         &self,

@@ -21,6 +21,9 @@ pub enum Error {
     /// The run was stopped through its [`Cancel`](crate::Cancel).
     #[error("the run was cancelled")]
     Cancelled,
+    /// quartile caught a mistake of its own.
+    #[error("this is a bug in quartile, and not in your program: {0}")]
+    Bug(String),
     /// A file could not be read or written.
     #[error("{}: {source}", path.display())]
     #[non_exhaustive]

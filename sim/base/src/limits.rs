@@ -13,7 +13,7 @@ pub const STEPS: usize = 1_000_000;
 /// How deep `repeat`, `while` and `switch` may nest.
 pub const LOOP_DEPTH: usize = 32;
 /// Axes of a value in a program.
-pub const RANK: usize = quartile_core::MAX_RANK;
+pub const RANK: usize = 64;
 /// Bytes in one value of a program, as a view may be far larger than what it shows.
 pub const VALUE_BYTES: usize = 1 << 40;
 /// Fields of a vertex.

@@ -23,7 +23,7 @@ impl Graph {
             .check_rows(name, value.tensor_type(), &tiles)
             .map_err(refused)?;
         let node = state.input(name, value.tensor_type().clone())?;
-        state.builder.make_resident(tiles.clone());
+        state.builder.make_resident(Some(tiles.clone()), None);
         state.nodes[node].tiles = Some(tiles);
         state.variables.push((name.into(), value));
         Ok(Tensor { graph: self, node })

@@ -72,10 +72,9 @@ impl Spreads {
     pub fn of(program: &Program) -> Self {
         let mut spreads = Self(vec![Spread::default(); program.value_ids().len()]);
         for resident in program.residents.iter() {
-            spreads.set(
-                program.main.inputs[resident.input],
-                Spread::rows(&resident.tiles),
-            );
+            if let Some(tiles) = &resident.tiles {
+                spreads.set(program.main.inputs[resident.input], Spread::rows(tiles));
+            }
         }
         spreads.block(program, &program.main);
         spreads

@@ -52,6 +52,12 @@ pub enum PlanErrorKind {
     /// A build with debug assertions found a bug in the planner.
     #[error(transparent)]
     Unsound(Violation),
+    /// An array operation is too large for any tile to take its part.
+    #[error("{0}")]
+    Array(String),
+    /// The compiler of arrays found a bug in one of its own passes.
+    #[error("{0}")]
+    Miscompiled(String),
 }
 
 pub(crate) type Planned<T> = Result<T, PlanErrorKind>;
@@ -87,10 +93,23 @@ impl PlanErrorKind {
     }
 }
 
+impl PlanErrorKind {
+    pub(super) fn of_compiler(error: Error) -> Self {
+        match error {
+            Error::Cancelled => Self::Cancelled,
+            Error::Bug(message) => Self::Miscompiled(message),
+            other => Self::Array(other.to_string()),
+        }
+    }
+}
+
 impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
         match error.kind {
             PlanErrorKind::Cancelled => Self::Cancelled,
+            PlanErrorKind::Unsound(_) | PlanErrorKind::Miscompiled(_) => {
+                Self::Bug(error.to_string())
+            }
             _ => Self::invalid(error),
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn expected_rows(program: &Program, device: Device) -> Result<usize, 
         fields: 0,
     };
     for resident in program.residents.iter() {
-        survey.check_tiles(std::slice::from_ref(&resident.tiles))?;
+        survey.check_tiles(resident.tiles.as_slice())?;
     }
     survey.block(&program.main, true)?;
     Ok(survey.rows)

@@ -177,6 +177,7 @@ pub(super) fn result_types(
                 .map(|field| field.ty.stacked(instances))
                 .collect());
         }
+        Op::Array { result, .. } => result.clone(),
         Op::Host(host) => return Ok(host.results.clone()),
         Op::Repeat(repeat) => return check_blocks::repeat(operands, repeat, values),
         Op::While {

@@ -52,7 +52,10 @@ pub struct Program {
 pub(crate) struct Resident {
     /// Its index among the inputs.
     pub input: usize,
-    pub tiles: Tiles,
+    /// `None` for an array, until the compiler has chosen them.
+    pub tiles: Option<Tiles>,
+    /// For an array that the compiler has cut into rows.
+    pub packing: Option<Arc<Packing>>,
     /// What it becomes when a run ends.
     pub next: Option<ValueId>,
 }
@@ -82,10 +85,31 @@ pub(crate) struct Step {
 impl Program {
     /// The name and type of each input.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
-        self.main
-            .inputs
-            .iter()
-            .map(|&id| (self.name(id), self.ty(id)))
+        let inputs = self.main.inputs.iter().enumerate();
+        inputs.map(|(input, &id)| (self.name(id), self.input_type(input)))
+    }
+
+    /// As the user gives it, which for a resident array is not as the steps see it.
+    pub(crate) fn input_type(&self, input: usize) -> &TensorType {
+        self.packing(input)
+            .map_or(self.ty(self.main.inputs[input]), |packing| &packing.ty)
+    }
+
+    pub(crate) fn packing(&self, input: usize) -> Option<&Packing> {
+        let index = self
+            .residents
+            .binary_search_by_key(&input, |resident| resident.input);
+        self.residents[index.ok()?].packing.as_deref()
+    }
+
+    /// Whether anything in it is left for the compiler to place.
+    pub(crate) fn has_arrays(&self) -> bool {
+        let is_array = |label: &Label| matches!(label.op.as_deref(), Some(Op::Array { .. }));
+        self.labels.iter().any(is_array)
+            || self
+                .residents
+                .iter()
+                .any(|resident| resident.tiles.is_none())
     }
 
     /// The name and type of each output.

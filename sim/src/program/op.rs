@@ -6,7 +6,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
 use quartile_core::wire::IoType;
 
-use super::{Block, ValueId};
+use super::{ArrayOp, Block, ValueId};
 use crate::vertex::{Bound, Equation, HostFunction, Registry};
 use crate::{Device, Error, HostTensor, Result, TensorType};
 
@@ -101,6 +101,11 @@ pub(crate) enum Op {
     /// The first operand is the index, and the branches get the rest.
     Switch {
         branches: Vec<Block>,
+    },
+    /// The compiler replaces it before the program is planned or written.
+    Array {
+        op: ArrayOp,
+        result: TensorType,
     },
 }
 
@@ -267,6 +272,7 @@ impl Op {
             Self::Switch { .. } => "switch",
             Self::Host(_) => "host",
             Self::Bitcast { .. } => "bitcast",
+            Self::Array { op, .. } => op.label(),
         }
     }
 

@@ -204,7 +204,7 @@ impl<'a> Reader<'a> {
             self.builder
                 .check_rows(&name, &ty, &tiles)
                 .map_err(BuildError::cause)?;
-            self.builder.make_resident(tiles);
+            self.builder.make_resident(Some(tiles), None);
         }
         names.define(name, value)?;
         Ok(value)

@@ -16,16 +16,21 @@ fn signed(tiles: &[u16]) -> Vec<i32> {
 }
 
 impl Program {
-    /// The program as a file in format 1. Equations are written as TessellateIPU writes them.
-    pub fn to_json(&self) -> Result<String> {
+    /// The file of a program that has no array operations.
+    pub(crate) fn file_text(&self) -> Result<String> {
         if let (true, [step]) = (self.is_bare, &self.main.steps[..]) {
             return self.params(&step.op);
         }
         let input = |(name, ty): (&str, &TensorType)| json!({"name": name, "dtype": ty.dtype.numpy_name(), "shape": ty.shape});
-        let mut inputs: Vec<_> = self.inputs().map(input).collect();
+        let mut inputs: Vec<_> = self
+            .main
+            .inputs
+            .iter()
+            .map(|&id| input((self.name(id), self.ty(id))))
+            .collect();
         for resident in self.residents.iter() {
             let input = &mut inputs[resident.input];
-            input["resident_on"] = json!(*resident.tiles);
+            input["resident_on"] = json!(resident.tiles.as_deref());
             if let Some(next) = resident.next {
                 input["becomes"] = json!(self.name(next));
             }
@@ -170,6 +175,11 @@ impl Program {
                     .map(|branch| self.block(branch))
                     .collect::<Result<Vec<_>>>()?;
                 return Ok(format!("{{\"branches\":[{}]}}", branches.join(",")));
+            }
+            Op::Array { .. } => {
+                return Err(crate::Error::Bug(
+                    "an array operation was not compiled".into(),
+                ));
             }
             Op::Put { tiles, .. } => json!({"tiles": **tiles}),
             Op::Constant(data) => {

@@ -276,8 +276,8 @@ fn an_invalid_program_is_refused_with_its_step_and_the_offending_thing() {
         ),
         (
             r#""shape":[4]"#,
-            r#""shape":[1,1,1,1,1,1,1,1,4]"#,
-            &["9 axes"],
+            &format!(r#""shape":[{}4]"#, "1,".repeat(64)),
+            &["65 axes"],
         ),
         (
             r#"{"axis":1}"#,

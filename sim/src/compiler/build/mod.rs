@@ -12,7 +12,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use self::maps::index_in;
-use super::ir::{self, Module, Node, Op, Origin, Region, Value, Values};
+use super::ir::{self, Module, Node, Op, Origin, Region, Resident, Value, Values};
 use crate::{DataType, Result, TensorType};
 
 /// How a pure node made a value.
@@ -78,10 +78,16 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self, inputs: Vec<Value>, outputs: Vec<Value>) -> Module {
+    pub fn finish(
+        mut self,
+        inputs: Vec<Value>,
+        outputs: Vec<Value>,
+        residents: Vec<Resident>,
+    ) -> Module {
         Module {
             main: self.close(inputs, outputs),
             values: self.values,
+            residents,
         }
     }
 

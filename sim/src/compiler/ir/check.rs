@@ -181,6 +181,7 @@ mod tests {
         Module {
             values,
             main: region(x, Op::Repeat(repeat), last, vec![body]),
+            residents: Vec::new(),
         }
     }
 

@@ -14,6 +14,7 @@ pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
 pub use self::op::{Constant, Op, Product, Repeat, Step};
 pub use self::view::View;
+use crate::program::{Packing, Tiles};
 use crate::{Site, TensorType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +64,19 @@ pub struct Module {
     pub values: Values,
     /// Its outputs are the program's, and then the successors of the resident inputs that have one.
     pub main: Region,
+    /// In the order of the inputs.
+    pub residents: Vec<Resident>,
+}
+
+/// An input that stays on the tiles from run to run.
+#[derive(Clone, Debug)]
+pub struct Resident {
+    /// Its index among the inputs.
+    pub input: usize,
+    /// `None` for an array, until it has been placed.
+    pub tiles: Option<Tiles>,
+    pub packing: Option<Arc<Packing>>,
+    pub is_updated: bool,
 }
 
 impl Values {
@@ -121,6 +135,18 @@ impl Region {
 }
 
 impl Module {
+    /// The program's own outputs, and the successors of the resident inputs.
+    pub fn split_outputs(&self) -> (&[Value], &[Value]) {
+        let updated = self
+            .residents
+            .iter()
+            .filter(|resident| resident.is_updated)
+            .count();
+        self.main
+            .outputs
+            .split_at(self.main.outputs.len() - updated)
+    }
+
     /// How many times each value is used.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.values.count()];

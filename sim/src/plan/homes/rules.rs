@@ -87,6 +87,7 @@ impl<'p> Rules<'p> {
             | Op::TileConstant { .. }
             | Op::Map(_)
             | Op::Constant(_)
+            | Op::Array { .. }
             | Op::Host(_) => {
                 self.made(&step.outputs, step.op.tile_lists().first(), depth);
             }

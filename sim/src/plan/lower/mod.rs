@@ -182,6 +182,11 @@ impl Walk<'_> {
                 self.notes.of_host_step(step.id, host);
                 return host::call(chip, program, step, host, &operands);
             }
+            Op::Array { .. } => {
+                return Err(super::PlanErrorKind::Miscompiled(
+                    "an array operation was left".into(),
+                ));
+            }
             // Each of the rest has one result.
             _ if program.ty(result()).elements() == 0 => Value::default(),
             Op::Put { tiles, replicated } => placement::put(chip, first(), tiles, *replicated)?,

@@ -30,7 +30,7 @@ impl Residents {
     ) -> Planned<Value> {
         let id = program.main.inputs[resident.input];
         let ty = program.ty(id);
-        let layout = Layout::sharded(ty.elements(), &resident.tiles);
+        let layout = Layout::sharded(ty.elements(), &resident.tiles.clone().unwrap_or_default());
         let tiles = layout.parts.first().map_or(&[][..], |part| &part.tiles);
         chip.spend(tiles.len())?;
         let rows =

@@ -39,6 +39,8 @@ impl ProgramBuilder {
         let found = self
             .residents
             .binary_search_by_key(&value, |known| self.main.inputs[known.input]);
-        found.ok().map(|index| &self.residents[index].tiles)
+        found
+            .ok()
+            .and_then(|index| self.residents[index].tiles.as_ref())
     }
 }

@@ -115,6 +115,10 @@ impl ProgramBuilder {
         self.site.set_source(source);
     }
 
+    pub(crate) fn set_site(&mut self, site: Site) {
+        self.site = site;
+    }
+
     /// Says of the latest step, a `tile_map`, how many floating-point operations of all its instances are not spent on
     /// padding, and gives it a note for the report's warnings.
     pub fn annotate(&mut self, useful_flops: Option<u64>, report_note: Option<&str>) {
@@ -314,7 +318,12 @@ impl ProgramBuilder {
     }
 
     /// An error about the step that would come next.
-    fn refuse(&self, kind: BuildErrorKind, title: &str, message: impl Display) -> BuildError {
+    pub(crate) fn refuse(
+        &self,
+        kind: BuildErrorKind,
+        title: &str,
+        message: impl Display,
+    ) -> BuildError {
         let position = self.position_text(self.next_position());
         let step = StepInfo {
             position,

@@ -1,8 +1,10 @@
 //! The builder's resident values.
 
+use std::sync::Arc;
+
 use super::{BuildErrorKind, Built, ProgramBuilder};
 use crate::TensorType;
-use crate::program::{Resident, Tiles, ValueId, check};
+use crate::program::{Packing, Resident, Tiles, ValueId, check};
 
 const TITLE: &str = "resident";
 
@@ -18,8 +20,24 @@ impl ProgramBuilder {
         let tiles = self.tiles(TITLE, tiles)?;
         self.check_rows(name, &ty, &tiles)?;
         let input = self.input(name, ty)?;
-        self.make_resident(tiles);
+        self.make_resident(Some(tiles), None);
         Ok(input)
+    }
+
+    /// The same for an array, which the compiler lays out where its uses want it.
+    pub fn resident_array(&mut self, name: &str, ty: TensorType) -> Built<ValueId> {
+        self.check_resident_array(name, &ty)?;
+        let input = self.input(name, ty)?;
+        self.make_resident(None, None);
+        Ok(input)
+    }
+
+    pub(crate) fn check_resident_array(&self, name: &str, ty: &TensorType) -> Built<()> {
+        if ty.shape.contains(&0) {
+            let message = format!("`{name}` is empty, so it has nothing to keep on the tiles");
+            return Err(self.refuse(BuildErrorKind::Operands, TITLE, message));
+        }
+        Ok(())
     }
 
     pub(crate) fn check_rows(&self, name: &str, ty: &TensorType, tiles: &Tiles) -> Built<()> {
@@ -28,11 +46,12 @@ impl ProgramBuilder {
     }
 
     /// Makes the latest input resident. It must have [one row for each tile](Self::check_rows).
-    pub(crate) fn make_resident(&mut self, tiles: Tiles) {
+    pub(crate) fn make_resident(&mut self, tiles: Option<Tiles>, packing: Option<Arc<Packing>>) {
         let input = self.main.inputs.len() - 1;
         self.residents.push(Resident {
             input,
             tiles,
+            packing,
             next: None,
         });
     }

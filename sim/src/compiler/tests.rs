@@ -1,0 +1,39 @@
+use super::{dead, export, import};
+use crate::{
+    DataType, Device, HostTensor, Plan, ProgramBuilder, Result, RunOptions, Scan, TensorType,
+};
+
+#[test]
+fn a_loop_loses_what_nothing_needs_and_still_runs() -> Result<()> {
+    let mut builder = ProgramBuilder::default();
+    let square = TensorType::new(DataType::Int32, &[2, 2]);
+    let [x, unused] = [
+        builder.input("x", square.clone())?,
+        builder.input("unused", square)?,
+    ];
+    let pass = builder.begin_scan(&Scan::new(3, [unused, x]))?;
+    let turned = builder.transpose(pass.carried[1], &[1, 0])?;
+    let spare = builder.concatenate(&pass.carried, 0)?;
+    let results = builder.end_repeat(&[pass.carried[0], turned, spare])?;
+    builder.rename(results[1], "y")?;
+
+    let mut module = import::import(&builder.finish(&results[1..2])?, Device::Gc200, &[])?;
+    dead::drop_dead(&mut module);
+    module.check()?;
+    let repeat = &module.main.nodes[0];
+    assert_eq!(
+        [
+            repeat.operands.len(),
+            repeat.results.len(),
+            repeat.regions[0].nodes.len()
+        ],
+        [1; 3],
+        "{module}"
+    );
+
+    let x = HostTensor::new([[1, 2], [3, 4]])?;
+    let plan = Plan::new(&export::export(&module)?, Device::Gc200)?;
+    let outputs = plan.run(&[("x", x.clone()), ("unused", x)], &RunOptions::default())?;
+    assert_eq!(outputs.get("y")?.to_vec::<i32>()?, [1, 3, 2, 4]);
+    Ok(())
+}
