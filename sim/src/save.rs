@@ -2,13 +2,19 @@
 
 use std::path::Path;
 
+use crate::compiler::{Target, compile};
 use crate::files::{OutputFile, write_arrays};
-use crate::{Error, HostTensor, Program, Result};
+use crate::{Cancel, Device, Error, HostTensor, Program, Result};
 
 impl Program {
     /// The program as a file in format 1. Equations are written as TessellateIPU writes them.
     pub fn to_json(&self) -> Result<String> {
-        self.file_text()
+        let target = Target {
+            device: Device::default(),
+            kept: &[],
+            cancel: &Cancel::default(),
+        };
+        compile(self, target)?.file_text()
     }
 
     /// Writes `program.json`, and these arrays as `inputs.npz`, into a folder.

@@ -37,3 +37,31 @@ fn a_loop_loses_what_nothing_needs_and_still_runs() -> Result<()> {
     assert_eq!(outputs.get("y")?.to_vec::<i32>()?, [1, 3, 2, 4]);
     Ok(())
 }
+
+#[test]
+fn a_resident_array_is_placed_summed_and_updated() -> Result<()> {
+    use crate::array::ArrayOp;
+    use crate::ndarray::{Array2, Axis};
+    use crate::vertex::{BinaryOp, ReduceOp};
+
+    let numbers = Array2::from_shape_fn([301, 67], |(row, column)| (3 * row + column) as i32);
+    let mut builder = ProgramBuilder::default();
+    let x = builder.resident_array("x", TensorType::new(DataType::Int32, numbers.shape()))?;
+    let turned = builder.transpose(x, &[1, 0])?;
+    let sums = builder.array(
+        ArrayOp::Reduce {
+            op: ReduceOp::Sum,
+            axes: vec![1],
+        },
+        &[turned],
+    )?;
+    let next = builder.array(ArrayOp::Binary { op: BinaryOp::Sub }, &[x, sums])?;
+    builder.update(x, next)?;
+
+    let mut instance = crate::Instance::new(Plan::new(&builder.finish(&[])?, Device::Gc200)?)?;
+    instance.set("x", &numbers)?;
+    instance.run([])?;
+    let expected = &numbers - &numbers.sum_axis(Axis(0));
+    assert_eq!(instance.resident("x")?, HostTensor::new(&expected)?);
+    Ok(())
+}

@@ -75,7 +75,7 @@ impl Instance {
     pub fn set<'a>(&mut self, name: &str, data: impl IntoHost<'a>) -> Result<()> {
         let input = self.names.index(name)?;
         let program = &self.plan.program;
-        let ty = program.ty(program.main.inputs[input]);
+        let ty = program.input_type(input);
         let value = HostTensor::convert(data, Conversion::default().dtype(ty.dtype))?;
         ensure!(
             value.tensor_type() == ty,
@@ -93,9 +93,10 @@ impl Instance {
     /// Puts an input on its tiles, if it is resident.
     fn send(&mut self, input: usize, bytes: &[u8]) {
         if let Some(index) = self.resident_indices[input] {
-            self.arena.set_resident(&self.plan, index, bytes);
+            let rows = self.plan.program.residents[index].packed(bytes);
+            self.arena.set_resident(&self.plan, index, &rows);
             self.held[input] = Held::OnTiles;
-            self.bytes_sent += bytes.len() as u64;
+            self.bytes_sent += rows.len() as u64;
         }
     }
 
@@ -109,8 +110,11 @@ impl Instance {
             "`{name}` has not been given a value yet"
         );
         let program = &self.plan.program;
-        let ty = program.ty(program.main.inputs[input]).clone();
-        HostTensor::from_bytes(ty, self.arena.resident(&self.plan, index))
+        let mut bytes = self.arena.resident(&self.plan, index);
+        if let Some(packing) = program.packing(input) {
+            bytes = packing.unpack(&bytes);
+        }
+        HostTensor::from_bytes(program.input_type(input).clone(), bytes)
     }
 
     /// Runs with a tensor for each input that has no value yet. One for a resident input replaces its value.

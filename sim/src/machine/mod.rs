@@ -40,7 +40,7 @@ impl Plan {
         let given: Vec<_> = given.into_iter().flatten().collect();
         let mut arena = Arena::new(self)?;
         for (index, resident) in self.program.residents.iter().enumerate() {
-            arena.set_resident(self, index, given[resident.input]);
+            arena.set_resident(self, index, &resident.packed(given[resident.input]));
         }
         runner::run(
             self,

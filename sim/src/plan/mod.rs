@@ -40,7 +40,7 @@ use self::notes::Notes;
 pub use self::options::PlanOptions;
 use self::rows::{RowId, Rows};
 use crate::program::{Program, ValueId};
-use crate::{Device, Result, passes};
+use crate::{Device, Result, compiler, passes};
 
 /// A [`Program`] laid out on a [`Device`]. It needs no inputs, and can be run any number of times.
 ///
@@ -75,6 +75,13 @@ impl Plan {
 
     /// Plans a program, with an error that says which kind of thing was wrong and at which step.
     pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
+        let kept = &lower::find_all(program, &options.keep)?;
+        let target = compiler::Target {
+            device: options.device,
+            kept,
+            cancel: &options.cancel,
+        };
+        let program = &compiler::compile(program, target).map_err(PlanErrorKind::of_compiler)?;
         let keep = lower::find_all(program, &options.keep)?;
         let mut plan = Self::in_order(program, options, &keep)?;
         if let Some(rewritten) = passes::rewrite(program) {
@@ -128,7 +135,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The program that was planned.
+    /// The program that was planned, with its array operations compiled into steps.
     pub fn program(&self) -> &Program {
         &self.program
     }

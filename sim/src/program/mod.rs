@@ -15,6 +15,7 @@ mod params;
 mod read;
 mod write;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use crate::vertex::json::equation::check_tile_constant;
@@ -58,6 +59,15 @@ pub(crate) struct Resident {
     pub packing: Option<Arc<Packing>>,
     /// What it becomes when a run ends.
     pub next: Option<ValueId>,
+}
+
+impl Resident {
+    /// Its rows, for a value as the user gives it.
+    pub fn packed<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        self.packing
+            .as_ref()
+            .map_or(bytes.into(), |packing| packing.pack(bytes).into())
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -11,7 +11,6 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use self::maps::index_in;
 use super::ir::{self, Module, Node, Op, Origin, Region, Resident, Value, Values};
 use crate::{DataType, Result, TensorType};
 
@@ -42,6 +41,9 @@ struct OpenRegion {
     kind: RegionKind,
     region: Region,
 }
+
+#[must_use]
+pub struct Suspended(Vec<OpenRegion>);
 
 pub struct Builder {
     pub values: Values,
@@ -120,11 +122,19 @@ impl Builder {
         self.owners[value.index()].depth
     }
 
-    fn is_in_scope(&self, value: Value) -> bool {
+    pub fn is_in_scope(&self, value: Value) -> bool {
         let owner = self.owners[value.index()];
         self.open
             .get(owner.depth)
             .is_some_and(|open| open.id == owner)
+    }
+
+    /// That of the innermost region that is not a loop's. Work cannot leave it.
+    pub fn depth_of_branch(&self) -> usize {
+        self.open
+            .iter()
+            .rposition(|open| open.kind == RegionKind::Branch)
+            .unwrap_or(0)
     }
 
     pub fn open(&mut self, kind: RegionKind) {
@@ -164,7 +174,7 @@ impl Builder {
     }
 
     /// Adds a node as it is, at the end of the open region at this depth.
-    pub fn push_at(
+    fn push_at(
         &mut self,
         depth: usize,
         op: Op,
@@ -190,6 +200,15 @@ impl Builder {
 
     pub fn push(&mut self, op: Op, operands: &[Value], regions: Vec<Region>) -> Result<Vec<Value>> {
         self.push_at(self.depth(), op, operands, regions)
+    }
+
+    /// Leaves the regions that are deeper than this, so that nodes go before the ones that they belong to.
+    pub fn step_out(&mut self, depth: usize) -> Suspended {
+        Suspended(self.open.split_off(depth + 1))
+    }
+
+    pub fn step_in(&mut self, Suspended(regions): Suspended) {
+        self.open.extend(regions);
     }
 
     /// The result of a [pure](Op::is_pure) operation.
@@ -222,11 +241,7 @@ impl Builder {
         if !op.needs_placing() {
             return Ok(of_operands);
         }
-        let of_branch = self
-            .open
-            .iter()
-            .rposition(|open| open.kind == RegionKind::Branch);
-        let depth = of_operands.max(of_branch.unwrap_or(0));
+        let depth = of_operands.max(self.depth_of_branch());
         if depth < self.depth() {
             let bytes = op.result_types(&self.values.types(operands))?[0].bytes();
             if self.hoisted_bytes.saturating_add(bytes) > self.hoisting_bytes {

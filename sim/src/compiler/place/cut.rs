@@ -125,6 +125,14 @@ impl Cut {
             .product()
     }
 
+    /// How far along an axis a block goes from its start.
+    pub fn reach(&self, axis: usize) -> usize {
+        let along = self.inner.iter().filter(|digit| digit.axis == axis);
+        1 + along
+            .map(|digit| (digit.length - 1) * digit.stride)
+            .sum::<usize>()
+    }
+
     pub fn padded_axes(&self) -> Vec<usize> {
         (0..self.shape.len())
             .filter(|&axis| self.padded_length(axis) > self.shape[axis])

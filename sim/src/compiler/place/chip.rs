@@ -1,0 +1,153 @@
+//! How full each tile is at the point that placement has reached, and which tiles to use next.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::cut::Cut;
+use crate::Device;
+use crate::program::Tiles;
+
+/// Single numbers all go on the first tile, so that work on them needs no exchange.
+const MOST_SCALAR_BYTES: usize = 32;
+/// Tiles that are only this much fuller count as no worse, so that arrays of one shape tend to share their tiles.
+const SLACK_BYTES: usize = 2048;
+
+/// A cut, and the tile of each of its blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub cut: Cut,
+    pub tiles: Tiles,
+}
+
+impl Layout {
+    pub fn with_cut(&self, cut: Cut) -> Self {
+        Self {
+            cut,
+            tiles: self.tiles.clone(),
+        }
+    }
+}
+
+pub struct Chip {
+    pub device: Device,
+    /// The tiles that may be used.
+    pub pool: Tiles,
+    /// The bytes of resident arrays that have no tiles yet.
+    pub promised_bytes: usize,
+    bytes_on: Rc<RefCell<Vec<usize>>>,
+    lists: FxHashSet<Tiles>,
+}
+
+/// Bytes that count as used on some tiles until this is dropped.
+pub struct Lease {
+    bytes_on: Rc<RefCell<Vec<usize>>>,
+    tiles: Tiles,
+    bytes: usize,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut bytes_on = self.bytes_on.borrow_mut();
+        for &tile in self.tiles.iter() {
+            bytes_on[usize::from(tile)] -= self.bytes;
+        }
+    }
+}
+
+impl Chip {
+    pub fn new(device: Device) -> Self {
+        Self {
+            device,
+            pool: (0..device.tiles() as u16).collect(),
+            promised_bytes: 0,
+            bytes_on: Rc::new(RefCell::new(vec![0; Device::most_tiles()])),
+            lists: FxHashSet::default(),
+        }
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.pool.len()
+    }
+
+    pub fn tile_bytes(&self) -> usize {
+        self.device.tile_bytes() as usize
+    }
+
+    /// What each tile would hold of so many bytes if they were shared exactly.
+    pub fn even_share(&self, bytes: usize) -> usize {
+        bytes.div_ceil(self.tiles())
+    }
+
+    /// The most blocks of a cut that one tile has.
+    pub fn blocks_each(&self, cut: &Cut) -> usize {
+        cut.blocks().div_ceil(self.tiles())
+    }
+
+    /// What the fullest tile has left. There is none if it overflows.
+    pub fn spare_bytes(&self) -> Option<usize> {
+        let fullest = self.fullest(&self.pool);
+        self.tile_bytes()
+            .checked_sub(fullest + self.even_share(self.promised_bytes))
+    }
+
+    fn fullest(&self, tiles: &[u16]) -> usize {
+        let bytes_on = self.bytes_on.borrow();
+        tiles
+            .iter()
+            .map(|&tile| bytes_on[usize::from(tile)])
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub fn lease(&self, tiles: &Tiles, bytes: usize) -> Lease {
+        let mut bytes_on = self.bytes_on.borrow_mut();
+        for &tile in tiles.iter() {
+            bytes_on[usize::from(tile)] += bytes;
+        }
+        Lease {
+            bytes_on: self.bytes_on.clone(),
+            tiles: tiles.clone(),
+            bytes,
+        }
+    }
+
+    /// Neighbouring tiles for blocks that hold so many bytes in all: the emptiest, from the start of a pair.
+    pub fn take(&mut self, count: usize, total_bytes: usize) -> Tiles {
+        let last_start = self.tiles().saturating_sub(count) / 2 * 2;
+        let starts: Vec<_> = (0..last_start)
+            .step_by(count.next_multiple_of(2))
+            .chain([last_start])
+            .collect();
+        let fullness =
+            |&start: &usize| self.fullest(&self.pool[start..self.tiles().min(start + count)]);
+        let fullness: Vec<_> = starts.iter().map(fullness).collect();
+        let enough = fullness.iter().min().map_or(0, |least| least + SLACK_BYTES);
+        let chosen = fullness
+            .iter()
+            .position(|&bytes| bytes <= enough || total_bytes <= MOST_SCALAR_BYTES);
+        let tiles: Tiles = self
+            .pool
+            .iter()
+            .copied()
+            .cycle()
+            .skip(starts[chosen.unwrap_or(0)])
+            .take(count)
+            .collect();
+        // Steps that share one list are smaller, and quicker to compare.
+        let shared = self.lists.get(&tiles).cloned();
+        shared.unwrap_or_else(|| {
+            self.lists.insert(tiles.clone());
+            tiles
+        })
+    }
+
+    pub fn lay_out(&mut self, cut: Cut, element_bytes: usize) -> Layout {
+        let tiles = self.take(
+            cut.blocks(),
+            cut.blocks() * cut.block_elements() * element_bytes,
+        );
+        Layout { cut, tiles }
+    }
+}

@@ -1,0 +1,247 @@
+//! Getting an array into a layout. It moves only if it is not there already.
+
+use std::rc::Rc;
+
+use super::Placer;
+use super::array::{Array, Blocks, Kind, Source};
+use super::chip::Layout;
+use super::cut::Cut;
+use super::fresh::Request;
+use super::views::{is_filling, padded_shape};
+use crate::compiler::ir::{Fused, Value};
+use crate::compiler::shapes::{elements, with_length};
+use crate::program::{self, Annotation, Cause};
+use crate::vertex::builtin::map::Expression;
+use crate::vertex::builtin::reduce_add;
+use crate::{DataType, Result, TensorType};
+
+/// With less work than this, a vertex spends most of its time starting.
+const LEAST_CYCLES: f64 = 120.0;
+/// About what an addition of `float32` takes. An array that is merely stored is cut as for that.
+const USUAL_CYCLES_PER_ELEMENT: f64 = 1.5;
+/// A constant whose blocks are this small is loaded on each tile that wants it, and stays there.
+const MOST_LOADED_BYTES: usize = 64;
+/// The share of a tile that copies may fill which were made before a loop, to save making them in each pass.
+const HOISTING_SHARE: usize = 8;
+
+impl Placer {
+    /// The lengths of a block, for work on each point of a shape.
+    pub fn fresh_block(
+        &mut self,
+        shape: &[usize],
+        reduced: &[usize],
+        cycles_per_element: f64,
+    ) -> Vec<usize> {
+        let worthwhile =
+            (elements(shape) as f64 * cycles_per_element / LEAST_CYCLES).ceil() as usize;
+        let request = Request {
+            shape: shape.into(),
+            reduced: reduced.into(),
+            most_blocks: worthwhile.min(self.chip.tiles()),
+        };
+        self.fresh_blocks
+            .entry(request)
+            .or_insert_with_key(Request::block)
+            .clone()
+    }
+
+    pub fn fresh_cut(&mut self, shape: &[usize]) -> Cut {
+        Cut::grid(
+            shape,
+            &self.fresh_block(shape, &[], USUAL_CYCLES_PER_ELEMENT),
+        )
+    }
+
+    pub fn fresh_layout(&mut self, x: &Array) -> Layout {
+        let cut = self.fresh_cut(x.shape());
+        self.chip.lay_out(cut, x.element_bytes())
+    }
+
+    pub fn array_of(&self, blocks: Blocks, shape: &[usize]) -> Array {
+        Array::new(
+            TensorType::new(self.b.dtype(blocks.rows), shape),
+            Kind::Stored(Rc::new(blocks)),
+        )
+    }
+
+    /// An array's blocks, in whatever layout it has or can best be given.
+    pub fn stored(&mut self, x: &Array) -> Result<Rc<Blocks>> {
+        if x.unsettled().is_some() {
+            self.settle(x, None)?;
+        }
+        let layout = match x.found() {
+            Some(found) => found.blocks.layout.with_cut(found.cut),
+            None => self.fresh_layout(x),
+        };
+        self.rows(x, &layout, Cause::Layout)
+    }
+
+    /// Whether an array will be in this layout with no move.
+    pub fn is_free_in(&self, x: &Array, layout: &Layout) -> bool {
+        match x.unsettled() {
+            Some(_) => !layout.cut.has_copies() || is_loaded(x, &layout.cut),
+            None => x.found().is_some_and(|found| found.is_in(layout)) || is_loaded(x, &layout.cut),
+        }
+    }
+
+    /// An array's blocks in a layout. If it has to move, the report gives this cause.
+    pub fn rows(&mut self, x: &Array, layout: &Layout, cause: Cause) -> Result<Rc<Blocks>> {
+        if is_loaded(x, &layout.cut) {
+            let constant = self.as_it_is(x)?;
+            let rows = self.put(constant, layout, None)?;
+            return Ok(Rc::new(Blocks {
+                is_writable: false,
+                ..self.blocks(rows, layout)
+            }));
+        }
+        if x.unsettled().is_some() {
+            self.settle(x, Some(layout))?;
+        }
+        if let Some(found) = x.found().filter(|found| found.is_in(layout)) {
+            return self.as_type(found.blocks, x.ty.dtype, layout);
+        }
+        if let Kind::View(_, distinct) = &x.kind
+            && is_filling(x)
+        {
+            let filling = Fused::new(x.shape(), Expression::identity(x.ty.dtype));
+            if let Some(blocks) = self.map_in(&filling, distinct.clone(), layout)? {
+                return Ok(Rc::new(blocks));
+            }
+        }
+        let value = self.on_tiles(x)?;
+        self.moved(value, layout, cause)
+    }
+
+    /// The same, with zeros as its padding.
+    pub fn zero_padded_rows(
+        &mut self,
+        x: &Array,
+        layout: &Layout,
+        cause: Cause,
+    ) -> Result<Rc<Blocks>> {
+        if x.unsettled().is_some() {
+            self.settle(x, Some(layout))?;
+        }
+        let padded_axes = layout.cut.padded_axes();
+        if padded_axes.is_empty()
+            || x.found()
+                .is_some_and(|found| found.is_in(layout) && found.blocks.has_zero_padding)
+        {
+            return self.rows(x, layout, cause);
+        }
+        let mut x = self.reshape(x, &layout.cut.shape)?;
+        for axis in padded_axes {
+            let margin = with_length(
+                x.shape(),
+                axis,
+                layout.cut.padded_length(axis) - layout.cut.shape[axis],
+            );
+            let zeros = self.full(&x.ty.with_shape(&margin), 0.0)?;
+            x = self.concatenate(&[x, zeros], axis)?;
+        }
+        self.rows(
+            &x,
+            &layout.with_cut(Cut {
+                shape: padded_shape(&layout.cut),
+                ..layout.cut.clone()
+            }),
+            cause,
+        )
+    }
+
+    /// Copies a value on tiles into a layout: before the loops in which it does not change, if there is room.
+    pub fn moved(&mut self, value: Value, layout: &Layout, cause: Cause) -> Result<Rc<Blocks>> {
+        let depth = self.b.depth_of(value).max(self.b.depth_of_branch());
+        let bytes = self.chip.blocks_each(&layout.cut)
+            * layout.cut.block_elements()
+            * crate::host::element_size(self.b.dtype(value));
+        let hoisted: usize = self
+            .hoisted
+            .iter()
+            .map(|blocks| self.b.ty(blocks.rows).row().bytes())
+            .sum();
+        let room = self.chip.spare_bytes().unwrap_or(0) / HOISTING_SHARE;
+        if depth == self.b.depth() || hoisted + bytes > room {
+            let rows = self.put(value, layout, Some(cause))?;
+            return Ok(Rc::new(self.blocks(rows, layout)));
+        }
+        let rows = self.outside(depth, |placer| placer.put(value, layout, Some(cause)))?;
+        let blocks = Rc::new(self.blocks(rows, layout));
+        self.hoisted.push(blocks.clone());
+        Ok(blocks)
+    }
+
+    /// Adds steps to the open region at this depth, before the loop or branch that is being placed.
+    pub fn outside<T>(
+        &mut self,
+        depth: usize,
+        add: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let inner = self.b.step_out(depth);
+        let added = add(self);
+        self.b.step_in(inner);
+        added
+    }
+
+    /// The same blocks as those of an array of this type, which is in this layout.
+    fn as_type(
+        &mut self,
+        blocks: Rc<Blocks>,
+        dtype: DataType,
+        layout: &Layout,
+    ) -> Result<Rc<Blocks>> {
+        let (rows, is_shared) = match blocks.partials {
+            Some(count) => (self.summed(&blocks, count, dtype)?, false),
+            None if self.b.dtype(blocks.rows) == dtype
+                && blocks.layout.cut == layout.cut.canonical() =>
+            {
+                return Ok(blocks);
+            }
+            None => (self.b.bitcast(blocks.rows, dtype)?, true),
+        };
+        let has_zero_padding = is_shared && blocks.has_zero_padding;
+        Ok(Rc::new(Blocks {
+            is_writable: !is_shared,
+            has_zero_padding,
+            ..self.blocks(rows, layout)
+        }))
+    }
+
+    fn summed(&mut self, partials: &Blocks, count: usize, dtype: DataType) -> Result<Value> {
+        if count == 1 {
+            return self.step(
+                program::Op::Cast { dtype },
+                &[partials.rows],
+                Annotation::default(),
+            );
+        }
+        let Layout { cut, tiles } = &partials.layout;
+        let equation = reduce_add::equation(
+            self.b.dtype(partials.rows),
+            dtype,
+            count,
+            cut.block_elements(),
+        )?;
+        self.run(
+            equation,
+            tiles,
+            &[partials.rows],
+            dtype,
+            Annotation::default(),
+        )
+    }
+}
+
+fn is_loaded(x: &Array, cut: &Cut) -> bool {
+    let is_constant = matches!(
+        x.base().kind,
+        Kind::Source {
+            source: Source::Host {
+                is_constant: true,
+                ..
+            },
+            ..
+        }
+    );
+    is_constant && cut.block_elements() * x.element_bytes() <= MOST_LOADED_BYTES
+}

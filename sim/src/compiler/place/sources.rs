@@ -1,0 +1,156 @@
+//! Choosing the home of an array that has none yet: data from the host, a resident array, or an input of a loop.
+//!
+//! It takes the layout that its first use wants, unless that would have copies or crowd some tiles.
+
+use std::rc::Rc;
+
+use super::Placer;
+use super::array::{Array, Blocks, Input, Kind, Role, Settled, Source};
+use super::chip::Layout;
+use super::cut::Cut;
+use crate::compiler::ir::View;
+use crate::compiler::shapes::inverse;
+use crate::{Error, Result};
+
+/// A block that fills less of a tile than this share does not crowd it, however few tiles have one.
+const SMALL_SHARE: usize = 32;
+
+/// The cut of the [base](Array::base) of an array that has this cut.
+fn cut_of_base(x: &Array, cut: Cut) -> Option<Cut> {
+    match x.reordered() {
+        None => Some(cut.canonical()),
+        Some((View::Transpose(permutation), operand)) => {
+            cut_of_base(operand, cut.transposed(x.shape(), &inverse(permutation))?)
+        }
+        Some((_, operand)) => cut_of_base(operand, cut),
+    }
+}
+
+/// How many blocks of a source a tile holds.
+fn depth_of_stack(x: &Array) -> usize {
+    match x.unsettled() {
+        Some(Source::Input(input)) => input.role.stacked(),
+        _ => 1,
+    }
+}
+
+impl Role {
+    fn stacked(self) -> usize {
+        match self {
+            Self::Slice { count } => count,
+            Self::Resident { .. } | Self::Carried => 1,
+        }
+    }
+}
+
+impl Placer {
+    /// Whether `count` arrays like `x` can stay in this cut for long.
+    pub fn is_even_enough(&self, x: &Array, cut: &Cut, count: usize) -> bool {
+        let held = count
+            .saturating_mul(self.chip.blocks_each(cut) * cut.block_elements() * x.element_bytes());
+        let even = self.chip.even_share(count.saturating_mul(x.ty.bytes()));
+        let padded_bytes = cut.blocks() * cut.block_elements() * x.element_bytes();
+        let is_mostly_padding = padded_bytes > x.ty.bytes() * 3 / 2 + 4096;
+        !cut.has_copies()
+            && !is_mostly_padding
+            && held <= (even + even / 4).max(self.chip.tile_bytes() / SMALL_SHARE)
+    }
+
+    /// The cut with the smallest blocks, for one of `count` arrays that each tile must have its part of.
+    pub fn cut_for_stack(&mut self, shape: &[usize], count: usize) -> Cut {
+        Cut::grid(shape, &self.fresh_block(shape, &[], count as f64))
+    }
+
+    /// Gives an [unsettled](Array::unsettled) array a home.
+    pub fn settle(&mut self, x: &Array, wanted: Option<&Layout>) -> Result<()> {
+        let base = x.base();
+        let Kind::Source { is_shared, .. } = base.kind else {
+            return Ok(());
+        };
+        let count = depth_of_stack(x);
+        let as_wanted = wanted.filter(|layout| self.is_even_enough(x, &layout.cut, count));
+        let as_wanted = as_wanted
+            .and_then(|layout| cut_of_base(x, layout.cut.clone()).map(|cut| layout.with_cut(cut)));
+        // Other uses may go by its own axes, and would find a cut across those in countless pieces.
+        let suits_all = |cut: &Cut| !is_shared || cut.aligned(base.shape()).is_some();
+        if let Some(layout) = as_wanted.filter(|layout| suits_all(&layout.cut)) {
+            return self.settle_in(base, layout);
+        }
+        let [as_shown, as_it_is] = [x, base].map(|x| {
+            if count == 1 {
+                self.fresh_cut(x.shape())
+            } else {
+                self.cut_for_stack(x.shape(), count)
+            }
+        });
+        let cut = cut_of_base(x, as_shown)
+            .filter(suits_all)
+            .unwrap_or(as_it_is.canonical());
+        let layout = self
+            .chip
+            .lay_out(cut, count.saturating_mul(x.element_bytes()));
+        self.settle_in(base, layout)
+    }
+
+    /// The same for a source itself, in exactly this layout.
+    pub fn settle_in(&mut self, x: &Array, layout: Layout) -> Result<()> {
+        let Kind::Source { source, home, .. } = &x.kind else {
+            return Err(Error::Bug("only a source can be given a home".into()));
+        };
+        let blocks = match source {
+            &Source::Host { value, is_constant } => {
+                let rows = self.outside(self.b.depth_of(value), |placer| {
+                    placer.put(value, &layout, None)
+                })?;
+                if let Some(name) = self.b.values.name(value).cloned() {
+                    self.b.values.suggest_name(rows, name);
+                }
+                Blocks {
+                    is_writable: !is_constant,
+                    ..self.blocks(rows, &layout)
+                }
+            }
+            Source::Input(input) => self.input_blocks(x, input, layout),
+        };
+        let blocks = Rc::new(blocks);
+        if !blocks.is_writable && self.b.depth_of(blocks.rows) == 0 {
+            self.permanent.push(blocks.clone());
+        }
+        home.get_or_init(|| blocks);
+        Ok(())
+    }
+
+    fn input_blocks(&mut self, x: &Array, input: &Input, layout: Layout) -> Blocks {
+        let Layout { cut, tiles } = &layout;
+        let rows = self.b.input_at(
+            input.depth,
+            x.ty.with_shape(&[cut.blocks(), cut.block_elements()]),
+        );
+        if let Some(name) = &input.name {
+            self.b.values.suggest_name(rows, name.clone());
+        }
+        let blocks = self.blocks(rows, &layout);
+        input.settled.get_or_init(|| Settled {
+            rows,
+            layout: blocks.layout.clone(),
+        });
+        match input.role {
+            Role::Resident { is_updated } => {
+                self.chip.promised_bytes -= x.ty.bytes();
+                Blocks {
+                    is_writable: is_updated,
+                    has_zero_padding: !is_updated,
+                    ..blocks
+                }
+            }
+            Role::Carried => blocks,
+            Role::Slice { count } => {
+                let bytes = (count + 1).saturating_mul(cut.block_elements() * x.element_bytes());
+                Blocks {
+                    _lease: self.chip.lease(tiles, bytes),
+                    ..blocks
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Views of arrays, and the values that show arrays to steps.
+
+use std::ops::Range;
+
+use super::Placer;
+use super::array::{Array, Blocks, Kind, Source};
+use super::cut::{Cut, lengths};
+use crate::compiler::ir::{Value, View};
+use crate::compiler::shapes::{inverse, permuted};
+use crate::{Result, TensorType};
+
+/// A longer chain of views is copied, which bounds its pieces.
+const DEEPEST_VIEW: usize = 24;
+/// What is repeated more often than this is repeated where it is wanted, as its tiles would send too slowly.
+const MOST_SENT_REPEATS: usize = 16;
+
+impl Placer {
+    pub fn view(&mut self, view: View, operands: &[Array]) -> Result<Array> {
+        let types: Vec<_> = operands.iter().map(|operand| &operand.ty).collect();
+        let ty = view.step().result_types(&types)?.swap_remove(0);
+        let x = &operands[0];
+        if ty == x.ty && !matches!(view, View::Transpose(_)) {
+            return Ok(x.clone());
+        }
+        if let (View::Reshape(_), Some((View::Reshape(_), original))) = (&view, x.reordered()) {
+            return self.view(view, std::slice::from_ref(original));
+        }
+        let array = Array::new(ty, Kind::View(view, operands.into()));
+        if array.ty.elements() == 0 || array.depth > DEEPEST_VIEW && array.is_hand_placed() {
+            let value = self.as_it_is(&array)?;
+            return Ok(self.hand_placed(value));
+        }
+        if array.depth > DEEPEST_VIEW {
+            let blocks = self.stored(&array)?;
+            return Ok(Array::new(array.ty.clone(), Kind::Stored(blocks)));
+        }
+        Ok(array)
+    }
+
+    pub fn reshape(&mut self, x: &Array, shape: &[usize]) -> Result<Array> {
+        self.view(View::Reshape(shape.into()), std::slice::from_ref(x))
+    }
+
+    pub fn transpose(&mut self, x: &Array, permutation: &[usize]) -> Result<Array> {
+        self.view(View::Transpose(permutation.into()), std::slice::from_ref(x))
+    }
+
+    pub fn part(&mut self, x: &Array, axis: usize, range: Range<usize>) -> Result<Array> {
+        self.view(View::part(x.shape(), axis, range), std::slice::from_ref(x))
+    }
+
+    pub fn concatenate(&mut self, parts: &[Array], axis: usize) -> Result<Array> {
+        self.view(View::Concatenate { axis }, parts)
+    }
+
+    pub fn hand_placed(&self, value: Value) -> Array {
+        Array::new(self.b.ty(value).clone(), Kind::HandPlaced(value))
+    }
+
+    pub fn on_host(&self, value: Value, is_constant: bool, is_shared: bool) -> Array {
+        if self.b.elements(value) == 0 {
+            return self.hand_placed(value);
+        }
+        Array::source(
+            self.b.ty(value).clone(),
+            Source::Host { value, is_constant },
+            is_shared,
+        )
+    }
+
+    /// An array whose elements are all `number`.
+    pub fn full(&mut self, ty: &TensorType, number: f64) -> Result<Array> {
+        let one = self.b.full(ty.dtype, &vec![1; ty.shape.len()], number)?;
+        self.view(
+            View::Expand(ty.shape.clone()),
+            &[self.on_host(one, true, false)],
+        )
+    }
+
+    /// A value that shows an array wherever its parts are, which may be the host.
+    pub fn as_it_is(&mut self, x: &Array) -> Result<Value> {
+        if let Some(value) = x.as_it_is.get().filter(|&value| self.b.is_in_scope(value)) {
+            return Ok(value);
+        }
+        let value = match &x.kind {
+            Kind::Source {
+                source: Source::Host { value, .. },
+                ..
+            } => *value,
+            Kind::View(view, operands) => {
+                let operands = operands
+                    .iter()
+                    .map(|operand| self.as_it_is(operand))
+                    .collect::<Result<Vec<_>>>()?;
+                self.b.view(view.clone(), &operands)?
+            }
+            _ => self.on_tiles(x)?,
+        };
+        x.as_it_is.set(Some(value));
+        Ok(value)
+    }
+
+    /// A value that shows an array, all of which is on tiles.
+    pub fn on_tiles(&mut self, x: &Array) -> Result<Value> {
+        if let Some(value) = x.on_tiles.get().filter(|&value| self.b.is_in_scope(value)) {
+            return Ok(value);
+        }
+        let value = match &x.kind {
+            Kind::HandPlaced(value) => *value,
+            Kind::View(view, operands) if !is_filling(x) => {
+                let operands = operands
+                    .iter()
+                    .map(|operand| self.on_tiles(operand))
+                    .collect::<Result<Vec<_>>>()?;
+                self.b.view(view.clone(), &operands)?
+            }
+            _ => {
+                let blocks = self.stored(x)?;
+                self.joined(&blocks, x.shape())?
+            }
+        };
+        x.on_tiles.set(Some(value));
+        Ok(value)
+    }
+
+    /// The array of this shape that these are the blocks of, less their padding.
+    fn joined(&mut self, blocks: &Blocks, shape: &[usize]) -> Result<Value> {
+        let cut = &blocks.layout.cut;
+        let digits: Vec<_> = cut.digits().collect();
+        let by_digit = self.b.reshape(blocks.rows, &lengths(&digits))?;
+        let in_order = self.b.transpose(by_digit, &order_of_significance(cut))?;
+        let padded = self.b.reshape(in_order, &padded_shape(cut))?;
+        let rank = cut.shape.len();
+        let inside = View::Slice {
+            start: vec![0; rank],
+            limit: cut.shape.clone(),
+            strides: vec![1; rank],
+        };
+        let inside = self.b.view(inside, &[padded])?;
+        self.b.reshape(inside, shape)
+    }
+
+    /// Lengthens an axis with copies of the value's own last elements, which take no vertex to make.
+    pub fn lengthened(&mut self, mut x: Value, axis: usize, length: usize) -> Result<Value> {
+        while let own = self.b.ty(x).shape[axis]
+            && own < length
+        {
+            let margin = self.b.part(x, axis, own - own.min(length - own)..own)?;
+            x = self.b.concatenate(&[x, margin], axis)?;
+        }
+        Ok(x)
+    }
+
+    /// A view with each distinct block of a value, flat, in a row. Its padding is copies of other elements.
+    pub fn in_rows(&mut self, x: Value, cut: &Cut) -> Result<Value> {
+        let mut x = self.b.reshape(x, &cut.shape)?;
+        for axis in cut.padded_axes() {
+            x = self.lengthened(x, axis, cut.padded_length(axis))?;
+        }
+        let digits: Vec<_> = cut.digits().filter(|digit| digit.stride > 0).collect();
+        let order = order_of_significance(cut);
+        let by_digit = self.b.reshape(x, &permuted(&lengths(&digits), &order))?;
+        let by_block = self.b.transpose(by_digit, &inverse(&order))?;
+        let block = cut.block_elements();
+        self.b
+            .reshape(by_block, &[self.b.elements(by_block) / block, block])
+    }
+}
+
+/// Whether an array is a broadcast that a vertex should make.
+pub fn is_filling(x: &Array) -> bool {
+    let Kind::View(View::Expand(shape), operands) = &x.kind else {
+        return false;
+    };
+    let distinct = &operands[0];
+    let splits_words = distinct.element_bytes() < 4 && distinct.shape().last() != shape.last();
+    splits_words || x.ty.elements() > MOST_SENT_REPEATS * distinct.ty.elements()
+}
+
+pub fn padded_shape(cut: &Cut) -> Vec<usize> {
+    (0..cut.shape.len())
+        .map(|axis| cut.padded_length(axis))
+        .collect()
+}
+
+/// The numbers of a cut's digits, but for those of copies, in the order in which a C-order array has them.
+fn order_of_significance(cut: &Cut) -> Vec<usize> {
+    let digits: Vec<_> = cut.digits().filter(|digit| digit.stride > 0).collect();
+    let mut order: Vec<_> = (0..digits.len()).collect();
+    order.sort_by_key(|&number| {
+        (
+            digits[number].axis,
+            std::cmp::Reverse(digits[number].stride),
+        )
+    });
+    order
+}

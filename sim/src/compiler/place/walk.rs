@@ -1,0 +1,320 @@
+//! Going through a module's nodes in order, with an [`Array`] for each value that is still needed.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Placer;
+use super::array::{Array, Input, Kind, Role, Settled, Source};
+use super::uses::{Uses, last_uses};
+use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
+use crate::program::{self, Cause, Packing};
+use crate::{Cancel, Device, Error, Result};
+
+pub struct Walk<'m> {
+    pub placer: Placer,
+    pub module: &'m Module,
+    pub uses: Uses,
+    arrays: Vec<Option<Array>>,
+    /// For a value that is to replace an input of a loop or of the program: that input.
+    destinations: FxHashMap<Value, Rc<Input>>,
+    cancel: &'m Cancel,
+}
+
+/// An input of the program in the placed module.
+enum Given {
+    AsItWas(Value),
+    Array(Rc<Input>),
+}
+
+/// The same program, with nothing but steps, views and constants in its regions.
+pub fn place(module: &Module, device: Device, cancel: &Cancel) -> Result<Module> {
+    let mut walk = Walk {
+        placer: Placer::new(device),
+        module,
+        uses: Uses::of(module),
+        arrays: vec![None; module.values.count()],
+        destinations: FxHashMap::default(),
+        cancel,
+    };
+    let given = walk.program_inputs();
+    let (outputs, successors) = module.split_outputs();
+    let updated: Vec<_> = module
+        .residents
+        .iter()
+        .filter(|resident| resident.is_updated)
+        .map(|resident| &given[resident.input])
+        .collect();
+    for (&next, input) in successors.iter().zip(&updated) {
+        if let Given::Array(input) = input {
+            walk.expect(next, input);
+        }
+    }
+    let results = walk.region(&module.main)?;
+    let placer = &mut walk.placer;
+    let mut placed_outputs = Vec::new();
+    for output in &results[..outputs.len()] {
+        placed_outputs.push(placer.as_it_is(output)?);
+    }
+    for (next, input) in results[outputs.len()..].iter().zip(updated) {
+        placed_outputs.push(match input {
+            Given::AsItWas(_) => placer.as_it_is(next)?,
+            Given::Array(input) => placer.come_home(input, next, Cause::ResidentUpdate)?,
+        });
+    }
+    walk.finish(&given, placed_outputs)
+}
+
+impl Placer {
+    /// An input that is to be given a layout by its first use.
+    pub fn new_input(&self, role: Role, name: Option<Arc<str>>) -> Rc<Input> {
+        Rc::new(Input {
+            role,
+            name,
+            depth: self.b.depth(),
+            settled: OnceCell::new(),
+        })
+    }
+
+    /// The layout of an input for arrays like `x`. One that nothing has used takes that of `x`.
+    pub fn settled(&mut self, input: &Rc<Input>, x: &Array) -> Result<Settled> {
+        if input.settled.get().is_none() {
+            let wanted = x
+                .found()
+                .map(|found| found.blocks.layout.with_cut(found.cut));
+            self.settle(
+                &Array::source(x.ty.clone(), Source::Input(input.clone()), false),
+                wanted.as_ref(),
+            )?;
+        }
+        input
+            .settled
+            .get()
+            .cloned()
+            .ok_or_else(|| Error::Bug("an input has no layout".into()))
+    }
+
+    /// The rows of an array that is to take the place of an input.
+    pub fn come_home(&mut self, input: &Rc<Input>, next: &Array, cause: Cause) -> Result<Value> {
+        let home = self.settled(input, next)?;
+        Ok(self.rows(next, &home.layout, cause)?.rows)
+    }
+}
+
+impl Walk<'_> {
+    fn program_inputs(&mut self) -> Vec<Given> {
+        let module = self.module;
+        let mut residents = module.residents.iter().peekable();
+        let mut given = Vec::new();
+        for (index, &value) in module.main.inputs.iter().enumerate() {
+            let (ty, name) = (
+                module.values.ty(value).clone(),
+                module.values.name(value).cloned(),
+            );
+            let is_shared = self.uses.is_shared(value);
+            let placer = &mut self.placer;
+            let array = match residents.next_if(|resident| resident.input == index) {
+                Some(resident) if resident.tiles.is_none() => {
+                    let input = placer.new_input(
+                        Role::Resident {
+                            is_updated: resident.is_updated,
+                        },
+                        name,
+                    );
+                    placer.chip.promised_bytes += ty.bytes();
+                    given.push(Given::Array(input.clone()));
+                    Array::source(ty, Source::Input(input), is_shared)
+                }
+                resident => {
+                    let input = placer.b.input(ty);
+                    placer
+                        .b
+                        .values
+                        .suggest_name(input, name.unwrap_or_default());
+                    given.push(Given::AsItWas(input));
+                    if resident.is_some() {
+                        placer.hand_placed(input)
+                    } else {
+                        placer.on_host(input, false, is_shared)
+                    }
+                }
+            };
+            self.arrays[value.index()] = Some(array);
+        }
+        given
+    }
+
+    fn finish(mut self, given: &[Given], outputs: Vec<Value>) -> Result<Module> {
+        let mut residents = self.module.residents.clone();
+        let mut inputs = Vec::new();
+        for (index, (given, &original)) in given.iter().zip(&self.module.main.inputs).enumerate() {
+            inputs.push(match given {
+                Given::AsItWas(input) => *input,
+                Given::Array(input) => {
+                    let ty = self.module.values.ty(original).clone();
+                    let like = Array::source(ty.clone(), Source::Input(input.clone()), false);
+                    let Settled { rows, layout } = self.placer.settled(input, &like)?;
+                    let resident = &mut residents[self
+                        .module
+                        .residents
+                        .partition_point(|resident| resident.input < index)];
+                    resident.packing = Some(Arc::new(Packing {
+                        ty,
+                        digits: layout.cut.digits().collect(),
+                        shape: layout.cut.shape,
+                    }));
+                    resident.tiles = Some(layout.tiles);
+                    rows
+                }
+            });
+        }
+        Ok(self.placer.b.finish(inputs, outputs, residents))
+    }
+
+    /// Notes that a value will have to be in the layout of an input.
+    pub fn expect(&mut self, value: Value, input: &Rc<Input>) {
+        self.destinations
+            .insert(self.uses.unshaped(value), input.clone());
+    }
+
+    pub fn define(&mut self, values: &[Value], arrays: Vec<Array>) {
+        for (value, array) in values.iter().zip(arrays) {
+            self.arrays[value.index()] = Some(array);
+        }
+    }
+
+    pub fn find(&self, values: &[Value]) -> Result<Vec<Array>> {
+        let arrays: Option<_> = values
+            .iter()
+            .map(|value| self.arrays[value.index()].clone())
+            .collect();
+        arrays.ok_or_else(|| Error::Bug("a value is used after its last use".into()))
+    }
+
+    fn forget(&mut self, values: &[Value]) {
+        for value in values {
+            self.arrays[value.index()] = None;
+        }
+    }
+
+    /// Places the nodes of a region whose inputs are defined, and returns its outputs.
+    pub fn region(&mut self, region: &Region) -> Result<Vec<Array>> {
+        for ((index, node), dying) in region.nodes.iter().enumerate().zip(last_uses(region)) {
+            if self.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            let operands = self.find(&node.operands)?;
+            if node.regions.is_empty() {
+                // What dies here is then held by its operation alone, which may overwrite it.
+                self.forget(&dying);
+            }
+            self.placer.b.origin = node.origin.clone();
+            let results = self.node(node, operands, &region.nodes[index + 1..]);
+            let results = results.map_err(|error| {
+                error.within(format_args!("{}{}", node.origin.label, node.origin.site))
+            })?;
+            self.define(&node.results, results);
+            self.forget(&dying);
+        }
+        self.find(&region.outputs)
+    }
+
+    fn node(&mut self, node: &Node, operands: Vec<Array>, later: &[Node]) -> Result<Vec<Array>> {
+        let placer = &mut self.placer;
+        let is_shared = || self.uses.is_shared(node.results[0]);
+        let result = match &node.op {
+            Op::Constant(_) => {
+                let constant = placer.b.pure(node.op.clone(), &[])?;
+                placer.on_host(constant, true, is_shared())
+            }
+            Op::View(view) => self.view(node, view, &operands)?,
+            Op::Map(fused) => placer.map(
+                fused,
+                operands,
+                self.destinations.get(&node.results[0]).map(Rc::as_ref),
+            )?,
+            Op::Iota { length } => placer.iota(*length)?,
+            Op::Reverse { axes } => placer.reverse(&operands[0], axes)?,
+            Op::Running { reducer, axis } => placer.running(&operands[0], *reducer, *axis)?,
+            Op::Placed => Array::new(
+                operands[0].ty.clone(),
+                Kind::Stored(placer.stored(&operands[0])?),
+            ),
+            Op::Named(_) => {
+                let value = placer.as_it_is(&operands[0])?;
+                let named = placer.b.push(node.op.clone(), &[value], Vec::new())?[0];
+                placer.hand_placed(named)
+            }
+            Op::Step(step) => return self.step(node, step, &operands),
+            other => {
+                return Err(Error::invalid(format!(
+                    "`{other}` cannot be placed yet, with {} nodes to go",
+                    later.len()
+                )));
+            }
+        };
+        Ok(vec![result])
+    }
+
+    fn view(&mut self, node: &Node, view: &View, operands: &[Array]) -> Result<Array> {
+        let placer = &mut self.placer;
+        let array = placer.view(view.clone(), operands)?;
+        // A part of data on the host is sent alone if the rest is not wanted, or would crowd the chip.
+        if let (View::Slice { .. }, Some(&Source::Host { is_constant, .. })) =
+            (view, operands[0].unsettled())
+        {
+            let is_huge =
+                placer.chip.even_share(operands[0].ty.bytes()) > placer.chip.tile_bytes() / 4;
+            let is_wanted = matches!(
+                operands[0].base().kind,
+                Kind::Source {
+                    is_shared: true,
+                    ..
+                }
+            ) || self.uses.is_shared(node.operands[0]);
+            if is_huge || !is_wanted {
+                let part = placer.as_it_is(&array)?;
+                return Ok(placer.on_host(part, is_constant, self.uses.is_shared(node.results[0])));
+            }
+        }
+        Ok(array)
+    }
+
+    /// The values that a step of the user's takes, under the names that the user gave them.
+    pub fn as_written(&mut self, values: &[Value], arrays: &[Array]) -> Result<Vec<Value>> {
+        let placed = arrays
+            .iter()
+            .map(|array| self.placer.as_it_is(array))
+            .collect::<Result<Vec<_>>>()?;
+        self.name_like(values, &placed);
+        Ok(placed)
+    }
+
+    pub fn name_like(&mut self, originals: &[Value], placed: &[Value]) {
+        for (&original, &placed) in originals.iter().zip(placed) {
+            if let Some(name) = self.module.values.name(original) {
+                self.placer.b.values.suggest_name(placed, name.clone());
+            }
+        }
+    }
+
+    fn step(&mut self, node: &Node, step: &Step, operands: &[Array]) -> Result<Vec<Array>> {
+        use program::Op::{Cast, FromFp8, Host, ToFp8};
+        let is_on_host = match *step.op {
+            Cast { .. } | ToFp8 { .. } | FromFp8 { .. } => operands[0].is_on_host(),
+            ref other => matches!(other, Host(_)),
+        };
+        let operands = self.as_written(&node.operands, operands)?;
+        let results = self.placer.b.push(node.op.clone(), &operands, Vec::new())?;
+        self.name_like(&node.results, &results);
+        let array = |(&placed, &original)| match is_on_host {
+            true => self
+                .placer
+                .on_host(placed, false, self.uses.is_shared(original)),
+            false => self.placer.hand_placed(placed),
+        };
+        Ok(results.iter().zip(&node.results).map(array).collect())
+    }
+}
