@@ -65,3 +65,32 @@ fn a_resident_array_is_placed_summed_and_updated() -> Result<()> {
     assert_eq!(instance.resident("x")?, HostTensor::new(&expected)?);
     Ok(())
 }
+
+#[test]
+fn a_loop_carries_slices_and_stacks_arrays() -> Result<()> {
+    use crate::array::ArrayOp;
+    use crate::ndarray::{Array2, Axis};
+    use crate::vertex::BinaryOp;
+
+    let numbers = Array2::from_shape_fn([7, 1021], |(row, column)| (3 * row + column) as i32);
+    let mut builder = ProgramBuilder::default();
+    let stack = builder.input("stack", TensorType::new(DataType::Int32, numbers.shape()))?;
+    let zeros = builder.constant(HostTensor::new(vec![0; 1021])?)?;
+    let pass = builder.begin_scan(&Scan::new(7, [zeros]).slicing([stack]))?;
+    let sum = builder.array(
+        ArrayOp::Binary { op: BinaryOp::Add },
+        &[pass.carried[0], pass.slices[0]],
+    )?;
+    let sums = builder.end_repeat(&[sum, sum])?[1];
+    builder.rename(sums, "sums")?;
+
+    let plan = Plan::new(&builder.finish(&[sums])?, Device::Gc200)?;
+    let outputs = plan.run(
+        &[("stack", HostTensor::new(&numbers)?)],
+        &RunOptions::default(),
+    )?;
+    let mut expected = numbers;
+    expected.accumulate_axis_inplace(Axis(0), |before, sum| *sum += before);
+    assert_eq!(*outputs.get("sums")?, HostTensor::new(&expected)?);
+    Ok(())
+}

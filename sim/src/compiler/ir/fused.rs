@@ -3,7 +3,7 @@
 use super::Origin;
 use crate::error::ensure;
 use crate::vertex::builtin::map::{Expression, Reduction};
-use crate::{Result, TensorType};
+use crate::{DataType, Result, TensorType};
 
 /// An expression that is worked out at each point of a domain. Its input `i` is operand `i`, which has the domain's
 /// rank and repeats along its axes of length 1.
@@ -66,10 +66,14 @@ impl Fused {
                 "operand {input} is not {dtype}"
             );
         }
+        Ok(TensorType::new(self.result_dtype()?, &self.result_shape()))
+    }
+
+    pub fn result_dtype(&self) -> Result<DataType> {
         let last = self
             .reduced
             .as_ref()
             .map_or(&self.body, |reduced| &reduced.reduction.finish);
-        Ok(TensorType::new(last.result_type()?, &self.result_shape()))
+        Ok(last.result_type()?)
     }
 }

@@ -48,6 +48,8 @@ pub enum Source {
 
 /// An input of a region, whose type is that of its rows, and so is not known until it has a layout.
 pub struct Input {
+    /// That of the array.
+    pub ty: TensorType,
     pub role: Role,
     pub name: Option<std::sync::Arc<str>>,
     /// That of its region.
@@ -138,6 +140,10 @@ impl Array {
                 is_shared,
             },
         )
+    }
+
+    pub fn of_input(input: &Rc<Input>, is_shared: bool) -> Self {
+        Self::source(input.ty.clone(), Source::Input(input.clone()), is_shared)
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -5,9 +5,12 @@
 //! if it must, and adds [`steps`]. Views cost nothing until an operation needs their elements.
 
 mod array;
+mod bands;
 mod chip;
+mod control;
 mod cut;
 mod fresh;
+mod loops;
 mod maps;
 mod moves;
 mod sequences;

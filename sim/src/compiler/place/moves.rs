@@ -64,16 +64,29 @@ impl Placer {
         )
     }
 
-    /// An array's blocks, in whatever layout it has or can best be given.
-    pub fn stored(&mut self, x: &Array) -> Result<Rc<Blocks>> {
+    /// The layout that an array has, or else a fresh one.
+    pub fn natural_layout(&mut self, x: &Array) -> Result<Layout> {
         if x.unsettled().is_some() {
             self.settle(x, None)?;
         }
-        let layout = match x.found() {
+        Ok(match x.found() {
             Some(found) => found.blocks.layout.with_cut(found.cut),
             None => self.fresh_layout(x),
-        };
+        })
+    }
+
+    /// An array's blocks in that layout.
+    pub fn stored(&mut self, x: &Array) -> Result<Rc<Blocks>> {
+        let layout = self.natural_layout(x)?;
         self.rows(x, &layout, Cause::Layout)
+    }
+
+    /// The same array, but not as partials.
+    pub fn summed_up(&mut self, x: &Array) -> Result<Array> {
+        match x.found().filter(|found| found.blocks.partials.is_some()) {
+            Some(_) => Ok(Array::new(x.ty.clone(), Kind::Stored(self.stored(x)?))),
+            None => Ok(x.clone()),
+        }
     }
 
     /// Whether an array will be in this layout with no move.

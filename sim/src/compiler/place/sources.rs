@@ -2,15 +2,18 @@
 //!
 //! It takes the layout that its first use wants, unless that would have copies or crowd some tiles.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Placer;
 use super::array::{Array, Blocks, Input, Kind, Role, Settled, Source};
 use super::chip::Layout;
 use super::cut::Cut;
-use crate::compiler::ir::View;
+use crate::compiler::ir::{Value, View};
 use crate::compiler::shapes::inverse;
-use crate::{Error, Result};
+use crate::program::Cause;
+use crate::{Error, Result, TensorType};
 
 /// A block that fills less of a tile than this share does not crowd it, however few tiles have one.
 const SMALL_SHARE: usize = 32;
@@ -35,7 +38,7 @@ fn depth_of_stack(x: &Array) -> usize {
 }
 
 impl Role {
-    fn stacked(self) -> usize {
+    pub fn stacked(self) -> usize {
         match self {
             Self::Slice { count } => count,
             Self::Resident { .. } | Self::Carried => 1,
@@ -110,7 +113,7 @@ impl Placer {
                     ..self.blocks(rows, &layout)
                 }
             }
-            Source::Input(input) => self.input_blocks(x, input, layout),
+            Source::Input(input) => self.input_blocks(input, layout),
         };
         let blocks = Rc::new(blocks);
         if !blocks.is_writable && self.b.depth_of(blocks.rows) == 0 {
@@ -120,37 +123,75 @@ impl Placer {
         Ok(())
     }
 
-    fn input_blocks(&mut self, x: &Array, input: &Input, layout: Layout) -> Blocks {
-        let Layout { cut, tiles } = &layout;
-        let rows = self.b.input_at(
-            input.depth,
-            x.ty.with_shape(&[cut.blocks(), cut.block_elements()]),
-        );
-        if let Some(name) = &input.name {
-            self.b.values.suggest_name(rows, name.clone());
-        }
-        let blocks = self.blocks(rows, &layout);
-        input.settled.get_or_init(|| Settled {
-            rows,
-            layout: blocks.layout.clone(),
-        });
-        match input.role {
-            Role::Resident { is_updated } => {
-                self.chip.promised_bytes -= x.ty.bytes();
-                Blocks {
-                    is_writable: is_updated,
-                    has_zero_padding: !is_updated,
-                    ..blocks
-                }
+    fn input_blocks(&mut self, input: &Input, layout: Layout) -> Blocks {
+        let Settled { rows, layout } = input.settled.get_or_init(|| {
+            let rows = self.b.input_at(
+                input.depth,
+                input
+                    .ty
+                    .with_shape(&[layout.cut.blocks(), layout.cut.block_elements()]),
+            );
+            if let Some(name) = &input.name {
+                self.b.values.suggest_name(rows, name.clone());
             }
+            if let Role::Resident { .. } = input.role {
+                self.chip.promised_bytes -= input.ty.bytes();
+            }
+            Settled {
+                rows,
+                layout: layout.with_cut(layout.cut.canonical()),
+            }
+        });
+        let blocks = self.blocks(*rows, layout);
+        match input.role {
+            Role::Resident { is_updated } => Blocks {
+                is_writable: is_updated,
+                has_zero_padding: !is_updated,
+                ..blocks
+            },
             Role::Carried => blocks,
             Role::Slice { count } => {
-                let bytes = (count + 1).saturating_mul(cut.block_elements() * x.element_bytes());
+                let with_stack = (count + 1).saturating_mul(self.b.ty(*rows).row().bytes());
                 Blocks {
-                    _lease: self.chip.lease(tiles, bytes),
+                    _lease: self.chip.lease(&layout.tiles, with_stack),
                     ..blocks
                 }
             }
         }
+    }
+
+    /// An input of the open region, which is to be given a layout by its first use.
+    pub fn new_input(&self, ty: TensorType, role: Role, name: Option<Arc<str>>) -> Rc<Input> {
+        Rc::new(Input {
+            ty,
+            role,
+            name,
+            depth: self.b.depth(),
+            settled: OnceCell::new(),
+        })
+    }
+
+    /// The layout of an input. One that nothing has used is given one now.
+    pub fn settled(&mut self, input: &Rc<Input>, wanted: Option<&Layout>) -> Result<Settled> {
+        if input.settled.get().is_none() {
+            self.settle(&Array::of_input(input, false), wanted)?;
+        }
+        input
+            .settled
+            .get()
+            .cloned()
+            .ok_or_else(|| Error::Bug("an input has no layout".into()))
+    }
+
+    /// The rows of an array that is to take the place of an input.
+    pub fn come_home(&mut self, input: &Rc<Input>, next: &Array, cause: Cause) -> Result<Value> {
+        if next.unsettled().is_some() {
+            self.settle(next, input.settled.get().map(|home| &home.layout))?;
+        }
+        let wanted = next
+            .found()
+            .map(|found| found.blocks.layout.with_cut(found.cut));
+        let home = self.settled(input, wanted.as_ref())?;
+        Ok(self.rows(next, &home.layout, cause)?.rows)
     }
 }

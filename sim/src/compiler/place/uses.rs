@@ -115,3 +115,18 @@ pub fn last_uses(region: &Region) -> Vec<Vec<Value>> {
     }
     dying
 }
+
+/// Those of these values that no region of a node uses.
+pub fn not_used_inside(node: &Node, values: &[Value]) -> Vec<Value> {
+    let mut used = rustc_hash::FxHashSet::default();
+    for region in &node.regions {
+        region.for_each_use(&mut |value| {
+            used.insert(value);
+        });
+    }
+    values
+        .iter()
+        .copied()
+        .filter(|value| !used.contains(value))
+        .collect()
+}

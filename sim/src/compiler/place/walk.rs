@@ -1,6 +1,5 @@
 //! Going through a module's nodes in order, with an [`Array`] for each value that is still needed.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Placer;
 use super::array::{Array, Input, Kind, Role, Settled, Source};
-use super::uses::{Uses, last_uses};
+use super::uses::{Uses, last_uses, not_used_inside};
 use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
 use crate::program::{self, Cause, Packing};
 use crate::{Cancel, Device, Error, Result};
@@ -67,42 +66,6 @@ pub fn place(module: &Module, device: Device, cancel: &Cancel) -> Result<Module>
     walk.finish(&given, placed_outputs)
 }
 
-impl Placer {
-    /// An input that is to be given a layout by its first use.
-    pub fn new_input(&self, role: Role, name: Option<Arc<str>>) -> Rc<Input> {
-        Rc::new(Input {
-            role,
-            name,
-            depth: self.b.depth(),
-            settled: OnceCell::new(),
-        })
-    }
-
-    /// The layout of an input for arrays like `x`. One that nothing has used takes that of `x`.
-    pub fn settled(&mut self, input: &Rc<Input>, x: &Array) -> Result<Settled> {
-        if input.settled.get().is_none() {
-            let wanted = x
-                .found()
-                .map(|found| found.blocks.layout.with_cut(found.cut));
-            self.settle(
-                &Array::source(x.ty.clone(), Source::Input(input.clone()), false),
-                wanted.as_ref(),
-            )?;
-        }
-        input
-            .settled
-            .get()
-            .cloned()
-            .ok_or_else(|| Error::Bug("an input has no layout".into()))
-    }
-
-    /// The rows of an array that is to take the place of an input.
-    pub fn come_home(&mut self, input: &Rc<Input>, next: &Array, cause: Cause) -> Result<Value> {
-        let home = self.settled(input, next)?;
-        Ok(self.rows(next, &home.layout, cause)?.rows)
-    }
-}
-
 impl Walk<'_> {
     fn program_inputs(&mut self) -> Vec<Given> {
         let module = self.module;
@@ -118,14 +81,15 @@ impl Walk<'_> {
             let array = match residents.next_if(|resident| resident.input == index) {
                 Some(resident) if resident.tiles.is_none() => {
                     let input = placer.new_input(
+                        ty,
                         Role::Resident {
                             is_updated: resident.is_updated,
                         },
                         name,
                     );
-                    placer.chip.promised_bytes += ty.bytes();
+                    placer.chip.promised_bytes += input.ty.bytes();
                     given.push(Given::Array(input.clone()));
-                    Array::source(ty, Source::Input(input), is_shared)
+                    Array::of_input(&input, is_shared)
                 }
                 resident => {
                     let input = placer.b.input(ty);
@@ -149,13 +113,12 @@ impl Walk<'_> {
     fn finish(mut self, given: &[Given], outputs: Vec<Value>) -> Result<Module> {
         let mut residents = self.module.residents.clone();
         let mut inputs = Vec::new();
-        for (index, (given, &original)) in given.iter().zip(&self.module.main.inputs).enumerate() {
+        for (index, given) in given.iter().enumerate() {
             inputs.push(match given {
                 Given::AsItWas(input) => *input,
                 Given::Array(input) => {
-                    let ty = self.module.values.ty(original).clone();
-                    let like = Array::source(ty.clone(), Source::Input(input.clone()), false);
-                    let Settled { rows, layout } = self.placer.settled(input, &like)?;
+                    let ty = input.ty.clone();
+                    let Settled { rows, layout } = self.placer.settled(input, None)?;
                     let resident = &mut residents[self
                         .module
                         .residents
@@ -206,10 +169,8 @@ impl Walk<'_> {
                 return Err(Error::Cancelled);
             }
             let operands = self.find(&node.operands)?;
-            if node.regions.is_empty() {
-                // What dies here is then held by its operation alone, which may overwrite it.
-                self.forget(&dying);
-            }
+            // What dies here is then held by its operation alone, which may overwrite it.
+            self.forget(&not_used_inside(node, &dying));
             self.placer.b.origin = node.origin.clone();
             let results = self.node(node, operands, &region.nodes[index + 1..]);
             let results = results.map_err(|error| {
@@ -218,7 +179,13 @@ impl Walk<'_> {
             self.define(&node.results, results);
             self.forget(&dying);
         }
-        self.find(&region.outputs)
+        let outputs = self.find(&region.outputs)?;
+        self.forget(&region.inputs);
+        region
+            .nodes
+            .iter()
+            .for_each(|node| self.forget(&node.results));
+        Ok(outputs)
     }
 
     fn node(&mut self, node: &Node, operands: Vec<Array>, later: &[Node]) -> Result<Vec<Array>> {
@@ -248,6 +215,9 @@ impl Walk<'_> {
                 placer.hand_placed(named)
             }
             Op::Step(step) => return self.step(node, step, &operands),
+            Op::Repeat(head) => return self.repeat(node, head, operands),
+            Op::While { .. } => return self.repeat_while(node, operands),
+            Op::Switch => return self.switch(node, &operands[0]),
             other => {
                 return Err(Error::invalid(format!(
                     "`{other}` cannot be placed yet, with {} nodes to go",

@@ -2,6 +2,7 @@
 //! that the block reads. If a reduced axis is cut, the tiles' totals are an array to reduce in a further round.
 
 mod choice;
+mod over_time;
 mod vertex;
 
 use super::Placer;
@@ -153,6 +154,9 @@ impl Placer {
         destination: Option<&Input>,
     ) -> Result<Array> {
         let sharing = self.share_out(fused, &operands, destination)?;
+        if let Some(bands) = self.bands_for(fused, &operands, &sharing) {
+            return self.map_in_bands(fused, operands, bands);
+        }
         let totals = sharing.cut_of_totals(fused);
         let (parts, shape) = (totals.shape[0], fused.result_shape());
         if parts == 1 {
