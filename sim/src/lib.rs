@@ -25,7 +25,6 @@
 compile_error!("the simulator needs a 64-bit little-endian host; quartile-core has no such limit");
 
 pub mod array;
-#[allow(dead_code, reason = "some operations cannot be placed yet")]
 mod compiler;
 mod graph;
 pub mod linalg;

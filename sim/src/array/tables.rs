@@ -48,6 +48,7 @@ impl Job {
         let rounds = own.div_ceil(at_once.max(1));
         Share {
             dtype: as_field(self.dtype),
+            layers: 1,
             block,
             indices: own.div_ceil(rounds),
         }
@@ -451,6 +452,7 @@ impl Arrays<'_> {
             let firsts = self.one_each(DataType::Int32, &layout.tiles, |_| 0)?;
             let share = Share {
                 dtype: as_field(ty.dtype),
+                layers: 1,
                 block: grid.block,
                 indices: height,
             };

@@ -94,3 +94,43 @@ fn a_loop_carries_slices_and_stacks_arrays() -> Result<()> {
     assert_eq!(*outputs.get("sums")?, HostTensor::new(&expected)?);
     Ok(())
 }
+
+#[test]
+fn a_table_that_is_also_a_weight_stays_where_the_product_wants_it() -> Result<()> {
+    use crate::array::{ArrayOp, Product};
+    use crate::ndarray::Array2;
+
+    let numbers =
+        Array2::from_shape_fn([2003, 250], |(row, column)| ((7 * row + column) % 5) as f32);
+    let mut builder = ProgramBuilder::default();
+    let table =
+        builder.resident_array("table", TensorType::new(DataType::Float32, numbers.shape()))?;
+    let token = builder.input("token", TensorType::new(DataType::Int32, &[]))?;
+    let row = builder.array(ArrayOp::Take, &[table, token])?;
+    let scores = builder.array(
+        ArrayOp::Matmul {
+            product: Product::default(),
+        },
+        &[table, row],
+    )?;
+    builder.rename(scores, "scores")?;
+
+    let plan = Plan::new(&builder.finish(&[scores])?, Device::Gc200)?;
+    let outputs = plan.run(
+        &[
+            ("table", HostTensor::new(&numbers)?),
+            ("token", HostTensor::new(1234)?),
+        ],
+        &RunOptions::default(),
+    )?;
+    assert_eq!(
+        *outputs.get("scores")?,
+        HostTensor::new(&numbers.dot(&numbers.row(1234)))?
+    );
+    let moves = plan.report().implicit_moves;
+    assert!(
+        moves.iter().all(|moved| !moved.value.starts_with("table")),
+        "{moves:#?}"
+    );
+    Ok(())
+}

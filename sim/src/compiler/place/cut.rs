@@ -139,8 +139,17 @@ impl Cut {
             .collect()
     }
 
+    /// How many times each block is there.
+    pub fn copies(&self) -> usize {
+        self.outer
+            .iter()
+            .filter(|digit| digit.stride == 0)
+            .map(|digit| digit.length)
+            .product()
+    }
+
     pub fn has_copies(&self) -> bool {
-        self.outer.iter().any(|digit| digit.stride == 0)
+        self.copies() > 1
     }
 
     /// For each block, the sum of the values of its outer digits, each times its weight.

@@ -13,9 +13,11 @@ mod fresh;
 mod loops;
 mod maps;
 mod moves;
+mod products;
 mod sequences;
 mod sources;
 mod steps;
+mod tables;
 mod uses;
 mod views;
 mod walk;
@@ -53,6 +55,7 @@ struct Placer {
     /// Constants and resident arrays, which fill their tiles even after their last use.
     permanent: Vec<Rc<Blocks>>,
     fresh_blocks: FxHashMap<fresh::Request, Vec<usize>>,
+    splits: FxHashMap<products::Problem, Option<products::Split>>,
 }
 
 impl Placer {
@@ -64,6 +67,7 @@ impl Placer {
             hoisted: Vec::new(),
             permanent: Vec::new(),
             fresh_blocks: FxHashMap::default(),
+            splits: FxHashMap::default(),
         }
     }
 }

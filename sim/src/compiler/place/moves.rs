@@ -7,7 +7,7 @@ use super::array::{Array, Blocks, Kind, Source};
 use super::chip::Layout;
 use super::cut::Cut;
 use super::fresh::Request;
-use super::views::{is_filling, padded_shape};
+use super::views::is_filling;
 use crate::compiler::ir::{Fused, Value};
 use crate::compiler::shapes::{elements, with_length};
 use crate::program::{self, Annotation, Cause};
@@ -125,41 +125,41 @@ impl Placer {
         self.moved(value, layout, cause)
     }
 
-    /// The same, with zeros as its padding.
+    /// The same, with zeros as the padding along one axis of the layout's cut.
     pub fn zero_padded_rows(
         &mut self,
         x: &Array,
         layout: &Layout,
+        axis: usize,
         cause: Cause,
     ) -> Result<Rc<Blocks>> {
         if x.unsettled().is_some() {
             self.settle(x, Some(layout))?;
         }
-        let padded_axes = layout.cut.padded_axes();
-        if padded_axes.is_empty()
-            || x.found()
-                .is_some_and(|found| found.is_in(layout) && found.blocks.has_zero_padding)
-        {
+        let length = layout.cut.padded_length(axis);
+        let is_ready = x
+            .found()
+            .is_some_and(|found| found.is_in(layout) && found.blocks.has_zero_padding);
+        if is_ready || length == x.shape()[axis] {
             return self.rows(x, layout, cause);
         }
-        let mut x = self.reshape(x, &layout.cut.shape)?;
-        for axis in padded_axes {
-            let margin = with_length(
-                x.shape(),
-                axis,
-                layout.cut.padded_length(axis) - layout.cut.shape[axis],
-            );
-            let zeros = self.full(&x.ty.with_shape(&margin), 0.0)?;
-            x = self.concatenate(&[x, zeros], axis)?;
-        }
+        let padded = self.zero_padded(x, axis, length)?;
         self.rows(
-            &x,
+            &padded,
             &layout.with_cut(Cut {
-                shape: padded_shape(&layout.cut),
+                shape: padded.shape().into(),
                 ..layout.cut.clone()
             }),
             cause,
         )
+    }
+
+    /// With zeros after its elements, up to this length along an axis.
+    pub fn zero_padded(&mut self, x: &Array, axis: usize, length: usize) -> Result<Array> {
+        let margin =
+            x.ty.with_shape(&with_length(x.shape(), axis, length - x.shape()[axis]));
+        let zeros = self.full(&margin, 0.0)?;
+        self.concatenate(&[x.clone(), zeros], axis)
     }
 
     /// Copies a value on tiles into a layout: before the loops in which it does not change, if there is room.

@@ -18,6 +18,15 @@ use crate::{Error, Result, TensorType};
 /// A block that fills less of a tile than this share does not crowd it, however few tiles have one.
 const SMALL_SHARE: usize = 32;
 
+/// Beyond a quarter of an array's own bytes.
+const ALLOWED_PADDING_BYTES: usize = 4096;
+
+/// The bytes that an array which lasts may fill.
+pub struct Room {
+    pub on_each_tile: usize,
+    pub with_padding: usize,
+}
+
 /// The cut of the [base](Array::base) of an array that has this cut.
 fn cut_of_base(x: &Array, cut: Cut) -> Option<Cut> {
     match x.reordered() {
@@ -47,16 +56,22 @@ impl Role {
 }
 
 impl Placer {
+    /// The room for one of `count` arrays like `x` that share a cut.
+    pub fn room_for(&self, x: &Array, count: usize) -> Room {
+        let even = self.chip.even_share(count.saturating_mul(x.ty.bytes()));
+        Room {
+            on_each_tile: (even + even / 4).max(self.chip.tile_bytes() / SMALL_SHARE) / count,
+            with_padding: x.ty.bytes() + x.ty.bytes() / 4 + ALLOWED_PADDING_BYTES,
+        }
+    }
+
     /// Whether `count` arrays like `x` can stay in this cut for long.
     pub fn is_even_enough(&self, x: &Array, cut: &Cut, count: usize) -> bool {
-        let held = count
-            .saturating_mul(self.chip.blocks_each(cut) * cut.block_elements() * x.element_bytes());
-        let even = self.chip.even_share(count.saturating_mul(x.ty.bytes()));
-        let padded_bytes = cut.blocks() * cut.block_elements() * x.element_bytes();
-        let is_mostly_padding = padded_bytes > x.ty.bytes() * 3 / 2 + 4096;
+        let block_bytes = cut.block_elements() * x.element_bytes();
+        let room = self.room_for(x, count);
         !cut.has_copies()
-            && !is_mostly_padding
-            && held <= (even + even / 4).max(self.chip.tile_bytes() / SMALL_SHARE)
+            && self.chip.blocks_each(cut) * block_bytes <= room.on_each_tile
+            && cut.blocks() * block_bytes <= room.with_padding
     }
 
     /// The cut with the smallest blocks, for one of `count` arrays that each tile must have its part of.

@@ -67,8 +67,16 @@ impl Uses {
                 };
             }
         }
+        for node in region.nodes.iter().rev() {
+            if let Op::View(View::Reshape(_) | View::Transpose(_) | View::Bitcast(_)) = node.op {
+                let further = self.counts[node.results[0].index()].saturating_sub(1);
+                let count = &mut self.counts[node.operands[0].index()];
+                *count = count.saturating_add(further);
+            }
+        }
     }
 
+    /// Whether it has several uses, itself or through views that only reorder it.
     pub fn is_shared(&self, value: Value) -> bool {
         self.counts[value.index()] > 1
     }

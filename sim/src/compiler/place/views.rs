@@ -177,7 +177,7 @@ pub fn is_filling(x: &Array) -> bool {
     splits_words || x.ty.elements() > MOST_SENT_REPEATS * distinct.ty.elements()
 }
 
-pub fn padded_shape(cut: &Cut) -> Vec<usize> {
+fn padded_shape(cut: &Cut) -> Vec<usize> {
     (0..cut.shape.len())
         .map(|axis| cut.padded_length(axis))
         .collect()

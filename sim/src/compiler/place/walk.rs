@@ -51,6 +51,7 @@ pub fn place(module: &Module, device: Device, cancel: &Cancel) -> Result<Module>
             walk.expect(next, input);
         }
     }
+    walk.claim_weights()?;
     let results = walk.region(&module.main)?;
     let placer = &mut walk.placer;
     let mut placed_outputs = Vec::new();
@@ -136,6 +137,43 @@ impl Walk<'_> {
         Ok(self.placer.b.finish(inputs, outputs, residents))
     }
 
+    /// Lets products choose the homes of resident arrays before any other use can, such as a lookup in the same table.
+    fn claim_weights(&mut self) -> Result<()> {
+        let module = self.module;
+        let mut shown: FxHashMap<_, _> = module
+            .main
+            .inputs
+            .iter()
+            .copied()
+            .zip(self.find(&module.main.inputs)?)
+            .collect();
+        shown.retain(|&value, array| {
+            self.uses.is_shared(value) && matches!(array.unsettled(), Some(Source::Input(_)))
+        });
+        for node in &module.main.nodes {
+            for (side, operand) in node.operands.iter().enumerate().take(2) {
+                let Some(array) = shown
+                    .get(operand)
+                    .filter(|array| array.unsettled().is_some())
+                    .cloned()
+                else {
+                    continue;
+                };
+                match &node.op {
+                    Op::View(view @ (View::Reshape(_) | View::Transpose(_))) => {
+                        shown.insert(node.results[0], self.placer.view(view.clone(), &[array])?);
+                    }
+                    Op::Product(product) if product.tiles.is_none() => {
+                        let types = [0, 1].map(|side| module.values.ty(node.operands[side]));
+                        self.placer.claim(product, types, side, &array)?;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Notes that a value will have to be in the layout of an input.
     pub fn expect(&mut self, value: Value, input: &Rc<Input>) {
         self.destinations
@@ -205,6 +243,16 @@ impl Walk<'_> {
             Op::Iota { length } => placer.iota(*length)?,
             Op::Reverse { axes } => placer.reverse(&operands[0], axes)?,
             Op::Running { reducer, axis } => placer.running(&operands[0], *reducer, *axis)?,
+            Op::Product(product) => {
+                let result = placer.product(product, operands)?;
+                if self.uses.goes_straight_to_map(node.results[0], later) {
+                    result
+                } else {
+                    placer.summed_up(&result)?
+                }
+            }
+            Op::Take => placer.take(operands)?,
+            Op::Scatter(reducer) => placer.scatter(*reducer, operands)?,
             Op::Placed => Array::new(
                 operands[0].ty.clone(),
                 Kind::Stored(placer.stored(&operands[0])?),
@@ -218,12 +266,6 @@ impl Walk<'_> {
             Op::Repeat(head) => return self.repeat(node, head, operands),
             Op::While { .. } => return self.repeat_while(node, operands),
             Op::Switch => return self.switch(node, &operands[0]),
-            other => {
-                return Err(Error::invalid(format!(
-                    "`{other}` cannot be placed yet, with {} nodes to go",
-                    later.len()
-                )));
-            }
         };
         Ok(vec![result])
     }

@@ -88,12 +88,7 @@ impl Sharing {
 
 /// The same blocks, with their copies taken as distinct ones along a new first axis.
 pub fn stacked_copies(cut: &Cut) -> Cut {
-    let copies: usize = cut
-        .outer
-        .iter()
-        .filter(|digit| digit.stride == 0)
-        .map(|digit| digit.length)
-        .product();
+    let copies = cut.copies();
     let mut stride = copies;
     let mut shifted = |&digit: &Digit| {
         if digit.stride > 0 {

@@ -26,20 +26,27 @@ pub(in super::super) const FAMILIES: &[Family] = &[
 #[doc(hidden)]
 pub struct Share {
     pub dtype: DataType,
+    /// The block is so many matrices, one after another, and an index names a row of each.
+    pub layers: usize,
     pub block: [usize; 2],
     pub indices: usize,
 }
 
 impl Share {
     fn table(self) -> TensorType {
-        TensorType::new(self.dtype, &[self.block[0] * self.block[1]])
+        TensorType::new(self.dtype, &[self.layers * self.block[0] * self.block[1]])
     }
 
     fn picked(self) -> TensorType {
-        TensorType::new(self.dtype, &[self.indices * self.block[1]])
+        TensorType::new(self.dtype, &[self.layers * self.indices * self.block[1]])
     }
 
     fn indexing(self, equation: Equation) -> Checked<Equation> {
+        let equation = if self.layers > 1 {
+            equation.int("layers", attribute(self.layers)?)
+        } else {
+            equation
+        };
         Ok(equation
             .input("indices", TensorType::new(DataType::Int32, &[self.indices]))
             .input("first", TensorType::new(DataType::Int32, &[1]))
@@ -73,13 +80,13 @@ impl Share {
     /// The slots are those of `popops::MultiSlice`, and the workers share the indices.
     pub fn lookup_cycles(self) -> usize {
         let each = 19 + 2 * vectors(self.block[1], self.dtype);
-        LAUNCH + SLOT * (30 + per_worker(self.indices) * each)
+        LAUNCH + SLOT * (30 + per_worker(self.layers * self.indices) * each)
     }
 
     /// Those of `popops::MultiUpdateOp`. Indices may be equal, so every worker takes them all, and part of each row.
     pub fn update_cycles(self) -> usize {
         let each = 8 + 3 * per_worker(self.block[1]);
-        LAUNCH + SLOT * (32 + self.indices * each)
+        LAUNCH + SLOT * (32 + self.layers * self.indices * each)
     }
 }
 
@@ -94,15 +101,27 @@ impl Indexing {
     fn bind(signature: &mut Signature, dtype: DataType) -> Checked<Self> {
         let columns = signature.count("columns")?;
         let elements: usize = signature.shape("table")?.iter().product();
+        let has_layers = signature.int_names().any(|name| name == "layers");
+        let layers = if has_layers {
+            signature.count("layers")?
+        } else {
+            1
+        };
         require!(
             columns > 0 && elements.is_multiple_of(columns),
             "attribute `columns` is {columns}, which does not divide the {elements} elements of `table`"
+        );
+        let rows = elements / columns;
+        require!(
+            layers > 0 && rows.is_multiple_of(layers),
+            "attribute `layers` is {layers}, which does not divide the {rows} rows of `table`"
         );
         let indices = signature.input("indices", None)?;
         Ok(Self {
             share: Share {
                 dtype,
-                block: [elements / columns, columns],
+                layers,
+                block: [rows / layers, columns],
                 indices: indices.len(),
             },
             indices,
@@ -110,12 +129,16 @@ impl Indexing {
         })
     }
 
-    /// Where the row of an index starts in the block, if it is there.
+    /// For each layer and then each index, where that row starts in the block, if it is there.
     #[inline(always)]
-    fn start(self, index: i32, first: i32) -> Option<usize> {
+    fn starts(self, indices: &[i32], first: i32) -> impl Iterator<Item = Option<usize>> {
         let [rows, columns] = self.share.block;
-        let row = index.wrapping_sub(first).cast_unsigned() as usize;
-        (row < rows).then(|| row * columns)
+        let start = move |layer: usize, index: i32| {
+            let row = index.wrapping_sub(first).cast_unsigned() as usize;
+            (row < rows).then(|| (layer * rows + row) * columns)
+        };
+        (0..self.share.layers)
+            .flat_map(move |layer| indices.iter().map(move |&index| start(layer, index)))
     }
 }
 
@@ -132,8 +155,8 @@ fn bind_lookup(signature: &mut Signature) -> Checked<Kernel> {
             let first = fields.read(indexing.first)?[0];
             let out = fields.write(out)?;
             bytemuck::fill_zeroes(out);
-            for (row, &index) in out.chunks_exact_mut(columns).zip(fields.read(indexing.indices)?) {
-                if let Some(start) = indexing.start(index, first) {
+            for (row, start) in out.chunks_exact_mut(columns).zip(indexing.starts(fields.read(indexing.indices)?, first)) {
+                if let Some(start) = start {
                     row.copy_from_slice(&table[start..][..columns]);
                 }
             }
@@ -179,12 +202,9 @@ fn updating<T: Element>(
     Ok(Kernel::new(move |fields| {
         let table = fields.write(table)?;
         let first = fields.read(indexing.first)?[0];
-        for (row, &index) in fields
-            .read(updates)?
-            .chunks_exact(columns)
-            .zip(fields.read(indexing.indices)?)
-        {
-            let Some(start) = indexing.start(index, first) else {
+        let starts = indexing.starts(fields.read(indexing.indices)?, first);
+        for (row, start) in fields.read(updates)?.chunks_exact(columns).zip(starts) {
+            let Some(start) = start else {
                 continue;
             };
             for (old, &new) in table[start..].iter_mut().zip(row) {

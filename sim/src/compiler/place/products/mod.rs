@@ -1,0 +1,478 @@
+//! Matrix products on the matrix unit: choose a [`split`], hand out the blocks of the [`panels`], multiply, and bring
+//! the partials together.
+
+mod panels;
+mod split;
+
+use std::rc::Rc;
+
+use self::panels::Panels;
+use self::split::{COLUMNS, DEPTH, ROWS, Resident, opposite};
+pub use self::split::{Problem, Split};
+use super::Placer;
+use super::array::{Array, Blocks, Kind, Role, Source};
+use super::bands::{Banded, Outcome};
+use super::chip::Layout;
+use super::cut::Cut;
+use super::sequences::combining;
+use crate::compiler::ir::{Fused, Product, Value, View};
+use crate::compiler::shapes::with_length;
+use crate::program::{self, Annotation, Cause, Digit, Tiles};
+use crate::vertex::builtin::arrays::fold::Reducer;
+use crate::{DataType, Error, Result, TensorType};
+
+/// The share of a tile that a product may use for its blocks and partials: Poplar's `availableMemoryProportion`.
+const WORKING_SHARE: f64 = 0.6;
+/// Less working memory is rounded down to a multiple of this, so that few searches are made.
+const WORKING_STEP: usize = 8 * 1024;
+
+/// A product whose split is known. If that is transposed, the sides have changed places already.
+struct Job<'p> {
+    product: &'p Product,
+    panels: Panels,
+    tiles: Tiles,
+    /// Without the zeros that fill a word.
+    depth: usize,
+    /// The operands that come after the two matrices, as the unit or the decoding takes them.
+    scales: Vec<Value>,
+}
+
+impl Placer {
+    /// The result may still be partials, which the next operation can sum as it reads them.
+    pub fn product(&mut self, product: &Product, operands: Vec<Array>) -> Result<Array> {
+        let Some(pool) = &product.tiles else {
+            return self.multiply(product, operands);
+        };
+        let whole_chip = std::mem::replace(&mut self.chip.pool, pool.clone());
+        let result = self
+            .multiply(product, operands)
+            .and_then(|result| self.summed_up(&result));
+        self.chip.pool = whole_chip;
+        result
+    }
+
+    /// Gives a resident operand that has no home yet the one that a product will want, if it can stay there.
+    pub fn claim(
+        &mut self,
+        product: &Product,
+        types: [&TensorType; 2],
+        side: usize,
+        operand: &Array,
+    ) -> Result<()> {
+        if let Some((_, layout)) = self.staying_split(product, types, side, operand) {
+            self.settle(operand, Some(&layout))?;
+        }
+        Ok(())
+    }
+
+    fn multiply(&mut self, product: &Product, mut operands: Vec<Array>) -> Result<Array> {
+        let mut scales = operands.split_off(2);
+        let (split, tiles) = self.choose_split(product, &operands)?;
+        if split.is_transposed {
+            operands.reverse();
+            scales.reverse();
+        }
+        let panels = Panels {
+            split,
+            form: product.form,
+            batch: operands[0].shape()[0],
+        };
+        let depth = operands[0].shape()[DEPTH];
+        let scales = scales
+            .iter()
+            .map(|scale| self.scale_for(product, scale, &tiles))
+            .collect::<Result<_>>()?;
+        let result = self.passes(
+            &Job {
+                product,
+                panels,
+                tiles,
+                depth,
+                scales,
+            },
+            operands,
+        )?;
+        if split.is_transposed {
+            self.transpose(&result, &[0, 2, 1])
+        } else {
+            Ok(result)
+        }
+    }
+
+    fn scale_for(&mut self, product: &Product, scale: &Array, tiles: &Tiles) -> Result<Value> {
+        if product.form.takes_fp8() {
+            let cut = Cut::new(&[1], &[Digit::copies(tiles.len())], &[]);
+            return Ok(self
+                .rows(
+                    scale,
+                    &Layout {
+                        cut,
+                        tiles: tiles.clone(),
+                    },
+                    Cause::Broadcast,
+                )?
+                .rows);
+        }
+        match scale.base().kind {
+            Kind::Source {
+                source: Source::Host {
+                    is_constant: true, ..
+                },
+                ..
+            } => self.as_it_is(scale),
+            _ => self.on_tiles(scale),
+        }
+    }
+
+    fn choose_split(&mut self, product: &Product, operands: &[Array]) -> Result<(Split, Tiles)> {
+        let types = [&operands[ROWS].ty, &operands[COLUMNS].ty];
+        let larger = if types[ROWS].bytes() > types[COLUMNS].bytes() {
+            ROWS
+        } else {
+            COLUMNS
+        };
+        for side in [larger, opposite(larger)] {
+            if let Some((split, layout)) = self.staying_split(product, types, side, &operands[side])
+            {
+                return Ok((split, layout.tiles));
+            }
+        }
+        let split = self.best_split(product, types, None).ok_or_else(|| {
+            Error::invalid(format!(
+                "a product of {} by the transpose of {} is many times too large for the tiles",
+                types[0], types[1]
+            ))
+        })?;
+        Ok((
+            split,
+            self.chip
+                .take(types[0].shape[0] * split.instances(), usize::MAX),
+        ))
+    }
+
+    /// The best split, and the layout of one operand in it, if that operand can lie so for good.
+    fn staying_split(
+        &mut self,
+        product: &Product,
+        types: [&TensorType; 2],
+        side: usize,
+        operand: &Array,
+    ) -> Option<(Split, Layout)> {
+        let stack = match &operand.base().kind {
+            Kind::Source {
+                source: Source::Input(input),
+                ..
+            } if input.role != Role::Carried => input.role.stacked(),
+            &Kind::Source {
+                source: Source::Host { value, .. },
+                ..
+            } if self.b.depth_of(value) < self.b.depth() => 1,
+            _ => return None,
+        };
+        let room = self.room_for(operand, stack);
+        let resident = Resident {
+            side,
+            most_bytes_each: room.on_each_tile,
+            most_bytes: room.with_padding,
+        };
+        let split = self.best_split(product, types, Some(resident))?;
+        let problem = self.problem(product, types, Some(resident));
+        let problem = if split.is_transposed {
+            problem.transposed()
+        } else {
+            problem
+        };
+        let panels = Panels {
+            split,
+            form: product.form,
+            batch: problem.batch,
+        };
+        let cut = panels.operand_cut(problem.staying_side(split)?, operand.shape());
+        let layout = match operand.unsettled() {
+            Some(_) => self.chip.lay_out(cut, operand.element_bytes()),
+            None => operand
+                .found()
+                .filter(|found| found.cut == cut.canonical())?
+                .blocks
+                .layout
+                .with_cut(cut),
+        };
+        Some((split, layout))
+    }
+
+    fn problem(
+        &self,
+        product: &Product,
+        [left, right]: [&TensorType; 2],
+        resident: Option<Resident>,
+    ) -> Problem {
+        Problem {
+            batch: left.shape[0],
+            lengths: [left.shape[1], right.shape[1], left.shape[2]],
+            form: product.form,
+            right: if product.form.takes_fp8() {
+                product.form.operand
+            } else {
+                right.dtype
+            },
+            device: self.chip.device,
+            tiles: self.chip.tiles(),
+            working_bytes: (WORKING_SHARE * self.chip.tile_bytes() as f64) as usize,
+            resident,
+        }
+    }
+
+    fn best_split(
+        &mut self,
+        product: &Product,
+        types: [&TensorType; 2],
+        resident: Option<Resident>,
+    ) -> Option<Split> {
+        let roomy = self.problem(product, types, resident);
+        let split = *self
+            .splits
+            .entry(roomy)
+            .or_insert_with(|| roomy.best_split());
+        let result = TensorType::new(
+            product.result,
+            &[roomy.batch, roomy.lengths[ROWS], roomy.lengths[COLUMNS]],
+        );
+        // If the tiles overflow anyway, more passes would only hide why.
+        let Some(spare) = self
+            .chip
+            .spare_bytes()
+            .and_then(|spare| spare.checked_sub(self.chip.even_share(result.bytes())))
+        else {
+            return split;
+        };
+        // Rows do not pack perfectly, and layouts are not quite even.
+        let working_bytes = (spare - spare / 8) / WORKING_STEP * WORKING_STEP;
+        let tight = Problem {
+            working_bytes: working_bytes.clamp(WORKING_STEP, roomy.working_bytes),
+            ..roomy
+        };
+        match split {
+            Some(split) if !tight.has_room_for(split) => *self
+                .splits
+                .entry(tight)
+                .or_insert_with(|| tight.best_split()),
+            _ => split,
+        }
+    }
+
+    fn passes(&mut self, job: &Job, operands: Vec<Array>) -> Result<Array> {
+        let Panels { split, form, .. } = job.panels;
+        let band = split.band(form)[split.serial];
+        let mut sides = Vec::new();
+        for (side, operand) in operands.into_iter().enumerate() {
+            sides.push(self.in_words(job, side, operand)?);
+        }
+        if split.serial == DEPTH && split.passes > 1 {
+            let banded = sides
+                .into_iter()
+                .map(|array| Banded { array, axis: DEPTH })
+                .collect();
+            let sum = self.in_bands(
+                banded,
+                band,
+                Outcome::Carried(None),
+                &mut |placer, bands, sum| {
+                    let blocks = [
+                        placer.operand_blocks(job, ROWS, &bands[ROWS])?,
+                        placer.operand_blocks(job, COLUMNS, &bands[COLUMNS])?,
+                    ];
+                    let more = placer.one_pass(job, blocks, form.partial)?;
+                    let Some(sum) = sum else { return Ok(more) };
+                    placer.map(
+                        &Fused::new(more.shape(), combining(Reducer::Sum, form.partial)?),
+                        vec![sum, more],
+                        None,
+                    )
+                },
+            )?;
+            return self.cast(sum, job.product.result);
+        }
+        let cut_side = if split.serial == DEPTH {
+            ROWS
+        } else {
+            split.serial
+        };
+        let array = sides.remove(cut_side);
+        // The other side is sent once, and stays for all the passes.
+        let mut whole = Some(self.operand_blocks(job, opposite(cut_side), &sides.remove(0))?);
+        let band = if split.passes == 1 { usize::MAX } else { band };
+        self.in_bands(
+            vec![Banded { array, axis: 1 }],
+            band,
+            Outcome::Joined { axis: 1 + cut_side },
+            &mut |placer, mut bands, _| {
+                let own = placer.operand_blocks(job, cut_side, &bands.remove(0))?;
+                let other = if split.passes == 1 {
+                    whole.take()
+                } else {
+                    whole.clone()
+                };
+                let other =
+                    other.ok_or_else(|| Error::Bug("a product made a pass too many".into()))?;
+                placer.one_pass(
+                    job,
+                    if cut_side == ROWS {
+                        [own, other]
+                    } else {
+                        [other, own]
+                    },
+                    job.product.result,
+                )
+            },
+        )
+    }
+
+    /// An operand with its depth in whole words. To pick words apart is far cheaper here, where each element is on one
+    /// tile, than in every block that has it.
+    fn in_words(&mut self, job: &Job, side: usize, x: Array) -> Result<Array> {
+        let Panels { split, .. } = job.panels;
+        if split.parts[opposite(side)] == 1 {
+            return Ok(x);
+        }
+        if x.unsettled().is_some() {
+            self.settle(&x, None)?;
+        }
+        let per_word = (4 / x.element_bytes()).max(1);
+        let depth = x.shape()[DEPTH];
+        if depth.is_multiple_of(per_word) && has_whole_words(&x, per_word) {
+            return Ok(x);
+        }
+        let shape = with_length(x.shape(), DEPTH, depth.next_multiple_of(per_word));
+        let cut = self.fresh_cut(&shape);
+        let layout = self.chip.lay_out(cut, x.element_bytes());
+        let x = self.zero_padded(&x, DEPTH, shape[DEPTH])?;
+        Ok(Array::new(
+            x.ty.clone(),
+            Kind::Stored(self.rows(&x, &layout, Cause::Layout)?),
+        ))
+    }
+
+    /// Gives each instance its block of one side, in the order in which the unit takes it.
+    fn operand_blocks(&mut self, job: &Job, side: usize, x: &Array) -> Result<Operand> {
+        let layout = Layout {
+            cut: job.panels.operand_cut(side, x.shape()),
+            tiles: job.tiles.clone(),
+        };
+        let mut blocks = self.zero_padded_rows(x, &layout, DEPTH, Cause::Operand)?;
+        let form = job.panels.form;
+        if let (COLUMNS, false, [log2_scale]) = (side, form.takes_fp8(), &job.scales[..]) {
+            let decoded = self.step(
+                program::Op::FromFp8 {
+                    dtype: form.operand,
+                },
+                &[blocks.rows, *log2_scale],
+                Annotation::default(),
+            )?;
+            blocks = Rc::new(self.blocks(decoded, &layout));
+        }
+        Ok(Operand {
+            blocks,
+            length: x.shape()[1],
+            depth: x.shape()[DEPTH],
+        })
+    }
+
+    fn one_pass(
+        &mut self,
+        job: &Job,
+        [left, right]: [Operand; 2],
+        result: DataType,
+    ) -> Result<Array> {
+        let Panels { split, form, batch } = job.panels;
+        let shape = [batch, left.length, right.length];
+        let mut fields = vec![left.blocks.rows, right.blocks.rows];
+        fields.extend(job.scales.iter().filter(|_| form.takes_fp8()));
+        let annotation = Annotation {
+            useful_flops: Some(
+                shape
+                    .iter()
+                    .fold(2 * left.depth.min(job.depth) as u64, |flops, &length| {
+                        flops.saturating_mul(length as u64)
+                    }),
+            ),
+            report_note: job.product.note.map(Into::into),
+            ..Annotation::default()
+        };
+        let mut partials = self.run(
+            form.equation(split.groups)?,
+            &job.tiles,
+            &fields,
+            form.partial,
+            annotation,
+        )?;
+        drop((left, right));
+        let layout = Layout {
+            cut: job.panels.result_cut(&shape),
+            tiles: job.panels.owners(&job.tiles),
+        };
+        let count = split.parts[DEPTH];
+        if count > 1 {
+            let by_owner = job.panels.by_owner(&mut self.b, partials)?;
+            partials = self.hand_out(
+                by_owner,
+                &Vec::from_iter(0..layout.tiles.len()),
+                &layout.tiles,
+                Some(Cause::Partials),
+            )?;
+        }
+        let is_finished = count == 1 && result == form.partial;
+        let blocks = Blocks {
+            partials: (!is_finished).then_some(count),
+            ..self.blocks(partials, &layout)
+        };
+        Ok(Array::new(
+            TensorType::new(result, &shape),
+            Kind::Stored(Rc::new(blocks)),
+        ))
+    }
+
+    fn cast(&mut self, x: Array, dtype: DataType) -> Result<Array> {
+        use crate::vertex::builtin::map::{ElementOp, Expression, Term};
+        if x.ty.dtype == dtype {
+            return Ok(x);
+        }
+        let mut body = Expression::identity(x.ty.dtype);
+        body.push(Term::Apply(ElementOp::Cast(dtype), vec![0]))?;
+        self.map(&Fused::new(x.shape(), body), vec![x], None)
+    }
+}
+
+/// One side of a pass on its tiles, and its lengths without padding.
+#[derive(Clone)]
+struct Operand {
+    blocks: Rc<Blocks>,
+    length: usize,
+    depth: usize,
+}
+
+/// Whether so many neighbours along an array's last axis share a word in memory.
+fn has_whole_words(x: &Array, per_word: usize) -> bool {
+    if per_word == 1 {
+        return true;
+    }
+    if let Some(found) = x.found() {
+        let is_whole = |digit: &Digit| {
+            digit.axis + 1 == found.cut.shape.len()
+                && digit.stride == 1
+                && digit.length.is_multiple_of(per_word)
+        };
+        return found.cut.inner.last().is_some_and(is_whole);
+    }
+    let Kind::View(view, operands) = &x.kind else {
+        return true;
+    };
+    let last = x.shape().len().saturating_sub(1);
+    let keeps_them = match view {
+        View::Transpose(permutation) => permutation[last] == last,
+        View::Slice { start, strides, .. } => {
+            strides[last] == 1 && start[last].is_multiple_of(per_word)
+        }
+        View::Reshape(_) | View::Concatenate { .. } | View::Expand(_) | View::Bitcast(_) => true,
+    };
+    keeps_them && has_whole_words(&operands[0], per_word)
+}

@@ -1,0 +1,348 @@
+//! Gathers and scatters of rows. An exchange cannot depend on an index, so the table stays spread and the indices
+//! travel: each tile sees them, and works on the rows that it has.
+
+use super::array::{Array, Blocks};
+use super::bands::{Banded, Outcome};
+use super::chip::Layout;
+use super::cut::{Aligned, Cut, lengths};
+use super::fresh::Request;
+use super::maps::stacked_copies;
+use super::steps::as_field;
+use super::{EXCHANGE_CYCLES, Placer, cycles_to_move};
+use crate::compiler::ir::{Fused, View};
+use crate::compiler::shapes::{elements, with_length};
+use crate::program::{Annotation, Cause, Digit, Tiles};
+use crate::vertex::builtin::arrays::fold::Reducer;
+use crate::vertex::builtin::arrays::lookup::Share;
+use crate::vertex::builtin::map::{Expression, Reduction};
+use crate::{DataType, Error, Result};
+
+/// A tile takes only as many indices at a time as need this share of its memory, with their rows.
+const WORKING_SHARE: usize = 8;
+/// About what the exchanges and vertices of one more round take before their bytes.
+const ROUND_CYCLES: usize = 3 * EXCHANGE_CYCLES;
+/// A further copy of a table is worth making only for so many indices.
+const LEAST_INDICES: usize = 16;
+
+/// A way to share out the work on a table.
+#[derive(Clone)]
+struct Sharing {
+    /// Any copies that it makes each get some of the indices.
+    cut: Cut,
+    row_axis: usize,
+    /// If the table is in this cut already.
+    tiles: Option<Tiles>,
+}
+
+/// A sharing that has been chosen.
+struct Job {
+    table: Layout,
+    row_axis: usize,
+    /// What each tile does in one round.
+    share: Share,
+}
+
+impl Sharing {
+    /// The layout that a table has, if each of its blocks has a run of rows.
+    fn as_it_lies(table: &Array) -> Option<Self> {
+        let found = table.found()?;
+        let Aligned { cut, runs } = found.cut.aligned(table.shape())?;
+        let row_axis = runs[1].start;
+        let mut of_rows = cut.inner.iter().filter(|digit| digit.is_along(row_axis));
+        let has_a_run = runs[1].len() == 1 && of_rows.all(|digit| digit.stride == 1);
+        has_a_run.then(|| Self {
+            cut,
+            row_axis,
+            tiles: Some(found.blocks.layout.tiles.clone()),
+        })
+    }
+
+    /// A block as the vertex sees it.
+    fn share(&self, dtype: DataType, indices: usize) -> Share {
+        let inner = lengths(&self.cut.inner);
+        let (layers, block) = match self
+            .cut
+            .inner
+            .iter()
+            .position(|digit| digit.is_along(self.row_axis))
+        {
+            Some(place) => (
+                elements(&inner[..place]),
+                [inner[place], elements(&inner[place + 1..])],
+            ),
+            None => (1, [1, elements(&inner)]),
+        };
+        Share {
+            dtype: as_field(dtype),
+            layers,
+            block,
+            indices,
+        }
+    }
+}
+
+impl Job {
+    fn copies(&self) -> usize {
+        self.table.cut.copies()
+    }
+
+    /// The cut of the rows that `count` indices name. Tiles that differ only in their rows of the table have copies.
+    fn cut_of_rows(&self, count: usize) -> Cut {
+        let Self {
+            table,
+            row_axis,
+            share,
+        } = self;
+        let of_indices = |&digit: &Digit| match digit {
+            Digit {
+                stride: 0, length, ..
+            } => Digit::new(*row_axis, share.indices, length),
+            _ if digit.axis == *row_axis => Digit::copies(digit.length),
+            _ => digit,
+        };
+        let outer: Vec<_> = table.cut.outer.iter().map(of_indices).collect();
+        let mut inner = table.cut.inner.clone();
+        let place = inner.iter().position(|digit| digit.is_along(*row_axis));
+        inner.retain(|digit| !digit.is_along(*row_axis));
+        inner.insert(place.unwrap_or(0), Digit::new(*row_axis, 1, share.indices));
+        Cut::new(
+            &with_length(&table.cut.shape, *row_axis, count),
+            &outer,
+            &inner,
+        )
+    }
+
+    fn layout_of_indices(&self, count: usize) -> Layout {
+        self.table
+            .with_cut(self.cut_of_rows(count).with_axes(&[self.row_axis]))
+    }
+
+    /// The same for a round of only so many indices.
+    fn with_indices(&self, count: usize) -> Self {
+        Self {
+            table: self.table.clone(),
+            share: Share {
+                indices: count.div_ceil(self.copies()),
+                ..self.share
+            },
+            ..*self
+        }
+    }
+}
+
+impl Placer {
+    /// Rows and the rest in 1, 2, 4... parts, on as many tiles as there are or on few, in 1, 2, 4... copies.
+    fn sharings(&mut self, table: &Array, most_copies: usize) -> Vec<Sharing> {
+        let &[layers, rows, columns] = table.shape() else {
+            return Vec::new();
+        };
+        let doubling = |most: usize| (0..=most.max(1).ilog2()).map(|power| 1 << power);
+        let mut sharings = Vec::from_iter(Sharing::as_it_lies(table));
+        for copies in doubling(most_copies.min(self.chip.tiles())) {
+            let tiles = self.chip.tiles() / copies;
+            for most_blocks in doubling(tiles).chain([tiles]) {
+                let request = Request {
+                    shape: vec![layers, columns],
+                    reduced: Vec::new(),
+                    most_blocks,
+                };
+                let across = self
+                    .fresh_blocks
+                    .entry(request)
+                    .or_insert_with_key(Request::block);
+                let down = tiles / (layers.div_ceil(across[0]) * columns.div_ceil(across[1]));
+                for height in [rows, rows.div_ceil(down)] {
+                    let mut cut = Cut::grid(table.shape(), &[across[0], height, across[1]]);
+                    cut.outer
+                        .splice(..0, (copies > 1).then_some(Digit::copies(copies)));
+                    sharings.push(Sharing {
+                        cut,
+                        row_axis: 1,
+                        tiles: None,
+                    });
+                }
+            }
+        }
+        sharings
+    }
+
+    /// The quickest way to share a table out whose blocks do not crowd their tiles.
+    fn table_job(&mut self, table: &Array, indices: usize, updates: bool) -> Result<Job> {
+        let sharings = self.sharings(table, if updates { 1 } else { indices / LEAST_INDICES });
+        let spare = self.chip.spare_bytes().unwrap_or(usize::MAX);
+        let working_bytes = (self.chip.tile_bytes() / WORKING_SHARE)
+            .min(spare / 4)
+            .max(self.chip.tile_bytes() / 64);
+        let size = table.element_bytes();
+        let share_of = |sharing: &Sharing| {
+            let share = sharing.share(table.ty.dtype, 0);
+            let at_once = working_bytes / (size_of::<i32>() + share.layers * share.block[1] * size);
+            let own = indices.div_ceil(sharing.cut.copies());
+            Share {
+                indices: own.div_ceil(own.div_ceil(at_once.max(1))),
+                ..share
+            }
+        };
+        let room = self.room_for(table, 1).on_each_tile;
+        let price = |sharing: &Sharing| {
+            let share = share_of(sharing);
+            let block_bytes =
+                self.chip.blocks_each(&sharing.cut) * sharing.cut.block_elements() * size;
+            let words = share.indices * (share.layers * share.block[1] * size).div_ceil(4);
+            let work = match (updates, share.block[0] < table.shape()[1]) {
+                (true, _) => share.update_cycles() + words,
+                (false, false) => share.lookup_cycles(),
+                (false, true) => share.lookup_cycles() + ROUND_CYCLES + 2 * words,
+            };
+            let rounds = indices.div_ceil(sharing.cut.copies() * share.indices);
+            let cycles = rounds
+                * (ROUND_CYCLES + share.indices + self.chip.blocks_each(&sharing.cut) * work);
+            let is_home = table.unsettled().is_some() && !sharing.cut.has_copies();
+            match sharing.tiles {
+                Some(_) => (0, cycles),
+                None if is_home => (block_bytes.saturating_sub(room), cycles),
+                None => (
+                    block_bytes.saturating_sub(room.max(working_bytes)),
+                    cycles + cycles_to_move(block_bytes),
+                ),
+            }
+        };
+        let best = sharings
+            .into_iter()
+            .min_by_key(price)
+            .ok_or_else(|| Error::Bug(format!("{} is no table", table.ty)))?;
+        let share = share_of(&best);
+        let table = match best.tiles {
+            Some(tiles) => Layout {
+                cut: best.cut,
+                tiles,
+            },
+            None => self.chip.lay_out(best.cut, size),
+        };
+        Ok(Job {
+            table,
+            row_axis: best.row_axis,
+            share,
+        })
+    }
+
+    pub fn take(&mut self, mut operands: Vec<Array>) -> Result<Array> {
+        let (indices, table) = (operands.remove(1), operands.remove(0));
+        let job = self.table_job(&table, indices.ty.elements(), false)?;
+        let blocks = self.rows(&table, &job.table, Cause::Layout)?;
+        let firsts = self.numbers_on(
+            &job.table.tiles,
+            DataType::Int32,
+            &job.table.cut.firsts(job.row_axis),
+        )?;
+        let at_once = job.copies() * job.share.indices;
+        self.in_bands(
+            vec![Banded {
+                array: indices,
+                axis: 0,
+            }],
+            at_once,
+            Outcome::Joined { axis: 1 },
+            &mut |placer, bands, _| {
+                let count = bands[0].ty.elements();
+                let job = job.with_indices(count);
+                let indices = placer
+                    .rows(&bands[0], &job.layout_of_indices(count), Cause::Broadcast)?
+                    .rows;
+                let fields = [blocks.rows, indices, firsts];
+                let found = placer.run(
+                    job.share.lookup_equation()?,
+                    &job.table.tiles,
+                    &fields,
+                    table.ty.dtype,
+                    Annotation::default(),
+                )?;
+                let layout = job.table.with_cut(stacked_copies(&job.cut_of_rows(count)));
+                let shape = with_length(table.shape(), 1, count);
+                let found = Blocks {
+                    are_totals: true,
+                    ..placer.blocks(found, &layout)
+                };
+                let found = placer.array_of(found, &[&layout.cut.shape[..1], &shape].concat());
+                let merged = placer.merged(found)?;
+                placer.reshape(&merged, &shape)
+            },
+        )
+    }
+
+    /// One tile of those down a table has each row, and the others have left zeros. They are along the first axis.
+    fn merged(&mut self, found: Array) -> Result<Array> {
+        if found.shape()[0] == 1 {
+            return Ok(found);
+        }
+        let dtype = found.ty.dtype;
+        let unsigned = [DataType::Uint8, DataType::Uint16, DataType::Uint32]
+            [found.element_bytes().ilog2() as usize];
+        let bits = self.view(View::Bitcast(unsigned), &[found])?;
+        let merging = Fused::new(bits.shape(), Expression::identity(unsigned));
+        let merged = self.map(
+            &merging.reducing(vec![0], Reduction::unfinished(Reducer::Bits, unsigned)),
+            vec![bits],
+            None,
+        )?;
+        self.view(View::Bitcast(dtype), &[merged])
+    }
+
+    pub fn scatter(&mut self, reducer: Option<Reducer>, mut operands: Vec<Array>) -> Result<Array> {
+        let (updates, indices, table) =
+            (operands.remove(2), operands.remove(1), operands.remove(0));
+        let job = self.table_job(&table, indices.ty.elements(), true)?;
+        let placed = Array::new(
+            table.ty.clone(),
+            super::array::Kind::Stored(self.rows(&table, &job.table, Cause::Layout)?),
+        );
+        drop(table);
+        let firsts = self.numbers_on(
+            &job.table.tiles,
+            DataType::Int32,
+            &job.table.cut.firsts(job.row_axis),
+        )?;
+        let banded = vec![
+            Banded {
+                array: indices,
+                axis: 0,
+            },
+            Banded {
+                array: updates,
+                axis: 1,
+            },
+        ];
+        self.in_bands(
+            banded,
+            job.share.indices,
+            Outcome::Carried(Some(placed)),
+            &mut |placer, bands, table| {
+                let table = table.ok_or_else(|| Error::Bug("a scatter has no table".into()))?;
+                let count = bands[0].ty.elements();
+                let job = job.with_indices(count);
+                let old = placer.rows(&table, &job.table, Cause::Layout)?.rows;
+                let indices = placer
+                    .rows(&bands[0], &job.layout_of_indices(count), Cause::Broadcast)?
+                    .rows;
+                let updates = placer
+                    .rows(
+                        &bands[1],
+                        &job.table.with_cut(job.cut_of_rows(count)),
+                        Cause::Broadcast,
+                    )?
+                    .rows;
+                let ty = table.ty.clone();
+                drop(table);
+                let fields = [old, indices, firsts, updates];
+                let new = placer.run(
+                    job.share.update_equation(reducer)?,
+                    &job.table.tiles,
+                    &fields,
+                    ty.dtype,
+                    Annotation::default(),
+                )?;
+                Ok(placer.array_of(placer.blocks(new, &job.table), &ty.shape))
+            },
+        )
+    }
+}
