@@ -1,6 +1,6 @@
 //! One block of attention on arrays that place themselves, with its products in `f16` and then in fp8.
 
-use quartile_sim::array::{Placer, Product};
+use quartile_sim::array::Product;
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::{Array2, ArrayD};
 use quartile_sim::{DataType, Device, Graph, Report, Result, Session};
@@ -11,7 +11,7 @@ const WIDTH: usize = 128;
 
 fn attention(product: Product) -> Result<(ArrayD<f32>, Report)> {
     let graph = Graph::new();
-    graph.place_with(Placer::new(Device::C600));
+
     let mut random = fastrand::Rng::with_seed(1);
     let mut matrix = |name, rows, size: f32| -> Result<_> {
         let values = Array2::from_shape_simple_fn((rows, WIDTH), || {

@@ -29,7 +29,6 @@ mod tables;
 mod views;
 
 pub use crate::program::{ArrayOp, Product};
-pub(crate) use panels::Side;
 pub use placer::{Arrays, Placer};
 
 pub use crate::graph::arrays::{Array, Operand};

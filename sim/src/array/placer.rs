@@ -84,6 +84,7 @@ impl Placer {
     }
 
     /// Forgets the values that a builder has taken back.
+    #[allow(dead_code)]
     pub(crate) fn forget_since(&mut self, mark: &Mark) {
         self.blocks.retain(|&array, known| {
             known.retain(|blocks| !mark.precedes(blocks.rows));

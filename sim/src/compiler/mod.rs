@@ -16,6 +16,8 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 
+use std::num::NonZeroUsize;
+
 use self::ir::Module;
 use crate::{Cancel, Device, Error, Program, Result, ValueId};
 
@@ -23,6 +25,8 @@ use crate::{Cancel, Device, Error, Program, Result, ValueId};
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     pub device: Device,
+    /// Arrays may use only so many of its tiles.
+    pub most_tiles: Option<NonZeroUsize>,
     /// Values that a run is to return besides the outputs.
     pub kept: &'a [ValueId],
     pub cancel: &'a Cancel,
@@ -37,7 +41,7 @@ pub(crate) fn compile(program: &Program, target: Target) -> Result<Program> {
     check(&module, "import")?;
     dead::drop_dead(&mut module);
     check(&module, "dropping dead nodes")?;
-    let mut module = place::place(&module, target.device, target.cancel)?;
+    let mut module = place::place(&module, target)?;
     dead::drop_dead(&mut module);
     check(&module, "placement")?;
     export::export(&module)

@@ -1,5 +1,6 @@
 //! Values that stay on their tiles from run to run.
 
+use super::arrays::Array;
 use super::state::refused;
 use super::{Graph, Tensor};
 use crate::program::tile_list;
@@ -27,6 +28,21 @@ impl Graph {
         state.nodes[node].tiles = Some(tiles);
         state.variables.push((name.into(), value));
         Ok(Tensor { graph: self, node })
+    }
+
+    /// The same for an array, which lies on the tiles as its uses want it.
+    pub fn resident_array<'a>(&self, name: &str, data: impl IntoHost<'a>) -> Result<Array<'_>> {
+        let value = HostTensor::new(data)?.into_owned();
+        let mut state = self.state.borrow_mut();
+        state
+            .builder
+            .check_resident_array(name, value.tensor_type())
+            .map_err(refused)?;
+        let node = state.input(name, value.tensor_type().clone())?;
+        state.builder.make_resident(None, None);
+        state.variables.push((name.into(), value));
+        drop(state);
+        Ok(Tensor { graph: self, node }.array())
     }
 
     /// Says what a resident tensor becomes when a run ends. Made from it in place, `next` needs no more memory.

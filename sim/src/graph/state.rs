@@ -6,7 +6,6 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Operation;
-use crate::array::Placer;
 use crate::error::ensure;
 use crate::program::{Mark, Op, Tiles};
 use crate::{BuildError, Error, HostTensor, ProgramBuilder, Result, TensorType, ValueId};
@@ -22,7 +21,7 @@ pub(super) struct Node {
 #[derive(Debug)]
 pub(super) struct State {
     pub builder: ProgramBuilder,
-    pub placer: Placer,
+
     pub nodes: Vec<Node>,
     pub outputs: Vec<ValueId>,
     /// The streams that have been stored to.
@@ -43,7 +42,7 @@ impl Default for State {
     fn default() -> Self {
         Self {
             builder: ProgramBuilder::unnamed(),
-            placer: Placer::default(),
+
             nodes: Vec::new(),
             outputs: Vec::new(),
             stored: FxHashSet::default(),
@@ -86,7 +85,7 @@ impl State {
 
     pub fn shrink_to(&mut self, extent: &Extent) {
         self.builder.undo_to(&extent.mark);
-        self.placer.forget_since(&extent.mark);
+
         self.nodes.truncate(extent.nodes);
         self.operations.truncate(extent.operations);
         for id in self.tensors.drain(extent.tensors..) {

@@ -78,6 +78,7 @@ impl Plan {
         let kept = &lower::find_all(program, &options.keep)?;
         let target = compiler::Target {
             device: options.device,
+            most_tiles: options.array_tiles,
             kept,
             cancel: &options.cancel,
         };

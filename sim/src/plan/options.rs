@@ -1,5 +1,7 @@
 //! How to plan a program.
 
+use std::num::NonZeroUsize;
+
 use crate::{Cancel, Device};
 
 /// Settings for [`Plan::with_options`](crate::Plan::with_options).
@@ -7,6 +9,7 @@ use crate::{Cancel, Device};
 #[must_use]
 pub struct PlanOptions {
     pub(super) device: Device,
+    pub(super) array_tiles: Option<NonZeroUsize>,
     pub(super) keep: Vec<String>,
     pub(super) report_only: bool,
     pub(super) cancel: Cancel,
@@ -22,10 +25,18 @@ impl PlanOptions {
     }
 
     /// Makes a run also return the value with this name; for one in a loop, that of the last pass. This changes
-    /// no figure and no other output.
+    /// no other output, and no figure unless the value is an array that would have been fused away or dropped.
     pub fn keep(mut self, name: &str) -> Self {
         self.keep.push(name.into());
         self
+    }
+
+    /// Lets arrays use only the first so many tiles, which leaves the rest to steps that name their own.
+    pub fn array_tiles(self, count: NonZeroUsize) -> Self {
+        Self {
+            array_tiles: Some(count),
+            ..self
+        }
     }
 
     /// Stops when another thread sets this flag.

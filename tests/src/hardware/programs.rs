@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array, Array2, s};
-use quartile_sim::array::{Placer, Product};
+use quartile_sim::array::{ArrayOp, Product};
 use quartile_sim::half::f16;
 use quartile_sim::vertex::{ReduceOp, UnaryOp};
 use quartile_sim::{
@@ -209,9 +209,7 @@ pub(super) fn whole_product(dtype: DataType, size: usize, columns: usize) -> Res
     let a = builder.input("a", TensorType::new(dtype, &[size, size]))?;
     let b = builder.input("b", TensorType::new(dtype, &[size, columns]))?;
     let in_half = Product::default().half_partials(true);
-    let product = Placer::new(Device::Bow)
-        .on(&mut builder, "product")
-        .matmul(a, b, in_half)?;
+    let product = builder.array(ArrayOp::Matmul { product: in_half }, &[a, b])?;
     let plan = Plan::new(&builder.finish(&[product])?, Device::Bow)?;
     plan.check_runnable()?;
     Ok(plan.report().cycles.total as f64)

@@ -3,6 +3,7 @@
 #[doc(hidden)]
 pub mod convert;
 mod element;
+mod scalar_of;
 mod source;
 mod tensor;
 mod tensor_type;

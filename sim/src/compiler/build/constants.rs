@@ -5,44 +5,12 @@ use std::sync::Arc;
 use super::Builder;
 use crate::compiler::ir::{Constant, Op, Value, View};
 use crate::compiler::shapes::{around, offsets, permuted, with_length};
-use crate::error::ensure;
-use crate::fp8::{Encoder, Format};
-use crate::host::{convert, element_size};
+use crate::host::element_size;
 use crate::vertex::builtin::map::dense_strides;
-use crate::{DataType, Error, HostTensor, Result, TensorType};
+use crate::{DataType, HostTensor, Result, TensorType};
 
 /// Larger results are left to the tiles, as each new constant stays in their memory.
 pub(super) const MOST_FOLDED: usize = 1024;
-
-fn bytes_of(value: f64, dtype: DataType) -> Result<Vec<u8>> {
-    macro_rules! whole {
-        ($type:ty) => {{
-            ensure!(
-                f64::from(value as $type) == value,
-                "{dtype} cannot hold {value}"
-            );
-            (value as $type).to_le_bytes().to_vec()
-        }};
-    }
-    Ok(match (dtype, Format::of(dtype)) {
-        (_, Some(format)) => vec![Encoder::new(format).encode(value)],
-        (DataType::Float32 | DataType::Float16, _) => {
-            convert::elements(DataType::Float64, &value.to_le_bytes(), dtype)?
-        }
-        (DataType::Int32, _) => whole!(i32),
-        (DataType::Uint32, _) => whole!(u32),
-        (DataType::Int16, _) => whole!(i16),
-        (DataType::Uint16, _) => whole!(u16),
-        (DataType::Int8, _) => whole!(i8),
-        (DataType::Uint8, _) => whole!(u8),
-        (DataType::Bool, _) if value == 0.0 || value == 1.0 => vec![value as u8],
-        _ => {
-            return Err(Error::invalid(format!(
-                "{dtype} cannot hold {value} on a tile"
-            )));
-        }
-    })
-}
 
 /// The bytes of the elements at these offsets.
 fn picked(data: &HostTensor, offsets: &[usize]) -> Vec<u8> {
@@ -88,8 +56,7 @@ impl Builder {
 
     /// An array whose elements are all `value`.
     pub fn full(&mut self, dtype: DataType, shape: &[usize], value: f64) -> Result<Value> {
-        let ty = TensorType::new(dtype, &vec![1; shape.len()]);
-        let one = self.constant(HostTensor::from_bytes(ty, bytes_of(value, dtype)?)?)?;
+        let one = self.constant(HostTensor::scalar_of(dtype, value)?)?;
         self.expand(one, shape)
     }
 

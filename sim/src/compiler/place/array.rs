@@ -26,8 +26,8 @@ pub struct Contents {
 
 pub enum Kind {
     Stored(Rc<Blocks>),
-    /// A value that the user's own steps have put where it is, or an empty one.
-    HandPlaced(Value),
+    /// A value that the user's own steps have put where it is, or an empty one. Some are known to be rows on tiles.
+    HandPlaced(Value, Option<Rc<Blocks>>),
     /// Its first use chooses its home.
     Source {
         source: Source,
@@ -180,7 +180,7 @@ impl Array {
 
     pub fn found(&self) -> Option<Found> {
         let blocks = match &self.kind {
-            Kind::Stored(blocks) => blocks,
+            Kind::Stored(blocks) | Kind::HandPlaced(_, Some(blocks)) => blocks,
             Kind::Source { home, .. } => home.get()?,
             _ => {
                 let (view, operand) = self.reordered()?;
@@ -213,7 +213,7 @@ impl Array {
     pub fn is_hand_placed(&self) -> bool {
         match &self.kind {
             Kind::View(_, operands) => operands[0].is_hand_placed(),
-            kind => matches!(kind, Kind::HandPlaced(_)),
+            kind => matches!(kind, Kind::HandPlaced(..)),
         }
     }
 }

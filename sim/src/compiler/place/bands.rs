@@ -45,7 +45,11 @@ impl Placer {
         outcome: Outcome,
         pass: Pass,
     ) -> Result<Array> {
-        let length = operands[0].array.shape()[operands[0].axis];
+        let length = operands
+            .iter()
+            .map(|operand| operand.array.shape()[operand.axis])
+            .min()
+            .unwrap_or(0);
         let (joined_axis, mut carried) = match outcome {
             Outcome::Joined { axis } => (Some(axis), None),
             Outcome::Carried(initial) => (None, initial),

@@ -1,6 +1,7 @@
 //! How full each tile is at the point that placement has reached, and which tiles to use next.
 
 use std::cell::RefCell;
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
@@ -12,7 +13,7 @@ use crate::program::Tiles;
 /// Single numbers all go on the first tile, so that work on them needs no exchange.
 const MOST_SCALAR_BYTES: usize = 32;
 /// Tiles that are only this much fuller count as no worse, so that arrays of one shape tend to share their tiles.
-const SLACK_BYTES: usize = 2048;
+const SLACK_BYTES: usize = 512;
 
 /// A cut, and the tile of each of its blocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,10 +58,12 @@ impl Drop for Lease {
 }
 
 impl Chip {
-    pub fn new(device: Device) -> Self {
+    pub fn new(device: Device, most_tiles: Option<NonZeroUsize>) -> Self {
         Self {
             device,
-            pool: (0..device.tiles() as u16).collect(),
+            pool: (0..device.tiles() as u16)
+                .take(most_tiles.map_or(usize::MAX, NonZeroUsize::get))
+                .collect(),
             promised_bytes: 0,
             bytes_on: Rc::new(RefCell::new(vec![0; Device::most_tiles()])),
             lists: FxHashSet::default(),

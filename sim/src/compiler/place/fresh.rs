@@ -10,7 +10,9 @@ const LAST_AXIS_STEP: usize = 4;
 /// partial results. Along any other it counts as 1 longer.
 const EDGE: usize = 4;
 /// To cut the last axis or a reduced one costs a further exchange in each reduction, worth about this many elements.
-const COST_OF_CUTTING: f64 = 256.0;
+const COST_OF_CUTTING: usize = 256;
+/// The transpose of longer rows would be in too many pieces.
+const LONGEST_WHOLE_ROW: usize = 1024;
 /// So that each round of a reduction leaves much less to reduce.
 const LEAST_REDUCED: usize = 8;
 
@@ -67,19 +69,16 @@ impl Request {
             .from(0, self.most_blocks)
         };
         let (uncut, free) = (best_with(precious), best_with(Vec::new()));
-        let scale = self
-            .shape
-            .iter()
-            .filter(|&&length| length > 1)
-            .count()
-            .saturating_sub(2) as f64
-            + 1.0;
-        let mut block = if uncut.cost <= free.cost + scale * COST_OF_CUTTING {
-            uncut
+        let is_long = self.reduced.is_empty()
+            && self
+                .last_axis()
+                .is_some_and(|last| self.shape[last] > LONGEST_WHOLE_ROW);
+        let allowed = elements(&free.lengths) + elements(&free.lengths) / 32 + COST_OF_CUTTING;
+        let mut block = if !is_long && elements(&uncut.lengths) <= allowed {
+            uncut.lengths
         } else {
-            free
-        }
-        .lengths;
+            free.lengths
+        };
         block.reverse();
         block
     }

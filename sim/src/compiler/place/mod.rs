@@ -30,7 +30,6 @@ use self::array::Blocks;
 use self::chip::Chip;
 pub use self::walk::place;
 use super::build::Builder;
-use crate::Device;
 use crate::vertex::Registry;
 
 /// About what any exchange takes before its bytes. Like every estimate here, it guides choices and is in no report.
@@ -59,10 +58,10 @@ struct Placer {
 }
 
 impl Placer {
-    fn new(device: Device) -> Self {
+    fn new(chip: Chip) -> Self {
         Self {
             b: Builder::new(0),
-            chip: Chip::new(device),
+            chip,
             registry: Registry::default(),
             hoisted: Vec::new(),
             permanent: Vec::new(),

@@ -1,12 +1,15 @@
 //! Views of arrays, and the values that show arrays to steps.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::Placer;
 use super::array::{Array, Blocks, Kind, Source};
+use super::chip::Layout;
 use super::cut::{Cut, lengths};
 use crate::compiler::ir::{Value, View};
 use crate::compiler::shapes::{inverse, permuted};
+use crate::program::Tiles;
 use crate::{Result, TensorType};
 
 /// A longer chain of views is copied, which bounds its pieces.
@@ -54,7 +57,29 @@ impl Placer {
     }
 
     pub fn hand_placed(&self, value: Value) -> Array {
-        Array::new(self.b.ty(value).clone(), Kind::HandPlaced(value))
+        Array::new(self.b.ty(value).clone(), Kind::HandPlaced(value, None))
+    }
+
+    /// The same for a value that has one index of its first axis on each of these tiles.
+    pub fn hand_placed_rows(&mut self, value: Value, tiles: &Tiles) -> Result<Array> {
+        let ty = self.b.ty(value).clone();
+        if ty.elements() == 0 || ty.shape.first() != Some(&tiles.len()) {
+            return Ok(self.hand_placed(value));
+        }
+        let shape = [tiles.len(), ty.elements() / tiles.len()];
+        let layout = Layout {
+            cut: Cut::grid(&shape, &[1, shape[1]]),
+            tiles: tiles.clone(),
+        };
+        let rows = self.b.reshape(value, &shape)?;
+        let blocks = Blocks {
+            is_writable: false,
+            ..self.blocks(rows, &layout)
+        };
+        Ok(Array::new(
+            ty,
+            Kind::HandPlaced(value, Some(Rc::new(blocks))),
+        ))
     }
 
     pub fn on_host(&self, value: Value, is_constant: bool, is_shared: bool) -> Array {
@@ -106,7 +131,7 @@ impl Placer {
             return Ok(value);
         }
         let value = match &x.kind {
-            Kind::HandPlaced(value) => *value,
+            Kind::HandPlaced(value, _) => *value,
             Kind::View(view, operands) if !is_filling(x) => {
                 let operands = operands
                     .iter()

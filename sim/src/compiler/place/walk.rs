@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::Placer;
 use super::array::{Array, Input, Kind, Role, Settled, Source};
+use super::chip::Chip;
 use super::uses::{Uses, last_uses, not_used_inside};
+use crate::compiler::Target;
 use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
 use crate::program::{self, Cause, Packing};
-use crate::{Cancel, Device, Error, Result};
+use crate::{Cancel, Error, Result};
 
 pub struct Walk<'m> {
     pub placer: Placer,
@@ -29,16 +31,16 @@ enum Given {
 }
 
 /// The same program, with nothing but steps, views and constants in its regions.
-pub fn place(module: &Module, device: Device, cancel: &Cancel) -> Result<Module> {
+pub fn place(module: &Module, target: Target) -> Result<Module> {
     let mut walk = Walk {
-        placer: Placer::new(device),
+        placer: Placer::new(Chip::new(target.device, target.most_tiles)),
         module,
         uses: Uses::of(module),
         arrays: vec![None; module.values.count()],
         destinations: FxHashMap::default(),
-        cancel,
+        cancel: target.cancel,
     };
-    let given = walk.program_inputs();
+    let given = walk.program_inputs()?;
     let (outputs, successors) = module.split_outputs();
     let updated: Vec<_> = module
         .residents
@@ -68,7 +70,7 @@ pub fn place(module: &Module, device: Device, cancel: &Cancel) -> Result<Module>
 }
 
 impl Walk<'_> {
-    fn program_inputs(&mut self) -> Vec<Given> {
+    fn program_inputs(&mut self) -> Result<Vec<Given>> {
         let module = self.module;
         let mut residents = module.residents.iter().peekable();
         let mut given = Vec::new();
@@ -99,16 +101,15 @@ impl Walk<'_> {
                         .values
                         .suggest_name(input, name.unwrap_or_default());
                     given.push(Given::AsItWas(input));
-                    if resident.is_some() {
-                        placer.hand_placed(input)
-                    } else {
-                        placer.on_host(input, false, is_shared)
+                    match resident.and_then(|resident| resident.tiles.as_ref()) {
+                        Some(tiles) => placer.hand_placed_rows(input, tiles)?,
+                        None => placer.on_host(input, false, is_shared),
                     }
                 }
             };
             self.arrays[value.index()] = Some(array);
         }
-        given
+        Ok(given)
     }
 
     fn finish(mut self, given: &[Given], outputs: Vec<Value>) -> Result<Module> {
@@ -321,12 +322,18 @@ impl Walk<'_> {
         let operands = self.as_written(&node.operands, operands)?;
         let results = self.placer.b.push(node.op.clone(), &operands, Vec::new())?;
         self.name_like(&node.results, &results);
-        let array = |(&placed, &original)| match is_on_host {
-            true => self
-                .placer
-                .on_host(placed, false, self.uses.is_shared(original)),
-            false => self.placer.hand_placed(placed),
-        };
-        Ok(results.iter().zip(&node.results).map(array).collect())
+        let lists = step.op.tile_lists();
+        let mut arrays = Vec::new();
+        for (index, (&placed, &original)) in results.iter().zip(&node.results).enumerate() {
+            arrays.push(match lists.get(index).or(lists.first()) {
+                _ if is_on_host => {
+                    self.placer
+                        .on_host(placed, false, self.uses.is_shared(original))
+                }
+                Some(tiles) => self.placer.hand_placed_rows(placed, tiles)?,
+                None => self.placer.hand_placed(placed),
+            });
+        }
+        Ok(arrays)
     }
 }

@@ -9,7 +9,7 @@ mod tables;
 use fastrand::Rng;
 use quartile_sim::array::Array;
 use quartile_sim::ndarray::{ArrayD, IxDyn};
-use quartile_sim::{DataType, Graph, Result, Session};
+use quartile_sim::{DataType, Device, Graph, Result, Session};
 
 use crate::Test;
 
@@ -100,7 +100,11 @@ impl Trial {
     }
 
     fn check(&self) -> Test {
-        let session = Session::new(&self.graph)?;
+        self.check_on(Device::default())
+    }
+
+    fn check_on(&self, device: Device) -> Test {
+        let session = Session::on(&self.graph, device)?;
         assert_eq!(session.report().host.steps, 0);
         let outputs = session.run([])?;
         for (name, expected) in self.expected.borrow().iter() {

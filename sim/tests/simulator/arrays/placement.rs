@@ -2,7 +2,7 @@
 
 use quartile_sim::ndarray::{Array1, Axis};
 use quartile_sim::report::Cause;
-use quartile_sim::vertex::{ReduceOp, UnaryOp};
+use quartile_sim::vertex::ReduceOp;
 use quartile_sim::{DataType, Graph, Scan};
 
 use super::{Pair, Trial};
@@ -11,20 +11,21 @@ use crate::{Test, report, unsent};
 #[test]
 fn a_chain_keeps_its_layout_through_reshapes_and_row_sums() -> Test {
     let graph = Graph::new();
-    let x = unsent(&graph, &[8, 128, 384])?.array();
+    // With a row for each tile, no other layout would share the work better.
+    let x = unsent(&graph, &[8, 184, 384])?.array();
     let y = x
         .layer_norm(1e-5)?
-        .reshape(&[1024, 12, 32])?
+        .reshape(&[1472, 12, 32])?
         .gelu()?
-        .reshape(&[1024, 384])?;
-    y.add(x.reshape(&[1024, 384])?)?.softmax(1)?.store("y")?;
+        .reshape(&[1472, 384])?;
+    y.add(x.reshape(&[1472, 384])?)?.softmax(1)?.store("y")?;
     let report = report(&graph)?;
     assert_eq!(
         (report.exchange.count, report.implicit_moves.len()),
         (0, 0),
         "{report:#}"
     );
-    assert_eq!(report.host.bytes_to_tiles, 8 * 128 * 384 * 4);
+    assert_eq!(report.host.bytes_to_tiles, 8 * 184 * 384 * 4);
     Ok(())
 }
 
@@ -59,7 +60,8 @@ fn to_transpose_float16_takes_a_vertex_and_float32_does_not() -> Test {
     for dtype in [DataType::Float16, DataType::Float32] {
         let graph = Graph::new();
         let x = unsent(&graph, &[300, 200])?.array().cast(dtype)?.placed()?;
-        x.transpose(&[1, 0])?.unary(UnaryOp::Neg)?.store("y")?;
+        let other = unsent(&graph, &[200, 300])?.array().cast(dtype)?.placed()?;
+        x.transpose(&[1, 0])?.add(other)?.store("y")?;
         let is_unpacked = report(&graph)?
             .implicit_moves
             .iter()
@@ -99,15 +101,14 @@ fn arrays_and_tensors_mix_in_both_directions() -> Test {
 }
 
 #[test]
-fn a_placed_stack_is_sent_once_and_its_loop_stays_a_loop() -> Test {
+fn a_stack_is_sent_once_and_its_loop_stays_a_loop() -> Test {
     let trial = Trial::new(10);
     let start = trial.given(Array1::range(0.0, 301.0, 1.0).into_dyn(), DataType::Float32)?;
     let stack = trial.given(
         super::Numbers::from_shape_fn(vec![5, 301], |at| (at[0] + at[1] % 3) as f32),
         DataType::Float32,
     )?;
-    let scan =
-        Scan::new(5, [start.0.placed()?.tensor()]).slicing([stack.0.placed_stack()?.tensor()]);
+    let scan = Scan::new(5, [start.0.tensor()]).slicing([stack.0.tensor()]);
     let results = trial.graph.scan(scan, |pass| {
         Ok(vec![
             pass.carried[0]

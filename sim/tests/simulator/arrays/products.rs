@@ -1,7 +1,10 @@
-use quartile_sim::array::{Array, Placer, Product};
-use quartile_sim::ndarray::{Array3, Ix2, Ix3, arr2, s};
+use quartile_sim::array::{Array, Product};
+use quartile_sim::half::f16;
+use quartile_sim::ndarray::{Array2, Array3, Ix2, Ix3, arr2, s};
 use quartile_sim::vertex::Registry;
-use quartile_sim::{DataType, Device, Graph, Plan, Program, Report, Result, Session};
+use quartile_sim::{
+    DataType, Device, Graph, HostTensor, Plan, PlanOptions, Program, Report, Result, RunOptions,
+};
 
 use super::{Pair, Trial};
 use crate::Test;
@@ -59,44 +62,52 @@ fn products_of_any_shape_and_type_are_exact() -> Test {
         let trial = Trial::new(index as u64);
         let is_wanted = |kind: &usize| !cfg!(debug_assertions) || (kind + index).is_multiple_of(3);
         for kind in (0..kinds.len()).filter(is_wanted) {
-            trial.graph.place_with(Placer::new(
-                [Device::C600, Device::Gc200][(index + kind) / 3 % 2],
-            ));
             expect_product(&trial, shape, kinds[kind].0, kinds[kind].1)?;
         }
-        trial.check()?;
+        trial.check_on(Device::C600)?;
+        trial.check_on(Device::Gc200)?;
     }
     Ok(())
 }
 
 #[test]
 fn a_product_takes_passes_along_whichever_axis_it_must() -> Test {
-    for shape in [
-        [400, 90, 9, 9],
-        [400, 9, 90, 9],
-        [400, 9, 9, 90],
-        [400, 37, 41, 43],
+    // On four tiles, each of these has one pair of lengths whose blocks would not fit beside the data.
+    for [rows, columns, depth] in [
+        [6001, 67, 19],
+        [67, 6001, 19],
+        [41, 43, 9001],
+        [601, 590, 297],
     ] {
-        let trial = Trial::new(7);
-        trial
-            .graph
-            .place_with(Placer::default().working_share(0.002));
-        expect_product(&trial, shape, Float16, in_half())?;
-        let report = Session::new(&trial.graph)?.report();
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut matrix = |shape| Array2::from_shape_simple_fn(shape, || random.i32(-2..3) as f32);
+        let (a, b) = (matrix([rows, depth]), matrix([depth, columns]));
+        let graph = Graph::new();
+        let half = |name, values: &Array2<f32>| graph.variable(name, values.mapv(f16::from_f32));
+        let product = Product::default().result(Float32);
+        half("a", &a)?
+            .array()
+            .matmul_with(half("b", &b)?.array(), product)?
+            .store("y")?;
+        let options = PlanOptions::default().array_tiles(4.try_into().unwrap());
+        let plan = Plan::with_options(&graph.program()?, &options)?;
+        let report = plan.report();
+        let products = report
+            .steps
+            .iter()
+            .filter(|step| step.title.starts_with("dot_general"));
         assert!(
-            report
-                .steps
-                .iter()
-                .filter(|step| step.title.starts_with("dot_general"))
-                .count()
-                > 1,
-            "{shape:?}"
+            products.map(|step| step.runs).sum::<u64>() > 1,
+            "{report:#}"
         );
+        assert_eq!(report.flops.total, 2 * (rows * columns * depth) as u64);
+        let inputs = [("a", &a), ("b", &b)]
+            .map(|(name, values)| (name, HostTensor::new(values.mapv(f16::from_f32)).unwrap()));
         assert_eq!(
-            report.flops.total,
-            2 * shape.iter().product::<usize>() as u64
+            plan.run(&inputs, &RunOptions::default())?
+                .array::<f32>("y")?,
+            a.dot(&b).into_dyn()
         );
-        trial.check()?;
     }
     Ok(())
 }
@@ -135,12 +146,12 @@ fn unsent<'g>(graph: &'g Graph, dtype: DataType, shape: [usize; 2]) -> Result<Ar
         .array())
 }
 
+/// Compiled for a device.
 fn square(size: usize, dtype: DataType, device: Device, product: Product) -> Result<Program> {
     let graph = Graph::new();
-    graph.place_with(Placer::new(device));
     let matrix = || unsent(&graph, dtype, [size; 2]);
     matrix()?.matmul_with(matrix()?, product)?.store("y")?;
-    graph.program()
+    Ok(Plan::new(&graph.program()?, device)?.program().clone())
 }
 
 fn report_of(program: &Program, device: Device) -> Result<Report> {
@@ -214,7 +225,7 @@ fn only_a_c600_with_half_partials_multiplies_fp8_as_it_is() -> Test {
 fn fp8_operands_are_scaled_on_the_unit_and_off_it() -> Test {
     for device in [Device::C600, Device::Gc200] {
         let trial = Trial::new(0);
-        trial.graph.place_with(Placer::new(device));
+
         let a = trial.given(arr2(&[[1.0, 240.0]]).into_dyn(), Float8F143)?.0;
         let b = trial
             .given(arr2(&[[16.0], [0.5]]).into_dyn(), Float8F152)?
@@ -242,7 +253,7 @@ fn fp8_operands_are_scaled_on_the_unit_and_off_it() -> Test {
             a.matmul_with(b, in_half().rounding_to(Float8F143))?,
             arr2(&[[36.0 / 1024.0]]).into_dyn(),
         )?;
-        trial.check()?;
+        trial.check_on(device)?;
     }
     Ok(())
 }

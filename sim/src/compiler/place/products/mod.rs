@@ -26,6 +26,15 @@ const WORKING_SHARE: f64 = 0.6;
 /// Less working memory is rounded down to a multiple of this, so that few searches are made.
 const WORKING_STEP: usize = 8 * 1024;
 
+/// A product that a split is wanted for.
+#[derive(Clone, Copy)]
+struct Wanted<'p> {
+    product: &'p Product,
+    types: [&'p TensorType; 2],
+    /// Those of its operands that are still on the host.
+    arriving_bytes: usize,
+}
+
 /// A product whose split is known. If that is transposed, the sides have changed places already.
 struct Job<'p> {
     product: &'p Product,
@@ -59,7 +68,15 @@ impl Placer {
         side: usize,
         operand: &Array,
     ) -> Result<()> {
-        if let Some((_, layout)) = self.staying_split(product, types, side, operand) {
+        if let Some((_, layout)) = self.staying_split(
+            Wanted {
+                product,
+                types,
+                arriving_bytes: 0,
+            },
+            side,
+            operand,
+        ) {
             self.settle(operand, Some(&layout))?;
         }
         Ok(())
@@ -126,18 +143,23 @@ impl Placer {
 
     fn choose_split(&mut self, product: &Product, operands: &[Array]) -> Result<(Split, Tiles)> {
         let types = [&operands[ROWS].ty, &operands[COLUMNS].ty];
+        let on_host = operands.iter().filter(|operand| operand.is_on_host());
+        let wanted = Wanted {
+            product,
+            types,
+            arriving_bytes: on_host.map(|operand| operand.ty.bytes()).sum(),
+        };
         let larger = if types[ROWS].bytes() > types[COLUMNS].bytes() {
             ROWS
         } else {
             COLUMNS
         };
         for side in [larger, opposite(larger)] {
-            if let Some((split, layout)) = self.staying_split(product, types, side, &operands[side])
-            {
+            if let Some((split, layout)) = self.staying_split(wanted, side, &operands[side]) {
                 return Ok((split, layout.tiles));
             }
         }
-        let split = self.best_split(product, types, None).ok_or_else(|| {
+        let split = self.best_split(wanted, None).ok_or_else(|| {
             Error::invalid(format!(
                 "a product of {} by the transpose of {} is many times too large for the tiles",
                 types[0], types[1]
@@ -153,8 +175,7 @@ impl Placer {
     /// The best split, and the layout of one operand in it, if that operand can lie so for good.
     fn staying_split(
         &mut self,
-        product: &Product,
-        types: [&TensorType; 2],
+        wanted: Wanted,
         side: usize,
         operand: &Array,
     ) -> Option<(Split, Layout)> {
@@ -175,8 +196,8 @@ impl Placer {
             most_bytes_each: room.on_each_tile,
             most_bytes: room.with_padding,
         };
-        let split = self.best_split(product, types, Some(resident))?;
-        let problem = self.problem(product, types, Some(resident));
+        let split = self.best_split(wanted, Some(resident))?;
+        let problem = self.problem(wanted, Some(resident));
         let problem = if split.is_transposed {
             problem.transposed()
         } else {
@@ -184,7 +205,7 @@ impl Placer {
         };
         let panels = Panels {
             split,
-            form: product.form,
+            form: problem.form,
             batch: problem.batch,
         };
         let cut = panels.operand_cut(problem.staying_side(split)?, operand.shape());
@@ -200,12 +221,12 @@ impl Placer {
         Some((split, layout))
     }
 
-    fn problem(
-        &self,
-        product: &Product,
-        [left, right]: [&TensorType; 2],
-        resident: Option<Resident>,
-    ) -> Problem {
+    fn problem(&self, wanted: Wanted, resident: Option<Resident>) -> Problem {
+        let Wanted {
+            product,
+            types: [left, right],
+            ..
+        } = wanted;
         Problem {
             batch: left.shape[0],
             lengths: [left.shape[1], right.shape[1], left.shape[2]],
@@ -222,27 +243,20 @@ impl Placer {
         }
     }
 
-    fn best_split(
-        &mut self,
-        product: &Product,
-        types: [&TensorType; 2],
-        resident: Option<Resident>,
-    ) -> Option<Split> {
-        let roomy = self.problem(product, types, resident);
+    fn best_split(&mut self, wanted: Wanted, resident: Option<Resident>) -> Option<Split> {
+        let roomy = self.problem(wanted, resident);
         let split = *self
             .splits
             .entry(roomy)
             .or_insert_with(|| roomy.best_split());
         let result = TensorType::new(
-            product.result,
+            wanted.product.result,
             &[roomy.batch, roomy.lengths[ROWS], roomy.lengths[COLUMNS]],
         );
         // If the tiles overflow anyway, more passes would only hide why.
-        let Some(spare) = self
-            .chip
-            .spare_bytes()
-            .and_then(|spare| spare.checked_sub(self.chip.even_share(result.bytes())))
-        else {
+        let Some(spare) = self.chip.spare_bytes().and_then(|spare| {
+            spare.checked_sub(self.chip.even_share(result.bytes() + wanted.arriving_bytes))
+        }) else {
             return split;
         };
         // Rows do not pack perfectly, and layouts are not quite even.
