@@ -1,7 +1,8 @@
 //! The program builder, method for method.
 
 use pyo3::prelude::*;
-use quartile_sim::{BuildError, ProgramBuilder, Scan, ValueId};
+use quartile_sim::array::ArrayOp;
+use quartile_sim::{BuildError, Error, ProgramBuilder, Scan, ValueId};
 
 use crate::equation::Equation;
 use crate::error::{detached, guarded};
@@ -11,9 +12,9 @@ use crate::{callbacks, codelets};
 
 #[pyclass(frozen, from_py_object, module = "quartile._native")]
 #[derive(Clone, Copy)]
-pub struct Value(pub ValueId);
+pub struct Value(ValueId);
 
-pub fn ids(values: &[Value]) -> Vec<ValueId> {
+fn ids(values: &[Value]) -> Vec<ValueId> {
     values.iter().map(|value| value.0).collect()
 }
 
@@ -22,7 +23,7 @@ fn values(ids: Vec<ValueId>) -> Vec<Value> {
 }
 
 #[pyclass(module = "quartile._native")]
-pub struct Builder(pub ProgramBuilder);
+pub struct Builder(ProgramBuilder);
 
 impl Builder {
     fn one(
@@ -73,6 +74,30 @@ impl Builder {
     fn input(&mut self, name: &str, ty: Type) -> PyResult<Value> {
         let ty = tensor_type(&ty)?;
         self.one(|builder| builder.input(name, ty))
+    }
+
+    fn resident_array(&mut self, name: &str, ty: Type) -> PyResult<Value> {
+        let ty = tensor_type(&ty)?;
+        self.one(|builder| builder.resident_array(name, ty))
+    }
+
+    fn update(&mut self, resident: Value, next: Value) -> PyResult<()> {
+        guarded(|| self.0.update(resident.0, next.0))
+    }
+
+    /// `op` is an `ArrayOp` in JSON. An error has only its cause, as the caller knows the operation by another name.
+    fn array(&mut self, op: &str, operands: Vec<Value>) -> PyResult<Value> {
+        guarded(|| {
+            let added = self.0.array(ArrayOp::from_json(op)?, &ids(&operands));
+            added
+                .map(Value)
+                .map_err(|error| Error::Invalid(error.message))
+        })
+    }
+
+    fn bitcast(&mut self, x: Value, dtype: &str) -> PyResult<Value> {
+        let dtype = data_type(dtype)?;
+        self.one(|builder| builder.bitcast(x.0, dtype))
     }
 
     fn rename(&mut self, value: Value, name: &str) -> PyResult<()> {

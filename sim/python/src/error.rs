@@ -30,6 +30,7 @@ pub fn raised(error: impl Into<Error>) -> PyErr {
                 _ => Fault::new_err(arguments),
             }
         }
+        ref bug @ Error::Bug(_) => InternalError::new_err(printable(&bug.to_string())),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         ref whole @ Error::Io { ref source, .. } => {
             io::Error::new(source.kind(), whole.to_string()).into()

@@ -4,7 +4,6 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod arrays;
 mod builder;
 mod callbacks;
 mod cast;
@@ -22,7 +21,6 @@ mod wire;
 mod _native {
     #[pymodule_export]
     use crate::{
-        arrays::Arrays,
         builder::{Builder, Value},
         cast::cast_files,
         compare::Comparison,

@@ -30,6 +30,18 @@ fn named_tensors<'a>(arrays: &'a [(String, Lent)]) -> PyResult<Vec<(&'a str, Hos
         .collect()
 }
 
+fn save(
+    py: Python,
+    program: &sim::Program,
+    folder: PathBuf,
+    inputs: &[(String, Lent)],
+) -> PyResult<()> {
+    let tensors = named_tensors(inputs)?;
+    detached(py, || {
+        program.save(folder, tensors.iter().map(|(name, tensor)| (*name, tensor)))
+    })
+}
+
 fn named_type((name, ty): (&str, &TensorType)) -> (String, Type) {
     (name.into(), python_type(ty))
 }
@@ -63,11 +75,7 @@ impl Program {
     }
 
     fn save(&self, py: Python, folder: PathBuf, inputs: Vec<(String, Lent)>) -> PyResult<()> {
-        let tensors = named_tensors(&inputs)?;
-        detached(py, || {
-            self.0
-                .save(folder, tensors.iter().map(|(name, tensor)| (*name, tensor)))
-        })
+        save(py, &self.0, folder, &inputs)
     }
 
     fn plan(&self, py: Python, device: &str, cancel: &Cancel) -> PyResult<Plan> {
@@ -124,6 +132,10 @@ impl Plan {
             .iter()
             .map(|refusal| sim::printable(refusal))
             .collect()
+    }
+
+    fn save(&self, py: Python, folder: PathBuf, inputs: Vec<(String, Lent)>) -> PyResult<()> {
+        save(py, self.plan.program(), folder, &inputs)
     }
 
     fn profile(&self) -> Profile {

@@ -107,7 +107,12 @@ impl Exporter<'_> {
 
     fn node(&mut self, node: &Node) -> Result<()> {
         let operands = self.find(&node.operands)?;
-        let mut stem = node.origin.label.to_owned();
+        let mut stem = node
+            .origin
+            .name
+            .as_deref()
+            .map_or(node.origin.label, stem_of)
+            .to_owned();
         self.builder.set_site(node.origin.site.clone());
         let results = match &node.op {
             Op::Constant(constant) => self

@@ -95,9 +95,15 @@ impl Importer<'_> {
     }
 
     fn begin(&mut self, step: &Step) {
+        let name = step
+            .outputs
+            .first()
+            .map(|&result| self.program.name(result))
+            .filter(|name| !name.starts_with('%'));
         self.b.origin = Origin {
             site: self.program.site(step.id),
             label: step.op.name(),
+            name: name.map(Into::into),
         };
     }
 

@@ -1,37 +1,72 @@
 //! Operations on whole arrays, which the compiler turns into steps on tiles of its choice.
 
+use serde::Deserialize;
+
+use super::named::{by_name, optionally_by_name};
 use crate::DataType;
 use crate::fp8::{Format, Overflow};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 
 /// An operation for [`ProgramBuilder::array`](super::ProgramBuilder::array). Each gives one array. Where
 /// [`Array`](crate::array::Array) has a method of the same name, that has the same operands in the same order.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// In JSON it is an object with its fields and its `kind`, such as `{"kind": "reduce", "op": "Sum", "axes": [0]}`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each field is an argument of that method")]
 pub enum ArrayOp {
     /// Narrow integers are worked on as 32-bit ones, and fp8 as `float32`.
-    Unary { op: UnaryOp },
+    Unary {
+        #[serde(deserialize_with = "by_name")]
+        op: UnaryOp,
+    },
     /// For two arrays of one data type, with NumPy's broadcasting. `Max` and `Min` pass NaN on.
-    Binary { op: BinaryOp },
+    Binary {
+        #[serde(deserialize_with = "by_name")]
+        op: BinaryOp,
+    },
     /// The second operand where the first is true, and the third elsewhere.
     Select,
     /// fp8 has a scale of 1, and overflows as NumPy's types for it do.
-    Cast { dtype: DataType },
+    Cast {
+        #[serde(deserialize_with = "by_name")]
+        dtype: DataType,
+    },
     /// 1 − erf(x).
     Erfc,
     /// Rounds `float32` to the nearest `bfloat16`, which no tile can hold, so it stays `float32`.
     RoundToBfloat16,
     /// Rounds an array, times 2 to the power of an `int32` scalar, to fp8.
-    ToFp8 { format: Format, overflow: Overflow },
+    ToFp8 {
+        #[serde(deserialize_with = "by_name")]
+        format: Format,
+        #[serde(deserialize_with = "by_name")]
+        overflow: Overflow,
+    },
     /// An fp8 array times 2 to the power of an `int32` scalar.
-    FromFp8 { dtype: DataType },
+    FromFp8 {
+        #[serde(deserialize_with = "by_name")]
+        dtype: DataType,
+    },
     /// The numbers from 0 to `length` − 1.
-    Arange { dtype: DataType, length: usize },
+    Arange {
+        #[serde(deserialize_with = "by_name")]
+        dtype: DataType,
+        length: usize,
+    },
     /// Sums and products of `float16` are made in `float32`, and rounded once.
-    Reduce { op: ReduceOp, axes: Vec<usize> },
+    Reduce {
+        #[serde(deserialize_with = "by_name")]
+        op: ReduceOp,
+        axes: Vec<usize>,
+    },
     /// Such as NumPy's `cumsum`. `float16` runs in `float32`.
-    Running { op: ReduceOp, axis: usize },
+    Running {
+        #[serde(deserialize_with = "by_name")]
+        op: ReduceOp,
+        axis: usize,
+    },
     /// As in NumPy, NaN is larger than any number.
     Argmax { axis: usize },
     /// As in NumPy, NaN is smaller than any number.
@@ -47,7 +82,10 @@ pub enum ArrayOp {
     /// `table[indices]`.
     Take,
     /// `table.at[indices]`, with updates that broadcast.
-    Scatter { op: ScatterOp },
+    Scatter {
+        #[serde(deserialize_with = "by_name")]
+        op: ScatterOp,
+    },
     /// After the array comes a scalar for each axis.
     DynamicSlice { shape: Vec<usize> },
     /// After the array and the update comes a scalar for each axis.
@@ -67,6 +105,11 @@ pub enum ArrayOp {
 }
 
 impl ArrayOp {
+    /// Reads one from JSON.
+    pub fn from_json(json: &str) -> crate::Result<Self> {
+        serde_json::from_str(json).map_err(crate::Error::invalid)
+    }
+
     /// What reports call it and its values.
     pub fn label(&self) -> &'static str {
         match self {
@@ -99,11 +142,14 @@ impl ArrayOp {
 }
 
 /// How a matrix product is made. The default keeps the operands as they are, and sums in `float32`, as Poplar does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Product {
     pub(crate) has_half_partials: bool,
+    #[serde(deserialize_with = "optionally_by_name")]
     pub(crate) rounding: Option<DataType>,
+    #[serde(deserialize_with = "optionally_by_name")]
     pub(crate) result: Option<DataType>,
 }
 

@@ -8,6 +8,7 @@ mod check_blocks;
 mod file;
 mod ids;
 mod labels;
+mod named;
 mod op;
 mod outline;
 mod packing;

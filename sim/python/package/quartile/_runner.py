@@ -1,6 +1,7 @@
 """Running a plan, whose steps may call back into Python."""
 
 import functools
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -79,6 +80,9 @@ class Runner:
         if refusals := self._plan.refusals():
             more = f", and {len(refusals) - 1} more that the report lists" if len(refusals) > 1 else ""
             warn(f"a real chip would not run {refusals[0]}{more}", RunWarning)
+
+    def save(self, folder: str | os.PathLike[str], inputs: Iterable[tuple[str, Array]]) -> None:
+        self._plan.save(folder, [(name, pack(array)) for name, array in inputs])
 
     def run(
         self, inputs: Iterable[tuple[str, Array]], random_state: _native.RandomState, rounding_seed: int | None

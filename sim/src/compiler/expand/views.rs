@@ -52,7 +52,7 @@ fn spaced(b: &mut Builder, x: Value, value: Value, axis: usize, between: usize) 
 
 pub fn reverse(b: &mut Builder, x: Value, axes: &[usize]) -> Result<Value> {
     /// Up to this many layers are simply taken in the other order.
-    const MOST_LAYERS: usize = 16;
+    const MOST_LAYERS: usize = 32;
     let ty = with_axes(b, x, axes)?;
     let mut distinct = b.unexpanded(x);
     let shape = b.shape(distinct);

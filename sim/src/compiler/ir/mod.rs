@@ -30,8 +30,10 @@ impl Value {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub site: Site,
-    /// Such as `softmax`. Values that have no name are called after it.
+    /// Such as `softmax`.
     pub label: &'static str,
+    /// What the user calls its result, if anything. The values on the way to that are called after it.
+    pub name: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]

@@ -76,7 +76,7 @@ impl Walk<'_> {
                 .input(TensorType::new(DataType::Int32, &[tiles.len()]));
             self.name_like(&body.inputs[inputs.len()..], &[number]);
             open.number = Some(number);
-            inputs.push(self.placer.hand_placed(number));
+            inputs.push(self.placer.hand_placed_rows(number, tiles)?);
         }
         let mut next = self.body(node, body, &open, inputs)?;
         let to_stack = next

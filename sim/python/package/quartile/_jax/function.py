@@ -15,7 +15,7 @@ import numpy as np
 from .._callers import warn
 from .._native import RandomState
 from .._runner import checked_seed
-from .._tensors import FP8_DTYPES, NAMES, pack
+from .._tensors import FP8_DTYPES, NAMES
 from ..codelets import CodeletsLike, as_codelets
 from ..errors import HostStepError, HostStepWarning, InvalidError, WideningWarning
 from ..report import Report
@@ -115,8 +115,7 @@ class Function:
     def save(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
         """Writes `program.json` and `inputs.npz`, for the `quartile` command. The outputs are `out0`, `out1` and so on."""
         planned = self._plan(args, kwargs)
-        inputs = [(name, pack(array)) for name, array in planned.inputs(self._arguments.leaves(args, kwargs))]
-        planned.lowered.program.save(folder, inputs)
+        planned.runner.save(folder, planned.inputs(self._arguments.leaves(args, kwargs)))
 
     def _random_state(self) -> RandomState:
         installed = installed_random_states.get(self._chip)

@@ -1,9 +1,7 @@
 """A function's program for one set of shapes, and what its chip holds between calls."""
 
-import math
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -13,13 +11,10 @@ from .._native import RandomState
 from .._runner import Runner
 from .._tensors import Array
 from ..report import Report
-from .lowering import Choices, Lowered, lower
+from .lowering import Choices, lower
 from .lowering.carriers import from_carrier, to_carrier
 from .primitives import Tiles
 from .target import stock_jit
-
-# If a program does not fit, its products take more passes in less memory.
-_SMALLER_WORKING_SHARES = (0.3, 0.1)
 
 # Several times as quick as `jax.device_put`.
 _as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
@@ -32,23 +27,11 @@ def _typed_as(array: Any, aval: Any) -> Any:
     return jax.lax.convert_element_type_p.bind(array, new_dtype=aval.dtype, weak_type=True, sharding=None)
 
 
-def _runner(name: str, lowered: Lowered, device: str) -> Runner:
-    return Runner(name, lowered.program, device, lowered.callbacks, lowered.is_steady)
-
-
 class Planned:
     def __init__(self, name: str, traced: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
         self.choices = choices
         self.lowered = lower(traced.jaxpr, input_tiles, choices)
-        self.runner = _runner(name, self.lowered, choices.device)
-        for share in _SMALLER_WORKING_SHARES:
-            if not self.lowered.has_products or self.runner.report["fits"]:
-                break
-            lowered = lower(traced.jaxpr, input_tiles, replace(choices, working_share=share))
-            runner = _runner(name, lowered, choices.device)
-            if runner.report["memory"]["peak_bytes"] < self.runner.report["memory"]["peak_bytes"]:
-                self.lowered, self.runner = lowered, runner
-
+        self.runner = Runner(name, self.lowered.program, choices.device, self.lowered.callbacks, self.lowered.is_steady)
         self._input_avals = traced.jaxpr.in_avals
         self._output_avals = traced.jaxpr.out_avals
         self._output_tree = traced.out_tree
@@ -59,12 +42,7 @@ class Planned:
         self._given: list[Any] = []
 
     def _input(self, index: int, leaf: Any) -> tuple[str, Array]:
-        array = to_carrier(leaf, self._input_avals[index])
-        if index in self.lowered.resident_types:
-            shape = self.lowered.resident_types[index][1]
-            padding = np.zeros(math.prod(shape) - array.size, array.dtype)
-            array = np.concatenate([array.ravel(), padding]).reshape(shape)
-        return self.lowered.input_names[index], array
+        return self.lowered.input_names[index], to_carrier(leaf, self._input_avals[index])
 
     def inputs(self, leaves: Sequence[Any]) -> list[tuple[str, Array]]:
         return [self._input(index, leaf) for index, leaf in enumerate(leaves)]

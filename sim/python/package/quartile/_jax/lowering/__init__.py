@@ -1,8 +1,8 @@
 """From a traced function to a program.
 
 `walk` visits the equations in order. Each goes to the first of these that takes it: `tile_steps`, `control`, `views`,
-constant folding, `scalars`, `formulas`, `arrays` and, for all the rest, `host`. They add their steps through the
-`emitter`.
+`formulas`, `arrays` and, for all the rest, `constants` or `host`. They only record, through the `emitter`: the simulator's
+compiler simplifies, fuses and places the arrays.
 """
 
 from .choices import Choices

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from jax import lax
+from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn
 
 from ... import _native
@@ -83,84 +85,87 @@ def _shape(atom: Any) -> tuple[int, ...]:
 
 
 def _unary(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.arrays.unary(_UNARY[equation.primitive.name], x)
+    return emitter.array("unary", x, op=_UNARY[equation.primitive.name])
 
 
 def _round(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
     is_even = equation.params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
-    return emitter.arrays.unary("RoundEven" if is_even else "Round", x)
+    return emitter.array("unary", x, op="RoundEven" if is_even else "Round")
 
 
 def _erfc(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.arrays.erfc(x)
+    return emitter.array("erfc", x)
 
 
 def _arithmetic(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
     """An exponent may be an integer, and a product may be wider than its factors."""
-    a, b = (emitter.arrays.cast(x, _dtype(equation.outvars[0])) for x in operands)
-    return emitter.arrays.binary(_ARITHMETIC[equation.primitive.name], a, b)
+    a, b = (emitter.array("cast", x, dtype=_dtype(equation.outvars[0])) for x in operands)
+    return emitter.array("binary", a, b, op=_ARITHMETIC[equation.primitive.name])
 
 
 def _compare(emitter: Emitter, equation: JaxprEqn, a: Id, b: Id) -> Id:
-    return emitter.arrays.binary(_COMPARISONS[equation.primitive.name], a, b)
+    return emitter.array("binary", a, b, op=_COMPARISONS[equation.primitive.name])
 
 
 def _select(emitter: Emitter, equation: JaxprEqn, mask: Id, no: Id, yes: Id) -> Id:
-    return emitter.arrays.select(mask, yes, no)
+    return emitter.array("select", mask, yes, no)
 
 
 def _cast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.arrays.cast(x, _dtype(equation.outvars[0]))
+    return emitter.array("cast", x, dtype=_dtype(equation.outvars[0]))
 
 
 def _bitcast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.arrays.bitcast(x, _dtype(equation.outvars[0]))
+    return emitter.builder.bitcast(x, _dtype(equation.outvars[0]))
 
 
 def _reduce(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.arrays.reduce(_REDUCTIONS[equation.primitive.name], x, equation.params["axes"])
+    return emitter.array("reduce", x, op=_REDUCTIONS[equation.primitive.name], axes=equation.params["axes"])
 
 
 def _running(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    arrays, axis = emitter.arrays, equation.params["axis"]
-    op = _RUNNING[equation.primitive.name]
-    if equation.params["reverse"]:
-        return arrays.reverse(arrays.running(op, arrays.reverse(x, axis), axis), axis)
-    return arrays.running(op, x, axis)
+    axis = equation.params["axis"]
+    reversed_axes = [axis] if equation.params["reverse"] else []
+    x = emitter.array("reverse", x, axes=reversed_axes)
+    x = emitter.array("running", x, op=_RUNNING[equation.primitive.name], axis=axis)
+    return emitter.array("reverse", x, axes=reversed_axes)
 
 
 def _index_of_extreme(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    find = emitter.arrays.argmax if equation.primitive.name == "argmax" else emitter.arrays.argmin
     [axis] = equation.params["axes"]
-    return _cast(emitter, equation, find(x, axis))
+    return _cast(emitter, equation, emitter.array(equation.primitive.name, x, axis=axis))
 
 
 def _reverse(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    for axis in equation.params["dimensions"]:
-        x = emitter.arrays.reverse(x, axis)
-    return x
+    return emitter.array("reverse", x, axes=equation.params["dimensions"])
+
+
+def _iota(emitter: Emitter, equation: JaxprEqn) -> Id:
+    result, axis = equation.outvars[0], equation.params["dimension"]
+    numbers = emitter.array("arange", dtype=_dtype(result), length=_shape(result)[axis])
+    return emitter.builder.broadcast(numbers, _shape(result), [axis])
 
 
 def _pad(emitter: Emitter, equation: JaxprEqn, x: Id, value: Id) -> Id:
     for axis, (before, after, between) in enumerate(equation.params["padding_config"]):
-        x = emitter.arrays.pad(x, value, axis, (before, after), between)
+        x = emitter.array("pad", x, value, axis=axis, edges=(before, after), between=between)
     return x
 
 
 def _take_rows(emitter: Emitter, equation: JaxprEqn, table: Id, indices: Id) -> Id:
-    return emitter.arrays.take(table, indices)
+    return emitter.array("take", table, indices)
 
 
 def _scatter_rows(emitter: Emitter, equation: JaxprEqn, table: Id, indices: Id, updates: Id) -> Id:
-    return emitter.arrays.scatter(equation.params["op"], table, indices, updates)
+    return emitter.array("scatter", table, indices, updates, op=equation.params["op"])
 
 
 def _dynamic_slice(emitter: Emitter, equation: JaxprEqn, x: Id, *starts: Id) -> Id:
-    return emitter.arrays.dynamic_slice(x, starts, _shape(equation.outvars[0]))
+    return emitter.array("dynamic_slice", x, *starts, shape=_shape(equation.outvars[0]))
 
 
 def _dynamic_update_slice(emitter: Emitter, equation: JaxprEqn, x: Id, update: Id, *starts: Id) -> Id:
-    return emitter.arrays.dynamic_update_slice(x, update, starts)
+    return emitter.array("dynamic_update_slice", x, update, *starts)
 
 
 def _is_float(dtype: str) -> bool:
@@ -185,12 +190,15 @@ def _product(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
         shape = _shape(atom)
         free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
         if not _is_float(_dtype(atom)):
-            x = emitter.arrays.cast(x, summed_as)
+            x = emitter.array("cast", x, dtype=summed_as)
         inner = [free, summed[side]] if side == 0 else [summed[side], free]
         matrices.append(_grouped(emitter, x, shape, [batch[side], *inner]))
-    choices = emitter.choices
-    emitter.has_products = True
-    product = emitter.arrays.matmul(matrices[0], matrices[1], result, choices.has_half_partials, choices.products)
+    options = {
+        "result": result,
+        "has_half_partials": emitter.choices.has_half_partials,
+        "rounding": emitter.choices.products,
+    }
+    product = emitter.array("matmul", *matrices, product=options)
     return emitter.builder.reshape(product, _shape(equation.outvars[0]))
 
 
@@ -208,6 +216,7 @@ _RULES: dict[str, Rule] = {
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "erfc": _erfc,
+    "iota": _iota,
     "pad": _pad,
     "rev": _reverse,
     "round": _round,
@@ -221,9 +230,29 @@ _EXACT = {"abs", "neg", "max", "min", "reduce_max", "reduce_min", "cummax", "cum
 _EXACT |= {"dynamic_slice", "dynamic_update_slice", take_rows_p.name}
 
 
-def has_rule(equation: JaxprEqn) -> bool:
+def narrowed(equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
+    """A 64-bit loop index can be converted or compared as an int32, with the same result."""
+
+    def narrow(value: Value) -> Value:
+        if value.is_known and value.aval.dtype == np.int64 and value.aval.shape == () and abs(value.known) < 2**31:
+            return Value.constant(value.known, ShapedArray((), np.int32))
+        return value.narrow or value
+
+    is_exact = equation.primitive.name in _COMPARISONS or equation.primitive.name == "convert_element_type"
+    return list(map(narrow, operands)) if is_exact and any(value.narrow for value in operands) else operands
+
+
+def barrier(emitter: Emitter, value: Value) -> Value:
+    """The same array, but nothing is fused across it."""
+    if value.place is not Place.SPREAD or value.id is None:
+        return value
+    emitter.operation = "optimization_barrier"
+    return Value(value.aval, emitter.array("placed", value.id), Place.SPREAD)
+
+
+def has_rule(equation: JaxprEqn, operands: Sequence[Value]) -> bool:
     name = equation.primitive.name
-    atoms: list[Any] = [*equation.invars, *equation.outvars]
+    atoms: list[Any] = [*operands, *equation.outvars]
     if name not in _RULES or not all(is_held(atom.aval) for atom in atoms):
         return False
     if name == "bitcast_convert_type":
@@ -237,11 +266,11 @@ def has_rule(equation: JaxprEqn) -> bool:
 
 def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> Value:
     name = equation.primitive.name
-    emitter.name_arrays(name)
+    emitter.operation = name
     try:
         id = _RULES[name](emitter, equation, *emitter.ids(operands))
         if is_widened(result_aval(equation)) and name not in _EXACT:
-            id = emitter.arrays.round_to_bfloat16(id)
+            id = emitter.array("round_to_bfloat16", id)
     except InvalidError as error:
         raise InvalidError(f"`{name}`{emitter.site}: {error}") from None
     return Value(result_aval(equation), id, Place.SPREAD)

@@ -15,7 +15,5 @@ class Choices:
     products: str | None = None
     # For stochastic rounding to float16.
     rounding_seed: int | None = None
-    # How much of a tile a product may work in.
-    working_share: float = 0.6
     # For each input that stays on the tiles, the output that takes its place there, if any.
     residents: Mapping[int, int | None] = field(default_factory=dict)

@@ -8,10 +8,6 @@ from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn, Literal
 
 from ... import _native
-from . import scalars
-from .carriers import is_held, is_native
-from .dataflow import computed_with
-from .emitter import SCALAR_TILES
 from .jaxprs import live_part, opened, scan_counts
 from .values import Place, Value
 
@@ -21,6 +17,8 @@ if TYPE_CHECKING:
 Rule = Callable[["Walk", JaxprEqn, Sequence[Value]], list[Value]]
 
 _INT32 = ShapedArray((), np.int32)
+# Where the compiler keeps single numbers.
+_NUMBER_TILES = (0,)
 
 
 def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Value]) -> list[Value]:
@@ -47,34 +45,11 @@ def _results(walk: "Walk", jaxpr: Any, operands: Sequence[Value], wanted: Sequen
     results = walk.block(jaxpr, operands, site, wanted)
     walk.host.flush()
     walk.emitter.move_to(site)
-    return [walk.emitter.settled(result) for result, is_wanted in zip(results, wanted, strict=True) if is_wanted]
+    return [result for result, is_wanted in zip(results, wanted, strict=True) if is_wanted]
 
 
 def _like(values: Sequence[Value], ids: Sequence[_native.Value]) -> list[Value]:
     return [Value(value.aval, id, value.place) for value, id in zip(values, ids, strict=True)]
-
-
-def _fetch(walk: "Walk", jaxpr: Any, fixed: Sequence[Value]) -> None:
-    """What a loop computes with is sent to the tiles once, and not on every pass."""
-    emitter = walk.emitter
-    emitter.name_arrays("loop")
-    for value, is_needed in zip(fixed, computed_with(jaxpr), strict=False):
-        if not is_needed or not is_held(value.aval) or value.is_known:
-            continue
-        if value.aval.shape == () and is_native(value.aval):
-            emitter.scalar(value)
-        else:
-            emitter.arrays.placed(emitter.id(value))
-
-
-def _stacks(walk: "Walk", stacks: Sequence[Value], are_needed: Sequence[bool]) -> list[_native.Value]:
-    """The same for what it slices."""
-    emitter = walk.emitter
-    ids = emitter.ids(stacks)
-    for index, (stack, is_needed) in enumerate(zip(stacks, are_needed, strict=True)):
-        if is_needed and is_held(stack.aval) and stack.place is not Place.TILES:
-            ids[index] = emitter.arrays.placed_stack(ids[index])
-    return ids
 
 
 def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -> int | None:
@@ -93,10 +68,14 @@ def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -
 
 def _index(walk: "Walk", number: _native.Value, first: int, aval: ShapedArray) -> Value:
     emitter = walk.emitter
-    index = scalars.shifted(emitter, Value(_INT32, emitter.builder.reshape(number, ()), Place.SCALAR_TILE), first)
+    emitter.operation = "index"
+    id = emitter.builder.reshape(number, ())
+    if first:
+        id = emitter.array("binary", id, emitter.id(Value.constant(first, _INT32)), op="Add")
+    index = Value(_INT32, id, Place.SPREAD)
     if aval.dtype == np.int32:
         return index
-    words = [emitter.scalar(index), emitter.scalar(Value.constant(0, _INT32))]
+    words = [emitter.builder.reshape(word, (1,)) for word in emitter.ids([index, Value.constant(0, _INT32)])]
     return Value(aval, emitter.builder.concatenate(words, 0), narrow=index)
 
 
@@ -107,17 +86,15 @@ def _scan(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[V
     fixed, rest = operands[:fixed_count], operands[fixed_count:]
     carried, stacks = rest[:carried_count], rest[carried_count:]
     walk.host.flush()
-    _fetch(walk, jaxpr, fixed)
 
     # The machine numbers the passes itself, so an index need not be carried.
-    first = _first_index(body, fixed_count, carried, passes)
+    first = _first_index(body, fixed_count, list(map(walk.constants.known, carried[:1])), passes)
     counters = 0 if first is None else 1
     wanted = [position >= counters for position in range(len(body.outvars))]
     is_numbered = first is not None and body.invars[fixed_count] in live_part(body, wanted)[1]
-    initial = [emitter.settled(value) for value in carried[counters:]]
-    number_tiles = SCALAR_TILES if is_numbered else ()
-    sliced = _stacks(walk, stacks, computed_with(body)[fixed_count + carried_count :])
-    ids = emitter.builder.begin_scan(passes, emitter.ids(initial), sliced, params["reverse"], number_tiles)
+    initial = carried[counters:]
+    number_tiles = _NUMBER_TILES if is_numbered else ()
+    ids = emitter.builder.begin_scan(passes, emitter.ids(initial), emitter.ids(stacks), params["reverse"], number_tiles)
     with emitter.block():
         index = list(carried[:counters])
         if first is not None and is_numbered:
@@ -137,17 +114,14 @@ def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[
     for_condition, rest = operands[: params["cond_nconsts"]], operands[params["cond_nconsts"] :]
     for_body, carried = rest[: params["body_nconsts"]], rest[params["body_nconsts"] :]
     walk.host.flush()
-    _fetch(walk, params["cond_jaxpr"], for_condition)
-    _fetch(walk, params["body_jaxpr"], for_body)
     emitter.is_steady = False
 
-    initial = [emitter.settled(value) for value in carried]
-    ids = emitter.builder.begin_while(emitter.ids(initial))
+    ids = emitter.builder.begin_while(emitter.ids(carried))
     with emitter.block():
-        [predicate] = _results(walk, params["cond_jaxpr"], [*for_condition, *_like(initial, ids)])
+        [predicate] = _results(walk, params["cond_jaxpr"], [*for_condition, *_like(carried, ids)])
         ids = emitter.builder.begin_while_body(emitter.id(predicate))
     with emitter.block():
-        results = _results(walk, params["body_jaxpr"], [*for_body, *_like(initial, ids)])
+        results = _results(walk, params["body_jaxpr"], [*for_body, *_like(carried, ids)])
         ids = emitter.builder.end_while(emitter.ids(results))
     emitter.name(ids, "while")
     return _like(results, ids)
@@ -156,12 +130,13 @@ def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[
 def _switch(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
     emitter, branches = walk.emitter, equation.params["branches"]
     index, *operands = operands
+    index = walk.constants.known(index)
     if index.is_known:
         return _inline(walk, equation, branches[int(np.clip(index.known, 0, len(branches) - 1))], operands)
     walk.host.flush()
     emitter.is_steady = False
 
-    emitter.builder.begin_switch(emitter.scalar(index))
+    emitter.builder.begin_switch(emitter.id(index))
     for branch in branches[:-1]:
         with emitter.block():
             emitter.builder.next_branch(emitter.ids(_results(walk, branch, operands)))

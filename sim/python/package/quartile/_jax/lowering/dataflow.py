@@ -1,12 +1,10 @@
-"""What becomes of a jaxpr's inputs. The answers only choose where data is kept, so a wrong one costs time at worst."""
+"""Which outputs of a jaxpr look like the next values of its inputs. The answers only choose where data is kept, so a wrong one costs time at worst."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
 
-from ..primitives import TILE_PRIMITIVES
-from . import views
 from .jaxprs import opened
 
 Origins = frozenset[int]
@@ -17,24 +15,6 @@ def _inner(equation: JaxprEqn) -> Any:
     jaxprs = [opened(jaxpr) for jaxpr in jaxprs_in_params(equation.params)]
     is_alike = len(jaxprs) == 1 and len(jaxprs[0].invars) == len(equation.invars)
     return jaxprs[0] if is_alike and len(jaxprs[0].outvars) == len(equation.outvars) else None
-
-
-def computed_with(jaxpr: Any) -> list[bool]:
-    """For each input, whether it reaches any operation but views and tile operations."""
-    jaxpr = opened(jaxpr)
-    needed: set[Var] = set()
-    for equation in reversed(jaxpr.eqns):
-        is_passed_on = any(var in needed for var in equation.outvars)
-        if equation.primitive in TILE_PRIMITIVES:
-            continue
-        if (inner := _inner(equation)) and not is_passed_on:
-            atoms = [atom for atom, is_needed in zip(equation.invars, computed_with(inner), strict=True) if is_needed]
-        elif views.is_identity(equation) or views.is_view(equation):
-            atoms = list(equation.invars) if is_passed_on else []
-        else:
-            atoms = list(equation.invars)
-        needed.update(atom for atom in atoms if isinstance(atom, Var))
-    return [var in needed for var in jaxpr.invars]
 
 
 def _origins(jaxpr: Any, given: Sequence[Origins]) -> list[Origins]:

@@ -4,7 +4,7 @@ The axes that are addressed come first and become one, so that each element of a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,14 @@ SCATTERS = {
     "scatter-mul": "Mul",
     "scatter-min": "Min",
     "scatter-max": "Max",
+}
+_COMBINED: dict[str, Callable[[Array, Array], Array]] = {
+    "scatter": lambda old, new: new,
+    "scatter-add": jnp.add,
+    "scatter-sub": jnp.subtract,
+    "scatter-mul": jnp.multiply,
+    "scatter-min": jnp.minimum,
+    "scatter-max": jnp.maximum,
 }
 
 
@@ -64,6 +72,22 @@ class _Windows:
         ordered = lax.transpose(operand, self.order)
         count = len(self.addressed)
         return ordered.reshape(math.prod(ordered.shape[:count]), *ordered.shape[count:])
+
+    @property
+    def is_one_box(self) -> bool:
+        """Whether there is just one window, and it is more than one row. The compiler makes a view of it if it can."""
+        return not self.batch and (len(self.addressed) != 1 or self.size[self.addressed[0]] != 1)
+
+    def box_of(self, operand: Array) -> Array:
+        box: Array = lax.dynamic_slice_p.bind(operand, *self._corner(), slice_sizes=tuple(self.size))
+        return box
+
+    def with_box(self, operand: Array, box: Array) -> Array:
+        updated: Array = lax.dynamic_update_slice_p.bind(operand, box, *self._corner())
+        return updated
+
+    def _corner(self) -> list[Any]:
+        return [self.starts.get(axis, np.int32(0)) for axis in range(len(self.operand))]
 
     def _clamped(self, axis: int) -> Array:
         return lax.clamp(np.int32(0), self.starts[axis], np.int32(self.operand[axis] - self.size[axis]))
@@ -104,8 +128,11 @@ def gather(operand: Array, indices: Array, **params: Any) -> Array:
     numbers, size = params["dimension_numbers"], params["slice_sizes"]
     batched = dict(zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True))
     windows = _Windows.of(operand.shape, size, indices, numbers.start_index_map, batched)
-    found = take_rows_p.bind(windows.table(operand), windows.rows())
-    found = lax.transpose(found, windows.behind_batch(np.argsort(windows.order)))
+    if windows.is_one_box:
+        found = windows.box_of(operand)
+    else:
+        found = take_rows_p.bind(windows.table(operand), windows.rows())
+        found = lax.transpose(found, windows.behind_batch(np.argsort(windows.order)))
     if params["mode"] == lax.GatherScatterMode.FILL_OR_DROP:
         filling = lax.full_like(found, params["fill_value"])
         found = lax.select(windows.along_batch(windows.are_inside(), size), found, filling)
@@ -120,6 +147,12 @@ def scatter(name: str, operand: Array, indices: Array, updates: Array, **params:
     lengths = iter(updates.shape[axis] for axis in numbers.update_window_dims)
     size = [1 if axis in (*numbers.inserted_window_dims, *batched) else next(lengths) for axis in range(operand.ndim)]
     windows = _Windows.of(operand.shape, size, indices, numbers.scatter_dims_to_operand_dims, batched)
+    if windows.is_one_box:
+        old = windows.box_of(operand)
+        new = _COMBINED[name](old, updates.reshape(size))
+        is_dropped = params["mode"] != lax.GatherScatterMode.CLIP and ~windows.are_inside()
+        return windows.with_box(operand, jnp.where(is_dropped, old, new))
+
     table, rows = windows.table(operand), windows.rows()
     if params["mode"] != lax.GatherScatterMode.CLIP:
         inside = windows.along_batch(windows.are_inside(), rows.shape[len(windows.batch) :])

@@ -7,7 +7,6 @@ from typing import Any
 
 from ... import _native
 from ..._runner import Callbacks
-from ..._tensors import Type
 from ..primitives import Tiles
 from .carriers import carrier_type, is_native
 from .choices import Choices
@@ -23,10 +22,7 @@ class Lowered:
     program: _native.Program
     callbacks: Callbacks
     is_steady: bool
-    has_products: bool
     input_names: list[str]
-    # The padded rows in which each resident input is given.
-    resident_types: dict[int, Type]
     widened_at: Site | None
     # Such as `sort at model.py:12`.
     host_operations: list[str]
@@ -49,12 +45,9 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> 
     site = Site.of_definition(jaxpr)
     emitter.move_to(site)
     arguments_as_given, inputs = [], []
-    resident_types = {}
     for index, (name, var, tiles) in enumerate(zip(input_names, body.invars, input_tiles, strict=True)):
         if index in choices.residents:
-            emitter.arrays.name = name
-            id, resident_types[index] = emitter.arrays.resident(name, carrier_type(var.aval))
-            value = Value(var.aval, id, Place.SPREAD)
+            value = Value(var.aval, builder.resident_array(name, carrier_type(var.aval)), Place.SPREAD)
         else:
             value = Value(var.aval, builder.input(name, carrier_type(var.aval)))
         arguments_as_given.append(value)
@@ -68,8 +61,7 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> 
     emitter.move_to(site)
     for input, output_index in choices.residents.items():
         if output_index is not None:
-            emitter.arrays.name = input_names[input]
-            emitter.arrays.update(emitter.id(arguments_as_given[input]), emitter.id(results[output_index]))
+            builder.update(emitter.id(arguments_as_given[input]), emitter.id(results[output_index]))
     # Each output is a view of its own, as one value may be several outputs, or an input.
     outputs = [builder.reshape(emitter.id(result), carrier_type(result.aval)[1]) for result in results]
     for output, name in zip(outputs, output_names, strict=True):
@@ -78,9 +70,7 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> 
         program=builder.finish(outputs),
         callbacks=emitter.callbacks,
         is_steady=emitter.is_steady,
-        has_products=emitter.has_products,
         input_names=input_names,
-        resident_types=resident_types,
         widened_at=walk.widened_at,
         host_operations=list(walk.host.operations),
     )

@@ -1,10 +1,12 @@
 """What the lowering knows of a value."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from jax.extend.core import JaxprEqn
 
 from ... import _native
 from .carriers import is_key
@@ -17,7 +19,14 @@ class Place(enum.Enum):
     # The tiles that the array operations chose, and those that the user did.
     SPREAD = enum.auto()
     TILES = enum.auto()
-    SCALAR_TILE = enum.auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    equation: JaxprEqn
+    operands: "Sequence[Value]"
+    # Which of the equation's results it is for.
+    index: int
 
 
 @dataclass(eq=False)
@@ -28,6 +37,8 @@ class Value:
     id: _native.Value | None = None
     place: Place = Place.HOST
     known: Any = None
+    # For one in the program that comes from constants alone: how JAX can work it out, should that be needed.
+    recipe: "Recipe | None" = None
     # How many equations and outputs have still to use it.
     uses: int = 0
     # The same number as an int32, for a 64-bit loop index.
@@ -40,6 +51,10 @@ class Value:
     @property
     def is_known(self) -> bool:
         return self.known is not None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.is_known or self.recipe is not None
 
     @property
     def is_awaited(self) -> bool:

@@ -2,49 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-import numpy as np
 from jax.extend.core import JaxprEqn
 
+from ... import _native
 from .carriers import is_held
 from .emitter import Emitter
 from .jaxprs import result_aval
 from .values import Place, Value
 
 Ints = Sequence[int]
-
-# A reversed view takes a step for each index, so a longer axis is left to a vertex.
-_LONGEST_REVERSED = 32
-
-
-class Views(Protocol):
-    """The builder has these, and so has `_OnKnown`."""
-
-    def slice(self, x: Any, start: Ints, limit: Ints, strides: Ints) -> Any: ...
-    def reshape(self, x: Any, shape: Ints) -> Any: ...
-    def transpose(self, x: Any, permutation: Ints) -> Any: ...
-    def concatenate(self, parts: Sequence[Any], axis: int) -> Any: ...
-    def broadcast(self, x: Any, shape: Ints, axes: Ints) -> Any: ...
-
-
-class _OnKnown:
-    def slice(self, x: Any, start: Ints, limit: Ints, strides: Ints) -> Any:
-        return np.asarray(x[tuple(map(slice, start, limit, strides))])
-
-    def reshape(self, x: Any, shape: Ints) -> Any:
-        return x.reshape(shape)
-
-    def transpose(self, x: Any, permutation: Ints) -> Any:
-        return x.transpose(permutation)
-
-    def concatenate(self, parts: Sequence[Any], axis: int) -> Any:
-        return np.concatenate(parts, axis)
-
-    def broadcast(self, x: Any, shape: Ints, axes: Ints) -> Any:
-        lengths = dict(zip(axes, x.shape, strict=True))
-        in_order = x.transpose(np.argsort(axes))
-        return np.broadcast_to(in_order.reshape([lengths.get(axis, 1) for axis in range(len(shape))]), shape)
+Views = _native.Builder
 
 
 def _shape(atom: Any) -> tuple[int, ...]:
@@ -93,15 +62,6 @@ def _split(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
     return [views.reshape(part, _shape(var)) for part, var in zip(parts, equation.outvars, strict=True)]
 
 
-def _reverse(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
-    shape = _shape(equation.invars[0])
-    for axis in equation.params["dimensions"]:
-        if shape[axis] > 1:
-            layers = [_cut(views, x, shape, axis, index, index + 1) for index in reversed(range(shape[axis]))]
-            x = views.concatenate(layers, axis)
-    return [x]
-
-
 def _tile(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
     shape = _shape(equation.invars[0])
     interleaved = [length for pair in zip(equation.params["reps"], shape, strict=True) for length in pair]
@@ -112,7 +72,6 @@ _RULES: dict[str, Callable[..., list[Any]]] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
     "reshape": _reshape,
-    "rev": _reverse,
     "slice": _slice,
     "split": _split,
     "squeeze": _reshape,
@@ -126,7 +85,6 @@ _IDENTITIES = {
     "device_put",
     "name",
     "needs_simulator",
-    "optimization_barrier",
     "sharding_constraint",
     "stop_gradient",
 }
@@ -140,19 +98,12 @@ def is_identity(equation: JaxprEqn) -> bool:
 
 
 def is_view(equation: JaxprEqn) -> bool:
-    if equation.primitive.name == "rev":
-        shape = _shape(equation.invars[0])
-        if any(shape[axis] > _LONGEST_REVERSED for axis in equation.params["dimensions"]):
-            return False
     return equation.primitive.name in _RULES and is_held(equation.invars[0].aval)
 
 
 def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
     rule = _RULES[equation.primitive.name]
     avals = [var.aval for var in equation.outvars]
-    if all(operand.is_known for operand in operands):
-        arrays = rule(_OnKnown(), equation, *(operand.known for operand in operands))
-        return list(map(Value.constant, arrays, avals))
     given = emitter.ids(operands)
     ids = rule(emitter.builder, equation, *given)
     emitter.name([id for id in ids if id not in given], equation.primitive.name)

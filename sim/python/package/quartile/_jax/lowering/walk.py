@@ -10,10 +10,11 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import arrays, control, formulas, scalars, tile_steps, views
+from . import arrays, control, formulas, tile_steps, views
 from .carriers import is_widened
+from .constants import Constants, note_recipes
 from .emitter import Emitter
-from .host import Host, evaluate
+from .host import Host
 from .jaxprs import constants_of, involves_tiles, live_part, opened, result_aval
 from .sites import Site
 from .values import Place, Value
@@ -23,6 +24,7 @@ class Walk:
     def __init__(self, emitter: Emitter) -> None:
         self.emitter = emitter
         self.host = Host(self.emitter)
+        self.constants = Constants()
         # Where bfloat16 is first computed with, if anywhere.
         self.widened_at: Site | None = None
         # For each jaxpr that is being walked, innermost last.
@@ -70,30 +72,29 @@ class Walk:
     def _equation(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
         if equation.primitive in TILE_PRIMITIVES:
             self.host.flush()
-            return tile_steps.lower(self.emitter, self.host, equation, operands)
+            return tile_steps.lower(self.emitter, self.host, equation, list(map(self.constants.known, operands)))
         if rule := control.rule_for(equation):
             return rule(self, equation, operands)
         if involves_tiles(equation):
             raise NotModelledError(f"tile operations inside `{equation.primitive}`{self.emitter.site} are not modelled")
+        if equation.primitive.name == "optimization_barrier":
+            return [arrays.barrier(self.emitter, operand) for operand in operands]
         if views.is_identity(equation):
             return operands
         if self.widened_at is None and any(is_widened(atom.aval) for atom in (*equation.invars, *equation.outvars)):
             self.widened_at = self.emitter.site
         if views.is_view(equation):
-            return self._view(equation, operands)
-        if all(operand.is_known for operand in operands) and not equation.effects:
-            known = evaluate(equation, [operand.known for operand in operands])
-            return [Value.constant(array, var.aval) for array, var in zip(known, equation.outvars, strict=True)]
-        if any(operand.is_awaited for operand in operands) and self.host.is_in_the_same_call():
+            results = self._view(equation, operands)
+        elif any(operand.is_awaited for operand in operands) and self.host.is_in_the_same_call():
             # To go back and forth within one call would only add steps.
             return self.host.defer(equation, operands, is_mentioned=False)
-        return self._on_tiles(equation, operands) or self.host.defer(equation, operands)
+        else:
+            results = self._on_tiles(equation, operands) or self._off_tiles(equation, operands)
+        note_recipes(equation, operands, [result for result in results if result.id is not None])
+        return results
 
     def _on_tiles(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value] | None:
         emitter = self.emitter
-        if term := scalars.formula(equation, operands):
-            self._await(operands)
-            return [scalars.lower(emitter, term, result_aval(equation))]
         if _is_cast_of_tile_array(equation, operands):
             aval = result_aval(equation)
             id = emitter.builder.cast(emitter.id(operands[0]), NAMES[aval.dtype])
@@ -103,10 +104,16 @@ class Walk:
             self._await(operands)
             site = replace(emitter.site, library_call=emitter.site.library_call or equation.primitive.name)
             return self.inline(equation, formulas.traced(formula, equation), operands, site)
-        if arrays.has_rule(equation):
+        operands = arrays.narrowed(equation, operands)
+        if arrays.has_rule(equation, operands):
             self._await(operands)
             return [arrays.lower(emitter, equation, operands)]
         return None
+
+    def _off_tiles(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
+        if all(operand.is_constant for operand in operands) and not equation.effects:
+            return self.constants.fold(equation, operands)
+        return self.host.defer(equation, list(map(self.constants.known, operands)))
 
     def _view(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
         is_on_host = all(operand.place is Place.HOST for operand in operands)
