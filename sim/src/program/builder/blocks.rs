@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::makers::Maker;
 use super::{BuildErrorKind, Built, ProgramBuilder};
 use crate::limits;
 use crate::program::labels::{BlockName, Position};
@@ -129,7 +128,7 @@ impl ProgramBuilder {
     }
 
     /// The block that a value belongs to, if that is still open.
-    pub(super) fn block_of(&self, value: ValueId) -> Option<&Block> {
+    fn block_of(&self, value: ValueId) -> Option<&Block> {
         let owner = self.owners[value.index()];
         let Some(level) = (owner.depth as usize).checked_sub(1) else {
             return Some(&self.main);
@@ -150,7 +149,7 @@ impl ProgramBuilder {
     fn reach(&mut self, title: &str, mut value: ValueId) -> Built<ValueId> {
         self.tensor_type(value)?;
         let depth = self.owners[value.index()].depth as usize;
-        if !self.is_in_reach(value) {
+        if self.block_of(value).is_none() {
             let name = self.name(value);
             let message = format!(
                 "`{name}` was made in a loop or a branch, and exists only there; return it from that block"
@@ -172,7 +171,7 @@ impl ProgramBuilder {
         open.operands.push(outer);
         let block_id = open.block_id;
         let inner = self.stand_in(outer, block_id);
-        self.makers[inner.index()] = Maker::Captured(outer);
+
         self.open[level].block.inputs.push(inner);
         inner
     }
@@ -243,9 +242,7 @@ impl ProgramBuilder {
             .iter()
             .map(|&outer| self.stand_in(outer, block_id))
             .collect();
-        for (&outer, &index) in &open.captured {
-            self.makers[inputs[index].index()] = Maker::Captured(outer);
-        }
+
         let ended = std::mem::replace(
             &mut open.block,
             Block {

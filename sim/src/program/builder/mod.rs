@@ -4,7 +4,6 @@ mod blocks;
 mod choices;
 mod error;
 mod loops;
-mod makers;
 mod residents;
 mod steps;
 mod undo;
@@ -17,7 +16,6 @@ use rustc_hash::FxHashSet;
 use self::blocks::{BlockId, OpenStep};
 pub use self::error::{BuildError, BuildErrorKind};
 pub use self::loops::{Pass, Scan};
-use self::makers::Maker;
 pub(crate) use self::undo::Mark;
 use super::labels::{Annotation, Label, Position};
 use super::{Block, Op, Program, Resident, Site, Step, StepId, StepInfo, Value, ValueId, check};
@@ -64,7 +62,7 @@ pub struct ProgramBuilder {
     values: Vec<Value>,
     /// The block that each value belongs to.
     owners: Vec<BlockId>,
-    makers: Vec<Maker>,
+
     labels: Vec<Label>,
     main: Block,
     residents: Vec<Resident>,
@@ -281,7 +279,7 @@ impl ProgramBuilder {
         };
         self.values.push(Value { name, ty });
         self.owners.push(owner);
-        self.makers.push(Maker::None);
+
         ValueId::new(index)
     }
 
@@ -297,10 +295,7 @@ impl ProgramBuilder {
             .into_iter()
             .map(|ty| self.new_value(ty, owner))
             .collect();
-        let maker = Maker::Step(self.current_block().steps.len() as u32);
-        for output in &outputs {
-            self.makers[output.index()] = maker;
-        }
+
         let label = &mut self.labels[id.index()];
         label.op = Some(op.clone());
         label.result = outputs.first().copied();

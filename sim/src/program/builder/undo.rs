@@ -1,7 +1,6 @@
 //! Taking back the steps of a call that failed part of the way through.
 
 use super::ProgramBuilder;
-use crate::program::ValueId;
 
 /// How much a builder held.
 pub(crate) struct Mark {
@@ -10,12 +9,6 @@ pub(crate) struct Mark {
     steps_in_block: usize,
     /// How many operands each open step had.
     operands: Vec<usize>,
-}
-
-impl Mark {
-    pub fn precedes(&self, value: ValueId) -> bool {
-        self.values <= value.index()
-    }
 }
 
 impl ProgramBuilder {
@@ -37,7 +30,7 @@ impl ProgramBuilder {
         self.current_block().steps.truncate(mark.steps_in_block);
         self.values.truncate(mark.values);
         self.owners.truncate(mark.values);
-        self.makers.truncate(mark.values);
+
         self.labels.truncate(mark.labels);
     }
 }

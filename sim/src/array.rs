@@ -11,24 +11,9 @@
 //! # Ok::<(), quartile_sim::Error>(())
 //! ```
 //!
-//! An operation cuts its operands into blocks, moves those that are not where it wants them, and runs vertices. All
-//! of that is ordinary steps, so the planner knows nothing of arrays. [`Array`] is for a [`Graph`](crate::Graph),
-//! and [`Placer`] gives the same operations to any [`ProgramBuilder`](crate::ProgramBuilder).
-
-mod elementwise;
-mod folds;
-mod layers;
-mod layout;
-mod moves;
-mod origins;
-mod panels;
-mod placer;
-mod product;
-mod split;
-mod tables;
-mod views;
-
-pub use crate::program::{ArrayOp, Product};
-pub use placer::{Arrays, Placer};
+//! Operations are only recorded. When the program is planned, a compiler simplifies and fuses them, and turns them into
+//! ordinary steps for that device. [`Array`] is for a [`Graph`](crate::Graph), and [`ArrayOp`] gives the same
+//! operations to any [`ProgramBuilder`](crate::ProgramBuilder).
 
 pub use crate::graph::arrays::{Array, Operand};
+pub use crate::program::{ArrayOp, Product};
