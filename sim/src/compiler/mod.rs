@@ -1,13 +1,14 @@
 //! The compiler of array operations: from a program that has them to one that has only steps on tiles.
 //!
 //! [`import`] makes the [`ir`], in which [`expand`] spells out each operation and [`build`] simplifies it. [`dead`]
-//! drops what is unused, [`place`] chooses tiles and vertices, and [`export`] makes a program again. The module is
+//! drops what is unused, [`fuse`] joins elementwise work, [`place`] chooses tiles and vertices, and [`export`] makes a program again. The module is
 //! checked after each pass. docs/architecture.md walks through adding an operation.
 
 mod build;
 mod dead;
 mod expand;
 mod export;
+mod fuse;
 mod import;
 mod ir;
 mod place;
@@ -41,6 +42,8 @@ pub(crate) fn compile(program: &Program, target: Target) -> Result<Program> {
     check(&module, "import")?;
     dead::drop_dead(&mut module);
     check(&module, "dropping dead nodes")?;
+    fuse::fuse(&mut module, target.device)?;
+    check(&module, "fusion")?;
     let mut module = place::place(&module, target)?;
     dead::drop_dead(&mut module);
     check(&module, "placement")?;

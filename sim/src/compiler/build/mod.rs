@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use self::maps::index_in;
 use super::ir::{self, Module, Node, Op, Origin, Region, Resident, Value, Values};
 use crate::{DataType, Result, TensorType};
 
