@@ -59,8 +59,8 @@ pub(super) fn run(
         mut history,
         ..
     } = machine;
-    for (&step, &values) in tiles.iter().flat_map(|tile| &tile.clipped) {
-        history.record_clipped(step, values);
+    for (&part, &values) in tiles.iter().flat_map(|tile| &tile.clipped) {
+        history.record_clipped(part, values);
     }
     let outputs = Outputs::collect(plan, host, &tiles, history);
     arena.kept = tiles.into_iter().map(|tile| tile.state.kept).collect();
@@ -249,7 +249,13 @@ impl Machine<'_> {
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => {
                 let clipped = self.host.cast(cast, &self.tiles, self.options)?;
-                self.history.record_clipped(cast.step, clipped);
+                self.history.record_clipped(
+                    crate::program::StepPart {
+                        step: cast.step,
+                        term: None,
+                    },
+                    clipped,
+                );
             }
             Action::Launch(launch) => self.read_meters(launch),
             Action::Copy(_)

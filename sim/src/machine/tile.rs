@@ -14,7 +14,7 @@ use super::stop::{Ran, Stop};
 use crate::plan::actions::{Copy, IterationWork, Launch, PerIteration, Stack};
 use crate::plan::geometry::span::gather;
 use crate::plan::rows::HOST;
-use crate::program::StepId;
+use crate::program::{StepId, StepPart};
 use crate::vertex::{Clipped, Kept, Mode, Noise};
 
 use crate::vertex::{Bound, Fields, Frame, Kernel, Role, Slot, TileState, VertexError};
@@ -88,7 +88,7 @@ pub(super) struct Tile<'m> {
     /// The rows that each step's gathers and scatters have skipped.
     pub skipped: Vec<(StepId, u64)>,
     /// The finite values that each step has clipped.
-    pub clipped: BTreeMap<StepId, u64>,
+    pub clipped: BTreeMap<StepPart, u64>,
     /// The first few things that each step's vertex has warned of.
     pub warnings: BTreeMap<StepId, Vec<String>>,
 }
@@ -214,7 +214,7 @@ impl<'m> Tile<'m> {
         }
         self.spend(call.cycles);
         if clipped.count() > 0 {
-            self.note_clipped(call.step, clipped.count());
+            self.note_clipped(call.step, clipped);
         }
 
         let is_quiet = self.state.skipped_rows == 0 && self.state.warnings.is_empty();
@@ -251,8 +251,10 @@ impl<'m> Tile<'m> {
     }
 
     #[cold]
-    fn note_clipped(&mut self, step: StepId, values: u64) {
-        *self.clipped.entry(step).or_default() += values;
+    fn note_clipped(&mut self, step: StepId, clipped: Clipped) {
+        for (term, values) in clipped.by_part() {
+            *self.clipped.entry(StepPart { step, term }).or_default() += values;
+        }
     }
 
     fn note_skipped(&mut self, step: StepId) {

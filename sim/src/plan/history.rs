@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Plan;
 use super::actions::Action;
-use crate::program::StepId;
+use crate::program::{StepId, StepPart};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct History {
@@ -17,7 +17,7 @@ pub(crate) struct History {
     /// Each vertex whose cost depends on its data.
     pub meters: BTreeMap<StepId, Meter>,
     /// Each step that clipped finite values, and how many.
-    pub clipped: BTreeMap<StepId, u64>,
+    pub clipped: BTreeMap<StepPart, u64>,
 }
 
 /// Which way a step with blocks went.
@@ -88,9 +88,9 @@ impl History {
         }
     }
 
-    pub fn record_clipped(&mut self, step: StepId, values: u64) {
+    pub fn record_clipped(&mut self, part: StepPart, values: u64) {
         if values > 0 {
-            *self.clipped.entry(step).or_default() += values;
+            *self.clipped.entry(part).or_default() += values;
         }
     }
 

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::Repeat;
 use super::outline::Unread;
 use super::params::Lengths;
+use super::{Part, Site};
 use crate::Result;
 use crate::error::ensure;
 use crate::text::counted;
@@ -70,6 +71,46 @@ pub(super) struct RawStep<'a> {
     pub report_note: Note<'a>,
     #[serde(default)]
     pub move_cause: Note<'a>,
+    #[serde(default)]
+    pub fused_parts: Vec<RawPart>,
+}
+
+#[derive(Deserialize, serde::Serialize)]
+#[serde(expecting = "a part of a fused vertex")]
+pub(super) struct RawPart {
+    pub operation: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    pub terms: usize,
+    pub weight: u32,
+}
+
+impl From<&Part> for RawPart {
+    fn from(part: &Part) -> Self {
+        Self {
+            operation: part.operation.to_string(),
+            scope: part.site.scope().map(Into::into),
+            source: part.site.source().map(Into::into),
+            terms: part.terms,
+            weight: part.weight,
+        }
+    }
+}
+
+impl From<&RawPart> for Part {
+    fn from(part: &RawPart) -> Self {
+        let mut site = Site::default();
+        site.set_scope(part.scope.as_deref());
+        site.set_source(part.source.as_deref());
+        Self {
+            operation: part.operation.clone().into(),
+            site,
+            terms: part.terms,
+            weight: part.weight,
+        }
+    }
 }
 
 /// Text about a step. Unknown keys have always been allowed, so a value of another kind is passed over.

@@ -1,5 +1,6 @@
 //! What messages and reports call a step.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -80,6 +81,25 @@ pub(crate) struct Annotation {
     pub report_note: Option<String>,
     /// For a put or a gather that the user did not write: why it is there.
     pub cause: Option<Cause>,
+    /// For a fused vertex: the user's operations that its own parts are of, in their order.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Part {
+    pub operation: Cow<'static, str>,
+    pub site: Site,
+    /// How many of the vertex's own parts it covers.
+    pub terms: usize,
+    /// In proportion to its time.
+    pub weight: u32,
+}
+
+/// A step, or the part with this number of a fused one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StepPart {
+    pub step: StepId,
+    pub term: Option<usize>,
 }
 
 impl Program {
@@ -134,6 +154,23 @@ impl Program {
     pub(crate) fn site(&self, step: StepId) -> Site {
         let label = self.labels.get(step.index());
         label.map(|label| label.site.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn parts(&self, step: StepId) -> &[Part] {
+        self.annotation(step)
+            .map_or(&[], |annotation| &annotation.parts)
+    }
+
+    pub(crate) fn site_of_part(&self, StepPart { step, term }: StepPart) -> Site {
+        let mut end = 0_usize;
+        let has_term = |part: &&Part| {
+            end = end.saturating_add(part.terms);
+            term.is_some_and(|term| term < end)
+        };
+        self.parts(step)
+            .iter()
+            .find(has_term)
+            .map_or_else(|| self.site(step), |part| part.site.clone())
     }
 
     /// Such as `step 2.1 (add -> v3)`, with no site.

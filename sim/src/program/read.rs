@@ -305,6 +305,7 @@ impl<'a> Reader<'a> {
                     useful_flops: step.useful_flops.map(|count| count.0),
                     report_note: step.report_note.text().map(Into::into),
                     cause: step.move_cause.text().and_then(super::Cause::named),
+                    parts: step.fused_parts.iter().map(Into::into).collect(),
                 });
                 results
             }

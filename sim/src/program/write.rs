@@ -87,6 +87,17 @@ impl Program {
         if let Some(cause) = annotation.and_then(|annotation| annotation.cause) {
             text += &format!(",\"move_cause\":{}", json!(cause));
         }
+        if let parts @ [_, ..] = self.parts(step.id) {
+            text += &format!(
+                ",\"fused_parts\":{}",
+                json!(
+                    parts
+                        .iter()
+                        .map(super::file::RawPart::from)
+                        .collect::<Vec<_>>()
+                )
+            );
+        }
         if let Op::Map(map) = &*step.op
             && !builtin::has(&map.equation.vertex)
             && let Some(cost) = map.bound.cost_to_save()

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Profile, Report, Saturation,
-    Step, Tile, critical, groups, memory,
+    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Part, Profile, Report,
+    Saturation, Step, Tile, critical, groups, memory,
 };
 use crate::Plan;
+use crate::Site;
 use crate::plan::actions::{self, Action};
 use crate::plan::history::History;
 use crate::plan::transfer::Traffic;
@@ -16,6 +17,7 @@ use crate::plan::{costs, notes};
 use crate::program::StepId;
 use crate::text::grouped;
 use crate::vertex::Origin;
+use indexmap::IndexMap;
 
 impl Profile<'_> {
     /// Memory, exchange and cycles.
@@ -208,6 +210,7 @@ impl Figures<'_> {
             bytes_sent: tally.traffic.sent,
             bytes_received: tally.traffic.received,
             bytes_copied: tally.traffic.copied,
+            parts: self.parts(id),
         }
     }
 
@@ -233,17 +236,35 @@ impl Figures<'_> {
 
     fn saturated_steps(&self) -> Vec<Saturation> {
         let program = &self.plan.program;
-        let describe = |(&step, &count): (&StepId, &u64)| Saturation {
+        let mut counts = IndexMap::<_, u64>::new();
+        for (&part, &count) in self.history.iter().flat_map(|history| &history.clipped) {
+            *counts
+                .entry((part.step, program.site_of_part(part)))
+                .or_default() += count;
+        }
+        let describe = |((step, site), count): ((StepId, Site), u64)| Saturation {
             step: program.position(step),
-            scope: program.site(step).scope().map(Into::into),
-            source: program.site(step).source().map(Into::into),
+            scope: site.scope().map(Into::into),
+            source: site.source().map(Into::into),
             count,
         };
-        self.history
-            .iter()
-            .flat_map(|history| &history.clipped)
-            .map(describe)
-            .collect()
+        counts.into_iter().map(describe).collect()
+    }
+
+    /// The user's operations in a fused step, each once.
+    fn parts(&self, step: StepId) -> Vec<Part> {
+        let mut weights = IndexMap::<_, f64>::new();
+        for part in self.plan.program.parts(step) {
+            *weights.entry((&*part.operation, &part.site)).or_default() += f64::from(part.weight);
+        }
+        let total = weights.values().sum::<f64>().max(1.0);
+        let describe = |((operation, site), weight): ((&str, &Site), f64)| Part {
+            operation: operation.into(),
+            scope: site.scope().map(Into::into),
+            source: site.source().map(Into::into),
+            share: weight / total,
+        };
+        weights.into_iter().map(describe).collect()
     }
 
     fn warnings(&self) -> Vec<String> {

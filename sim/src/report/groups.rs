@@ -1,5 +1,6 @@
 //! Steps and moves that belong together.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::hash::Hash;
 
@@ -87,23 +88,72 @@ pub(super) fn identical_moves(moves: &[ImplicitMove]) -> Vec<Alike<'_, ImplicitM
     )
 }
 
+/// A step, or one operation's part of a fused one.
+struct Charge<'s> {
+    vertex: Cow<'s, str>,
+    scope: Option<&'s str>,
+    source: Option<&'s str>,
+    runs: u64,
+    cycles: u64,
+    bytes_sent: u64,
+    flops: u64,
+}
+
+fn charges(step: &Step) -> Vec<Charge<'_>> {
+    let mut left = Charge {
+        vertex: step.vertex.as_str().into(),
+        scope: step.scope.as_deref(),
+        source: step.source.as_deref(),
+        runs: step.runs,
+        cycles: step.critical_cycles,
+        bytes_sent: step.bytes_sent,
+        flops: step.flops,
+    };
+    let family = step.vertex.split('<').next().unwrap_or_default();
+    let mut charges = Vec::new();
+    // The last part takes what is left, so that the sums are exact.
+    for part in &step.parts {
+        let cycles = ((step.critical_cycles as f64 * part.share) as u64).min(left.cycles);
+        left.cycles -= cycles;
+        charges.push(Charge {
+            vertex: format!("{family}: {}", part.operation).into(),
+            scope: part.scope.as_deref(),
+            source: part.source.as_deref(),
+            runs: step.runs,
+            cycles,
+            bytes_sent: 0,
+            flops: 0,
+        });
+    }
+    match charges.last_mut() {
+        Some(last) => {
+            last.cycles += left.cycles;
+            last.bytes_sent = left.bytes_sent;
+            last.flops = left.flops;
+        }
+        None => charges.push(left),
+    }
+    charges
+}
+
 pub(super) fn of(steps: &[Step]) -> Groups {
+    let charges: Vec<_> = steps.iter().flat_map(charges).collect();
     Groups {
-        by_vertex: by(steps, |step| &step.vertex),
-        by_scope: by(steps, |step| step.scope.as_deref().unwrap_or(NO_SCOPE)),
-        by_source: by(steps, |step| step.source.as_deref().unwrap_or(NO_SOURCE)),
+        by_vertex: by(&charges, |charge| &charge.vertex),
+        by_scope: by(&charges, |charge| charge.scope.unwrap_or(NO_SCOPE)),
+        by_source: by(&charges, |charge| charge.source.unwrap_or(NO_SOURCE)),
     }
 }
 
-fn by(steps: &[Step], name: fn(&Step) -> &str) -> Vec<Group> {
-    let group = |steps: Alike<Step>| Group {
-        name: name(steps.first).into(),
-        runs: steps.sum(|step| step.runs),
-        cycles: steps.sum(|step| step.critical_cycles),
-        bytes_sent: steps.sum(|step| step.bytes_sent),
-        flops: steps.sum(|step| step.flops),
+fn by<'s>(charges: &'s [Charge<'s>], name: fn(&'s Charge<'s>) -> &'s str) -> Vec<Group> {
+    let group = |alike: Alike<'s, Charge<'s>>| Group {
+        name: name(alike.first).into(),
+        runs: alike.sum(|charge| charge.runs),
+        cycles: alike.sum(|charge| charge.cycles),
+        bytes_sent: alike.sum(|charge| charge.bytes_sent),
+        flops: alike.sum(|charge| charge.flops),
     };
-    gather(steps, name, |step| step.critical_cycles)
+    gather(charges, name, |charge| charge.cycles)
         .into_iter()
         .map(group)
         .collect()

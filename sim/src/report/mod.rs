@@ -269,6 +269,25 @@ pub struct Step {
     pub bytes_received: u64,
     /// Bytes copied within tiles.
     pub bytes_copied: u64,
+    /// If it is a vertex that the compiler of arrays made: the operations in it. The groups count each by itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+/// One of the user's operations in a fused vertex.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// Such as `exp`.
+    pub operation: String,
+    /// Its scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The `FILE:LINE` that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Its share of the vertex's time, from 0 to 1.
+    pub share: f64,
 }
 
 /// The finite values that one step clipped, in its results and its partial sums.

@@ -280,10 +280,9 @@ fn every_family_has_its_recorded_cost() -> Test {
     record("fused", &fused)?;
     for (family, _) in Registry::default().list() {
         assert!(
-            ["quartile::FiniteAbs", "quartile::RoundToBfloat16"].contains(&&*family)
-                || [format!("\"{family}<"), format!("\"{family}\"")]
-                    .iter()
-                    .any(|name| programs.contains(name)),
+            [format!("\"{family}<"), format!("\"{family}\"")]
+                .iter()
+                .any(|name| programs.contains(name)),
             "{family} is left out"
         );
     }

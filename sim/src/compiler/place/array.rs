@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::chip::{Layout, Lease};
 use super::cut::Cut;
 use crate::TensorType;
-use crate::compiler::ir::{Value, View};
+use crate::compiler::ir::{Origin, Value, View};
 use crate::host::element_size;
 
 /// When the last handle is dropped the array is dead, and its rows may be overwritten.
@@ -87,6 +87,8 @@ pub struct Blocks {
     pub are_totals: bool,
     pub has_zero_padding: bool,
     pub is_writable: bool,
+    /// The operation that made them.
+    pub origin: Origin,
     pub _lease: Lease,
 }
 

@@ -204,7 +204,12 @@ impl Placer {
         layout: &Layout,
     ) -> Result<Rc<Blocks>> {
         let (rows, is_shared) = match blocks.partials {
-            Some(count) => (self.summed(&blocks, count, dtype)?, false),
+            Some(count) => {
+                let user = std::mem::replace(&mut self.b.origin, blocks.origin.clone());
+                let sums = self.summed(&blocks, count, dtype);
+                self.b.origin = user;
+                (sums?, false)
+            }
             None if self.b.dtype(blocks.rows) == dtype
                 && blocks.layout.cut == layout.cut.canonical() =>
             {

@@ -139,6 +139,7 @@ impl Placer {
             are_totals: false,
             has_zero_padding: false,
             is_writable: true,
+            origin: self.b.origin.clone(),
             _lease: self
                 .chip
                 .lease(&layout.tiles, self.b.ty(rows).row().bytes()),

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod folds;
+mod fusion;
 mod placement;
 mod products;
 mod tables;

@@ -92,7 +92,6 @@ impl Vertex for Family {
 pub(crate) fn families() -> impl Iterator<Item = Family> {
     let files = [
         arrays::erfc::FAMILIES,
-        arrays::floats::FAMILIES,
         arrays::fold::FAMILIES,
         arrays::lookup::FAMILIES,
         arrays::repeat::FAMILIES,

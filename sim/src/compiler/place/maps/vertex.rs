@@ -6,9 +6,9 @@ use super::super::Placer;
 use super::super::array::{Array, Blocks};
 use super::super::cut::{Cut, lengths};
 use super::Sharing;
-use crate::compiler::ir::{Fused, Value};
-use crate::program::{Annotation, Cause};
-use crate::vertex::builtin::map::{Access, Loop, Map, dense_strides};
+use crate::compiler::ir::{Fused, Origin, Value};
+use crate::program::{Annotation, Cause, Part};
+use crate::vertex::builtin::map::{Access, Loop, Map, Term, dense_strides};
 use crate::{DataType, Result};
 
 /// The rows that a vertex reads, and where each input of its expression is among them.
@@ -195,12 +195,16 @@ impl Placer {
             operands.push(self.limits(sharing, &padded_axes)?);
         }
         let equation = map.equation(self.b.origin.label)?;
+        let annotation = Annotation {
+            parts: self.parts(fused, &map, &fields.blocks),
+            ..Annotation::default()
+        };
         let rows = self.run(
             equation,
             &sharing.layout.tiles,
             &operands,
             result.dtype,
-            Annotation::default(),
+            annotation,
         )?;
         drop(fields.blocks);
         let totals = sharing.cut_of_totals(fused);
@@ -210,6 +214,35 @@ impl Placer {
             are_totals,
             ..self.blocks(rows, &sharing.layout.with_cut(totals))
         })
+    }
+
+    /// The user's operations that a vertex's time and its clipped values are charged to.
+    fn parts(&self, fused: &Fused, map: &Map, fields: &[Rc<Blocks>]) -> Vec<Part> {
+        let origin_of = |term: usize| match map.body.terms().get(term) {
+            // To sum partials is the product's work.
+            Some(&Term::Input(input, _)) if map.inputs[input].partials.is_some() => {
+                &fields[map.inputs[input].field].origin
+            }
+            _ => fused.origins.get(term).unwrap_or(&self.b.origin),
+        };
+        let weighted: Vec<_> = map
+            .weights(self.chip.device)
+            .into_iter()
+            .enumerate()
+            .map(|(term, weight)| (origin_of(term), weight))
+            .collect();
+        let part = |run: &[(&Origin, usize)]| Part {
+            operation: run[0].0.label.into(),
+            site: run[0].0.site.clone(),
+            terms: run.len(),
+            weight: run
+                .iter()
+                .map(|&(_, weight)| weight)
+                .sum::<usize>()
+                .try_into()
+                .unwrap_or(u32::MAX),
+        };
+        weighted.chunk_by(|a, b| a.0 == b.0).map(part).collect()
     }
 
     /// How much of each padded axis is left from the start of each block.

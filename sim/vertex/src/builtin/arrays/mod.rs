@@ -4,8 +4,6 @@
 #[doc(hidden)]
 pub mod erfc;
 #[doc(hidden)]
-pub mod floats;
-#[doc(hidden)]
 pub mod fold;
 #[doc(hidden)]
 pub mod lookup;
