@@ -1,6 +1,7 @@
 //! References and properties, written apart from the code that they check. The tests feed them seeded input,
 //! and the fuzz targets feed them libFuzzer's.
 
+pub mod arrays;
 pub mod blocks;
 pub mod equations;
 pub mod fp8;
