@@ -7,14 +7,15 @@ mod emit;
 
 use rustc_hash::FxHashMap;
 
+use super::build::index_in;
 use super::ir::{Fused, Module, Node, Op, Region, Value, Values, View};
 use super::shapes::{elements, reshaped_operand};
 use crate::host::element_size;
 use crate::vertex::builtin::map::{ElementOp, Expression};
 use crate::{DataType, Device, Result};
 
-/// A worker has 12 integer registers, and each input takes a pointer.
-const MOST_INPUTS: usize = 10;
+/// Enough for a stencil of 3 × 3 × 3, and well within the fields of an equation.
+const MOST_INPUTS: usize = 32;
 /// A group's inputs are all in memory at once. It may always have so many.
 const USUAL_INPUTS: usize = 3;
 /// More may fill this share of the chip.
@@ -42,6 +43,8 @@ struct Grouping<'r> {
     values: &'r Values,
     nodes: &'r [Node],
     most_input_bytes: usize,
+    /// For each slice, the value that it is of.
+    windows: FxHashMap<Value, Value>,
     groups: Vec<Group>,
     users: FxHashMap<Value, Users>,
     /// Whether each node is only part of groups.
@@ -61,6 +64,12 @@ fn fuse_region(region: &mut Region, values: &mut Values, most_input_bytes: usize
         values,
         nodes: &region.nodes,
         most_input_bytes,
+        windows: region
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.op, Op::View(View::Slice { .. })))
+            .map(|node| (node.results[0], node.operands[0]))
+            .collect(),
         groups: Vec::new(),
         users: FxHashMap::default(),
         is_absorbed: vec![false; region.nodes.len()],
@@ -182,7 +191,7 @@ impl Grouping<'_> {
         joined.terms += terms_of(node);
         joined.inputs = inputs;
         for &operand in &node.operands {
-            super::build::index_in(&mut self.users.entry(operand).or_default().groups, group);
+            index_in(&mut self.users.entry(operand).or_default().groups, group);
         }
     }
 
@@ -190,7 +199,7 @@ impl Grouping<'_> {
         let mut inputs = self.groups[group].inputs.clone();
         inputs.retain(|input| !node.results.contains(input));
         for &operand in &node.operands {
-            super::build::index_in(&mut inputs, operand);
+            index_in(&mut inputs, operand);
         }
         inputs
     }
@@ -212,7 +221,11 @@ impl Grouping<'_> {
             && (!matches!(node.op, Op::Map(_)) || node.operands.iter().all(follows));
 
         let new_inputs = self.inputs_with(group, node);
-        let bytes: Vec<_> = new_inputs
+        let mut in_memory = Vec::new();
+        for input in &new_inputs {
+            index_in(&mut in_memory, *self.windows.get(input).unwrap_or(input));
+        }
+        let bytes: Vec<_> = in_memory
             .iter()
             .map(|&input| self.values.ty(input).bytes())
             .collect();

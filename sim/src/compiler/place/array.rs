@@ -148,6 +148,10 @@ impl Array {
         Self::source(input.ty.clone(), Source::Input(input.clone()), is_shared)
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.ty.shape
     }

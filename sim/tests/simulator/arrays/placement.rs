@@ -126,3 +126,31 @@ fn a_stack_is_sent_once_and_its_loop_stays_a_loop() -> Test {
     assert!(report(&trial.graph)?.host.bytes_to_tiles < 7 * 301 * 4);
     trial.check()
 }
+
+#[test]
+fn a_stencil_gets_one_box_with_a_halo() -> Test {
+    use quartile_sim::ndarray::s;
+    let graph = Graph::new();
+    let grid = unsent(&graph, &[258, 258])?.array();
+    let vertical = grid
+        .slice(s![..-2, 1..-1])?
+        .add(grid.slice(s![2.., 1..-1])?)?;
+    let horizontal = grid
+        .slice(s![1..-1, ..-2])?
+        .add(grid.slice(s![1..-1, 2..])?)?;
+    vertical.add(horizontal)?.mul(0.25)?.store("y")?;
+    let report = report(&graph)?;
+    assert!(
+        report
+            .implicit_moves
+            .iter()
+            .all(|moved| moved.cause == Cause::Halo),
+        "{report:#}"
+    );
+    let moved: u64 = report.implicit_moves.iter().map(|moved| moved.bytes).sum();
+    assert!(
+        (1..=3).contains(&moved.div_ceil(258 * 258 * 4)),
+        "{report:#}"
+    );
+    Ok(())
+}

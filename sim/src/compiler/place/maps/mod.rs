@@ -2,6 +2,7 @@
 //! that the block reads. If a reduced axis is cut, the tiles' totals are an array to reduce in a further round.
 
 mod choice;
+mod halo;
 mod over_time;
 mod vertex;
 
@@ -80,6 +81,15 @@ impl Sharing {
             .with_cut(self.layout.cut.with_axes(&self.axes_of(shape)))
     }
 
+    /// What each tile does with its block.
+    fn first_round(&self, fused: &Fused) -> Result<Fused> {
+        if self.cut_of_totals(fused).shape[0] == 1 {
+            Ok(fused.clone())
+        } else {
+            fused.unfinished()
+        }
+    }
+
     /// The cut of what the tiles give. Its first axis goes over the parts of the reduced axes.
     fn cut_of_totals(&self, fused: &Fused) -> Cut {
         stacked_copies(&self.layout_of(&fused.result_shape()).cut)
@@ -148,17 +158,31 @@ impl Placer {
         operands: Vec<Array>,
         destination: Option<&Input>,
     ) -> Result<Array> {
+        if let Some(stencils) = self.stencils(fused, &operands) {
+            let blocks =
+                self.run_stencils(&stencils.sharing.first_round(fused)?, operands, &stencils)?;
+            return self.further_rounds(fused, blocks, &stencils.sharing, destination);
+        }
         let sharing = self.share_out(fused, &operands, destination)?;
         if let Some(bands) = self.bands_for(fused, &operands, &sharing) {
             return self.map_in_bands(fused, operands, bands);
         }
-        let totals = sharing.cut_of_totals(fused);
-        let (parts, shape) = (totals.shape[0], fused.result_shape());
+        let blocks = self.run_map(&sharing.first_round(fused)?, operands, &sharing)?;
+        self.further_rounds(fused, blocks, &sharing, destination)
+    }
+
+    /// The result of a map, from what its first round gave.
+    fn further_rounds(
+        &mut self,
+        fused: &Fused,
+        blocks: Blocks,
+        sharing: &Sharing,
+        destination: Option<&Input>,
+    ) -> Result<Array> {
+        let (parts, shape) = (sharing.cut_of_totals(fused).shape[0], fused.result_shape());
         if parts == 1 {
-            let blocks = self.run_map(fused, operands, &sharing)?;
             return Ok(self.array_of(blocks, &shape));
         }
-        let blocks = self.run_map(&fused.unfinished()?, operands, &sharing)?;
         let totals = self.array_of(blocks, &[&[parts], &shape[..]].concat());
         let result = self.map(
             &fused.finishing(&totals, vec![0]),

@@ -179,7 +179,9 @@ impl Placer {
             let is_dead = Rc::strong_count(blocks) == 1 && blocks.is_writable;
             is_dead
                 && self.b.ty(blocks.rows).row() == result
-                && accesses.all(|access| access.strides == in_order && access.partials.is_none())
+                && accesses.all(|access| {
+                    access.strides == in_order && access.offset == 0 && access.partials.is_none()
+                })
         };
         if let Some(field) =
             (0..fields.blocks.len()).find(|&field| fused.reduced.is_none() && can_overwrite(field))
