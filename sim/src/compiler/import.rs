@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Target;
 use super::build::{Builder, RegionKind};
 use super::expand::expand;
 use super::ir::{self, Module, Op, Origin, Region, Value, View};
@@ -20,13 +21,13 @@ struct Importer<'p> {
 }
 
 /// The outputs and the `kept` values will have their names in the compiled program too.
-pub fn import(program: &Program, device: Device, kept: &[ValueId]) -> Result<Module> {
-    let chip_bytes = device.tiles() * device.tile_bytes() as usize;
+pub fn import(program: &Program, target: Target) -> Result<Module> {
+    let Target { device, kept, .. } = target;
     let mut importer = Importer {
         program,
         device,
         kept,
-        b: Builder::new(chip_bytes / HOISTING_SHARE),
+        b: Builder::new(target.chip_bytes() / HOISTING_SHARE),
         values: vec![None; program.value_ids().len()],
     };
     let inputs = importer.new_inputs(&program.main.inputs);

@@ -17,7 +17,14 @@ fn a_loop_loses_what_nothing_needs_and_still_runs() -> Result<()> {
     let results = builder.end_repeat(&[pass.carried[0], turned, spare])?;
     builder.rename(results[1], "y")?;
 
-    let mut module = import::import(&builder.finish(&results[1..2])?, Device::Gc200, &[])?;
+    let target = super::Target {
+        device: Device::Gc200,
+        most_tiles: None,
+        kept: &[],
+        may_set_up: false,
+        cancel: &crate::Cancel::default(),
+    };
+    let mut module = import::import(&builder.finish(&results[1..2])?, target)?;
     dead::drop_dead(&mut module);
     module.check()?;
     let repeat = &module.main.nodes[0];

@@ -1,12 +1,14 @@
 //! A plan on a chip of its own, which remembers from run to run.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use super::inputs::InputNames;
 use super::memory::Arena;
-use super::{Outputs, RunOptions, runner};
+use super::{Outputs, RunOptions, runner, set_up};
 use crate::error::ensure;
+use crate::plan::history::History;
 use crate::{Conversion, Error, HostTensor, IntoHost, Plan, Result};
 
 /// What an instance has of one input.
@@ -44,6 +46,10 @@ pub struct Instance {
     resident_indices: Vec<Option<usize>>,
     /// The bytes of resident values that have been sent since the last run.
     bytes_sent: u64,
+    /// The resident values that the set-ups take, by their inputs. The tiles may have nothing of them.
+    sources: BTreeMap<usize, Arc<[u8]>>,
+    /// The runs of the set-ups, unless a source has been given since.
+    set_ups: Option<Vec<History>>,
 }
 
 impl Instance {
@@ -61,6 +67,14 @@ impl Instance {
             held: resident_indices.iter().map(|_| Held::Nothing).collect(),
             resident_indices,
             bytes_sent: 0,
+            sources: plan
+                .program
+                .set_ups
+                .iter()
+                .flat_map(|set_up| &set_up.sources)
+                .map(|&input| (input, Arc::default()))
+                .collect(),
+            set_ups: None,
             plan,
         })
     }
@@ -98,6 +112,10 @@ impl Instance {
             self.held[input] = Held::OnTiles;
             self.bytes_sent += rows.len() as u64;
         }
+        if let Some(source) = self.sources.get_mut(&input) {
+            *source = bytes.into();
+            self.set_ups = None;
+        }
     }
 
     /// Fetches a resident value from its tiles.
@@ -110,10 +128,11 @@ impl Instance {
             "`{name}` has not been given a value yet"
         );
         let program = &self.plan.program;
-        let mut bytes = self.arena.resident(&self.plan, index);
-        if let Some(packing) = program.packing(input) {
-            bytes = packing.unpack(&bytes);
-        }
+        let bytes = match (self.sources.get(&input), program.packing(input)) {
+            (Some(source), _) => source.to_vec(),
+            (None, Some(packing)) => packing.unpack(&self.arena.resident(&self.plan, index)),
+            (None, None) => self.arena.resident(&self.plan, index),
+        };
         HostTensor::from_bytes(program.input_type(input).clone(), bytes)
     }
 
@@ -135,11 +154,24 @@ impl Instance {
         let is_held = |input: usize| !matches!(self.held[input], Held::Nothing);
         let given = self.names.arrange(&self.plan.program, &inputs, is_held)?;
         let before = self.before_run(&given);
+        let outputs = self.send_and_run(&given, options);
+        match &outputs {
+            Ok(_) => self.bytes_sent = 0,
+            Err(_) => self.restore(before),
+        }
+        outputs
+    }
+
+    fn send_and_run(&mut self, given: &[Option<&[u8]>], options: &RunOptions) -> Result<Outputs> {
         for (input, bytes) in given.iter().enumerate() {
             if let Some(bytes) = bytes {
                 self.send(input, bytes);
             }
         }
+        let set_ups = match &self.set_ups {
+            Some(histories) => histories.clone(),
+            None => self.set_up(options)?,
+        };
         let bytes = given
             .iter()
             .zip(&self.held)
@@ -149,19 +181,22 @@ impl Instance {
                 (None, _) => &[][..],
             });
         let bytes: Vec<_> = bytes.collect();
+        let history = History::new(&self.plan, self.bytes_sent, set_ups);
+        runner::run(&self.plan, &mut self.arena, &bytes, history, options)
+    }
 
-        let outputs = runner::run(
-            &self.plan,
-            &mut self.arena,
-            &bytes,
-            self.bytes_sent,
+    fn set_up(&mut self, options: &RunOptions) -> Result<Vec<History>> {
+        let derived = set_up::derive(
+            &self.plan.program,
+            &self.plan.set_ups,
+            |input| &self.sources[&input],
             options,
-        );
-        match &outputs {
-            Ok(_) => self.bytes_sent = 0,
-            Err(_) => self.restore(before),
+        )?;
+        for (input, value) in (self.plan.program.given_inputs()..).zip(&derived.values) {
+            self.send(input, value.bytes());
         }
-        outputs
+        self.set_ups = Some(derived.histories.clone());
+        Ok(derived.histories)
     }
 
     fn before_run(&self, given: &[Option<&[u8]>]) -> Before {
@@ -178,6 +213,7 @@ impl Instance {
         Before {
             residents,
             bytes_sent: self.bytes_sent,
+            sources: self.sources.clone(),
         }
     }
 
@@ -189,6 +225,15 @@ impl Instance {
             }
         }
         self.bytes_sent = before.bytes_sent;
+        // A set-up that the run made for its own sources is of no use to the next.
+        if before
+            .sources
+            .iter()
+            .any(|(input, source)| !Arc::ptr_eq(source, &self.sources[input]))
+        {
+            self.set_ups = None;
+        }
+        self.sources = before.sources;
     }
 }
 
@@ -196,6 +241,7 @@ impl Instance {
 struct Before {
     /// The index of each resident value that the run may change, and its bytes if it has any.
     residents: Vec<(usize, Option<Vec<u8>>)>,
+    sources: BTreeMap<usize, Arc<[u8]>>,
     bytes_sent: u64,
 }
 

@@ -15,6 +15,7 @@ mod prepared;
 mod random_state;
 mod runner;
 mod schedule;
+pub(crate) mod set_up;
 mod stage;
 mod stop;
 mod tile;
@@ -27,6 +28,7 @@ pub use random_state::RandomState;
 
 use self::inputs::InputNames;
 use self::memory::Arena;
+use crate::plan::history::History;
 use crate::{Error, HostTensor, Plan, Result};
 
 impl Plan {
@@ -37,18 +39,15 @@ impl Plan {
     pub fn run(&self, inputs: &[(&str, HostTensor)], options: &RunOptions) -> Result<Outputs> {
         self.check_runnable()?;
         let given = InputNames::of(&self.program).arrange(&self.program, inputs, |_| false)?;
-        let given: Vec<_> = given.into_iter().flatten().collect();
+        let mut given: Vec<_> = given.into_iter().flatten().collect();
+        let derived = set_up::derive(&self.program, &self.set_ups, |input| given[input], options)?;
+        given.extend(derived.values.iter().map(HostTensor::bytes));
         let mut arena = Arena::new(self)?;
         for (index, resident) in self.program.residents.iter().enumerate() {
             arena.set_resident(self, index, &resident.packed(given[resident.input]));
         }
-        runner::run(
-            self,
-            &mut arena,
-            &given,
-            self.program.resident_bytes(),
-            options,
-        )
+        let history = History::new(self, self.program.resident_bytes(), derived.histories);
+        runner::run(self, &mut arena, &given, history, options)
     }
 
     /// Fails as [`Plan::run`] would whatever its inputs: if a vertex is unknown, or the data does not fit the host

@@ -80,9 +80,9 @@ fn vertex_warnings(plan: &Plan, tiles: &[Tile]) -> Vec<String> {
 fn saturation(plan: &Plan, history: &History) -> Option<String> {
     const LISTED: usize = 5;
     let mut places = IndexMap::<String, u64>::new();
-    for (&part, &values) in &history.clipped {
-        let line = plan.program.site_of_part(part).source().map(String::from);
-        let place = line.unwrap_or_else(|| plan.program.step_info(part.step).to_string());
+    for (program, part, values) in history.all_clipped(plan) {
+        let line = program.site_of_part(part).source().map(String::from);
+        let place = line.unwrap_or_else(|| program.step_info(part.step).to_string());
         *places.entry(place).or_default() += values;
     }
     let total = counted(places.values().sum::<u64>() as usize, "finite value");

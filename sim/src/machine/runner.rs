@@ -22,12 +22,12 @@ use crate::{FaultKind, Plan, Result};
 /// No thread is started until there is a phase as large as this.
 const EFFORT_WORTH_A_POOL: Effort = 1 << 21;
 
-/// `inputs` has the bytes of each input that is not resident, and `resident_bytes` were sent for this run.
+/// `inputs` has the bytes of each input that is not resident. `history` has what came before the run.
 pub(super) fn run(
     plan: &Plan,
     arena: &mut Arena,
     inputs: &[&[u8]],
-    resident_bytes: u64,
+    history: History,
     options: &RunOptions,
 ) -> Result<Outputs> {
     options.progress.start(schedule::instances(&plan.actions));
@@ -42,7 +42,7 @@ pub(super) fn run(
         tiles: arena.tiles(),
         host: Host::new(plan, inputs)?,
         wire: memory::zeroed(schedule::wire_bytes(&plan.actions))?,
-        history: History::new(plan, resident_bytes),
+        history,
     };
     let kept = machine.tiles.iter_mut().map(|tile| &mut tile.state.kept);
     let shared = options

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Plan;
 use super::actions::Action;
-use crate::program::{StepId, StepPart};
+use crate::program::{Program, StepId, StepPart};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct History {
@@ -12,6 +12,8 @@ pub(crate) struct History {
     pub serial: u64,
     /// The bytes of resident values that were sent for this run.
     pub resident_bytes_sent: u64,
+    /// The runs of the plan's set-ups that made its resident values.
+    pub set_ups: Vec<History>,
     /// Each `while`, `switch` and loop around one that was reached.
     pub courses: BTreeMap<StepId, Course>,
     /// Each vertex whose cost depends on its data.
@@ -78,14 +80,29 @@ impl History {
         Some((launch.step, self.meters.get(&launch.step)?))
     }
 
-    pub fn new(plan: &Plan, resident_bytes_sent: u64) -> Self {
+    pub fn new(plan: &Plan, resident_bytes_sent: u64, set_ups: Vec<Self>) -> Self {
         Self {
             serial: plan.serial,
             resident_bytes_sent,
+            set_ups,
             courses: BTreeMap::new(),
             meters: BTreeMap::new(),
             clipped: BTreeMap::new(),
         }
+    }
+
+    /// What the set-ups and then the run clipped, each with the program that it is in.
+    pub fn all_clipped<'a>(
+        &'a self,
+        plan: &'a Plan,
+    ) -> impl Iterator<Item = (&'a Program, StepPart, u64)> {
+        let runs = self.set_ups.iter().zip(&plan.set_ups).chain([(self, plan)]);
+        runs.flat_map(|(history, plan)| {
+            history
+                .clipped
+                .iter()
+                .map(|(&part, &values)| (&plan.program, part, values))
+        })
     }
 
     pub fn record_clipped(&mut self, part: StepPart, values: u64) {

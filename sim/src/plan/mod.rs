@@ -60,6 +60,8 @@ pub struct Plan {
     pub(crate) kept: Vec<(ValueId, RowId)>,
     /// The rows of each resident value.
     pub(crate) residents: Vec<Places>,
+    /// One for each of the program's set-ups.
+    pub(crate) set_ups: Vec<Plan>,
     pub(crate) notes: Notes,
     /// Whether a run must keep time: if the program reads the counter, or the plan cannot know how long it takes.
     pub(crate) keeps_clocks: bool,
@@ -76,13 +78,39 @@ impl Plan {
     /// Plans a program, with an error that says which kind of thing was wrong and at which step.
     pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
         let kept = &lower::find_all(program, &options.keep)?;
-        let target = compiler::Target {
-            device: options.device,
-            most_tiles: options.array_tiles,
-            kept,
-            cancel: &options.cancel,
+        let compile = |may_set_up| {
+            let target = compiler::Target {
+                device: options.device,
+                most_tiles: options.array_tiles,
+                kept,
+                may_set_up,
+                cancel: &options.cancel,
+            };
+            compiler::compile(program, target).map_err(PlanErrorKind::of_compiler)
         };
-        let program = &compiler::compile(program, target).map_err(PlanErrorKind::of_compiler)?;
+        let mut compiled = compile(true)?;
+        let for_set_up = PlanOptions {
+            keep: Vec::new(),
+            ..options.clone()
+        };
+        let set_ups = compiled
+            .set_ups
+            .iter()
+            .map(|set_up| Self::of_steps(&set_up.program, &for_set_up));
+        let mut set_ups = set_ups.collect::<Result<Vec<_>, _>>()?;
+        // What does not fit is left in the program, where its report can say why.
+        if program.has_arrays() && !set_ups.iter().all(Self::fits) {
+            compiled = compile(false)?;
+            set_ups.clear();
+        }
+        Ok(Self {
+            set_ups,
+            ..Self::of_steps(&compiled, options)?
+        })
+    }
+
+    /// Plans a program that has no array operations.
+    fn of_steps(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
         let keep = lower::find_all(program, &options.keep)?;
         let mut plan = Self::in_order(program, options, &keep)?;
         if let Some(rewritten) = passes::rewrite(program) {

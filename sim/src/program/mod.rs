@@ -45,6 +45,8 @@ pub struct Program {
     output_count: usize,
     /// In the order of the inputs.
     pub(crate) residents: Arc<[Resident]>,
+    /// Their outputs, in order, are the last of the inputs, which the user does not give.
+    pub(crate) set_ups: Vec<SetUp>,
     /// Whether it came from a bare equation, where an input and an output may share a name.
     is_bare: bool,
 }
@@ -60,6 +62,16 @@ pub(crate) struct Resident {
     pub packing: Option<Arc<Packing>>,
     /// What it becomes when a run ends.
     pub next: Option<ValueId>,
+}
+
+/// A program that makes resident values from others, whenever those are given anew.
+#[derive(Clone, Debug)]
+pub(crate) struct SetUp {
+    pub program: Program,
+    /// The input of the main program that each of its own is.
+    pub sources: Vec<usize>,
+    /// The one that it was compiled for.
+    pub device: crate::Device,
 }
 
 impl Resident {
@@ -96,8 +108,22 @@ pub(crate) struct Step {
 impl Program {
     /// The name and type of each input.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
-        let inputs = self.main.inputs.iter().enumerate();
+        let inputs = self.main.inputs[..self.given_inputs()].iter().enumerate();
         inputs.map(|(input, &id)| (self.name(id), self.input_type(input)))
+    }
+
+    /// How many of the inputs the user gives.
+    pub(crate) fn given_inputs(&self) -> usize {
+        self.main.inputs.len()
+            - self
+                .set_ups
+                .iter()
+                .map(|set_up| set_up.program.output_count)
+                .sum::<usize>()
+    }
+
+    pub(crate) fn add_set_up(&mut self, set_up: SetUp) {
+        self.set_ups.push(set_up);
     }
 
     /// As the user gives it, which for a resident array is not as the steps see it.
@@ -132,9 +158,11 @@ impl Program {
 
     /// The names of the inputs that stay on their tiles from run to run.
     pub fn resident_inputs(&self) -> impl Iterator<Item = &str> {
-        self.residents
+        let given = self
+            .residents
             .iter()
-            .map(|resident| self.name(self.main.inputs[resident.input]))
+            .filter(|resident| resident.input < self.given_inputs());
+        given.map(|resident| self.name(self.main.inputs[resident.input]))
     }
 
     /// The same program with other steps, which may use these further values.

@@ -30,6 +30,19 @@ struct Run {
 }
 
 impl Packing {
+    /// For an array of which the tiles hold nothing.
+    pub fn none(ty: TensorType) -> Self {
+        Self {
+            shape: vec![ty.elements()],
+            ty,
+            digits: vec![Digit {
+                axis: 0,
+                stride: 1,
+                length: 0,
+            }],
+        }
+    }
+
     /// The rows for an array of the right type. Their padding is zero.
     pub fn pack(&self, array: &[u8]) -> Vec<u8> {
         let size = element_size(self.ty.dtype);

@@ -75,6 +75,7 @@ impl Figures<'_> {
             },
             host: self.host(traffic.from_host),
             cycles,
+            set_up_cycles: groups::sum(plan.set_ups.iter().map(|set_up| set_up.cycles(None))),
             flops: Flops {
                 total: tally.flops,
                 share_of_peak: tally.tile_cycles_at_peak / tile_cycles,
@@ -235,15 +236,24 @@ impl Figures<'_> {
     }
 
     fn saturated_steps(&self) -> Vec<Saturation> {
-        let program = &self.plan.program;
         let mut counts = IndexMap::<_, u64>::new();
-        for (&part, &count) in self.history.iter().flat_map(|history| &history.clipped) {
+        for (program, part, count) in self
+            .history
+            .iter()
+            .flat_map(|history| history.all_clipped(self.plan))
+        {
+            let prefix = if std::ptr::eq(program, &self.plan.program) {
+                ""
+            } else {
+                "set_up."
+            };
+            let step = format!("{prefix}{}", program.position(part.step));
             *counts
-                .entry((part.step, program.site_of_part(part)))
+                .entry((step, program.site_of_part(part)))
                 .or_default() += count;
         }
-        let describe = |((step, site), count): ((StepId, Site), u64)| Saturation {
-            step: program.position(step),
+        let describe = |((step, site), count): ((String, Site), u64)| Saturation {
+            step,
             scope: site.scope().map(Into::into),
             source: site.source().map(Into::into),
             count,

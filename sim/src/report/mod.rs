@@ -49,6 +49,9 @@ pub struct Report {
     pub host: Host,
     /// Time.
     pub cycles: Cycles,
+    /// Those of the work on constants and resident arrays alone. It is done when they are given, and not in each run.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub set_up_cycles: u64,
     /// The arithmetic of matrix products.
     pub flops: Flops,
     /// Where the time went.
@@ -63,6 +66,10 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// Each tile that holds data or works, in order of number.
     pub tiles: Vec<Tile>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// The fullest tile.

@@ -96,6 +96,14 @@ impl Report {
             cycles.busiest_tile
         )?;
 
+        if self.set_up_cycles > 0 {
+            let cycles = grouped(self.set_up_cycles);
+            writeln!(
+                f,
+                "  set-up    {cycles} cycles more, once, for work on constants and resident arrays alone"
+            )?;
+        }
+
         if self.tiles.len() > 1 {
             let balance = 100.0 * cycles.balance;
             writeln!(

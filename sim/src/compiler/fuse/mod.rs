@@ -12,7 +12,7 @@ use super::ir::{Fused, Module, Node, Op, Region, Value, Values, View};
 use super::shapes::{elements, reshaped_operand};
 use crate::host::element_size;
 use crate::vertex::builtin::map::{ElementOp, Expression};
-use crate::{DataType, Device, Result};
+use crate::{DataType, Result};
 
 /// Enough for a stencil of 3 × 3 × 3, and well within the fields of an equation.
 const MOST_INPUTS: usize = 32;
@@ -51,8 +51,8 @@ struct Grouping<'r> {
     is_absorbed: Vec<bool>,
 }
 
-pub fn fuse(module: &mut Module, device: Device) -> Result<()> {
-    let most_input_bytes = device.tiles() * device.tile_bytes() as usize / INPUT_SHARE;
+pub fn fuse(module: &mut Module, chip_bytes: usize) -> Result<()> {
+    let most_input_bytes = chip_bytes / INPUT_SHARE;
     fuse_region(&mut module.main, &mut module.values, most_input_bytes)
 }
 

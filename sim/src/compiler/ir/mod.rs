@@ -104,6 +104,10 @@ impl Values {
         self.names[value.index()].as_ref()
     }
 
+    pub fn rename(&mut self, value: Value, name: Arc<str>) {
+        self.names[value.index()] = Some(name);
+    }
+
     /// A value that has a name keeps it.
     pub fn suggest_name(&mut self, value: Value, name: impl Into<Arc<str>>) {
         self.names[value.index()].get_or_insert_with(|| name.into());

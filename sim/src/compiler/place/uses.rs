@@ -81,6 +81,10 @@ impl Uses {
         self.counts[value.index()] > 1
     }
 
+    pub fn is_unused(&self, value: Value) -> bool {
+        self.counts[value.index()] == 0
+    }
+
     pub fn unshaped(&self, value: Value) -> Value {
         self.unshaped[value.index()].unwrap_or(value)
     }

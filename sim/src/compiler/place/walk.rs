@@ -11,7 +11,7 @@ use super::chip::Chip;
 use super::uses::{Uses, last_uses, not_used_inside};
 use crate::compiler::Target;
 use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
-use crate::program::{self, Cause, Packing};
+use crate::program::{self, Cause, Packing, Tiles};
 use crate::{Cancel, Error, Result};
 
 pub struct Walk<'m> {
@@ -28,10 +28,13 @@ pub struct Walk<'m> {
 enum Given {
     AsItWas(Value),
     Array(Rc<Input>),
+    /// A resident array that only the set-up reads.
+    OffChip(Value),
 }
 
 /// The same program, with nothing but steps, views and constants in its regions.
-pub fn place(module: &Module, target: Target) -> Result<Module> {
+/// The resident inputs among `sources` get no tiles if nothing uses them.
+pub fn place(module: &Module, sources: &[usize], target: Target) -> Result<Module> {
     let mut walk = Walk {
         placer: Placer::new(Chip::new(target.device, target.most_tiles)),
         module,
@@ -40,7 +43,7 @@ pub fn place(module: &Module, target: Target) -> Result<Module> {
         destinations: FxHashMap::default(),
         cancel: target.cancel,
     };
-    let given = walk.program_inputs()?;
+    let given = walk.program_inputs(sources)?;
     let (outputs, successors) = module.split_outputs();
     let updated: Vec<_> = module
         .residents
@@ -62,7 +65,7 @@ pub fn place(module: &Module, target: Target) -> Result<Module> {
     }
     for (next, input) in results[outputs.len()..].iter().zip(updated) {
         placed_outputs.push(match input {
-            Given::AsItWas(_) => placer.as_it_is(next)?,
+            Given::AsItWas(_) | Given::OffChip(_) => placer.as_it_is(next)?,
             Given::Array(input) => placer.come_home(input, next, Cause::ResidentUpdate)?,
         });
     }
@@ -70,7 +73,7 @@ pub fn place(module: &Module, target: Target) -> Result<Module> {
 }
 
 impl Walk<'_> {
-    fn program_inputs(&mut self) -> Result<Vec<Given>> {
+    fn program_inputs(&mut self, sources: &[usize]) -> Result<Vec<Given>> {
         let module = self.module;
         let mut residents = module.residents.iter().peekable();
         let mut given = Vec::new();
@@ -82,6 +85,15 @@ impl Walk<'_> {
             let is_shared = self.uses.is_shared(value);
             let placer = &mut self.placer;
             let array = match residents.next_if(|resident| resident.input == index) {
+                Some(_) if self.uses.is_unused(value) && sources.contains(&index) => {
+                    let no_rows = placer.b.input(ty.with_shape(&[0]));
+                    placer
+                        .b
+                        .values
+                        .suggest_name(no_rows, name.unwrap_or_default());
+                    given.push(Given::OffChip(no_rows));
+                    placer.hand_placed(no_rows)
+                }
                 Some(resident) if resident.tiles.is_none() => {
                     let input = placer.new_input(
                         ty,
@@ -116,24 +128,37 @@ impl Walk<'_> {
         let mut residents = self.module.residents.clone();
         let mut inputs = Vec::new();
         for (index, given) in given.iter().enumerate() {
-            inputs.push(match given {
-                Given::AsItWas(input) => *input,
-                Given::Array(input) => {
-                    let ty = input.ty.clone();
-                    let Settled { rows, layout } = self.placer.settled(input, None)?;
-                    let resident = &mut residents[self
-                        .module
-                        .residents
-                        .partition_point(|resident| resident.input < index)];
-                    resident.packing = Some(Arc::new(Packing {
-                        ty,
-                        digits: layout.cut.digits().collect(),
-                        shape: layout.cut.shape,
-                    }));
-                    resident.tiles = Some(layout.tiles);
-                    rows
+            let ty = self
+                .module
+                .values
+                .ty(self.module.main.inputs[index])
+                .clone();
+            let (rows, tiles, packing) = match given {
+                Given::AsItWas(input) => {
+                    inputs.push(*input);
+                    continue;
                 }
-            });
+                Given::OffChip(no_rows) => (*no_rows, Tiles::default(), Packing::none(ty)),
+                Given::Array(input) => {
+                    let Settled { rows, layout } = self.placer.settled(input, None)?;
+                    (
+                        rows,
+                        layout.tiles,
+                        Packing {
+                            ty,
+                            digits: layout.cut.digits().collect(),
+                            shape: layout.cut.shape,
+                        },
+                    )
+                }
+            };
+            let resident = &mut residents[self
+                .module
+                .residents
+                .partition_point(|resident| resident.input < index)];
+            resident.tiles = Some(tiles);
+            resident.packing = Some(Arc::new(packing));
+            inputs.push(rows);
         }
         Ok(self.placer.b.finish(inputs, outputs, residents))
     }

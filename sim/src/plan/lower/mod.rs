@@ -88,6 +88,7 @@ pub(super) fn plan(
         outputs,
         kept: keep.finish(program)?,
         residents: residents.places,
+        set_ups: Vec::new(),
         notes,
         serial: PLANS_MADE.fetch_add(1, Relaxed),
     })

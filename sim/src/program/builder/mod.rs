@@ -219,6 +219,7 @@ impl ProgramBuilder {
                 outputs,
                 ..self.main
             }),
+            set_ups: Vec::new(),
             is_bare: false,
         })
     }

@@ -5,6 +5,7 @@ mod folds;
 mod fusion;
 mod placement;
 mod products;
+mod residents;
 mod tables;
 
 use fastrand::Rng;
