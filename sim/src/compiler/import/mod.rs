@@ -1,5 +1,7 @@
 //! From a program to a module. Array operations are expanded, and all is simplified as the [`Builder`] does.
 
+mod scans;
+
 use std::sync::Arc;
 
 use super::Target;
@@ -7,7 +9,7 @@ use super::build::{Builder, RegionKind};
 use super::expand::expand;
 use super::ir::{self, Module, Op, Origin, Region, Value, View};
 use crate::program::{self, Block, Step};
-use crate::{DataType, Device, Error, Program, Result, TensorType, ValueId};
+use crate::{DataType, Device, Error, Program, Result, ValueId};
 
 /// The share of the chip that values which were taken out of a loop may fill.
 const HOISTING_SHARE: usize = 8;
@@ -158,50 +160,13 @@ impl Importer<'_> {
         &mut self,
         kind: RegionKind,
         block: &Block,
-        own: &[ValueId],
+        own: usize,
         fixed: &[Value],
     ) -> Result<Region> {
         self.b.open(kind);
-        let inputs = self.new_inputs(own);
-        self.define(own, &inputs)?;
-        let from_outside = block.inputs.len() - fixed.len();
-        let outputs = self.block(block, &[&inputs[..from_outside], fixed].concat())?;
+        let inputs = self.new_inputs(&block.inputs[..own]);
+        let outputs = self.block(block, &[&inputs, fixed].concat())?;
         Ok(self.b.close(inputs, outputs))
-    }
-
-    fn repeat(
-        &mut self,
-        step: &Step,
-        repeat: &program::Repeat,
-        operands: &[Value],
-    ) -> Result<Vec<Value>> {
-        let (varying, fixed) = operands.split_at(repeat.slices().end);
-        if repeat.count == 0 {
-            let empty = |&id: &ValueId| self.program.ty(id).clone();
-            let stacks: Vec<TensorType> =
-                step.outputs[repeat.carried..].iter().map(empty).collect();
-            let stacks = stacks.iter().map(|ty| self.b.zeros(ty.dtype, &ty.shape));
-            return operands[..repeat.carried]
-                .iter()
-                .copied()
-                .map(Ok)
-                .chain(stacks)
-                .collect();
-        }
-        let mut own = repeat.body.inputs[..varying.len()].to_vec();
-        own.extend(repeat.pass_number.iter().map(|number| number.value));
-        let body = self.region(RegionKind::Loop, &repeat.body, &own, fixed)?;
-        let head = ir::Repeat {
-            count: repeat.count,
-            carried: repeat.carried,
-            reverse: repeat.reverse,
-            number_tiles: repeat
-                .pass_number
-                .as_ref()
-                .map(|number| number.tiles.clone()),
-        };
-        self.begin(step);
-        self.b.push(Op::Repeat(head), varying, vec![body])
     }
 
     fn repeat_while(
@@ -214,12 +179,7 @@ impl Importer<'_> {
         let (carried, fixed) = operands.split_at(step.outputs.len());
         let mut regions = Vec::new();
         for block in blocks {
-            regions.push(self.region(
-                RegionKind::Loop,
-                block,
-                &block.inputs[..carried.len()],
-                fixed,
-            )?);
+            regions.push(self.region(RegionKind::Loop, block, carried.len(), fixed)?);
         }
         self.begin(step);
         self.b.push(Op::While { expected_count }, carried, regions)
@@ -243,7 +203,7 @@ impl Importer<'_> {
         }
         let mut regions = Vec::new();
         for branch in branches {
-            regions.push(self.region(RegionKind::Branch, branch, &[], fixed)?);
+            regions.push(self.region(RegionKind::Branch, branch, 0, fixed)?);
         }
         self.begin(step);
         self.b.push(Op::Switch, index, regions)

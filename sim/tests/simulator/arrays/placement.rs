@@ -154,3 +154,35 @@ fn a_stencil_gets_one_box_with_a_halo() -> Test {
     );
     Ok(())
 }
+
+#[test]
+fn the_stacks_of_a_long_loop_over_single_numbers_are_spread() -> Test {
+    const PASSES: usize = 5 * 1024 + 77;
+    for reverse in [false, true] {
+        let trial = Trial::new(11);
+        let Pair(stack, numbers) = trial.draw(&[PASSES], DataType::Int32, -9..9)?;
+        let start = trial.graph.full(DataType::Int32, &[], 0.0)?;
+        let scan = Scan::new(PASSES as u64, [start.tensor()])
+            .slicing([stack.tensor()])
+            .numbered_on([0])
+            .reversed(reverse);
+        let results = trial.graph.scan(scan, |pass| {
+            let sum = pass.carried[0].array().add(pass.slices[0].array())?;
+            Ok(vec![
+                sum.tensor(),
+                sum.add(pass.number.unwrap().array().reshape(&[])?)?
+                    .tensor(),
+            ])
+        })?;
+        let (mut expected, mut sum) = (numbers.clone(), 0.0);
+        for pass in 0..PASSES {
+            let index = if reverse { PASSES - 1 - pass } else { pass };
+            sum += numbers[index];
+            expected[index] = sum + pass as f32;
+        }
+        trial.expect("sums", results[1].array(), expected)?;
+        assert!(report(&trial.graph)?.memory.peak_bytes < 4 * PASSES as u64);
+        trial.check()?;
+    }
+    Ok(())
+}
