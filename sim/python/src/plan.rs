@@ -138,6 +138,15 @@ impl Plan {
         save(py, self.plan.program(), folder, &inputs)
     }
 
+    /// A resident value as the last run left it.
+    fn resident<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Given<'py>> {
+        let tensor = detached(py, || match &*self.instance.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(instance) => instance.resident(name),
+            None => Err(sim::Error::Invalid("the plan has not run".into())),
+        })?;
+        Ok(give(py, tensor))
+    }
+
     fn profile(&self) -> Profile {
         Profile {
             plan: self.plan.clone(),

@@ -1,8 +1,10 @@
 import concurrent.futures
+import json
 import sys
 import threading
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
@@ -172,3 +174,26 @@ def test_neither_new_shapes_nor_resident_values_reset_the_random_state():
             w, draw = step(w)
             draws.add(float(draw[0, 0]))
     assert len(draws) == 8
+
+
+def test_a_resident_result_stays_on_the_chip_and_keeps_its_values():
+    step = quartile.jit(lambda state, x: (state * 2 + x, x), resident_argnums=0)
+    first, _ = step(jnp.ones((64, 64)), 1.0)
+    second, _ = step(first, 1.0)
+    assert step.last_report["host"]["bytes_to_tiles"] == 4 and step.last_report["host"]["bytes_from_tiles"] <= 4
+    assert isinstance(second, jax.Array)
+    assert (first == 3).all() and (second == 7).all()
+    assert (step(first, 0.0)[0] == 6).all()
+
+
+def test_a_donated_array_gives_its_place_to_the_result_and_is_deleted(tmp_path):
+    step = quartile.jit(lambda state, other: (other[0], jnp.flip(state) + 1), donate_argnums=(0, 1))
+    state, unusable = jnp.arange(1000.0), jnp.ones(3)
+    _, after = step(state, unusable)
+    assert state.is_deleted() and not unusable.is_deleted()
+    _, last = step(after, unusable)
+    assert step.last_report["host"]["bytes_to_tiles"] <= 12 and after.is_deleted()
+    np.testing.assert_array_equal(last, np.arange(1000.0) + 2)
+
+    step.save(tmp_path, last, unusable)
+    assert json.loads((tmp_path / "program.json").read_text())["outputs"] == ["out0", "out1"]

@@ -81,6 +81,9 @@ class Runner:
             more = f", and {len(refusals) - 1} more that the report lists" if len(refusals) > 1 else ""
             warn(f"a real chip would not run {refusals[0]}{more}", RunWarning)
 
+    def resident(self, name: str) -> Array:
+        return unpack(self._plan.resident(name))
+
     def save(self, folder: str | os.PathLike[str], inputs: Iterable[tuple[str, Array]]) -> None:
         self._plan.save(folder, [(name, pack(array)) for name, array in inputs])
 

@@ -9,8 +9,6 @@ const LAST_AXIS_STEP: usize = 4;
 /// A block counts as this much longer along the last axis, where loops restart, and along a reduced one, which leaves
 /// partial results. Along any other it counts as 1 longer.
 const EDGE: usize = 4;
-/// To cut the last axis or a reduced one costs a further exchange in each reduction, worth about this many elements.
-const COST_OF_CUTTING: usize = 256;
 /// The transpose of longer rows would be in too many pieces.
 const LONGEST_WHOLE_ROW: usize = 1024;
 /// So that each round of a reduction leaves much less to reduce.
@@ -22,6 +20,9 @@ pub struct Request {
     pub shape: Vec<usize>,
     pub reduced: Vec<usize>,
     pub most_blocks: usize,
+    /// To cut the last axis or a reduced one costs a further exchange in each reduction. A block may have so many
+    /// more elements if that saves the cut.
+    pub cost_of_cutting: usize,
 }
 
 /// Each way to cut `count` things into at most `most` parts that gives shorter parts than any with fewer.
@@ -73,7 +74,7 @@ impl Request {
             && self
                 .last_axis()
                 .is_some_and(|last| self.shape[last] > LONGEST_WHOLE_ROW);
-        let allowed = elements(&free.lengths) + elements(&free.lengths) / 32 + COST_OF_CUTTING;
+        let allowed = elements(&free.lengths) + elements(&free.lengths) / 32 + self.cost_of_cutting;
         let mut block = if !is_long && elements(&uncut.lengths) <= allowed {
             uncut.lengths
         } else {
@@ -147,6 +148,7 @@ mod tests {
             shape: shape.into(),
             reduced: reduced.into(),
             most_blocks: 1472,
+            cost_of_cutting: 256,
         }
         .block()
     }

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::Placer;
 use super::array::{Array, Blocks, Kind, Source};
 use super::chip::Layout;
 use super::cut::Cut;
 use super::fresh::Request;
 use super::views::is_filling;
+use super::{EXCHANGE_CYCLES, Placer};
 use crate::compiler::ir::{Fused, Value};
 use crate::compiler::shapes::{elements, with_length};
 use crate::program::{self, Annotation, Cause};
@@ -38,6 +38,7 @@ impl Placer {
             shape: shape.into(),
             reduced: reduced.into(),
             most_blocks: worthwhile.min(self.chip.tiles()),
+            cost_of_cutting: (EXCHANGE_CYCLES as f64 / cycles_per_element.max(1.0)) as usize,
         };
         self.fresh_blocks
             .entry(request)

@@ -145,6 +145,7 @@ impl Placer {
                     shape: vec![layers, columns],
                     reduced: Vec::new(),
                     most_blocks,
+                    cost_of_cutting: 0,
                 };
                 let across = self
                     .fresh_blocks

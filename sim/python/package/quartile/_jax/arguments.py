@@ -41,14 +41,14 @@ class Arguments:
     def leaves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         return jax.tree_util.tree_leaves(self._dynamic(args, kwargs))
 
-    def leaf_indices(self, positions: Iterable[int], args: Sequence[Any]) -> list[int]:
-        """Where the leaves of some positional arguments come among those of all."""
+    def leaf_indices(self, option: str, positions: Iterable[int], args: Sequence[Any]) -> list[int]:
+        """Where the leaves of the positional arguments that an option names come among those of all."""
         static = {position % len(args) for position in self._positions if -len(args) <= position < len(args)}
         counts = [0 if index in static else len(jax.tree_util.tree_leaves(arg)) for index, arg in enumerate(args)]
         indices: set[int] = set()
         for position in positions:
             if not -len(args) <= position < len(args) or position % len(args) in static:
-                raise InvalidError(f"resident_argnums has {position}, but the call has no array argument there")
+                raise InvalidError(f"{option} has {position}, but the call has no array argument there")
             indices.update(range(sum(counts[:position]), sum(counts[:position]) + counts[position]))
         return sorted(indices)
 

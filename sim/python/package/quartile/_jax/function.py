@@ -21,7 +21,7 @@ from ..errors import HostStepError, HostStepWarning, InvalidError, WideningWarni
 from ..report import Report
 from .arguments import Arguments
 from .lowering import Choices, Lowered
-from .lowering.dataflow import likely_updates
+from .lowering.dataflow import with_donations
 from .planned import Planned
 from .primitives import needs_simulator_p
 from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
@@ -44,6 +44,10 @@ def _product_type(products: Any) -> str | None:
     raise InvalidError(f"products must be None or one of {', '.join(allowed)}, not {products!r}")
 
 
+def _positions(argnums: int | Sequence[int] | None) -> list[int]:
+    return [argnums] if isinstance(argnums, int) else list(argnums or ())
+
+
 class Function:
     """A JAX function that runs on the simulator. It is planned once for each set of shapes; see `jit`."""
 
@@ -59,6 +63,7 @@ class Function:
         partials: Partials = "float",
         products: Any = None,
         resident_argnums: int | Sequence[int] = (),
+        donate_argnums: int | Sequence[int] | None = None,
         rounding_seed: int | None = None,
     ) -> None:
         if partials not in ("float", "half"):
@@ -76,7 +81,8 @@ class Function:
             _product_type(products),
             checked_seed(rounding_seed),
         )
-        self._resident = [resident_argnums] if isinstance(resident_argnums, int) else list(resident_argnums)
+        self._resident = _positions(resident_argnums)
+        self._donated = _positions(donate_argnums)
         self._jitted = stock_jit(function, static_argnums=static_argnums, static_argnames=static_argnames)
         self._arguments = Arguments(function, static_argnums, static_argnames)
         # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
@@ -101,11 +107,15 @@ class Function:
         planned = self._plan(args, kwargs)
         report = planned.runner.report
         try:
-            results, report = planned.run(self._arguments.leaves(args, kwargs), self._random_state())
+            leaves = self._arguments.leaves(args, kwargs)
+            results, report = planned.run(leaves, self._random_state())
         finally:
             self.last_report = report
             for observer in observers:
                 observer(self, planned.lowered, report)
+        for index in self._donated_leaves(args):
+            if planned.choices.residents.get(index) is not None and isinstance(leaves[index], jax.Array):
+                leaves[index].delete()
         return results
 
     def report(self, *args: Any, **kwargs: Any) -> Report:
@@ -115,6 +125,9 @@ class Function:
     def save(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
         """Writes `program.json` and `inputs.npz`, for the `quartile` command. The outputs are `out0`, `out1` and so on."""
         planned = self._plan(args, kwargs)
+        if planned.lowered.outputs_on_chip:
+            choices = replace(planned.choices, returns_updates=True)
+            planned = Planned(self.name, self._trace(args, kwargs), self._arguments.tiles(args, kwargs), choices)
         planned.runner.save(folder, planned.inputs(self._arguments.leaves(args, kwargs)))
 
     def _random_state(self) -> RandomState:
@@ -128,19 +141,29 @@ class Function:
         finally:
             traced_for.reset(token)
 
+    def _donated_leaves(self, args: Sequence[Any]) -> list[int]:
+        by_position = [position for position in self._donated if position < len(args)]
+        return self._arguments.leaf_indices("donate_argnums", by_position, args) if by_position else []
+
+    def _residents(self, jaxpr: Any, args: Sequence[Any]) -> dict[int, int | None]:
+        asked_for = self._arguments.leaf_indices("resident_argnums", self._resident, args)
+        residents, donated = (
+            [index for index in indices if jaxpr.in_avals[index].size > 0]
+            for indices in (asked_for, self._donated_leaves(args))
+        )
+        return with_donations(jaxpr, residents, donated) if residents or donated else {}
+
     def _plan(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Planned:
         traced = self._trace(args, kwargs)
         planned = self._plans.get(traced.jaxpr)
         if planned is None:
-            residents = self._arguments.leaf_indices(self._resident, args)
-            filled = [index for index in residents if traced.jaxpr.in_avals[index].size > 0]
-            choices = replace(self._choices, residents=likely_updates(traced.jaxpr, filled) if filled else {})
+            choices = replace(self._choices, residents=self._residents(traced.jaxpr, args))
             planned = Planned(self.name, traced, self._arguments.tiles(args, kwargs), choices)
             self._announce(planned.lowered)
             planned.runner.warn_of_refusals()
             return self._plans.setdefault(traced.jaxpr, planned)
-        if self._resident:
-            updates = planned.updates_seen(self._arguments.leaves(args, kwargs))
+        if planned.choices.residents:
+            updates = planned.updates_seen(self._arguments.leaves(args, kwargs), self._donated_leaves(args))
             if updates != planned.choices.residents:
                 choices = replace(planned.choices, residents=updates)
                 planned = self._plans[traced.jaxpr] = Planned(
@@ -172,6 +195,7 @@ class Options(TypedDict, total=False):
     products: Any
     rounding_seed: int | None
     resident_argnums: int | Sequence[int]
+    donate_argnums: int | Sequence[int] | None
 
 
 @overload
@@ -190,7 +214,8 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
     - `products`: "float16" or an fp8 type such as "float8_143", to which the operands of every matrix product are
       rounded. For fp8, each is first scaled by a power of two that is found on the tiles.
     - `resident_argnums`: the arguments that stay on the tiles, and are not sent while the same arrays, or the
-      results that update them, are passed again.
+      results that update them, are passed again. Such a result stays on the chip too, until it is read.
+    - `donate_argnums`: as for `jax.jit`. Each gives its place on the tiles to a result of its type, and is deleted.
     - `rounding_seed`: rounds float16 results stochastically, as the chip can, with draws that go on from call to call.
     """
     return functools.partial(Function, **options) if function is None else Function(function, **options)

@@ -55,20 +55,24 @@ class Planned:
         new, old = (to_carrier(array, aval).ravel().view(np.uint8) for array in (leaf, kept))
         return np.array_equal(new, old)
 
-    def updates_seen(self, leaves: Sequence[Any]) -> dict[int, int | None]:
+    def updates_seen(self, leaves: Sequence[Any], donated: Sequence[int]) -> dict[int, int | None]:
         """Which output updates each resident input, going by what the caller has passed back."""
         updates = dict(self.choices.residents)
         outputs = {id(array): index for index, array in enumerate(self._given)}
         for input, output in updates.items():
             if id(leaves[input]) in outputs:
                 updates[input] = outputs[id(leaves[input])]
-            elif output is not None and self._is_same(input, leaves[input], self._taken.get(input)):
+            elif output is not None and input not in donated and self._is_same(input, leaves[input], self._taken.get(input)):
                 is_unchanged = self._is_same(input, leaves[input], self._held.get(input))
                 updates[input] = output if is_unchanged else None
         return updates
 
     def _run(self, inputs: Sequence[tuple[str, Array]], random_state: RandomState) -> tuple[list[Any], Report]:
         outputs, report = self.runner.run(inputs, random_state, self.choices.rounding_seed)
+        # This copy is the simulator's and not the chip's, so it is in no report. It is what lets a result be an
+        # ordinary array, which keeps its values when a later call overwrites them on the tiles.
+        for index, name in sorted(self.lowered.outputs_on_chip.items()):
+            outputs.insert(index, self.runner.resident(name))
         arrays = _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals)))
         return list(map(_typed_as, arrays, self._output_avals)), report
 

@@ -51,3 +51,18 @@ def likely_updates(jaxpr: Any, residents: Iterable[int]) -> dict[int, int | None
         free = [output for output in candidates[input] if output not in updates.values()]
         updates[input] = min(free, key=lambda output: len(origins[output]), default=None)
     return updates
+
+
+def with_donations(jaxpr: Any, residents: Sequence[int], donated: Sequence[int]) -> dict[int, int | None]:
+    """The same, where as in JAX a donated input gives its memory to any output of its type, if there is one."""
+    jaxpr = opened(jaxpr)
+    updates = likely_updates(jaxpr, [*residents, *donated])
+    for input in (input for input in donated if updates[input] is None):
+        old = jaxpr.invars[input].aval
+        alike = (
+            output
+            for output, atom in enumerate(jaxpr.outvars)
+            if (atom.aval.shape, atom.aval.dtype) == (old.shape, old.dtype) and output not in updates.values()
+        )
+        updates[input] = next(alike, None)
+    return {input: output for input, output in updates.items() if output is not None or input in residents}

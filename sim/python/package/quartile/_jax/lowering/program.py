@@ -23,6 +23,8 @@ class Lowered:
     callbacks: Callbacks
     is_steady: bool
     input_names: list[str]
+    # The results that the program does not return, each with the resident input that it has become.
+    outputs_on_chip: dict[int, str]
     widened_at: Site | None
     # Such as `sort at model.py:12`.
     host_operations: list[str]
@@ -62,15 +64,19 @@ def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> 
     for input, output_index in choices.residents.items():
         if output_index is not None:
             builder.update(emitter.id(arguments_as_given[input]), emitter.id(results[output_index]))
-    # Each output is a view of its own, as one value may be several outputs, or an input.
-    outputs = [builder.reshape(emitter.id(result), carrier_type(result.aval)[1]) for result in results]
-    for output, name in zip(outputs, output_names, strict=True):
-        builder.rename(output, name)
+    on_chip = {} if choices.returns_updates else {output: input for input, output in choices.residents.items()}
+    outputs = []
+    for index, (result, name) in enumerate(zip(results, output_names, strict=True)):
+        if index not in on_chip:
+            # Each output is a view of its own, as one value may be several outputs, or an input.
+            outputs.append(builder.reshape(emitter.id(result), carrier_type(result.aval)[1]))
+            builder.rename(outputs[-1], name)
     return Lowered(
         program=builder.finish(outputs),
         callbacks=emitter.callbacks,
         is_steady=emitter.is_steady,
         input_names=input_names,
+        outputs_on_chip={output: input_names[input] for output, input in on_chip.items() if output is not None},
         widened_at=walk.widened_at,
         host_operations=list(walk.host.operations),
     )
