@@ -133,6 +133,16 @@ impl Cut {
             .sum::<usize>()
     }
 
+    /// Whether a block has neighbours along the last axis side by side, in runs of a multiple of this length.
+    pub fn has_runs_of(&self, length: usize) -> bool {
+        let is_run = |digit: &Digit| {
+            digit.axis + 1 == self.shape.len()
+                && digit.stride == 1
+                && digit.length.is_multiple_of(length)
+        };
+        self.inner.last().is_some_and(is_run)
+    }
+
     pub fn padded_axes(&self) -> Vec<usize> {
         (0..self.shape.len())
             .filter(|&axis| self.padded_length(axis) > self.shape[axis])

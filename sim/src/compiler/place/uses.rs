@@ -1,6 +1,9 @@
 //! What the placer needs to know of each value's uses before it comes to them.
 
-use crate::compiler::ir::{Module, Node, Op, Region, Value, View};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::products::wanted_transposed;
+use crate::compiler::ir::{Module, Node, Op, Region, Value, Values, View};
 
 pub struct Uses {
     counts: Vec<u32>,
@@ -8,6 +11,8 @@ pub struct Uses {
     unshaped: Vec<Option<Value>>,
     /// Whether each is where the user's own steps put it.
     is_hand_placed: Vec<bool>,
+    /// The results of products that are used with their rows innermost.
+    wanted_transposed: FxHashSet<Value>,
 }
 
 /// Whether a node or one in its regions is an array operation.
@@ -22,6 +27,7 @@ impl Uses {
             counts: module.use_counts(),
             unshaped: vec![None; count],
             is_hand_placed: vec![false; count],
+            wanted_transposed: FxHashSet::default(),
         };
         for resident in module
             .residents
@@ -30,17 +36,19 @@ impl Uses {
         {
             uses.is_hand_placed[module.main.inputs[resident.input].index()] = true;
         }
-        uses.survey(&module.main);
+        uses.survey(&module.main, &module.values);
         uses
     }
 
-    fn survey(&mut self, region: &Region) {
+    fn survey(&mut self, region: &Region, values: &Values) {
+        self.wanted_transposed
+            .extend(wanted_transposed(&region.nodes, values));
         for node in &region.nodes {
             for inner in &node.regions {
                 for (input, &operand) in inner.inputs.iter().zip(&node.operands) {
                     self.is_hand_placed[input.index()] = self.is_hand_placed(operand);
                 }
-                self.survey(inner);
+                self.survey(inner, values);
             }
             if let Op::View(View::Reshape(_)) = node.op {
                 self.unshaped[node.results[0].index()] = Some(self.unshaped(node.operands[0]));
@@ -85,6 +93,10 @@ impl Uses {
         self.counts[value.index()] == 0
     }
 
+    pub fn is_wanted_transposed(&self, product: Value) -> bool {
+        self.wanted_transposed.contains(&product)
+    }
+
     pub fn unshaped(&self, value: Value) -> Value {
         self.unshaped[value.index()].unwrap_or(value)
     }
@@ -110,7 +122,7 @@ impl Uses {
 
 /// For each node of a region, the region's own values that are not used after it.
 pub fn last_uses(region: &Region) -> Vec<Vec<Value>> {
-    let mut last = rustc_hash::FxHashMap::default();
+    let mut last = FxHashMap::default();
     last.extend(region.inputs.iter().map(|&input| (input, 0)));
     for (index, node) in region.nodes.iter().enumerate() {
         node.for_each_use(&mut |value| {
@@ -130,7 +142,7 @@ pub fn last_uses(region: &Region) -> Vec<Vec<Value>> {
 
 /// Those of these values that no region of a node uses.
 pub fn not_used_inside(node: &Node, values: &[Value]) -> Vec<Value> {
-    let mut used = rustc_hash::FxHashSet::default();
+    let mut used = FxHashSet::default();
     for region in &node.regions {
         region.for_each_use(&mut |value| {
             used.insert(value);

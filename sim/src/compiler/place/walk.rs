@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Placer;
 use super::array::{Array, Input, Kind, Role, Settled, Source};
 use super::chip::Chip;
+use super::products::Wanted;
 use super::uses::{Uses, last_uses, not_used_inside};
 use crate::compiler::Target;
 use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
@@ -191,7 +192,17 @@ impl Walk<'_> {
                     }
                     Op::Product(product) if product.tiles.is_none() => {
                         let types = [0, 1].map(|side| module.values.ty(node.operands[side]));
-                        self.placer.claim(product, types, side, &array)?;
+                        let is_wanted_transposed = self.uses.is_wanted_transposed(node.results[0]);
+                        self.placer.claim(
+                            Wanted {
+                                product,
+                                types,
+                                arriving_bytes: 0,
+                                is_wanted_transposed,
+                            },
+                            side,
+                            &array,
+                        )?;
                     }
                     _ => {}
                 }
@@ -270,7 +281,11 @@ impl Walk<'_> {
             Op::Reverse { axes } => placer.reverse(&operands[0], axes)?,
             Op::Running { reducer, axis } => placer.running(&operands[0], *reducer, *axis)?,
             Op::Product(product) => {
-                let result = placer.product(product, operands)?;
+                let result = placer.product(
+                    product,
+                    operands,
+                    self.uses.is_wanted_transposed(node.results[0]),
+                )?;
                 if self.uses.goes_straight_to_map(node.results[0], later) {
                     result
                 } else {

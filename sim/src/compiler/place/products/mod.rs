@@ -1,11 +1,13 @@
 //! Matrix products on the matrix unit: choose a [`split`], hand out the blocks of the [`panels`], multiply, and bring
 //! the partials together.
 
+mod orientation;
 mod panels;
 mod split;
 
 use std::rc::Rc;
 
+pub use self::orientation::wanted_transposed;
 use self::panels::Panels;
 use self::split::{COLUMNS, DEPTH, ROWS, Resident, opposite};
 pub use self::split::{Problem, Split};
@@ -28,11 +30,12 @@ const WORKING_STEP: usize = 8 * 1024;
 
 /// A product that a split is wanted for.
 #[derive(Clone, Copy)]
-struct Wanted<'p> {
-    product: &'p Product,
-    types: [&'p TensorType; 2],
+pub struct Wanted<'p> {
+    pub product: &'p Product,
+    pub types: [&'p TensorType; 2],
     /// Those of its operands that are still on the host.
-    arriving_bytes: usize,
+    pub arriving_bytes: usize,
+    pub is_wanted_transposed: bool,
 }
 
 /// A product whose split is known. If that is transposed, the sides have changed places already.
@@ -48,43 +51,47 @@ struct Job<'p> {
 
 impl Placer {
     /// The result may still be partials, which the next operation can sum as it reads them.
-    pub fn product(&mut self, product: &Product, operands: Vec<Array>) -> Result<Array> {
+    pub fn product(
+        &mut self,
+        product: &Product,
+        operands: Vec<Array>,
+        is_wanted_transposed: bool,
+    ) -> Result<Array> {
         let Some(pool) = &product.tiles else {
-            return self.multiply(product, operands);
+            return self.multiply(product, operands, is_wanted_transposed);
         };
         let whole_chip = std::mem::replace(&mut self.chip.pool, pool.clone());
         let result = self
-            .multiply(product, operands)
+            .multiply(product, operands, is_wanted_transposed)
             .and_then(|result| self.summed_up(&result));
         self.chip.pool = whole_chip;
         result
     }
 
     /// Gives a resident operand that has no home yet the one that a product will want, if it can stay there.
-    pub fn claim(
-        &mut self,
-        product: &Product,
-        types: [&TensorType; 2],
-        side: usize,
-        operand: &Array,
-    ) -> Result<()> {
-        if let Some((_, layout)) = self.staying_split(
-            Wanted {
-                product,
-                types,
-                arriving_bytes: 0,
-            },
-            side,
-            operand,
-        ) {
+    pub fn claim(&mut self, wanted: Wanted, side: usize, operand: &Array) -> Result<()> {
+        if let Some((_, layout)) = self.staying_split(wanted, side, operand) {
             self.settle(operand, Some(&layout))?;
         }
         Ok(())
     }
 
-    fn multiply(&mut self, product: &Product, mut operands: Vec<Array>) -> Result<Array> {
+    fn multiply(
+        &mut self,
+        product: &Product,
+        mut operands: Vec<Array>,
+        is_wanted_transposed: bool,
+    ) -> Result<Array> {
         let mut scales = operands.split_off(2);
-        let (split, tiles) = self.choose_split(product, &operands)?;
+        let on_host = operands.iter().filter(|operand| operand.is_on_host());
+        let arriving_bytes = on_host.map(|operand| operand.ty.bytes()).sum();
+        let wanted = Wanted {
+            product,
+            types: [&operands[ROWS].ty, &operands[COLUMNS].ty],
+            arriving_bytes,
+            is_wanted_transposed,
+        };
+        let (split, tiles) = self.choose_split(wanted, &operands)?;
         if split.is_transposed {
             operands.reverse();
             scales.reverse();
@@ -141,14 +148,8 @@ impl Placer {
         }
     }
 
-    fn choose_split(&mut self, product: &Product, operands: &[Array]) -> Result<(Split, Tiles)> {
-        let types = [&operands[ROWS].ty, &operands[COLUMNS].ty];
-        let on_host = operands.iter().filter(|operand| operand.is_on_host());
-        let wanted = Wanted {
-            product,
-            types,
-            arriving_bytes: on_host.map(|operand| operand.ty.bytes()).sum(),
-        };
+    fn choose_split(&mut self, wanted: Wanted, operands: &[Array]) -> Result<(Split, Tiles)> {
+        let types = wanted.types;
         let larger = if types[ROWS].bytes() > types[COLUMNS].bytes() {
             ROWS
         } else {
@@ -240,6 +241,7 @@ impl Placer {
             tiles: self.chip.tiles(),
             working_bytes: (WORKING_SHARE * self.chip.tile_bytes() as f64) as usize,
             resident,
+            is_wanted_transposed: wanted.is_wanted_transposed,
         }
     }
 
@@ -470,12 +472,7 @@ fn has_whole_words(x: &Array, per_word: usize) -> bool {
         return true;
     }
     if let Some(found) = x.found() {
-        let is_whole = |digit: &Digit| {
-            digit.axis + 1 == found.cut.shape.len()
-                && digit.stride == 1
-                && digit.length.is_multiple_of(per_word)
-        };
-        return found.cut.inner.last().is_some_and(is_whole);
+        return found.cut.has_runs_of(per_word);
     }
     let Kind::View(view, operands) = &x.kind else {
         return true;

@@ -25,6 +25,8 @@ pub struct Problem {
     /// What a tile can spare for its blocks and partials.
     pub working_bytes: usize,
     pub resident: Option<Resident>,
+    /// Whether the uses of the result want its rows innermost.
+    pub is_wanted_transposed: bool,
 }
 
 /// An operand that can stay where the product wants it, if each of its blocks is wanted on just one tile.
@@ -97,6 +99,8 @@ const MOST_COUNT: usize = u16::MAX as usize;
 const MOST_ROWS: usize = MOST_COUNT / 8;
 /// The unit's loop takes as long for fewer rows than three for each worker.
 const LEAST_ROWS: usize = 18;
+/// About what it takes to transpose one element of `float16`.
+const CYCLES_TO_TURN: usize = 4;
 /// The numbers of passes that are tried.
 const PASSES: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256];
 
@@ -261,22 +265,28 @@ impl Problem {
     pub fn best_split(self) -> Option<Split> {
         let mut best = self.best_as_given()?;
         if self.right == self.form.operand {
-            let (mut price, split) = self.transposed().best_as_given()?;
-            // Whatever uses a transposed result has to pick its words apart, at about four cycles an element.
+            let (price, split) = self.transposed().best_as_given()?;
+            let mut turned = (
+                price,
+                Split {
+                    is_transposed: true,
+                    ..split
+                },
+            );
+            // Whatever uses a result that is the wrong way round has to pick its words apart, and move it twice.
             if self.form.partial == DataType::Float16 {
                 let results = self.batch * self.lengths[ROWS] * self.lengths[COLUMNS];
-                price.cycles = price
+                let (wrong, _) = if self.is_wanted_transposed {
+                    &mut best
+                } else {
+                    &mut turned
+                };
+                wrong.cycles = wrong
                     .cycles
-                    .saturating_add(EXCHANGE_CYCLES + 4 * results / self.tiles);
+                    .saturating_add(EXCHANGE_CYCLES + CYCLES_TO_TURN * results / self.tiles);
             }
-            if price < best.0 {
-                best = (
-                    price,
-                    Split {
-                        is_transposed: true,
-                        ..split
-                    },
-                );
+            if turned.0 < best.0 {
+                best = turned;
             }
         }
         (best.0.beyond_reach == 0).then_some(best.1)
