@@ -22,6 +22,7 @@ mod uses;
 mod views;
 mod walk;
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -53,6 +54,8 @@ struct Placer {
     hoisted: Vec<Rc<Blocks>>,
     /// Constants and resident arrays, which fill their tiles even after their last use.
     permanent: Vec<Rc<Blocks>>,
+    /// The operands of the latest products, which the next may share.
+    recent_operands: VecDeque<moves::Copied>,
     fresh_blocks: FxHashMap<fresh::Request, Vec<usize>>,
     splits: FxHashMap<products::Problem, Option<products::Split>>,
 }
@@ -65,6 +68,7 @@ impl Placer {
             registry: Registry::default(),
             hoisted: Vec::new(),
             permanent: Vec::new(),
+            recent_operands: VecDeque::new(),
             fresh_blocks: FxHashMap::default(),
             splits: FxHashMap::default(),
         }

@@ -24,6 +24,18 @@ const MOST_LOADED_BYTES: usize = 64;
 /// The share of a tile that copies may fill which were made before a loop, to save making them in each pass.
 const HOISTING_SHARE: usize = 8;
 
+/// Those of one product, and the first of the next.
+const RECENT_OPERANDS: usize = 3;
+/// The share of what a tile has left that one of them may go on filling.
+const KEEPING_SHARE: usize = 4;
+
+/// A copy of a value in a layout.
+pub struct Copied {
+    of: Value,
+    layout: Layout,
+    rows: Value,
+}
+
 impl Placer {
     /// The lengths of a block, for work on each point of a shape.
     pub fn fresh_block(
@@ -123,7 +135,33 @@ impl Placer {
             }
         }
         let value = self.on_tiles(x)?;
-        self.moved(value, layout, cause)
+        if cause == Cause::Operand {
+            self.handed_out(value, layout)
+        } else {
+            self.moved(value, layout, cause)
+        }
+    }
+
+    /// Copies an operand of a product into its layout, unless the product before did and there is room to keep that.
+    fn handed_out(&mut self, value: Value, layout: &Layout) -> Result<Rc<Blocks>> {
+        let is_same = |copy: &&Copied| {
+            copy.of == value && copy.layout == *layout && self.b.is_in_scope(copy.rows)
+        };
+        let has_room = |copy: &&Copied| {
+            KEEPING_SHARE * self.b.ty(copy.rows).row().bytes()
+                <= self.chip.spare_bytes().unwrap_or(0)
+        };
+        let blocks = match self.recent_operands.iter().filter(is_same).find(has_room) {
+            Some(copy) => Rc::new(self.blocks(copy.rows, layout)),
+            None => self.moved(value, layout, Cause::Operand)?,
+        };
+        self.recent_operands.push_front(Copied {
+            of: value,
+            layout: layout.clone(),
+            rows: blocks.rows,
+        });
+        self.recent_operands.truncate(RECENT_OPERANDS);
+        Ok(blocks)
     }
 
     /// The same, with zeros as the padding along one axis of the layout's cut.

@@ -257,3 +257,32 @@ fn fp8_operands_are_scaled_on_the_unit_and_off_it() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn attention_shares_its_input_and_transposes_nothing() -> Test {
+    use quartile_sim::report::Cause;
+    let graph = Graph::new();
+    let x = unsent(&graph, Float16, [1024, 256])?.placed()?;
+    let by_head = || {
+        x.matmul_with(unsent(&graph, Float16, [256, 256])?, in_half())?
+            .reshape(&[8, 128, 4, 64])?
+            .transpose(&[0, 2, 1, 3])
+    };
+    let (query, key, value) = (by_head()?, by_head()?, by_head()?);
+    let scores = query.matmul_with(key.transpose(&[0, 1, 3, 2])?, in_half())?;
+    scores.matmul_with(value, in_half())?.store("y")?;
+    let report = report_of(&graph.program()?, Device::Gc200)?;
+    let count = |cause| {
+        report
+            .implicit_moves
+            .iter()
+            .filter(|moved| moved.cause == cause)
+            .count()
+    };
+    assert_eq!(
+        (count(Cause::SubWord), count(Cause::Operand)),
+        (0, 9),
+        "{report:#}"
+    );
+    Ok(())
+}
