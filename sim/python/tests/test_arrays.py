@@ -28,8 +28,11 @@ def shapes(random, count=3):
     return [SHAPES[index] for index in random.choice(len(SHAPES), count, replace=False)]
 
 
-def agrees(function, *args, tolerance=None, **options):
-    """Returns the report of the run. With no tolerance given, it is a few roundings of each result's type."""
+def agrees(function, *args, tolerance=None, cancelling=0, **options):
+    """Returns the report of the run. With no tolerance given, it is a few roundings of each result's type.
+
+    It is relative to each value, however small, unless terms of about the size `cancelling` may have cancelled.
+    """
     simulated = quartile.jit(function, host="error", **options)
     got, expected = simulated(*args), jax.jit(function)(*args)
     assert jax.tree.structure(got) == jax.tree.structure(expected)
@@ -37,7 +40,9 @@ def agrees(function, *args, tolerance=None, **options):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         within = {"float32": 2e-5, "float16": 4e-3}.get(ours.dtype.name, 0) if tolerance is None else tolerance
         wide = [np.asarray(array).astype(np.float64) for array in (ours, theirs)]
-        np.testing.assert_allclose(*wide, rtol=within, atol=within, err_msg=f"result {index}")
+        # XLA flushes the subnormals of float32 to zero, and those of float16 are evenly spaced.
+        least = {"float32": 2.0**-126, "float16": 2.0**-24}.get(ours.dtype.name, 0) if within else 0
+        np.testing.assert_allclose(*wide, rtol=within, atol=max(within * cancelling, least), err_msg=f"result {index}")
     return simulated.last_report
 
 

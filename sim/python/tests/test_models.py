@@ -110,7 +110,7 @@ def decoder_weights(random):
 
 def test_a_scan_over_layers_stays_a_loop_and_gets_its_weights_once(random):
     weights, tokens = decoder_weights(random), np.int32(random.integers(101, size=(3, 13)))
-    report = agrees(decoder, weights, tokens, tolerance=1e-4)
+    report = agrees(decoder, weights, tokens, tolerance=1e-4, cancelling=0.1)
     runs = [step["runs"] for step in report["steps"] if step["title"].startswith("dot_general")]
     assert sorted(runs) == [1, 6, 6, 6, 6, 6]
     assert report["host"]["bytes_to_tiles"] < 1.3 * sum(array.nbytes for array in jax.tree.leaves(weights))
@@ -123,6 +123,7 @@ def test_the_gradient_of_a_decoder(random):
         weights,
         tokens,
         tolerance=1e-3,
+        cancelling=0.01,
     )
 
 

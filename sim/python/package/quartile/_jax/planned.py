@@ -62,7 +62,11 @@ class Planned:
         for input, output in updates.items():
             if id(leaves[input]) in outputs:
                 updates[input] = outputs[id(leaves[input])]
-            elif output is not None and input not in donated and self._is_same(input, leaves[input], self._taken.get(input)):
+            elif (
+                output is not None
+                and input not in donated
+                and self._is_same(input, leaves[input], self._taken.get(input))
+            ):
                 is_unchanged = self._is_same(input, leaves[input], self._held.get(input))
                 updates[input] = output if is_unchanged else None
         return updates
