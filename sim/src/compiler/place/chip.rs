@@ -15,6 +15,9 @@ const MOST_SCALAR_BYTES: usize = 32;
 /// Tiles that are only this much fuller count as no worse, so that arrays of one shape tend to share their tiles.
 const SLACK_BYTES: usize = 512;
 
+/// A tile is crowded if it has used this share of the room that the average tile has left.
+const CROWDING_SHARE: usize = 4;
+
 /// A cut, and the tile of each of its blocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -93,6 +96,24 @@ impl Chip {
         let fullest = self.fullest(&self.pool);
         self.tile_bytes()
             .checked_sub(fullest + self.even_share(self.promised_bytes))
+    }
+
+    /// Whether some of these tiles are filling up, while most have far more room.
+    pub fn is_crowded(&self, tiles: &[u16]) -> bool {
+        let fullest = self.fullest(tiles);
+        let bytes_on = self.bytes_on.borrow();
+        let mean = self.even_share(
+            self.pool
+                .iter()
+                .map(|&tile| bytes_on[usize::from(tile)])
+                .sum(),
+        );
+        fullest
+            > mean
+                + (self
+                    .tile_bytes()
+                    .saturating_sub(mean + self.even_share(self.promised_bytes)))
+                    / CROWDING_SHARE
     }
 
     fn fullest(&self, tiles: &[u16]) -> usize {

@@ -41,6 +41,7 @@ impl Placer {
             .filter_map(Array::found)
             .map(|found| found.blocks.layout.with_cut(found.cut))
             .collect();
+        layouts.retain(|layout| !self.chip.is_crowded(&layout.tiles));
         layouts.extend(home.filter(|_| fused.reduced.is_none()).cloned());
         layouts.dedup();
         let fresh = Cut::grid(&fused.domain, &self.fresh_block_for(fused));
