@@ -23,4 +23,4 @@ pub const HOST_BYTES: u64 = 8 << 30;
 /// Rows, vertex instances and parts of transfers in a plan.
 pub const PLAN_SIZE: usize = 1 << 27;
 /// Separate strided pieces in the view of one value.
-pub const VIEW_PIECES: usize = 1 << 18;
+pub const VIEW_PIECES: usize = 1 << 21;

@@ -267,3 +267,20 @@ def test_loss_scaling_hears_once_of_float16_that_saturates():
     with pytest.warns(quartile.RunWarning, match=r"^1,024 finite values saturated.*test_arrays.py:\d+$") as said:
         assert is_finite(np.full(1024, 300, np.float16))
     assert len(said) == 1 and [step["count"] for step in is_finite.last_report["saturated"]] == [1024]
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (lambda x: (x + 1).transpose(3, 1, 4, 0, 2).reshape(x.shape) * x, (31, 29, 37, 23, 41)),
+        (lambda x: (x * 2).reshape(x.shape[::-1]) + (x * 3).T, (6007, 5003)),
+        (lambda x: (x + 1).transpose(range(21, -1, -1)) + x, (2,) * 22),
+        (lambda x: jnp.concatenate([x * factor for factor in range(1000)], 1) + 1, (3001, 7)),
+        (lambda x: x @ x, (100_000_000,)),
+        (lambda x: x @ x, (500_000, 3, 3)),
+        (lambda x: jax.ops.segment_sum(x, x.astype(np.int32), 1000), (1_000_000,)),
+    ],
+)
+def test_awkward_programs_with_room_to_spare_fit_and_use_the_whole_chip(function, shape):
+    report = quartile.jit(function).report(jax.ShapeDtypeStruct(shape, np.float16))
+    assert report["fits"] and report["cycles"]["total"] < 1_000_000

@@ -79,6 +79,18 @@ pub fn runs(coarse: &[usize], fine: &[usize]) -> Option<Vec<Range<usize>>> {
     coarse.iter().map(run_of).collect()
 }
 
+/// Whether two shapes of as many elements are both made by joining neighbouring axes of some third.
+pub fn have_common_axes(a: &[usize], b: &[usize]) -> bool {
+    let edges = |shape: &[usize]| {
+        (0..shape.len())
+            .map(|axis| elements(&shape[axis..]))
+            .collect::<Vec<_>>()
+    };
+    let mut edges = [edges(a), edges(b)].concat();
+    edges.sort_unstable();
+    edges.windows(2).all(|pair| pair[1].is_multiple_of(pair[0]))
+}
+
 /// If `operand` broadcasts to `from`, and that is reshaped to `to`: the reshape of the operand that broadcasts to `to`.
 /// There is none if an axis of `to` would be only partly a repeat.
 pub fn reshaped_operand(operand: &[usize], from: &[usize], to: &[usize]) -> Option<Vec<usize>> {

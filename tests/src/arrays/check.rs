@@ -23,8 +23,15 @@ pub fn check_generated(bytes: &[u8], size: &Size) -> Outcome {
     let tiles = *choices.choose(size.tiles).unwrap_or(&1);
     let program = generate::program(choices, size);
     let options = PlanOptions::new(device).array_tiles(tiles.try_into().unwrap());
-    check(&program, &options)
-        .unwrap_or_else(|error| panic!("{error}\non {tiles} tiles of a {device}"))
+    let outcome = check(&program, &options)
+        .unwrap_or_else(|error| panic!("{error}\non {tiles} tiles of a {device}"));
+    let has_room = program.bytes <= tiles * device.tile_bytes() as usize;
+    assert!(
+        outcome == Outcome::Agreed || !has_room,
+        "{} bytes do not fit on {tiles} tiles",
+        program.bytes
+    );
+    outcome
 }
 
 fn assert_same(what: &str, found: &HostTensor, expected: &Numbers) -> Result<()> {

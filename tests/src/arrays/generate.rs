@@ -54,6 +54,7 @@ pub struct Generator<'a> {
     pub known: Vec<Known>,
     pub steps: Vec<Step>,
     pub depth: usize,
+    bytes: usize,
 }
 
 /// Up to here a type holds every whole number.
@@ -74,6 +75,7 @@ pub(super) fn program<'a>(choices: Unstructured<'a>, size: &'a Size) -> Program 
         known: Vec::new(),
         steps: Vec::new(),
         depth: 0,
+        bytes: 0,
     };
     let (shape, dtype) = (g.shape(), g.pick(&TYPES));
     g.input(&shape, dtype);
@@ -99,6 +101,7 @@ pub(super) fn program<'a>(choices: Unstructured<'a>, size: &'a Size) -> Program 
             outputs,
         },
         updated,
+        bytes: g.bytes,
     }
 }
 
@@ -142,6 +145,7 @@ impl Generator<'_> {
             .map(|input| input.numbers.clone())
             .collect();
         let numbers = evaluate::step(&op, given, &self.numbers, &inputs);
+        self.bytes += 4 * numbers.iter().map(|numbers| numbers.len()).sum::<usize>();
         self.numbers.extend(numbers);
         self.known.extend_from_slice(results);
         self.steps.push(Step {

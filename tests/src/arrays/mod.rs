@@ -69,4 +69,6 @@ struct Program {
     /// Its outputs are the program's, and then the next values of the inputs that are `updated`.
     main: Block,
     updated: Vec<usize>,
+    /// Of all its values together, at four for each.
+    bytes: usize,
 }

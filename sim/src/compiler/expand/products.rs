@@ -132,7 +132,7 @@ fn as_batches(b: &mut Builder, mut x: Value, mut y: Value) -> Result<([Value; 2]
     Ok(([x, b.transpose(y, &[0, 2, 1])?], result))
 }
 
-/// The matrix unit takes only floats. Fusion keeps the terms of this sum out of memory.
+/// A product without the matrix unit, which takes only floats. Fusion keeps the terms of this sum out of memory.
 fn sum_of_products(b: &mut Builder, [x, y]: [Value; 2], dtype: DataType) -> Result<Value> {
     let (left, right) = (b.shape(x), b.shape(y));
     let domain = [left[0], left[1], right[1], left[2]];
@@ -164,7 +164,12 @@ fn on_unit(
     };
     let dtypes = sides.map(|side| b.dtype(side.array));
     let is_native = |dtype: &DataType| matches!(dtype, DataType::Float8F143 | DataType::Float8F152);
-    if unit.device == Device::C600 && partial == Float16 && dtypes.iter().all(is_native) {
+    let is_mostly_padding = is_mostly_padding(b, sides, unit.device);
+    if !is_mostly_padding
+        && unit.device == Device::C600
+        && partial == Float16
+        && dtypes.iter().all(is_native)
+    {
         let [left, right] = sides;
         let operands = [
             left.array,
@@ -189,6 +194,10 @@ fn on_unit(
             None => cast(b, array, operand)?,
         });
     }
+    if is_mostly_padding {
+        let sums = sum_of_products(b, [operands[0], operands[1]], Float32)?;
+        return cast(b, sums, result);
+    }
     let note = (operand == Float16 && dtypes.into_iter().any(is_fp8)).then_some(FP8_IS_CAST);
     let form = Form::new(operand, partial)?;
     b.pure(
@@ -200,6 +209,16 @@ fn on_unit(
         }),
         &operands,
     )
+}
+
+/// Whether a product is large, but of matrices so small that the unit's panels would hold little else than zeros.
+fn is_mostly_padding(b: &Builder, [left, right]: [Side; 2], device: Device) -> bool {
+    const MOST_TERMS_EACH: usize = 512;
+    const LEAST_EACH_TILE: usize = 64;
+    let (left, right) = (b.shape(left.array), b.shape(right.array));
+    let (batch, results, depth) = (left[0], left[1] * right[1], left[2]);
+    let are_long_dots = results == 1 && batch * depth > LEAST_EACH_TILE * device.tiles();
+    are_long_dots || batch > 4 * device.tiles() && results * depth <= MOST_TERMS_EACH
 }
 
 /// The byte that the fp8 unit takes with an operand: the format in bit 7, and the scale in the low six.

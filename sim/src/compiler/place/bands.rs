@@ -16,6 +16,13 @@ pub struct Banded {
     pub axis: usize,
 }
 
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub length: usize,
+    /// What a pass needs on each tile.
+    pub working_bytes: usize,
+}
+
 /// What becomes of the result of each pass.
 pub enum Outcome {
     Joined {
@@ -37,11 +44,14 @@ fn leading(axis: usize, rank: usize) -> Vec<usize> {
 }
 
 impl Placer {
-    /// Goes through operands, of which there is at least one, in bands of this length.
+    /// Goes through operands, of which there is at least one, in bands.
     pub fn in_bands(
         &mut self,
         operands: Vec<Banded>,
-        band: usize,
+        Band {
+            length: band,
+            working_bytes,
+        }: Band,
         outcome: Outcome,
         pass: Pass,
     ) -> Result<Array> {
@@ -61,13 +71,19 @@ impl Placer {
                 carried,
             );
         }
-        let copy_bytes = self.chip.even_share(
-            operands
-                .iter()
-                .map(|operand| operand.array.ty.bytes())
-                .sum(),
-        );
-        let has_room = 2 * copy_bytes <= self.chip.spare_bytes().unwrap_or(usize::MAX);
+        // An operand that is still on the host arrives first, and is then copied.
+        let with_copy = |Banded { array, .. }: &Banded| {
+            if array.is_on_host() {
+                2 * array.ty.bytes()
+            } else {
+                array.ty.bytes()
+            }
+        };
+        let copy_bytes = self.chip.even_share(operands.iter().map(with_copy).sum());
+        let has_room = self
+            .chip
+            .spare_bytes()
+            .is_none_or(|spare| copy_bytes + working_bytes <= spare / 2);
         let mut parts = Vec::new();
         let mut first = 0;
         while first < length {

@@ -90,6 +90,20 @@ impl Cut {
         Self::new(shape, &outer, &inner)
     }
 
+    /// At most so many boxes, each of which is one run of the elements in their order.
+    pub fn in_runs(shape: &[usize], most_blocks: usize) -> Self {
+        let mut blocks_left = most_blocks;
+        let length_of_block = |&length: &usize| {
+            let block = length.div_ceil(blocks_left);
+            blocks_left = if block == 1 { blocks_left / length } else { 1 };
+            block
+        };
+        Self::grid(
+            shape,
+            &shape.iter().map(length_of_block).collect::<Vec<_>>(),
+        )
+    }
+
     pub fn blocks(&self) -> usize {
         elements(&lengths(&self.outer))
     }

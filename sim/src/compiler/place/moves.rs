@@ -134,7 +134,7 @@ impl Placer {
                 return Ok(Rc::new(blocks));
             }
         }
-        let value = self.on_tiles(x)?;
+        let value = self.ready_to_cut(x, &layout.cut)?;
         if cause == Cause::Operand {
             self.handed_out(value, layout)
         } else {
@@ -182,7 +182,7 @@ impl Placer {
         if is_ready || length == x.shape()[axis] {
             return self.rows(x, layout, cause);
         }
-        let padded = self.zero_padded(x, axis, length)?;
+        let padded = self.padded(x, axis, length, 0.0)?;
         self.rows(
             &padded,
             &layout.with_cut(Cut {
@@ -193,12 +193,12 @@ impl Placer {
         )
     }
 
-    /// With zeros after its elements, up to this length along an axis.
-    pub fn zero_padded(&mut self, x: &Array, axis: usize, length: usize) -> Result<Array> {
+    /// An array with a number after its elements, up to this length along an axis.
+    pub fn padded(&mut self, x: &Array, axis: usize, length: usize, number: f64) -> Result<Array> {
         let margin =
             x.ty.with_shape(&with_length(x.shape(), axis, length - x.shape()[axis]));
-        let zeros = self.full(&margin, 0.0)?;
-        self.concatenate(&[x.clone(), zeros], axis)
+        let margin = self.full(&margin, number)?;
+        self.concatenate(&[x.clone(), margin], axis)
     }
 
     /// Copies a value on tiles into a layout: before the loops in which it does not change, if there is room.

@@ -1,20 +1,22 @@
 //! Gathers and scatters of rows. An exchange cannot depend on an index, so the table stays spread and the indices
 //! travel: each tile sees them, and works on the rows that it has.
 
-use super::array::{Array, Blocks};
-use super::bands::{Banded, Outcome};
+use super::array::{Array, Blocks, Kind};
+use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
 use super::cut::{Aligned, Cut, lengths};
 use super::fresh::Request;
 use super::maps::stacked_copies;
+use super::sequences::combining;
 use super::steps::as_field;
 use super::{EXCHANGE_CYCLES, Placer, cycles_to_move};
 use crate::compiler::ir::{Fused, View};
 use crate::compiler::shapes::{elements, with_length};
+use crate::host::element_size;
 use crate::program::{Annotation, Cause, Digit, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::builtin::arrays::lookup::Share;
-use crate::vertex::builtin::map::{Expression, Reduction};
+use crate::vertex::builtin::map::{ElementOp, Expression, Reduction, Term};
 use crate::{DataType, Error, Result};
 
 /// A tile takes only as many indices at a time as need this share of its memory, with their rows.
@@ -32,6 +34,13 @@ struct Sharing {
     row_axis: usize,
     /// If the table is in this cut already.
     tiles: Option<Tiles>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Work {
+    Take,
+    Replace,
+    Reduce,
 }
 
 /// A sharing that has been chosen.
@@ -117,7 +126,21 @@ impl Job {
             .with_cut(self.cut_of_rows(count).with_axes(&[self.row_axis]))
     }
 
-    /// The same for a round of only so many indices.
+    /// The indices of one round.
+    fn band(&self) -> Band {
+        let Share {
+            dtype,
+            layers,
+            block: [_, columns],
+            indices,
+        } = self.share;
+        Band {
+            length: self.copies() * indices,
+            working_bytes: indices * (size_of::<i32>() + layers * columns * element_size(dtype)),
+        }
+    }
+
+    /// The job for a round of only so many indices.
     fn with_indices(&self, count: usize) -> Self {
         Self {
             table: self.table.clone(),
@@ -168,8 +191,15 @@ impl Placer {
     }
 
     /// The quickest way to share a table out whose blocks do not crowd their tiles.
-    fn table_job(&mut self, table: &Array, indices: usize, updates: bool) -> Result<Job> {
-        let sharings = self.sharings(table, if updates { 1 } else { indices / LEAST_INDICES });
+    fn table_job(&mut self, table: &Array, indices: usize, work: Work) -> Result<Job> {
+        let sharings = self.sharings(
+            table,
+            if work == Work::Replace {
+                1
+            } else {
+                indices / LEAST_INDICES
+            },
+        );
         let spare = self.chip.spare_bytes().unwrap_or(usize::MAX);
         let working_bytes = (self.chip.tile_bytes() / WORKING_SHARE)
             .min(spare / 4)
@@ -190,14 +220,23 @@ impl Placer {
             let block_bytes =
                 self.chip.blocks_each(&sharing.cut) * sharing.cut.block_elements() * size;
             let words = share.indices * (share.layers * share.block[1] * size).div_ceil(4);
-            let work = match (updates, share.block[0] < table.shape()[1]) {
-                (true, _) => share.update_cycles() + words,
-                (false, false) => share.lookup_cycles(),
-                (false, true) => share.lookup_cycles() + ROUND_CYCLES + 2 * words,
+            let each = match work {
+                Work::Replace | Work::Reduce => share.update_cycles() + words,
+                Work::Take if share.block[0] < table.shape()[1] => {
+                    share.lookup_cycles() + ROUND_CYCLES + 2 * words
+                }
+                Work::Take => share.lookup_cycles(),
+            };
+            // Copies that have each taken some of the updates are filled first, and reduced after.
+            let merging = if work == Work::Reduce && sharing.cut.has_copies() {
+                3 * ROUND_CYCLES + block_bytes
+            } else {
+                0
             };
             let rounds = indices.div_ceil(sharing.cut.copies() * share.indices);
-            let cycles = rounds
-                * (ROUND_CYCLES + share.indices + self.chip.blocks_each(&sharing.cut) * work);
+            let cycles = merging
+                + rounds
+                    * (ROUND_CYCLES + share.indices + self.chip.blocks_each(&sharing.cut) * each);
             let is_home = table.unsettled().is_some() && !sharing.cut.has_copies();
             match sharing.tiles {
                 Some(_) => (0, cycles),
@@ -229,20 +268,20 @@ impl Placer {
 
     pub fn take(&mut self, mut operands: Vec<Array>) -> Result<Array> {
         let (indices, table) = (operands.remove(1), operands.remove(0));
-        let job = self.table_job(&table, indices.ty.elements(), false)?;
+        let job = self.table_job(&table, indices.ty.elements(), Work::Take)?;
         let blocks = self.rows(&table, &job.table, Cause::Layout)?;
         let firsts = self.numbers_on(
             &job.table.tiles,
             DataType::Int32,
             &job.table.cut.firsts(job.row_axis),
         )?;
-        let at_once = job.copies() * job.share.indices;
+
         self.in_bands(
             vec![Banded {
                 array: indices,
                 axis: 0,
             }],
-            at_once,
+            job.band(),
             Outcome::Joined { axis: 1 },
             &mut |placer, bands, _| {
                 let count = bands[0].ty.elements();
@@ -292,14 +331,58 @@ impl Placer {
     pub fn scatter(&mut self, reducer: Option<Reducer>, mut operands: Vec<Array>) -> Result<Array> {
         let (updates, indices, table) =
             (operands.remove(2), operands.remove(1), operands.remove(0));
-        let job = self.table_job(&table, indices.ty.elements(), true)?;
+        let job = self.table_job(
+            &table,
+            indices.ty.elements(),
+            if reducer.is_some() {
+                Work::Reduce
+            } else {
+                Work::Replace
+            },
+        )?;
+        let Some(reducer) = reducer.filter(|_| job.copies() > 1) else {
+            return self.updated(&job, reducer, table, indices, updates);
+        };
+        let dtype = table.ty.dtype;
+        let copies = self.full(&table.ty.stacked(job.copies()), reducer.identity_for(dtype))?;
+        let copies = self.updated(&job, Some(reducer), copies, indices, updates)?;
+        let mut reduction = Reduction::unfinished(reducer, dtype);
+        if Reduction::total_type(dtype) != dtype {
+            reduction
+                .finish
+                .push(Term::Apply(ElementOp::Cast(dtype), vec![0]))?;
+        }
+        let totals = self.map(
+            &Fused::new(copies.shape(), Expression::identity(dtype)).reducing(vec![0], reduction),
+            vec![copies],
+            None,
+        )?;
+        let totals = self.reshape(&totals, table.shape())?;
+        self.map(
+            &Fused::new(totals.shape(), combining(reducer, dtype)?),
+            vec![table, totals],
+            None,
+        )
+    }
+
+    /// A table, or the copies of one along a first axis, once each tile has taken in its updates.
+    fn updated(
+        &mut self,
+        job: &Job,
+        reducer: Option<Reducer>,
+        table: Array,
+        indices: Array,
+        updates: Array,
+    ) -> Result<Array> {
+        let layout = job.table.with_cut(stacked_copies(&job.table.cut));
+        let ty = table.ty.clone();
         let placed = Array::new(
-            table.ty.clone(),
-            super::array::Kind::Stored(self.rows(&table, &job.table, Cause::Layout)?),
+            ty.clone(),
+            Kind::Stored(self.rows(&table, &layout, Cause::Layout)?),
         );
         drop(table);
         let firsts = self.numbers_on(
-            &job.table.tiles,
+            &layout.tiles,
             DataType::Int32,
             &job.table.cut.firsts(job.row_axis),
         )?;
@@ -315,15 +398,22 @@ impl Placer {
         ];
         self.in_bands(
             banded,
-            job.share.indices,
+            job.band(),
             Outcome::Carried(Some(placed)),
             &mut |placer, bands, table| {
                 let table = table.ok_or_else(|| Error::Bug("a scatter has no table".into()))?;
                 let count = bands[0].ty.elements();
                 let job = job.with_indices(count);
-                let old = placer.rows(&table, &job.table, Cause::Layout)?.rows;
+                let old = placer.rows(&table, &layout, Cause::Layout)?.rows;
+                drop(table);
+                let no_row = -1.0;
+                let indices = placer.padded(&bands[0], 0, job.band().length, no_row)?;
                 let indices = placer
-                    .rows(&bands[0], &job.layout_of_indices(count), Cause::Broadcast)?
+                    .rows(
+                        &indices,
+                        &job.layout_of_indices(job.band().length),
+                        Cause::Broadcast,
+                    )?
                     .rows;
                 let updates = placer
                     .rows(
@@ -332,17 +422,15 @@ impl Placer {
                         Cause::Broadcast,
                     )?
                     .rows;
-                let ty = table.ty.clone();
-                drop(table);
                 let fields = [old, indices, firsts, updates];
                 let new = placer.run(
                     job.share.update_equation(reducer)?,
-                    &job.table.tiles,
+                    &layout.tiles,
                     &fields,
                     ty.dtype,
                     Annotation::default(),
                 )?;
-                Ok(placer.array_of(placer.blocks(new, &job.table), &ty.shape))
+                Ok(placer.array_of(placer.blocks(new, &layout), &ty.shape))
             },
         )
     }

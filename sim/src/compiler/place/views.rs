@@ -8,14 +8,17 @@ use super::array::{Array, Blocks, Kind, Source};
 use super::chip::Layout;
 use super::cut::{Cut, lengths};
 use crate::compiler::ir::{Value, View};
-use crate::compiler::shapes::{inverse, permuted};
-use crate::program::Tiles;
-use crate::{Result, TensorType};
+use crate::compiler::shapes::{have_common_axes, inverse, permuted};
+use crate::program::{Cause, Tiles};
+use crate::{Result, TensorType, limits};
 
 /// A longer chain of views is copied, which bounds its pieces.
 const DEEPEST_VIEW: usize = 24;
 /// What is repeated more often than this is repeated where it is wanted, as its tiles would send too slowly.
 const MOST_SENT_REPEATS: usize = 16;
+
+/// About the longest rows that the boxes of a large array have.
+const USUAL_ROW: usize = 256;
 
 impl Placer {
     pub fn view(&mut self, view: View, operands: &[Array]) -> Result<Array> {
@@ -132,6 +135,12 @@ impl Placer {
         }
         let value = match &x.kind {
             Kind::HandPlaced(value, _) => *value,
+            Kind::View(View::Reshape(shape), operands)
+                if !have_common_axes(operands[0].shape(), shape)
+                    && has_many_rows(&operands[0], shape) =>
+            {
+                self.by_way_of_runs(&operands[0], shape)?
+            }
             Kind::View(view, operands) if !is_filling(x) => {
                 let operands = operands
                     .iter()
@@ -146,6 +155,39 @@ impl Placer {
         };
         x.on_tiles.set(Some(value));
         Ok(value)
+    }
+
+    /// A value that shows an array on tiles, and is not in countless pieces once it has been cut in this way.
+    pub fn ready_to_cut(&mut self, x: &Array, cut: &Cut) -> Result<Value> {
+        let unshaped = match x.reordered() {
+            Some((View::Reshape(_), operand)) => operand,
+            _ => x,
+        };
+        let is_shuffled = matches!(unshaped.reordered(), Some((View::Transpose(_), _)))
+            && unshaped
+                .shape()
+                .iter()
+                .filter(|&&length| length > 1)
+                .count()
+                > 2;
+        let is_irregular = is_shuffled || !have_common_axes(unshaped.shape(), &cut.shape);
+        if is_irregular
+            && cut.aligned(unshaped.shape()).is_none()
+            && has_many_rows(unshaped, &cut.shape)
+        {
+            return self.by_way_of_runs(unshaped, x.shape());
+        }
+        self.on_tiles(x)
+    }
+
+    /// An array in another shape, once it has moved into runs of its elements, which are in few pieces in any shape.
+    fn by_way_of_runs(&mut self, x: &Array, shape: &[usize]) -> Result<Value> {
+        let layout = self.chip.lay_out(
+            Cut::in_runs(x.shape(), self.chip.tiles()),
+            x.element_bytes(),
+        );
+        let runs = self.rows(x, &layout, Cause::Layout)?;
+        self.joined(&runs, shape)
     }
 
     /// The array of this shape that these are the blocks of, less their padding.
@@ -190,6 +232,24 @@ impl Placer {
         self.b
             .reshape(by_block, &[self.b.elements(by_block) / block, block])
     }
+}
+
+/// Whether an array could be in too many pieces, were it cut across its own axes in this shape.
+fn has_many_rows(x: &Array, shape: &[usize]) -> bool {
+    let is_in_runs = x
+        .found()
+        .is_some_and(|found| found.cut.has_runs_of(found.cut.block_elements()));
+    // There is about a piece for each row of a box, and several where both sides are cut.
+    let row = |shape: &[usize]| {
+        shape
+            .iter()
+            .copied()
+            .rfind(|&length| length > 1)
+            .unwrap_or(1)
+            .min(USUAL_ROW)
+    };
+    let rows = x.ty.elements() / row(x.shape()).min(row(shape));
+    rows > limits::VIEW_PIECES / 64 && !is_in_runs
 }
 
 /// Whether an array is a broadcast that a vertex should make.

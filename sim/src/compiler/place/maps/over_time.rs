@@ -2,7 +2,7 @@
 
 use super::super::Placer;
 use super::super::array::Array;
-use super::super::bands::{Banded, Outcome};
+use super::super::bands::{Band, Banded, Outcome};
 use super::Sharing;
 use crate::Result;
 use crate::compiler::ir::Fused;
@@ -16,7 +16,7 @@ const PREFERENCE_FOR_KEPT: usize = 16;
 
 pub(super) struct Bands {
     axis: usize,
-    length: usize,
+    band: Band,
 }
 
 impl Placer {
@@ -54,9 +54,15 @@ impl Placer {
                 }
         };
         let axis = (0..fused.domain.len()).filter(can_cut).max_by_key(merit)?;
-        (passing > room).then(|| Bands {
-            axis,
-            length: fused.domain[axis].div_ceil(passing.div_ceil(room)).max(2),
+        (passing > room).then(|| {
+            let length = fused.domain[axis].div_ceil(passing.div_ceil(room)).max(2);
+            Bands {
+                axis,
+                band: Band {
+                    length,
+                    working_bytes: room,
+                },
+            }
         })
     }
 
@@ -64,7 +70,7 @@ impl Placer {
         &mut self,
         fused: &Fused,
         operands: Vec<Array>,
-        Bands { axis, length }: Bands,
+        Bands { axis, band }: Bands,
     ) -> Result<Array> {
         let is_cut = |x: &Array| x.shape()[axis] > 1;
         let banded = operands
@@ -82,7 +88,7 @@ impl Placer {
         };
         let joined = self.in_bands(
             banded,
-            length,
+            band,
             Outcome::Joined { axis },
             &mut |placer, bands, _| {
                 let domain = with_length(&each.domain, axis, bands[0].shape()[axis]);

@@ -13,7 +13,7 @@ use self::split::{COLUMNS, DEPTH, ROWS, Resident, opposite};
 pub use self::split::{Problem, Split};
 use super::Placer;
 use super::array::{Array, Blocks, Kind, Role, Source};
-use super::bands::{Banded, Outcome};
+use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
 use super::cut::Cut;
 use super::sequences::combining;
@@ -268,7 +268,7 @@ impl Placer {
             ..roomy
         };
         match split {
-            Some(split) if !tight.has_room_for(split) => *self
+            Some(split) if split.working_bytes > tight.working_bytes => *self
                 .splits
                 .entry(tight)
                 .or_insert_with(|| tight.best_split()),
@@ -278,7 +278,15 @@ impl Placer {
 
     fn passes(&mut self, job: &Job, operands: Vec<Array>) -> Result<Array> {
         let Panels { split, form, .. } = job.panels;
-        let band = split.band(form)[split.serial];
+        let length = if split.passes == 1 {
+            usize::MAX
+        } else {
+            split.band(form)[split.serial]
+        };
+        let band = Band {
+            length,
+            working_bytes: split.working_bytes,
+        };
         let mut sides = Vec::new();
         for (side, operand) in operands.into_iter().enumerate() {
             sides.push(self.in_words(job, side, operand)?);
@@ -316,7 +324,7 @@ impl Placer {
         let array = sides.remove(cut_side);
         // The other side is sent once, and stays for all the passes.
         let mut whole = Some(self.operand_blocks(job, opposite(cut_side), &sides.remove(0))?);
-        let band = if split.passes == 1 { usize::MAX } else { band };
+
         self.in_bands(
             vec![Banded { array, axis: 1 }],
             band,
@@ -361,7 +369,7 @@ impl Placer {
         let shape = with_length(x.shape(), DEPTH, depth.next_multiple_of(per_word));
         let cut = self.fresh_cut(&shape);
         let layout = self.chip.lay_out(cut, x.element_bytes());
-        let x = self.zero_padded(&x, DEPTH, shape[DEPTH])?;
+        let x = self.padded(&x, DEPTH, shape[DEPTH], 0.0)?;
         Ok(Array::new(
             x.ty.clone(),
             Kind::Stored(self.rows(&x, &layout, Cause::Layout)?),

@@ -58,6 +58,8 @@ pub struct Split {
     pub groups: Groups,
     /// How many of the instances that differ only in depth share the sum of their partials, each taking equally many rows.
     pub owners: usize,
+    /// What a tile needs for its blocks and partials.
+    pub working_bytes: usize,
 }
 
 impl Split {
@@ -149,12 +151,14 @@ impl Problem {
             passes,
             groups,
             owners,
+            working_bytes: 0,
         };
         split.passes = lengths[serial].div_ceil(split.band(form)[serial]);
         split
     }
 
-    fn price(self, split: Split) -> Price {
+    /// The split, with its working memory filled in, and what it costs.
+    fn priced(self, split: Split) -> (Price, Split) {
         let Self { form, .. } = self;
         let Split {
             groups,
@@ -169,7 +173,11 @@ impl Problem {
         let left = unless_staying(ROWS, rows * depth * element_size(form.operand));
         let right = unless_staying(COLUMNS, columns * depth * element_size(self.right));
         let is_converted = self.right != form.operand;
-        let converted = usize::from(is_converted) * columns * depth * element_size(form.operand);
+        let converted = if is_converted {
+            columns * depth * element_size(form.operand)
+        } else {
+            0
+        };
         let partials = rows * columns * element_size(form.partial);
         let owned = rows * columns / split.owners;
         let owned_bytes = owned * element_size(form.partial);
@@ -177,7 +185,11 @@ impl Problem {
         // An operand that is not cut into bands is sent once, and stays.
         let left_passes = if serial == COLUMNS { 1 } else { passes };
         let right_passes = if serial == ROWS { 1 } else { passes };
-        let staying = usize::from(passes > 1) * [right + converted, left, 0][serial];
+        let staying = match serial {
+            ROWS if passes > 1 => right + converted,
+            COLUMNS if passes > 1 => left,
+            _ => 0,
+        };
         let left_bytes_a_cycle = if parts[COLUMNS].is_multiple_of(2) {
             8
         } else {
@@ -202,22 +214,19 @@ impl Problem {
         }
         let in_turn = (self.batch * split.instances()).div_ceil(self.tiles);
         let misplaced = partials.saturating_sub(self.device.interleaved_bytes() as usize);
-        Price {
+        let price = Price {
             beyond_reach: counts.saturating_sub(MOST_COUNT) + rows.saturating_sub(MOST_ROWS),
             lacking_bytes: (in_turn * bytes).saturating_sub(self.working_bytes) + misplaced,
             excess_decoded_bytes: converted.saturating_sub(MOST_DECODED_BYTES),
             cycles: in_turn.saturating_mul(sending + passes * pass),
-        }
-    }
-
-    /// Whether a split of this problem, or of its transpose, needs no more than the working memory.
-    pub fn has_room_for(self, split: Split) -> bool {
-        let problem = if split.is_transposed {
-            self.transposed()
-        } else {
-            self
         };
-        problem.price(split).lacking_bytes == 0
+        (
+            price,
+            Split {
+                working_bytes: in_turn * bytes,
+                ..split
+            },
+        )
     }
 
     /// The best split that takes this many passes along one axis.
@@ -236,7 +245,7 @@ impl Problem {
             })
         });
         splits
-            .map(|split| (self.price(split), split))
+            .map(|split| self.priced(split))
             .min_by_key(|&(price, _)| price)
     }
 
