@@ -1,5 +1,6 @@
 """The targets for products and whole models, in turns with their peers. Start it with `sim/benches/run models`."""
 
+import functools
 import os
 import re
 import statistics
@@ -8,8 +9,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
+import networks
 import numpy as np
+from networks import Encoder, Llama, half, integers
 from package import in_turns
 from peers import QUARTILE, medians, run, seconds
 from scipy.special import erf
@@ -96,6 +100,61 @@ def transformers() -> None:
         transformer(precision, device, weights, inputs)
 
 
+def on_c600(function: Any, residents: Any = 0) -> quartile.Function:
+    return quartile.jit(function, device="c600", partials="half", resident_argnums=residents, host="error")
+
+
+def against_chip(work: str, report: quartile.Report, measured: float) -> None:
+    cycles = report["cycles"]["total"]
+    row(work, f"{cycles:,} cycles: {cycles / measured - 1:+.1%} beside the chip's {measured / 1e6:.2f} M")
+
+
+def encoders() -> None:
+    """The chip's cycles are from the benchmarks of Graphcore's PopRT, at a C600's 1.5 GHz."""
+    base = Encoder()
+    report = on_c600(functools.partial(networks.bert, base)).report(
+        networks.bert_weights(base), *[integers(16, 128)] * 3
+    )
+    against_chip("BERT-base, 16 × 128 tokens", report, 4.98e6)
+    vision = on_c600(functools.partial(networks.vision, base))
+    against_chip("ViT-B/16, batch 8", vision.report(networks.vision_weights(base, 16, 197), half(8, 196, 768)), 4.61e6)
+
+
+def one_token() -> None:
+    llama = Llama()
+    report = on_c600(llama.token, (0, 1)).report(llama.weights(), llama.cache(), integers(), integers())
+    share = report["exchange"]["bytes_received"] / networks.total_bytes(llama.weights())
+    link = report["host"]["bytes_to_tiles"] + report["host"]["bytes_from_tiles"]
+    figures = f"{report['cycles']['total']:,} cycles; tiles receive {share:.1%} of the weights' bytes"
+    row("One token of a Llama of 135 M weights, with a resident cache", f"{figures}; {link} bytes on the link")
+
+
+def stencils() -> None:
+    for shape in [(512, 512), (64, 64, 64)]:
+        report = quartile.jit(networks.relaxed).report(jax.ShapeDtypeStruct(shape, np.float32))
+        size = " × ".join(map(str, shape))
+        row(f"Setting the inside of a {size} grid, `float32` on `gc200`", f"{report['cycles']['total']:,} cycles")
+
+
+def planning_seconds(step: Any, encoder: Encoder, weights: Any) -> float:
+    """JAX's own tracing is included."""
+    function = on_c600(functools.partial(step, encoder))
+    return seconds(lambda: function.report(weights, *[integers(2, 128)] * 3))
+
+
+def planning() -> None:
+    base = Encoder()
+    with_adam = planning_seconds(networks.adam_step, base, (networks.bert_weights(base),) * 3)
+    row("A step of BERT-base with Adam, 2 × 128 tokens", "", f"Planned in {with_adam:.1f} s")
+    encoders = [Encoder(layers, width=256, heads=4, hidden=1024) for layers in (12, 120)]
+    short, long = (planning_seconds(networks.bert, encoder, networks.bert_weights(encoder)) for encoder in encoders)
+    row(
+        "An encoder of 12 layers, and of 120",
+        "",
+        f"Planned in {short:.1f} s and {long:.1f} s: {long / short:.1f} times",
+    )
+
+
 def jacobi() -> None:
     """The program and the interpreter are in the folder that QUARTILE_CORPUS names."""
     corpus = Path(os.environ["QUARTILE_CORPUS"], "conformance")
@@ -116,6 +175,10 @@ if __name__ == "__main__":
     product(2048, is_timed=True)
     product(4096, is_timed=False)
     products_against_hardware()
+    encoders()
+    one_token()
+    stencils()
+    planning()
     transformers()
     if "QUARTILE_CORPUS" in os.environ:
         jacobi()
