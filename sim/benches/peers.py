@@ -36,7 +36,7 @@ def seconds(call: Call) -> float:
 
 
 def best(call: Call) -> float:
-    """The same rule as fp8.rs: the best of at least three calls and a tenth of a second."""
+    """As in fp8.rs, the best of at least three calls and a tenth of a second."""
     least, total, calls = float("inf"), 0.0, 0
     while calls < 3 or total < 0.1:
         taken = seconds(call)

@@ -123,7 +123,7 @@ impl BlockCast {
         Ok(())
     }
 
-    /// The same, with stochastic rounding. The values take their draws in row-major order.
+    /// Encodes with stochastic rounding. The values take their draws in row-major order.
     pub fn encode_stochastic<F: Float>(
         self,
         rounding: &mut Stochastic,

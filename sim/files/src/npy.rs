@@ -150,7 +150,7 @@ pub(super) fn read_header(
     ))
 }
 
-/// The same for a member of an archive. Like NumPy, it lets one be something other than an array of numbers.
+/// Reads a member of an archive. Like NumPy, it lets one be something other than an array of numbers.
 pub(super) fn read_member(
     member: &str,
     input: &mut impl Read,

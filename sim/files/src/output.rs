@@ -25,7 +25,7 @@ impl OutputFile {
         Self::create_as(path.as_ref(), path.as_ref().into(), Mode::USUAL)
     }
 
-    /// The same, with a name for its errors, and a mode for it if it is new.
+    /// Creates a file that has another name in its errors, and this mode if it is new.
     pub(super) fn create_as(path: &Path, shown: PathBuf, mode: Mode) -> Result<Self> {
         let file = Self::open(path, mode).map_err(Error::io(&shown))?;
         Ok(Self {

@@ -55,7 +55,7 @@ pub fn guarded<T, E: Into<Error>>(call: impl FnOnce() -> Result<T, E>) -> PyResu
     }
 }
 
-/// The same, while other Python threads run.
+/// Calls into the simulator as [`guarded`] does, while other Python threads run.
 pub fn detached<T: Send>(
     py: Python,
     call: impl FnOnce() -> Result<T, Error> + Send,

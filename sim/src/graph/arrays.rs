@@ -39,7 +39,7 @@ macro_rules! numbers {
 numbers!(f64, f32, i32, u32);
 
 impl<'g> Tensor<'g> {
-    /// The same data as an array that places itself.
+    /// This tensor's data as an array that places itself.
     #[must_use]
     pub fn array(self) -> Array<'g> {
         Array(self.unplaced())
@@ -93,7 +93,7 @@ macro_rules! arithmetic {
 }
 
 impl<'g> Array<'g> {
-    /// The same data as an unplaced tensor, which a put takes to tiles of your choice.
+    /// This array's data as an unplaced tensor, which a put takes to tiles of your choice.
     #[must_use]
     pub fn tensor(self) -> Tensor<'g> {
         self.0
@@ -165,7 +165,7 @@ impl<'g> Array<'g> {
             .map(Self)
     }
 
-    /// The same array, on tiles. Nothing is fused across it.
+    /// This array on tiles. Nothing is fused across it.
     #[track_caller]
     pub fn placed(self) -> Result<Self> {
         self.with(ArrayOp::Placed, &[])
@@ -189,7 +189,7 @@ impl<'g> Array<'g> {
         self.with(ArrayOp::Argmax { axis }, &[])
     }
 
-    /// The same for the smallest.
+    /// The `int32` index of the first smallest element along an axis, or of the first NaN.
     #[track_caller]
     pub fn argmin(self, axis: usize) -> Result<Self> {
         self.with(ArrayOp::Argmin { axis }, &[])
@@ -345,13 +345,13 @@ impl<'g> Array<'g> {
         self.matmul_with(other, Product::default())
     }
 
-    /// The same, with options.
+    /// `self @ other`, with a choice of the types that it is rounded to and summed in.
     #[track_caller]
     pub fn matmul_with(self, other: Self, product: Product) -> Result<Self> {
         self.with(ArrayOp::Matmul { product }, &[other])
     }
 
-    /// The same for fp8 operands, each of which is multiplied by 2 to the power of its `int32` scalar.
+    /// `self @ other` for fp8 operands, each of which is multiplied by 2 to the power of its `int32` scalar.
     #[track_caller]
     pub fn matmul_fp8(
         self,

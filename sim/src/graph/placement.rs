@@ -47,7 +47,7 @@ impl Graph {
         )
     }
 
-    /// The same tensors, once the tiles of all of them are ready. Their elements must be equally wide, and not
+    /// These tensors, once the tiles of all of them are ready. Their elements must be equally wide, and not
     /// bool. A single tensor comes back as it is.
     #[track_caller]
     pub fn barrier<'g, const N: usize>(

@@ -30,7 +30,7 @@ impl Graph {
         Ok(Tensor { graph: self, node })
     }
 
-    /// The same for an array, which lies on the tiles as its uses want it.
+    /// An array that an [`Instance`](crate::Instance) keeps on the chip, laid out as its uses want it.
     pub fn resident_array<'a>(&self, name: &str, data: impl IntoHost<'a>) -> Result<Array<'_>> {
         let value = HostTensor::new(data)?.into_owned();
         let mut state = self.state.borrow_mut();

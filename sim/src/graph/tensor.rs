@@ -120,7 +120,7 @@ impl<'g> Tensor<'g> {
         })
     }
 
-    /// The same data as a plain array, which takes any view. Nothing moves. This is TessellateIPU's `.array`.
+    /// Its data as a plain array, which takes any view. Nothing moves. This is TessellateIPU's `.array`.
     #[must_use]
     pub fn unplaced(self) -> Self {
         let mut state = self.graph.state.borrow_mut();

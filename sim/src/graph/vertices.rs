@@ -135,7 +135,7 @@ impl<'g> Tensor<'g> {
         self.map_one(unary::equation(op, self.row_type()), &[])
     }
 
-    /// The same, in this tensor's memory.
+    /// As [`Self::unary`], but the result overwrites this tensor.
     #[track_caller]
     pub fn unary_in_place(self, op: UnaryOp) -> Result<Self> {
         self.map_one(unary::in_place_equation(op, self.row_type())?, &[])
@@ -150,7 +150,7 @@ impl<'g> Tensor<'g> {
         )
     }
 
-    /// The same, in this tensor's memory.
+    /// As [`Self::binary`], but the result overwrites this tensor.
     #[track_caller]
     pub fn binary_in_place(self, op: BinaryOp, other: Self) -> Result<Self> {
         self.map_one(
@@ -189,7 +189,7 @@ impl<'g> Tensor<'g> {
         self.map_one(cast::equation(self.row_type(), dtype)?, &[])
     }
 
-    /// The same bits as another type of the same width.
+    /// Reads its bits as another type of the same width.
     #[track_caller]
     pub fn bitcast(self, dtype: DataType) -> Result<Self> {
         self.map_one(copy::bitcast_equation(self.row_type(), dtype), &[])
@@ -324,7 +324,7 @@ impl<'g> Tensor<'g> {
         )
     }
 
-    /// The same, with the pivot as an `int32` operand.
+    /// A correction vector whose pivot is an `int32` operand.
     #[track_caller]
     pub fn hessenberg_correction_vector(self, signs: Self, pivot: Self) -> Result<[Self; 2]> {
         let from = IndexFrom::Operand(pivot.row_type());
@@ -344,7 +344,7 @@ impl<'g> Tensor<'g> {
         )
     }
 
-    /// The same, with the start as an `int32` operand.
+    /// A row update whose start is an `int32` operand.
     #[track_caller]
     pub fn hessenberg_row_update(self, v: Self, scales: [Self; 2], start: Self) -> Result<Self> {
         let types = [self, v, scales[0], scales[1]].map(Self::row_type);

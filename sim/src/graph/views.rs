@@ -191,7 +191,7 @@ impl Tensor<'_> {
         Ok(selections)
     }
 
-    /// The same elements in another shape. A sharded tensor must keep the length of axis 0.
+    /// A view of its elements in another shape. A sharded tensor must keep the length of axis 0.
     #[track_caller]
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         let tiles = self.placement();

@@ -105,7 +105,7 @@ impl Block {
 }
 
 impl Op {
-    /// The same operation with other blocks, one for each of its own.
+    /// An operation with other blocks, one for each of its own.
     fn with_blocks(op: &Arc<Self>, mut blocks: Vec<Block>) -> Arc<Self> {
         Arc::new(match &**op {
             Self::Repeat(repeat) => Self::Repeat(repeat.with_body(blocks.swap_remove(0))),

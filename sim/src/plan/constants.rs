@@ -22,7 +22,7 @@ pub(super) struct Constants {
     ids: FxHashMap<Arc<[u8]>, usize>,
     /// Where each is loaded.
     copies: Vec<Copies>,
-    /// The same for whole lists of tiles, as unrolled programs load the same tables again and again.
+    /// Where a constant is on a whole list of tiles, as unrolled programs load the same tables again and again.
     lists: FxHashMap<(usize, Tiles), Places>,
     /// With these, a constant always has another user, and so is never updated in place.
     leases: Vec<Lease>,

@@ -56,7 +56,7 @@ pub struct Plan {
     pub(crate) tiles: Vec<TileMemory>,
     /// The host row that each output ends up in.
     pub(crate) outputs: Vec<(ValueId, RowId)>,
-    /// The same for each value that was asked for besides.
+    /// The host row of each value that was asked for besides the outputs.
     pub(crate) kept: Vec<(ValueId, RowId)>,
     /// The rows of each resident value.
     pub(crate) residents: Vec<Places>,

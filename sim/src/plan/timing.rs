@@ -33,7 +33,7 @@ pub(crate) enum Work<'a> {
     Copy(&'a Copy),
 }
 
-/// The same cycles on each of a list of tiles, once for each time that it is listed.
+/// Equally many cycles on each of a list of tiles, once for each time that it is listed.
 #[derive(Clone, Copy)]
 pub(crate) struct Shared<'a> {
     pub step: StepId,

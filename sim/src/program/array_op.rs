@@ -100,7 +100,7 @@ pub enum ArrayOp {
     LayerNorm { epsilon: f32 },
     /// By the error function, and not by its approximation with `tanh`.
     Gelu,
-    /// The same array, on tiles. Nothing is fused or simplified across it.
+    /// Its operand, on tiles. Nothing is fused or simplified across it.
     Placed,
 }
 

@@ -165,7 +165,7 @@ impl Program {
         given.map(|resident| self.name(self.main.inputs[resident.input]))
     }
 
-    /// The same program with other steps, which may use these further values.
+    /// This program with other steps, which may use these further values.
     pub(crate) fn rewritten(&self, main: Block, added: Vec<(String, TensorType)>) -> Self {
         let added = added.into_iter().map(|(name, ty)| Value { name, ty });
         let values = self.values.iter().cloned().chain(added).collect();

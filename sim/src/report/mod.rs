@@ -88,7 +88,7 @@ pub struct Memory {
     pub resident_bytes: u64,
     /// What that tile holds then, largest first.
     pub live_at_peak: Vec<Allocation>,
-    /// The same with each value's rows together, largest first.
+    /// What the tile holds at its peak, with each value's rows together, largest first.
     pub values_at_peak: Vec<HeldValue>,
     /// What that tile needs beyond `peak_bytes`, for gaps between its values.
     pub gap_bytes: u64,
@@ -172,7 +172,7 @@ pub struct Host {
 pub struct Cycles {
     /// When the last tile finishes: `compute + exchange + waiting`.
     pub total: u64,
-    /// The same at the device's clock.
+    /// The total, in seconds at the device's clock.
     pub seconds: f64,
     /// False if the total rests on any of the `assumptions`, or is only a lower bound.
     pub exact: bool,

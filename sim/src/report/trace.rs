@@ -30,7 +30,7 @@ impl Profile<'_> {
         self.trace_with_cuts().json
     }
 
-    /// The same, with what to tell the user about its limits.
+    /// The trace, with what to tell the user about the parts that it leaves out.
     pub fn trace_with_cuts(self) -> Trace {
         let plan = self.plan;
         let timeline = Timeline::of(self, &Tally::of(self), MOST_EVENTS - 1);

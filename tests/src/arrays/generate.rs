@@ -265,7 +265,7 @@ impl Generator<'_> {
         self.small(x)
     }
 
-    /// The same, but it may only broadcast to the shape.
+    /// Small numbers of this type, in a shape that broadcasts to this one.
     pub fn broadcasting_to(&mut self, shape: &[usize], dtype: DataType) -> usize {
         let mut own = shape.to_vec();
         if self.below(2) == 0 {

@@ -75,7 +75,7 @@ pub fn check_generated(bytes: &[u8]) {
     check_sized(bytes, &Size::SMALL);
 }
 
-/// The same for a program of any size.
+/// Checks a generated program of any size.
 pub fn check_sized(bytes: &[u8], size: &'static Size) -> Reached {
     let Ok(generated) = generate::program(&mut Unstructured::new(bytes), size) else {
         return Reached::default();

@@ -83,7 +83,7 @@ impl<'a> HostTensor<'a> {
         &self.bytes
     }
 
-    /// The same, copied only if they are borrowed.
+    /// Its bytes, which are copied only if they are borrowed.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes.into_owned()
     }

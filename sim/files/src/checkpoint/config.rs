@@ -38,7 +38,7 @@ enum Part {
 pub(super) struct Config {
     /// `None` if there is no such file.
     keys: Option<Map<String, Value>>,
-    /// The same in order, as text. The order of `id2label` matters to those who list its values.
+    /// The members in order, as text. The order of `id2label` matters to those who list its values.
     as_written: Written,
     quantisation_file: Option<Value>,
 }

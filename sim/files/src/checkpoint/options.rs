@@ -51,7 +51,7 @@ pub enum Scales {
     Tensor,
     /// A row, scaled up as far as it goes without overflow.
     Row,
-    /// The same for blocks of this many rows and columns.
+    /// A scale for each block of this many rows and columns.
     Block(NonZeroUsize, NonZeroUsize),
     /// 32 neighbours in a row, by the OCP's rule for MX.
     Mx,

@@ -59,7 +59,7 @@ class Report(Figures):
         return self._written(self._profile.html(self.name), path, overwrite)
 
     def trace(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
-        """The same for the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out."""
+        """Writes the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out."""
         trace, cuts = self._profile.trace()
         for cut in cuts:
             warn(cut, RunWarning)

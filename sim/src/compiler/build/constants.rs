@@ -22,7 +22,7 @@ fn picked(data: &HostTensor, offsets: &[usize]) -> Vec<u8> {
         .collect()
 }
 
-/// The same data with length 1 along each axis on which it only repeats.
+/// Shortens to length 1 each axis along which the data only repeats.
 fn without_repeats(mut data: Arc<HostTensor<'static>>) -> Result<Arc<HostTensor<'static>>> {
     for axis in 0..data.shape().len() {
         let [_, length, inner] = around(data.shape(), axis);

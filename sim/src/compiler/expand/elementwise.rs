@@ -10,7 +10,7 @@ use crate::vertex::builtin::map::ElementOp;
 use crate::vertex::{BinaryOp, UnaryOp};
 use crate::{DataType, Result};
 
-/// The same bits as the unsigned type of the same width.
+/// Reads an array's bits as the unsigned type of their width.
 fn unsigned(b: &mut Builder, x: Value) -> Result<Value> {
     let dtype = match element_size(b.dtype(x)) {
         1 => DataType::Uint8,

@@ -274,7 +274,7 @@ impl Cut {
         ))
     }
 
-    /// The same blocks with an edge wherever this shape, of as many elements, has one.
+    /// This cut with its axes split wherever those of a shape, of as many elements, end.
     pub fn aligned(&self, shape: &[usize]) -> Option<Aligned> {
         let mut cut = self.without_unit_axes()?;
         for after_edge in (1..shape.len()).map(|axis| elements(&shape[axis..])) {
@@ -324,7 +324,7 @@ impl Cut {
         Self::new(&permuted(&self.shape, axes), &outer, &inner)
     }
 
-    /// The same blocks of the transpose of an array of this shape.
+    /// This cut of an array of this shape, as a cut of its transpose.
     pub fn transposed(&self, shape: &[usize], permutation: &[usize]) -> Option<Self> {
         // Axes that stay side by side need no edge between them.
         let moved: Vec<_> = permutation

@@ -94,7 +94,7 @@ impl Placer {
         self.rows(x, &layout, Cause::Layout)
     }
 
-    /// The same array, but not as partials.
+    /// An array whose partials, if it is still in those, have been summed.
     pub fn summed_up(&mut self, x: &Array) -> Result<Array> {
         match x.found().filter(|found| found.blocks.partials.is_some()) {
             Some(_) => Ok(Array::new(x.ty.clone(), Kind::Stored(self.stored(x)?))),
@@ -164,7 +164,7 @@ impl Placer {
         Ok(blocks)
     }
 
-    /// The same, with zeros as the padding along one axis of the layout's cut.
+    /// An array's blocks in a layout, with zeros as the padding along one axis of its cut.
     pub fn zero_padded_rows(
         &mut self,
         x: &Array,
@@ -235,7 +235,7 @@ impl Placer {
         added
     }
 
-    /// The same blocks as those of an array of this type, which is in this layout.
+    /// Blocks as those of an array of this type in this layout: with any partials summed, or their bits read anew.
     fn as_type(
         &mut self,
         blocks: Rc<Blocks>,

@@ -110,7 +110,7 @@ impl Placer {
         self.settle_in(base, layout)
     }
 
-    /// The same for a source itself, in exactly this layout.
+    /// Gives a source, and not a view of one, its home in exactly this layout.
     pub fn settle_in(&mut self, x: &Array, layout: Layout) -> Result<()> {
         let Kind::Source { source, home, .. } = &x.kind else {
             return Err(Error::Bug("only a source can be given a home".into()));

@@ -63,7 +63,7 @@ impl Placer {
         Array::new(self.b.ty(value).clone(), Kind::HandPlaced(value, None))
     }
 
-    /// The same for a value that has one index of its first axis on each of these tiles.
+    /// The array of a hand-placed value that has one index of its first axis on each of these tiles.
     pub fn hand_placed_rows(&mut self, value: Value, tiles: &Tiles) -> Result<Array> {
         let ty = self.b.ty(value).clone();
         if ty.elements() == 0 || ty.shape.first() != Some(&tiles.len()) {

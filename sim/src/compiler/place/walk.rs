@@ -33,7 +33,7 @@ enum Given {
     OffChip(Value),
 }
 
-/// The same program, with nothing but steps, views and constants in its regions.
+/// A module that does what this one does, with nothing but steps, views and constants in its regions.
 /// The resident inputs among `sources` get no tiles if nothing uses them.
 pub fn place(module: &Module, sources: &[usize], target: Target) -> Result<Module> {
     let mut walk = Walk {

@@ -10,7 +10,7 @@ use crate::plan::rows::RowId;
 /// A row and a byte in it.
 pub(crate) type Place = (RowId, usize);
 
-/// The same byte of consecutive rows.
+/// One offset in each of some consecutive rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Stretch {
     pub rows: Range<RowId>,

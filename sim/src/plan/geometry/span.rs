@@ -193,7 +193,7 @@ impl Patterns {
         }
     }
 
-    /// The same bytes as a span for each row that it reads.
+    /// Cuts a span into one for each row that it reads.
     pub fn by_row(&mut self, span: Span) -> Vec<Span> {
         let Pattern { run, dims } = self.get(span).clone();
         let (across, within): (SmallVec<[Dim; 2]>, _) =

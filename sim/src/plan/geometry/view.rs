@@ -168,7 +168,7 @@ impl View {
         Ok(Self { pieces })
     }
 
-    /// The same view, cut so that no piece wraps around a block of this many elements.
+    /// This view, cut so that no piece wraps around a block of this many elements.
     pub fn aligned(&self, block: usize) -> Planned<Self> {
         let mut pieces = Vec::with_capacity(self.pieces.len());
         self.pieces.iter().for_each(|piece| {
@@ -306,7 +306,7 @@ impl View {
         Ok(view.unwrap_or_else(|| self.clone()))
     }
 
-    /// The same view in order of position, with neighbouring pieces of the same rows joined where they can be.
+    /// This view in order of position, with neighbouring pieces of the same rows joined where they can be.
     pub fn coalesced(&self) -> Self {
         let mut sorted: Vec<_> = self.pieces.iter().cloned().map(Piece::normalised).collect();
         sorted.sort_by_key(|piece| piece.at);

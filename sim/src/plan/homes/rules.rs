@@ -13,13 +13,13 @@ pub(super) enum Rule<'p> {
         tiles: Option<&'p Tiles>,
         depth: u32,
     },
-    /// The same positions in the same rows.
+    /// Where another value is, position for position.
     Same(ValueId),
     /// A slice, transpose, broadcast or concatenation.
     Shown(&'p Step),
     /// The first index of axis 0.
     FirstSlice(ValueId),
-    /// The same for each index of a new axis 0.
+    /// Where another value is, for each index of a new axis 0.
     Stacked(ValueId),
     /// A home, which takes the best of these places.
     Best {

@@ -58,7 +58,7 @@ impl<T> Scan<T> {
         Self { reverse, ..self }
     }
 
-    /// The same loop on other handles.
+    /// This loop, with other handles for its operands.
     pub(crate) fn with_operands<U>(&self, operands: Vec<U>) -> Scan<U> {
         Scan {
             count: self.count,

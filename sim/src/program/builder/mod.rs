@@ -98,7 +98,7 @@ impl ProgramBuilder {
         &self.registry
     }
 
-    /// The same, to add to.
+    /// The vertices that later steps may name, to add to.
     pub fn registry_mut(&mut self) -> &mut Registry {
         &mut self.registry
     }

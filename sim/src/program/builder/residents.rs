@@ -24,7 +24,7 @@ impl ProgramBuilder {
         Ok(input)
     }
 
-    /// The same for an array, which the compiler lays out where its uses want it.
+    /// An input that stays on the chip from run to run, which the compiler lays out where its uses want it.
     pub fn resident_array(&mut self, name: &str, ty: TensorType) -> Built<ValueId> {
         self.check_resident_array(name, &ty)?;
         let input = self.input(name, ty)?;

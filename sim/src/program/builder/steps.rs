@@ -141,7 +141,7 @@ impl ProgramBuilder {
         )
     }
 
-    /// The same values, once the tiles of all of them are ready. Each comes with the tile of each of its rows.
+    /// These values, once the tiles of all of them are ready. Each comes with the tile of each of its rows.
     pub fn barrier(&mut self, operands: &[(ValueId, &[usize])]) -> Built<Vec<ValueId>> {
         let mut values = Vec::new();
         let mut operand_tiles = Vec::new();

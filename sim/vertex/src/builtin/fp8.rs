@@ -172,7 +172,7 @@ impl Cast {
         }
     }
 
-    /// The same entry, and then the slots that PopLibs' loops take for each four values.
+    /// The slots of a cast with no fp8 instructions: the entry, and what PopLibs' loops take for each four values.
     fn software_slots(self) -> usize {
         let has_four_exponent_bits =
             matches!(Format::of(self.narrow), Some(Format::F143 | Format::E4M3Fn));

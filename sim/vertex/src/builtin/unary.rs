@@ -36,7 +36,7 @@ fn about() -> String {
 enum Loop {
     /// Slots for each started vector of this many elements.
     Whole(usize, usize),
-    /// The same, but a part of a vector costs a part of the slots.
+    /// So many slots for a vector of so many elements, where a part of a vector costs a part of the slots.
     Part(usize, usize),
     None,
 }

@@ -96,7 +96,7 @@ impl Sharing {
     }
 }
 
-/// The same blocks, with their copies taken as distinct ones along a new first axis.
+/// A cut whose copies of a block are taken as distinct blocks, along a new first axis.
 pub fn stacked_copies(cut: &Cut) -> Cut {
     let copies = cut.copies();
     let mut stride = copies;
@@ -116,7 +116,7 @@ pub fn stacked_copies(cut: &Cut) -> Cut {
 }
 
 impl Fused {
-    /// The same work, but it leaves its totals as they are.
+    /// This map without its finish, so that it leaves its totals as they are.
     fn unfinished(&self) -> Result<Self> {
         let mut first = self.clone();
         if let Some(Reduced { reduction, .. }) = &mut first.reduced {

@@ -92,7 +92,11 @@ impl Panels {
                 run,
             ],
         )?;
-        let terms = b.transpose(terms, &[0, 4, 2, 1, 3, 5])?;
+        let [batch, depth_part, place, column_group, owner, element] = [0, 1, 2, 3, 4, 5];
+        let terms = b.transpose(
+            terms,
+            &[batch, owner, place, depth_part, column_group, element],
+        )?;
         b.reshape(
             terms,
             &[

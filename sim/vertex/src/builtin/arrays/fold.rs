@@ -78,7 +78,7 @@ impl Reducer {
         }
     }
 
-    /// The same operation on two values.
+    /// The operation that combines two values as this does.
     pub fn binary_op(self) -> BinaryOp {
         match self {
             Self::Sum => BinaryOp::Add,

@@ -64,7 +64,7 @@ impl Share {
         )
     }
 
-    /// The same, and then the updates. With no fold, the last of equal indices wins.
+    /// The operands are those of a lookup, and then the updates. With no reducer, the last of equal indices wins.
     pub fn update_equation(self, fold: Option<Reducer>) -> Checked<Equation> {
         let name = format!(
             "quartile::Update<{},{}>",

@@ -39,7 +39,7 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// The same [`glue`], but it constructs the class before each call.
+/// Changes the [`glue`] so that it constructs the class before each call.
 pub(super) fn constructing(glue: &str) -> String {
     format!("#undef QUARTILE_CONSTRUCTS\n#define QUARTILE_CONSTRUCTS true\n{glue}")
 }

@@ -243,7 +243,7 @@ def narrowed(equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
 
 
 def barrier(emitter: Emitter, value: Value) -> Value:
-    """The same array, but nothing is fused across it."""
+    """Passes an array on, and keeps anything from being fused across it."""
     if value.place is not Place.SPREAD or value.id is None:
         return value
     emitter.operation = "optimization_barrier"

@@ -26,7 +26,7 @@ class Constants:
         self._worked_out: dict[Value, Value] = {}
 
     def known(self, value: Value) -> Value:
-        """The same value with its numbers, if it is constant."""
+        """A value with its numbers if it is constant, and otherwise as it is."""
         # A chain may be too long for recursion.
         pending = [value]
         while pending:

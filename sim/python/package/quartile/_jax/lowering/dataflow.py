@@ -54,7 +54,7 @@ def likely_updates(jaxpr: Any, residents: Iterable[int]) -> dict[int, int | None
 
 
 def with_donations(jaxpr: Any, residents: Sequence[int], donated: Sequence[int]) -> dict[int, int | None]:
-    """The same, where as in JAX a donated input gives its memory to any output of its type, if there is one."""
+    """The likely updates, where as in JAX a donated input gives its memory to any output of its type."""
     jaxpr = opened(jaxpr)
     updates = likely_updates(jaxpr, [*residents, *donated])
     for input in (input for input in donated if updates[input] is None):

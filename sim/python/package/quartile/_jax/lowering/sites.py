@@ -41,7 +41,7 @@ class Site:
         return replace(self, scope=scope) if line is None else Site(scope, _shown(*line), _variables(*line))
 
     def inside(self, equation: JaxprEqn, jaxpr: Any) -> "Site":
-        """The same, for the body of a call."""
+        """The site of the body of a call."""
         function, place = _definition(jaxpr)
         if self.library_call or not place or is_users(place.rpartition(":")[0]):
             return self
