@@ -51,7 +51,7 @@ pub enum Scales {
     Tensor,
     /// A row, scaled up as far as it goes without overflow.
     Row,
-    /// A scale for each block of this many rows and columns.
+    /// A block of this many rows and columns, scaled up as far as it goes without overflow.
     Block(NonZeroUsize, NonZeroUsize),
     /// 32 neighbours in a row, by the OCP's rule for MX.
     Mx,

@@ -24,7 +24,7 @@ pub struct CastSummary {
     pub notices: Vec<String>,
     /// The size of the input file, or of a model's shards.
     pub bytes_before: u64,
-    /// The bytes of the tensors in the output.
+    /// The size of the output file, or of the shards of the output model.
     pub bytes_after: u64,
     /// The scale of fp8 that was written to a `.npy`, which has no room for it.
     pub unrecorded_scale: Option<Log2Scale>,

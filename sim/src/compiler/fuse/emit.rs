@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Group;
+use super::Fusion;
 use crate::compiler::build::index_in;
 use crate::compiler::ir::{Fused, Node, Op, Origin, Reduced, Value, Values, View};
 use crate::compiler::shapes::reshaped_operand;
@@ -13,7 +13,7 @@ use crate::{DataType, Error, Result};
 
 /// A value from outside a group, and the shape in which it broadcasts to the group's domain.
 #[derive(PartialEq)]
-struct Input {
+struct Outside {
     value: Value,
     shape: Vec<usize>,
 }
@@ -23,7 +23,7 @@ struct Input {
 struct Chain {
     expression: Expression,
     origins: Vec<Origin>,
-    inputs: Vec<Input>,
+    inputs: Vec<Outside>,
     /// The term that each of their results is.
     terms: FxHashMap<Value, usize>,
 }
@@ -93,7 +93,7 @@ impl Chain {
         if let Some(&term) = self.terms.get(&value) {
             return Ok(term);
         }
-        let input = index_in(&mut self.inputs, Input { value, shape });
+        let input = index_in(&mut self.inputs, Outside { value, shape });
         self.push(Term::Input(input, dtype), user)
     }
 
@@ -113,7 +113,7 @@ impl Chain {
 }
 
 /// The map of a group, between any reshapes that its inputs and its result need.
-pub fn nodes(group: &Group, nodes: &[Node], values: &mut Values) -> Result<Vec<Node>> {
+pub fn nodes(group: &Fusion, nodes: &[Node], values: &mut Values) -> Result<Vec<Node>> {
     let root = &nodes[group.members[0]];
     let last = group.finish.first().map_or(root, |&member| &nodes[member]);
     let Chain {
@@ -158,7 +158,7 @@ pub fn nodes(group: &Group, nodes: &[Node], values: &mut Values) -> Result<Vec<N
     };
     let mut made = Vec::new();
     let mut operands = Vec::new();
-    for Input { mut value, shape } in inputs {
+    for Outside { mut value, shape } in inputs {
         if values.ty(value).shape != shape {
             let reshaped = values.add(values.ty(value).with_shape(&shape));
             made.push(node(Op::View(View::Reshape(shape)), vec![value], reshaped));

@@ -22,7 +22,7 @@ const USUAL_INPUTS: usize = 3;
 const INPUT_SHARE: usize = 16;
 
 /// Nodes that become one map. Each list of them is from last to first.
-struct Group {
+struct Fusion {
     /// Those of the map's domain, with any reduction first.
     members: Vec<usize>,
     /// Those that work on the totals of the reduction.
@@ -45,7 +45,7 @@ struct Grouping<'r> {
     most_input_bytes: usize,
     /// For each slice, the value that it is of.
     windows: FxHashMap<Value, Value>,
-    groups: Vec<Group>,
+    groups: Vec<Fusion>,
     users: FxHashMap<Value, Users>,
     /// Whether each node is only part of groups.
     is_absorbed: Vec<bool>,
@@ -169,7 +169,7 @@ impl Grouping<'_> {
         match &node.op {
             _ if self.is_absorbed[index] => {}
             Op::Map(fused) => {
-                let group = Group {
+                let group = Fusion {
                     members: Vec::new(),
                     finish: Vec::new(),
                     domain: fused.domain.clone(),
@@ -207,7 +207,7 @@ impl Grouping<'_> {
     /// Adds an elementwise node or a view to a group, if it may be.
     fn join(&mut self, group: usize, index: usize) -> bool {
         let node = &self.nodes[index];
-        let Group {
+        let Fusion {
             domain,
             terms,
             inputs,
@@ -250,7 +250,7 @@ impl Grouping<'_> {
             && elements(&later.domain) == elements(&fused.result_shape());
         if is_finish {
             let finish = std::mem::take(&mut later.members);
-            *later = Group {
+            *later = Fusion {
                 members: Vec::new(),
                 finish,
                 domain: fused.domain.clone(),

@@ -16,7 +16,7 @@ pub struct Array(Rc<Contents>);
 
 pub struct Contents {
     pub ty: TensorType,
-    pub kind: Kind,
+    pub storage: Storage,
     /// The longest chain of views under it.
     pub depth: usize,
     /// Values that show it, once they have been made: wherever its parts are, and with all of them on tiles.
@@ -24,7 +24,7 @@ pub struct Contents {
     pub on_tiles: Cell<Option<Value>>,
 }
 
-pub enum Kind {
+pub enum Storage {
     Stored(Rc<Blocks>),
     /// A value that the user's own steps have put where it is, or an empty one. Some are known to be rows on tiles.
     HandPlaced(Value, Option<Rc<Blocks>>),
@@ -113,9 +113,9 @@ impl Deref for Array {
 }
 
 impl Array {
-    pub fn new(ty: TensorType, kind: Kind) -> Self {
-        let depth = match &kind {
-            Kind::View(_, operands) => {
+    pub fn new(ty: TensorType, storage: Storage) -> Self {
+        let depth = match &storage {
+            Storage::View(_, operands) => {
                 1 + operands
                     .iter()
                     .map(|operand| operand.depth)
@@ -126,7 +126,7 @@ impl Array {
         };
         Self(Rc::new(Contents {
             ty,
-            kind,
+            storage,
             depth,
             as_it_is: Cell::default(),
             on_tiles: Cell::default(),
@@ -136,7 +136,7 @@ impl Array {
     pub fn source(ty: TensorType, source: Source, is_shared: bool) -> Self {
         Self::new(
             ty,
-            Kind::Source {
+            Storage::Source {
                 source,
                 home: OnceCell::new(),
                 is_shared,
@@ -162,8 +162,8 @@ impl Array {
 
     /// The array that this shows all of, in some order, and the view that does it.
     pub fn reordered(&self) -> Option<(&View, &Self)> {
-        match &self.kind {
-            Kind::View(
+        match &self.storage {
+            Storage::View(
                 view @ (View::Reshape(_) | View::Transpose(_) | View::Bitcast(_)),
                 operands,
             ) => Some((view, &operands[0])),
@@ -178,16 +178,16 @@ impl Array {
 
     /// Its source, if it shows all of one that has no home yet.
     pub fn unsettled(&self) -> Option<&Source> {
-        match &self.base().kind {
-            Kind::Source { source, home, .. } if home.get().is_none() => Some(source),
+        match &self.base().storage {
+            Storage::Source { source, home, .. } if home.get().is_none() => Some(source),
             _ => None,
         }
     }
 
     pub fn found(&self) -> Option<Found> {
-        let blocks = match &self.kind {
-            Kind::Stored(blocks) | Kind::HandPlaced(_, Some(blocks)) => blocks,
-            Kind::Source { home, .. } => home.get()?,
+        let blocks = match &self.storage {
+            Storage::Stored(blocks) | Storage::HandPlaced(_, Some(blocks)) => blocks,
+            Storage::Source { home, .. } => home.get()?,
             _ => {
                 let (view, operand) = self.reordered()?;
                 let mut found = operand.found()?;
@@ -209,17 +209,17 @@ impl Array {
 
     /// Whether its first element is on the host, and has not been sent to the tiles.
     pub fn is_on_host(&self) -> bool {
-        match &self.kind {
-            Kind::View(_, operands) => operands[0].is_on_host(),
+        match &self.storage {
+            Storage::View(_, operands) => operands[0].is_on_host(),
             _ => matches!(self.unsettled(), Some(Source::Host { .. })),
         }
     }
 
     /// Whether its first element is where the user's own steps put it.
     pub fn is_hand_placed(&self) -> bool {
-        match &self.kind {
-            Kind::View(_, operands) => operands[0].is_hand_placed(),
-            kind => matches!(kind, Kind::HandPlaced(..)),
+        match &self.storage {
+            Storage::View(_, operands) => operands[0].is_hand_placed(),
+            storage => matches!(storage, Storage::HandPlaced(..)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::array::{Array, Blocks, Kind, Source};
+use super::array::{Array, Blocks, Source, Storage};
 use super::chip::Layout;
 use super::cut::Cut;
 use super::fresh::Request;
@@ -73,7 +73,7 @@ impl Placer {
     pub fn array_of(&self, blocks: Blocks, shape: &[usize]) -> Array {
         Array::new(
             TensorType::new(self.b.dtype(blocks.rows), shape),
-            Kind::Stored(Rc::new(blocks)),
+            Storage::Stored(Rc::new(blocks)),
         )
     }
 
@@ -97,7 +97,7 @@ impl Placer {
     /// An array whose partials, if it is still in those, have been summed.
     pub fn summed_up(&mut self, x: &Array) -> Result<Array> {
         match x.found().filter(|found| found.blocks.partials.is_some()) {
-            Some(_) => Ok(Array::new(x.ty.clone(), Kind::Stored(self.stored(x)?))),
+            Some(_) => Ok(Array::new(x.ty.clone(), Storage::Stored(self.stored(x)?))),
             None => Ok(x.clone()),
         }
     }
@@ -126,7 +126,7 @@ impl Placer {
         if let Some(found) = x.found().filter(|found| found.is_in(layout)) {
             return self.as_type(found.blocks, x.ty.dtype, layout);
         }
-        if let Kind::View(_, distinct) = &x.kind
+        if let Storage::View(_, distinct) = &x.storage
             && is_filling(x)
         {
             let filling = Fused::new(x.shape(), Expression::identity(x.ty.dtype));
@@ -291,8 +291,8 @@ impl Placer {
 
 fn is_loaded(x: &Array, cut: &Cut) -> bool {
     let is_constant = matches!(
-        x.base().kind,
-        Kind::Source {
+        x.base().storage,
+        Storage::Source {
             source: Source::Host {
                 is_constant: true,
                 ..

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Placer;
-use super::array::{Array, Blocks, Input, Kind, Role, Settled, Source};
+use super::array::{Array, Blocks, Input, Role, Settled, Source, Storage};
 use super::chip::Layout;
 use super::cut::Cut;
 use crate::compiler::ir::{Value, View};
@@ -82,7 +82,7 @@ impl Placer {
     /// Gives an [unsettled](Array::unsettled) array a home.
     pub fn settle(&mut self, x: &Array, wanted: Option<&Layout>) -> Result<()> {
         let base = x.base();
-        let Kind::Source { is_shared, .. } = base.kind else {
+        let Storage::Source { is_shared, .. } = base.storage else {
             return Ok(());
         };
         let count = depth_of_stack(x);
@@ -112,7 +112,7 @@ impl Placer {
 
     /// Gives a source, and not a view of one, its home in exactly this layout.
     pub fn settle_in(&mut self, x: &Array, layout: Layout) -> Result<()> {
-        let Kind::Source { source, home, .. } = &x.kind else {
+        let Storage::Source { source, home, .. } = &x.storage else {
             return Err(Error::Bug("only a source can be given a home".into()));
         };
         let blocks = match source {

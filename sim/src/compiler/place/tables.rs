@@ -1,7 +1,7 @@
 //! Gathers and scatters of rows. An exchange cannot depend on an index, so the table stays spread and the indices
 //! travel: each tile sees them, and works on the rows that it has.
 
-use super::array::{Array, Blocks, Kind};
+use super::array::{Array, Blocks, Storage};
 use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
 use super::cut::{Aligned, Cut, lengths};
@@ -28,7 +28,7 @@ const LEAST_INDICES: usize = 16;
 
 /// A way to share out the work on a table.
 #[derive(Clone)]
-struct Sharing {
+struct TableCut {
     /// Any copies that it makes each get some of the indices.
     cut: Cut,
     row_axis: usize,
@@ -37,21 +37,21 @@ struct Sharing {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Work {
+enum Access {
     Take,
     Replace,
     Reduce,
 }
 
 /// A sharing that has been chosen.
-struct Job {
+struct TableWork {
     table: Layout,
     row_axis: usize,
     /// What each tile does in one round.
     share: Share,
 }
 
-impl Sharing {
+impl TableCut {
     /// The layout that a table has, if each of its blocks has a run of rows.
     fn as_it_lies(table: &Array) -> Option<Self> {
         let found = table.found()?;
@@ -90,7 +90,7 @@ impl Sharing {
     }
 }
 
-impl Job {
+impl TableWork {
     fn copies(&self) -> usize {
         self.table.cut.copies()
     }
@@ -155,12 +155,12 @@ impl Job {
 
 impl Placer {
     /// Rows and the rest in 1, 2, 4... parts, on as many tiles as there are or on few, in 1, 2, 4... copies.
-    fn sharings(&mut self, table: &Array, most_copies: usize) -> Vec<Sharing> {
+    fn sharings(&mut self, table: &Array, most_copies: usize) -> Vec<TableCut> {
         let &[layers, rows, columns] = table.shape() else {
             return Vec::new();
         };
         let doubling = |most: usize| (0..=most.max(1).ilog2()).map(|power| 1 << power);
-        let mut sharings = Vec::from_iter(Sharing::as_it_lies(table));
+        let mut sharings = Vec::from_iter(TableCut::as_it_lies(table));
         for copies in doubling(most_copies.min(self.chip.tiles())) {
             let tiles = self.chip.tiles() / copies;
             for most_blocks in doubling(tiles).chain([tiles]) {
@@ -179,7 +179,7 @@ impl Placer {
                     let mut cut = Cut::grid(table.shape(), &[across[0], height, across[1]]);
                     cut.outer
                         .splice(..0, (copies > 1).then_some(Digit::copies(copies)));
-                    sharings.push(Sharing {
+                    sharings.push(TableCut {
                         cut,
                         row_axis: 1,
                         tiles: None,
@@ -191,10 +191,10 @@ impl Placer {
     }
 
     /// The quickest way to share a table out whose blocks do not crowd their tiles.
-    fn table_job(&mut self, table: &Array, indices: usize, work: Work) -> Result<Job> {
+    fn table_job(&mut self, table: &Array, indices: usize, work: Access) -> Result<TableWork> {
         let sharings = self.sharings(
             table,
-            if work == Work::Replace {
+            if work == Access::Replace {
                 1
             } else {
                 indices / LEAST_INDICES
@@ -205,7 +205,7 @@ impl Placer {
             .min(spare / 4)
             .max(self.chip.tile_bytes() / 64);
         let size = table.element_bytes();
-        let share_of = |sharing: &Sharing| {
+        let share_of = |sharing: &TableCut| {
             let share = sharing.share(table.ty.dtype, 0);
             let at_once = working_bytes / (size_of::<i32>() + share.layers * share.block[1] * size);
             let own = indices.div_ceil(sharing.cut.copies());
@@ -215,20 +215,20 @@ impl Placer {
             }
         };
         let room = self.room_for(table, 1).on_each_tile;
-        let price = |sharing: &Sharing| {
+        let price = |sharing: &TableCut| {
             let share = share_of(sharing);
             let block_bytes =
                 self.chip.blocks_each(&sharing.cut) * sharing.cut.block_elements() * size;
             let words = share.indices * (share.layers * share.block[1] * size).div_ceil(4);
             let each = match work {
-                Work::Replace | Work::Reduce => share.update_cycles() + words,
-                Work::Take if share.block[0] < table.shape()[1] => {
+                Access::Replace | Access::Reduce => share.update_cycles() + words,
+                Access::Take if share.block[0] < table.shape()[1] => {
                     share.lookup_cycles() + ROUND_CYCLES + 2 * words
                 }
-                Work::Take => share.lookup_cycles(),
+                Access::Take => share.lookup_cycles(),
             };
             // Copies that have each taken some of the updates are filled first, and reduced after.
-            let merging = if work == Work::Reduce && sharing.cut.has_copies() {
+            let merging = if work == Access::Reduce && sharing.cut.has_copies() {
                 3 * ROUND_CYCLES + block_bytes
             } else {
                 0
@@ -259,7 +259,7 @@ impl Placer {
             },
             None => self.chip.lay_out(best.cut, size),
         };
-        Ok(Job {
+        Ok(TableWork {
             table,
             row_axis: best.row_axis,
             share,
@@ -268,7 +268,7 @@ impl Placer {
 
     pub fn take(&mut self, mut operands: Vec<Array>) -> Result<Array> {
         let (indices, table) = (operands.remove(1), operands.remove(0));
-        let job = self.table_job(&table, indices.ty.elements(), Work::Take)?;
+        let job = self.table_job(&table, indices.ty.elements(), Access::Take)?;
         let blocks = self.rows(&table, &job.table, Cause::Layout)?;
         let firsts = self.numbers_on(
             &job.table.tiles,
@@ -335,9 +335,9 @@ impl Placer {
             &table,
             indices.ty.elements(),
             if reducer.is_some() {
-                Work::Reduce
+                Access::Reduce
             } else {
-                Work::Replace
+                Access::Replace
             },
         )?;
         let Some(reducer) = reducer.filter(|_| job.copies() > 1) else {
@@ -368,7 +368,7 @@ impl Placer {
     /// A table, or the copies of one along a first axis, once each tile has taken in its updates.
     fn updated(
         &mut self,
-        job: &Job,
+        job: &TableWork,
         reducer: Option<Reducer>,
         table: Array,
         indices: Array,
@@ -378,7 +378,7 @@ impl Placer {
         let ty = table.ty.clone();
         let placed = Array::new(
             ty.clone(),
-            Kind::Stored(self.rows(&table, &layout, Cause::Layout)?),
+            Storage::Stored(self.rows(&table, &layout, Cause::Layout)?),
         );
         drop(table);
         let firsts = self.numbers_on(

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Placer;
-use super::array::{Array, Blocks, Kind, Source};
+use super::array::{Array, Blocks, Source, Storage};
 use super::chip::Layout;
 use super::cut::{Cut, lengths};
 use crate::compiler::ir::{Value, View};
@@ -31,14 +31,14 @@ impl Placer {
         if let (View::Reshape(_), Some((View::Reshape(_), original))) = (&view, x.reordered()) {
             return self.view(view, std::slice::from_ref(original));
         }
-        let array = Array::new(ty, Kind::View(view, operands.into()));
+        let array = Array::new(ty, Storage::View(view, operands.into()));
         if array.ty.elements() == 0 || array.depth > DEEPEST_VIEW && array.is_hand_placed() {
             let value = self.as_it_is(&array)?;
             return Ok(self.hand_placed(value));
         }
         if array.depth > DEEPEST_VIEW {
             let blocks = self.stored(&array)?;
-            return Ok(Array::new(array.ty.clone(), Kind::Stored(blocks)));
+            return Ok(Array::new(array.ty.clone(), Storage::Stored(blocks)));
         }
         Ok(array)
     }
@@ -60,7 +60,7 @@ impl Placer {
     }
 
     pub fn hand_placed(&self, value: Value) -> Array {
-        Array::new(self.b.ty(value).clone(), Kind::HandPlaced(value, None))
+        Array::new(self.b.ty(value).clone(), Storage::HandPlaced(value, None))
     }
 
     /// The array of a hand-placed value that has one index of its first axis on each of these tiles.
@@ -81,7 +81,7 @@ impl Placer {
         };
         Ok(Array::new(
             ty,
-            Kind::HandPlaced(value, Some(Rc::new(blocks))),
+            Storage::HandPlaced(value, Some(Rc::new(blocks))),
         ))
     }
 
@@ -110,12 +110,12 @@ impl Placer {
         if let Some(value) = x.as_it_is.get().filter(|&value| self.b.is_in_scope(value)) {
             return Ok(value);
         }
-        let value = match &x.kind {
-            Kind::Source {
+        let value = match &x.storage {
+            Storage::Source {
                 source: Source::Host { value, .. },
                 ..
             } => *value,
-            Kind::View(view, operands) => {
+            Storage::View(view, operands) => {
                 let operands = operands
                     .iter()
                     .map(|operand| self.as_it_is(operand))
@@ -133,15 +133,15 @@ impl Placer {
         if let Some(value) = x.on_tiles.get().filter(|&value| self.b.is_in_scope(value)) {
             return Ok(value);
         }
-        let value = match &x.kind {
-            Kind::HandPlaced(value, _) => *value,
-            Kind::View(View::Reshape(shape), operands)
+        let value = match &x.storage {
+            Storage::HandPlaced(value, _) => *value,
+            Storage::View(View::Reshape(shape), operands)
                 if !have_common_axes(operands[0].shape(), shape)
                     && has_many_rows(&operands[0], shape) =>
             {
                 self.by_way_of_runs(&operands[0], shape)?
             }
-            Kind::View(view, operands) if !is_filling(x) => {
+            Storage::View(view, operands) if !is_filling(x) => {
                 let operands = operands
                     .iter()
                     .map(|operand| self.on_tiles(operand))
@@ -254,7 +254,7 @@ fn has_many_rows(x: &Array, shape: &[usize]) -> bool {
 
 /// Whether an array is a broadcast that a vertex should make.
 pub fn is_filling(x: &Array) -> bool {
-    let Kind::View(View::Expand(shape), operands) = &x.kind else {
+    let Storage::View(View::Expand(shape), operands) = &x.storage else {
         return false;
     };
     let distinct = &operands[0];

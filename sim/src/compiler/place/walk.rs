@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Placer;
-use super::array::{Array, Input, Kind, Role, Settled, Source};
+use super::array::{Array, Input, Role, Settled, Source, Storage};
 use super::chip::Chip;
 use super::products::Wanted;
 use super::uses::{Uses, last_uses, not_used_inside};
@@ -296,7 +296,7 @@ impl Walk<'_> {
             Op::Scatter(reducer) => placer.scatter(*reducer, operands)?,
             Op::Placed => Array::new(
                 operands[0].ty.clone(),
-                Kind::Stored(placer.stored(&operands[0])?),
+                Storage::Stored(placer.stored(&operands[0])?),
             ),
             Op::Named(_) => {
                 let value = placer.as_it_is(&operands[0])?;
@@ -321,8 +321,8 @@ impl Walk<'_> {
             let is_huge =
                 placer.chip.even_share(operands[0].ty.bytes()) > placer.chip.tile_bytes() / 4;
             let is_wanted = matches!(
-                operands[0].base().kind,
-                Kind::Source {
+                operands[0].base().storage,
+                Storage::Source {
                     is_shared: true,
                     ..
                 }

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::super::Placer;
-use super::super::array::{Array, Blocks, Kind};
+use super::super::array::{Array, Blocks, Storage};
 use super::super::cut::Cut;
 use super::Sharing;
 use super::vertex::Fields;
@@ -31,8 +31,8 @@ pub(super) struct Stencils {
 
 /// The array that an operand is a window of, and where it starts.
 fn as_window<'a>(x: &'a Array, domain: &[usize]) -> Option<(&'a Array, &'a [usize])> {
-    match &x.kind {
-        Kind::View(View::Slice { start, strides, .. }, base)
+    match &x.storage {
+        Storage::View(View::Slice { start, strides, .. }, base)
             if x.shape() == domain && strides.iter().all(|&stride| stride == 1) =>
         {
             Some((&base[0], start))

@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 pub use self::orientation::wanted_transposed;
 use self::panels::Panels;
-use self::split::{COLUMNS, DEPTH, ROWS, Resident, opposite};
+use self::split::{COLUMNS, DEPTH, ROWS, Stationary, opposite};
 pub use self::split::{Problem, Split};
 use super::Placer;
-use super::array::{Array, Blocks, Kind, Role, Source};
+use super::array::{Array, Blocks, Role, Source, Storage};
 use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
 use super::cut::Cut;
@@ -39,7 +39,7 @@ pub struct Wanted<'p> {
 }
 
 /// A product whose split is known. If that is transposed, the sides have changed places already.
-struct Job<'p> {
+struct Multiplication<'p> {
     product: &'p Product,
     panels: Panels,
     tiles: Tiles,
@@ -68,9 +68,9 @@ impl Placer {
         result
     }
 
-    /// Gives a resident operand that has no home yet the one that a product will want, if it can stay there.
+    /// Gives a stationary operand that has no home yet the one that a product will want, if it can stay there.
     pub fn claim(&mut self, wanted: Wanted, side: usize, operand: &Array) -> Result<()> {
-        if let Some((_, layout)) = self.staying_split(wanted, side, operand) {
+        if let Some((_, layout)) = self.stationary_split(wanted, side, operand) {
             self.settle(operand, Some(&layout))?;
         }
         Ok(())
@@ -107,7 +107,7 @@ impl Placer {
             .map(|scale| self.scale_for(product, scale, &tiles))
             .collect::<Result<_>>()?;
         let result = self.passes(
-            &Job {
+            &Multiplication {
                 product,
                 panels,
                 tiles,
@@ -137,8 +137,8 @@ impl Placer {
                 )?
                 .rows);
         }
-        match scale.base().kind {
-            Kind::Source {
+        match scale.base().storage {
+            Storage::Source {
                 source: Source::Host {
                     is_constant: true, ..
                 },
@@ -156,7 +156,7 @@ impl Placer {
             COLUMNS
         };
         for side in [larger, opposite(larger)] {
-            if let Some((split, layout)) = self.staying_split(wanted, side, &operands[side]) {
+            if let Some((split, layout)) = self.stationary_split(wanted, side, &operands[side]) {
                 return Ok((split, layout.tiles));
             }
         }
@@ -174,31 +174,31 @@ impl Placer {
     }
 
     /// The best split, and the layout of one operand in it, if that operand can lie so for good.
-    fn staying_split(
+    fn stationary_split(
         &mut self,
         wanted: Wanted,
         side: usize,
         operand: &Array,
     ) -> Option<(Split, Layout)> {
-        let stack = match &operand.base().kind {
-            Kind::Source {
+        let stack = match &operand.base().storage {
+            Storage::Source {
                 source: Source::Input(input),
                 ..
             } if input.role != Role::Carried => input.role.stacked(),
-            &Kind::Source {
+            &Storage::Source {
                 source: Source::Host { value, .. },
                 ..
             } if self.b.depth_of(value) < self.b.depth() => 1,
             _ => return None,
         };
         let room = self.room_for(operand, stack);
-        let resident = Resident {
+        let stationary = Stationary {
             side,
             most_bytes_each: room.on_each_tile,
             most_bytes: room.with_padding,
         };
-        let split = self.best_split(wanted, Some(resident))?;
-        let problem = self.problem(wanted, Some(resident));
+        let split = self.best_split(wanted, Some(stationary))?;
+        let problem = self.problem(wanted, Some(stationary));
         let problem = if split.is_transposed {
             problem.transposed()
         } else {
@@ -209,7 +209,7 @@ impl Placer {
             form: problem.form,
             batch: problem.batch,
         };
-        let cut = panels.operand_cut(problem.staying_side(split)?, operand.shape());
+        let cut = panels.operand_cut(problem.stationary_side(split)?, operand.shape());
         let layout = match operand.unsettled() {
             Some(_) => self.chip.lay_out(cut, operand.element_bytes()),
             None => operand
@@ -222,7 +222,7 @@ impl Placer {
         Some((split, layout))
     }
 
-    fn problem(&self, wanted: Wanted, resident: Option<Resident>) -> Problem {
+    fn problem(&self, wanted: Wanted, stationary: Option<Stationary>) -> Problem {
         let Wanted {
             product,
             types: [left, right],
@@ -240,13 +240,13 @@ impl Placer {
             device: self.chip.device,
             tiles: self.chip.tiles(),
             working_bytes: (WORKING_SHARE * self.chip.tile_bytes() as f64) as usize,
-            resident,
+            stationary,
             is_wanted_transposed: wanted.is_wanted_transposed,
         }
     }
 
-    fn best_split(&mut self, wanted: Wanted, resident: Option<Resident>) -> Option<Split> {
-        let roomy = self.problem(wanted, resident);
+    fn best_split(&mut self, wanted: Wanted, stationary: Option<Stationary>) -> Option<Split> {
+        let roomy = self.problem(wanted, stationary);
         let split = *self
             .splits
             .entry(roomy)
@@ -276,7 +276,7 @@ impl Placer {
         }
     }
 
-    fn passes(&mut self, job: &Job, operands: Vec<Array>) -> Result<Array> {
+    fn passes(&mut self, job: &Multiplication, operands: Vec<Array>) -> Result<Array> {
         let Panels { split, form, .. } = job.panels;
         let length = if split.passes == 1 {
             usize::MAX
@@ -353,7 +353,7 @@ impl Placer {
 
     /// An operand with its depth in whole words. To pick words apart is far cheaper here, where each element is on one
     /// tile, than in every block that has it.
-    fn in_words(&mut self, job: &Job, side: usize, x: Array) -> Result<Array> {
+    fn in_words(&mut self, job: &Multiplication, side: usize, x: Array) -> Result<Array> {
         let Panels { split, .. } = job.panels;
         if split.parts[opposite(side)] == 1 {
             return Ok(x);
@@ -372,12 +372,17 @@ impl Placer {
         let x = self.padded(&x, DEPTH, shape[DEPTH], 0.0)?;
         Ok(Array::new(
             x.ty.clone(),
-            Kind::Stored(self.rows(&x, &layout, Cause::Layout)?),
+            Storage::Stored(self.rows(&x, &layout, Cause::Layout)?),
         ))
     }
 
     /// Gives each instance its block of one side, in the order in which the unit takes it.
-    fn operand_blocks(&mut self, job: &Job, side: usize, x: &Array) -> Result<Operand> {
+    fn operand_blocks(
+        &mut self,
+        job: &Multiplication,
+        side: usize,
+        x: &Array,
+    ) -> Result<HandedOut> {
         let layout = Layout {
             cut: job.panels.operand_cut(side, x.shape()),
             tiles: job.tiles.clone(),
@@ -394,7 +399,7 @@ impl Placer {
             )?;
             blocks = Rc::new(self.blocks(decoded, &layout));
         }
-        Ok(Operand {
+        Ok(HandedOut {
             blocks,
             length: x.shape()[1],
             depth: x.shape()[DEPTH],
@@ -403,8 +408,8 @@ impl Placer {
 
     fn one_pass(
         &mut self,
-        job: &Job,
-        [left, right]: [Operand; 2],
+        job: &Multiplication,
+        [left, right]: [HandedOut; 2],
         result: DataType,
     ) -> Result<Array> {
         let Panels { split, form, batch } = job.panels;
@@ -451,7 +456,7 @@ impl Placer {
         };
         Ok(Array::new(
             TensorType::new(result, &shape),
-            Kind::Stored(Rc::new(blocks)),
+            Storage::Stored(Rc::new(blocks)),
         ))
     }
 
@@ -468,7 +473,7 @@ impl Placer {
 
 /// One side of a pass on its tiles, and its lengths without padding.
 #[derive(Clone)]
-struct Operand {
+struct HandedOut {
     blocks: Rc<Blocks>,
     length: usize,
     depth: usize,
@@ -482,7 +487,7 @@ fn has_whole_words(x: &Array, per_word: usize) -> bool {
     if let Some(found) = x.found() {
         return found.cut.has_runs_of(per_word);
     }
-    let Kind::View(view, operands) = &x.kind else {
+    let Storage::View(view, operands) = &x.storage else {
         return true;
     };
     let last = x.shape().len().saturating_sub(1);

@@ -24,14 +24,14 @@ pub struct Problem {
     pub tiles: usize,
     /// What a tile can spare for its blocks and partials.
     pub working_bytes: usize,
-    pub resident: Option<Resident>,
+    pub stationary: Option<Stationary>,
     /// Whether the uses of the result want its rows innermost.
     pub is_wanted_transposed: bool,
 }
 
 /// An operand that can stay where the product wants it, if each of its blocks is wanted on just one tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Resident {
+pub struct Stationary {
     /// [`ROWS`] for the left operand, and [`COLUMNS`] for the right.
     pub side: usize,
     /// What a tile may hold of it, and what all may with the padding.
@@ -109,19 +109,19 @@ const PASSES: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 12
 impl Problem {
     pub fn transposed(mut self) -> Self {
         self.lengths.swap(ROWS, COLUMNS);
-        if let Some(resident) = &mut self.resident {
-            resident.side = opposite(resident.side);
+        if let Some(stationary) = &mut self.stationary {
+            stationary.side = opposite(stationary.side);
         }
         self
     }
 
     /// The side that never has to move in a split.
-    pub fn staying_side(self, split: Split) -> Option<usize> {
-        let Resident {
+    pub fn stationary_side(self, split: Split) -> Option<usize> {
+        let Stationary {
             side,
             most_bytes_each,
             most_bytes,
-        } = self.resident?;
+        } = self.stationary?;
         let block = split.block(self.form);
         let bytes = block[side] * block[DEPTH] * element_size(self.form.operand);
         let instances = self.batch * split.instances();
@@ -168,10 +168,16 @@ impl Problem {
             ..
         } = split;
         let [rows, columns, depth] = split.block(form);
-        let staying_side = self.staying_side(split);
-        let unless_staying = |side, bytes| if staying_side == Some(side) { 0 } else { bytes };
-        let left = unless_staying(ROWS, rows * depth * element_size(form.operand));
-        let right = unless_staying(COLUMNS, columns * depth * element_size(self.right));
+        let stationary_side = self.stationary_side(split);
+        let unless_stationary = |side, bytes| {
+            if stationary_side == Some(side) {
+                0
+            } else {
+                bytes
+            }
+        };
+        let left = unless_stationary(ROWS, rows * depth * element_size(form.operand));
+        let right = unless_stationary(COLUMNS, columns * depth * element_size(self.right));
         let is_converted = self.right != form.operand;
         let converted = if is_converted {
             columns * depth * element_size(form.operand)
