@@ -31,6 +31,7 @@ pub mod linalg;
 mod machine;
 mod passes;
 mod plan;
+mod planning;
 mod program;
 pub mod report;
 mod save;

@@ -81,6 +81,7 @@ fn are_one_file(a: &Path, b: &Path) -> bool {
 
 /// Fails if two outputs are one file, or if one would replace a file that must be kept, under any spelling or link.
 /// Each path comes with what the user calls it, such as `--report`. Outputs may share an open stream.
+#[doc(hidden)]
 pub fn check_outputs(outputs: &[(&str, &Path)], kept: &[(&str, &Path)]) -> Result<()> {
     let replaces = |path| matches!(Destination::of(path), Ok(Destination::Entry(_)));
     for (index, &(name, path)) in outputs.iter().enumerate() {

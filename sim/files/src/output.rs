@@ -123,6 +123,7 @@ impl OutputFile {
 
     /// Removes every uncommitted output of this process, tries `end`, such as dying of a signal, and then exits. This
     /// is for a thread that handles signals, or for an allocator that has failed.
+    #[doc(hidden)]
     pub fn discard_all_and_end(end: impl FnOnce(), code: i32) -> ! {
         Unfinished::discard_all_then(|| {
             end();

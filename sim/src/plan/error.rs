@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::vertex::VertexError;
-use crate::{Cancel, Device, Error, StepInfo, Violation, limits};
+use crate::{Cancel, Device, Error, StepInfo, limits};
 
 /// A program that cannot be planned. One that merely does not fit has a plan, whose report says so.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,15 +49,12 @@ pub enum PlanErrorKind {
     /// Another thread asked for an end to it.
     #[error("planning was cancelled")]
     Cancelled,
-    /// A build with debug assertions found a bug in the planner.
-    #[error(transparent)]
-    Unsound(Violation),
     /// An array operation is too large for any tile to take its part.
     #[error("{0}")]
     Array(String),
-    /// The compiler of arrays found a bug in one of its own passes.
+    /// A check of quartile's own work failed, which is no fault of the program's.
     #[error("{0}")]
-    Miscompiled(String),
+    Bug(String),
 }
 
 pub(crate) type Planned<T> = Result<T, PlanErrorKind>;
@@ -94,10 +91,10 @@ impl PlanErrorKind {
 }
 
 impl PlanErrorKind {
-    pub(super) fn of_compiler(error: Error) -> Self {
+    pub(crate) fn of_compiler(error: Error) -> Self {
         match error {
             Error::Cancelled => Self::Cancelled,
-            Error::Bug(message) => Self::Miscompiled(message),
+            Error::Bug(message) => Self::Bug(message),
             other => Self::Array(other.to_string()),
         }
     }
@@ -107,9 +104,7 @@ impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
         match error.kind {
             PlanErrorKind::Cancelled => Self::Cancelled,
-            PlanErrorKind::Unsound(_) | PlanErrorKind::Miscompiled(_) => {
-                Self::Bug(error.to_string())
-            }
+            PlanErrorKind::Bug(_) => Self::Bug(error.to_string()),
             _ => Self::invalid(error),
         }
     }

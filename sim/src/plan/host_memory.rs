@@ -10,7 +10,7 @@ const HOST_CAST_BYTES: usize = 1 << 30;
 
 impl Plan {
     /// Refuses a value or a cast that is too large by itself.
-    pub(super) fn check_each_host_value(&self) -> Result<(), PlanError> {
+    pub(crate) fn check_each_host_value(&self) -> Result<(), PlanError> {
         let is_too_large = |&&row: &&RowId| self.rows.buffer(row).bytes > limits::HOST_BYTES;
         if let Some(&row) = self.rows.host_rows.iter().find(is_too_large) {
             return Err(self.past_host_limit(row));

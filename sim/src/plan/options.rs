@@ -8,11 +8,11 @@ use crate::{Cancel, Device};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PlanOptions {
-    pub(super) device: Device,
-    pub(super) array_tiles: Option<NonZeroUsize>,
-    pub(super) keep: Vec<String>,
-    pub(super) report_only: bool,
-    pub(super) cancel: Cancel,
+    pub(crate) device: Device,
+    pub(crate) array_tiles: Option<NonZeroUsize>,
+    pub(crate) keep: Vec<String>,
+    pub(crate) report_only: bool,
+    pub(crate) cancel: Cancel,
 }
 
 impl PlanOptions {
@@ -45,6 +45,7 @@ impl PlanOptions {
     }
 
     /// Accepts even a single value that is too large for any run to hold on the host.
+    #[doc(hidden)]
     pub fn report_only(self, report_only: bool) -> Self {
         Self {
             report_only,

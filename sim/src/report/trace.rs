@@ -31,6 +31,7 @@ impl Profile<'_> {
     }
 
     /// The trace, with what to tell the user about the parts that it leaves out.
+    #[doc(hidden)]
     pub fn trace_with_cuts(self) -> Trace {
         let plan = self.plan;
         let timeline = Timeline::of(self, &Tally::of(self), MOST_EVENTS - 1);

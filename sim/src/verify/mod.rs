@@ -54,7 +54,14 @@ impl fmt::Display for Violation {
 
 impl From<Violation> for Error {
     fn from(violation: Violation) -> Self {
-        Self::invalid(violation)
+        Self::Bug(violation.cause())
+    }
+}
+
+impl Violation {
+    /// What is wrong, for an error that says itself whose fault that is.
+    pub(crate) fn cause(&self) -> String {
+        format!("the plan is unsound: {}: {}", self.step, self.message)
     }
 }
 

@@ -28,6 +28,7 @@ use crate::{DataType, Result, TensorType};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
+#[doc(hidden)]
 pub struct Primitive {
     name: String,
     result: Option<TensorType>,

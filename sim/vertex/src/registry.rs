@@ -75,6 +75,7 @@ impl Registry {
     }
 
     /// Whether this vertex is built in or has been registered.
+    #[doc(hidden)]
     pub fn has_vertex(&self, name: &str) -> bool {
         name.is_empty() || self.vertex(name).is_some()
     }

@@ -85,7 +85,7 @@ impl Keep {
 }
 
 /// The values with these names that are not outputs already, each once.
-pub(in crate::plan) fn find_all(program: &Program, names: &[String]) -> Planned<Vec<ValueId>> {
+pub(crate) fn find_all(program: &Program, names: &[String]) -> Planned<Vec<ValueId>> {
     let mut wanted = Vec::new();
     for name in names {
         let id = find(program, name)?;

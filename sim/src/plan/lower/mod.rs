@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use self::chip::Chip;
 use self::keep::Keep;
-pub(super) use self::keep::find_all;
+pub(crate) use self::keep::find_all;
 use self::placement::Operand;
 use self::residents::Residents;
 use self::values::Values;
@@ -184,7 +184,7 @@ impl Walk<'_> {
                 return host::call(chip, program, step, host, &operands);
             }
             Op::Array { .. } => {
-                return Err(super::PlanErrorKind::Miscompiled(
+                return Err(super::PlanErrorKind::Bug(
                     "an array operation was left".into(),
                 ));
             }

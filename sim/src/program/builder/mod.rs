@@ -117,16 +117,7 @@ impl ProgramBuilder {
         self.site = site;
     }
 
-    /// Says of the latest step, a `tile_map`, how many floating-point operations of all its instances are not spent on
-    /// padding, and gives it a note for the report's warnings.
-    pub fn annotate(&mut self, useful_flops: Option<u64>, report_note: Option<&str>) {
-        self.set_annotation(Annotation {
-            useful_flops,
-            report_note: report_note.map(Into::into),
-            ..Annotation::default()
-        });
-    }
-
+    /// Says of the latest step what its operation does not.
     pub(crate) fn set_annotation(&mut self, annotation: Annotation) {
         if let Some(label) = self
             .labels
