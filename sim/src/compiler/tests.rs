@@ -132,7 +132,7 @@ fn a_table_that_is_also_a_weight_stays_where_the_product_wants_it() -> Result<()
     )?;
     assert_eq!(
         *outputs.get("scores")?,
-        HostTensor::new(&numbers.dot(&numbers.row(1234)))?
+        HostTensor::new(numbers.dot(&numbers.row(1234)))?
     );
     let moves = plan.report().implicit_moves;
     assert!(

@@ -133,11 +133,11 @@ fn a_stencil_gets_one_box_with_a_halo() -> Test {
     let graph = Graph::new();
     let grid = unsent(&graph, &[258, 258])?.array();
     let vertical = grid
-        .slice(s![..-2, 1..-1])?
-        .add(grid.slice(s![2.., 1..-1])?)?;
+        .slice(s![..256, 1..257])?
+        .add(grid.slice(s![2.., 1..257])?)?;
     let horizontal = grid
-        .slice(s![1..-1, ..-2])?
-        .add(grid.slice(s![1..-1, 2..])?)?;
+        .slice(s![1..257, ..256])?
+        .add(grid.slice(s![1..257, 2..])?)?;
     vertical.add(horizontal)?.mul(0.25)?.store("y")?;
     let report = report(&graph)?;
     assert!(

@@ -179,33 +179,6 @@ pub fn equation(op: BinaryOp, a: TensorType, b: TensorType, in_place: bool) -> C
     Ok(equation.input("in1", a).input("in2", b).output("out", out))
 }
 
-#[doc(hidden)]
-pub fn broadcast_equation(
-    op: BinaryOp,
-    short: TensorType,
-    repeats: Repeats,
-    is_swapped: bool,
-) -> Checked<Equation> {
-    let long = short.with_shape(&[repeats.length(short.elements())]);
-    let out = if op.compares() {
-        long.with_dtype(DataType::Bool)
-    } else {
-        long.clone()
-    };
-    let equation = Equation::new(format!(
-        "quartile::BroadcastOp<{PREFIX}{},{}>",
-        op.name(),
-        c_name(short.dtype)
-    ));
-    let equation = equation.label(op.label()).int("swapped", is_swapped.into());
-    repeats.add_to(
-        equation
-            .input("in1", long)
-            .input("in2", short)
-            .output("out", out),
-    )
-}
-
 /// Something to do with an operation's function, which is compiled into it.
 pub(super) trait BinaryLoop {
     type Made;

@@ -12,14 +12,6 @@ pub(in super::super) const FAMILIES: &[Family] = &[Family {
     bind,
 }];
 
-#[doc(hidden)]
-pub fn equation(x: TensorType) -> Equation {
-    Equation::new(format!("quartile::Erfc<{}>", c_name(x.dtype)))
-        .label("erfc")
-        .input("in", x.clone())
-        .output("out", x)
-}
-
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     let dtype = parse_type(dtype)?;

@@ -179,27 +179,6 @@ impl Block {
     }
 }
 
-/// Its second operand is `count`, a `uint32[1]`: what lies past that along the axis is padding.
-#[doc(hidden)]
-pub fn reduce_equation(
-    fold: Reducer,
-    block: Block,
-    from: DataType,
-    to: DataType,
-) -> Checked<Equation> {
-    let name = format!(
-        "quartile::Reduce<{},{},{}>",
-        fold.name(),
-        c_name(from),
-        c_name(to)
-    );
-    Ok(block
-        .equation(name, from)?
-        .label(&format!("reduce_{}", fold.name()))
-        .input("count", TensorType::new(DataType::Uint32, &[1]))
-        .output("out", TensorType::new(to, &[block.results()])))
-}
-
 #[doc(hidden)]
 pub fn running_equation(fold: Reducer, block: Block, dtype: DataType) -> Checked<Equation> {
     let name = format!("quartile::Running<{},{}>", fold.name(), c_name(dtype));
@@ -209,6 +188,7 @@ pub fn running_equation(fold: Reducer, block: Block, dtype: DataType) -> Checked
         .output("out", TensorType::new(dtype, &[block.elements()])))
 }
 
+/// Its second operand is `count`, a `uint32[1]`: what lies past that along the axis is padding.
 fn bind_reduce(signature: &mut Signature) -> Checked<Kernel> {
     let [fold, from, to] = signature.template()?;
     let fold = named(fold, "", Reducer::ALL, Reducer::name)?;

@@ -1,16 +1,16 @@
 //! The vertices that arrays need beside PopLibs'. No chip has run them, so each has a cost that is
 //! counted from its loop, with six workers sharing the work, and is reported as assumed.
+//!
+//! The compiler now emits a [map](super::map) for `Erfc`, `Repeat`, `Select`, `Reduce` and `BroadcastOp`. Stored programs
+//! name them.
 
-#[doc(hidden)]
-pub mod erfc;
+pub(super) mod erfc;
 #[doc(hidden)]
 pub mod fold;
 #[doc(hidden)]
 pub mod lookup;
-#[doc(hidden)]
-pub mod repeat;
-#[doc(hidden)]
-pub mod select;
+pub(super) mod repeat;
+pub(super) mod select;
 
 /// As `for_type!`, for a vertex that only moves elements.
 macro_rules! for_any_type {

@@ -11,7 +11,6 @@ pub(in super::super) const FAMILIES: &[Family] = &[Family {
 
 /// How a short vector covers a block. A row is repeated as a whole, and a column element by element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Repeats {
     pub each: usize,
     pub whole: usize,
@@ -22,12 +21,6 @@ impl Repeats {
 
     pub fn length(self, short: usize) -> usize {
         short.saturating_mul(self.each).saturating_mul(self.whole)
-    }
-
-    pub fn add_to(self, equation: Equation) -> Checked<Equation> {
-        Ok(equation
-            .int("repeatEach", attribute(self.each)?)
-            .int("repeatWhole", attribute(self.whole)?))
     }
 
     pub fn bind(signature: &mut Signature) -> Checked<Self> {
@@ -62,18 +55,6 @@ impl Repeats {
         };
         4 * per_worker(runs)
     }
-}
-
-#[doc(hidden)]
-pub fn equation(short: TensorType, repeats: Repeats) -> Checked<Equation> {
-    let long = short.with_shape(&[repeats.length(short.elements())]);
-    let equation = Equation::new(format!("quartile::Repeat<{}>", c_name(short.dtype)));
-    repeats.add_to(
-        equation
-            .label("broadcast")
-            .input("in", short)
-            .output("out", long),
-    )
 }
 
 fn bind(signature: &mut Signature) -> Checked<Kernel> {

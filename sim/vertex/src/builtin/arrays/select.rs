@@ -9,16 +9,6 @@ pub(in super::super) const FAMILIES: &[Family] = &[Family {
     bind,
 }];
 
-#[doc(hidden)]
-pub fn equation(values: TensorType) -> Equation {
-    Equation::new(format!("quartile::Select<{}>", c_name(values.dtype)))
-        .label("select")
-        .input("mask", values.with_dtype(DataType::Bool))
-        .input("yes", values.clone())
-        .input("no", values.clone())
-        .output("out", values)
-}
-
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     for_any_type!(parse_type(dtype)?, T => {
