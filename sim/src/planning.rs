@@ -48,24 +48,17 @@ impl Plan {
     /// Plans a program that has no array operations.
     fn of_steps(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
         let keep = find_kept(program, &options.keep)?;
-        let mut plan = Self::verified(program, options, &keep)?;
-        if let Some(rewritten) = passes::rewrite(program) {
-            match Self::verified(&rewritten, options, &keep) {
-                Ok(other) if other.is_better_than(&plan) => {
-                    plan = Self {
-                        program: rewritten.as_written(program),
-                        ..other
-                    }
-                }
-                Err(error)
-                    if matches!(error.kind, PlanErrorKind::Bug(_) | PlanErrorKind::Cancelled) =>
-                {
-                    return Err(error);
-                }
+        let plan_of = |program: &Program| Self::verified(program, options, &keep);
+        let plan = match passes::rewrite(program) {
+            None => plan_of(program)?,
+            Some(rewritten) => match side_by_side(|| plan_of(program), || plan_of(&rewritten)) {
+                (Err(error), _) => return Err(error),
+                (_, Err(error)) if matches!(error.kind, PlanErrorKind::Bug(_) | PlanErrorKind::Cancelled) => return Err(error),
+                (Ok(plan), Ok(other)) if other.is_better_than(&plan) => Self { program: rewritten.as_written(program), ..other },
                 // One that passes a limit is merely no better.
-                _ => {}
-            }
-        }
+                (Ok(plan), _) => plan,
+            },
+        };
         if !options.report_only {
             plan.check_each_host_value()?;
         }
@@ -89,6 +82,19 @@ impl Plan {
         }
         Ok(plan)
     }
+}
+
+/// Does two jobs on two threads, or one after the other if the host has no thread to spare.
+fn side_by_side<T: Send>(first: impl FnOnce() -> T, second: impl Fn() -> T + Sync) -> (T, T) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
+        let first = first();
+        let second = match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => second(),
+        };
+        (first, second)
+    })
 }
 
 #[cfg(test)]
