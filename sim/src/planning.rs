@@ -53,8 +53,15 @@ impl Plan {
             None => plan_of(program)?,
             Some(rewritten) => match side_by_side(|| plan_of(program), || plan_of(&rewritten)) {
                 (Err(error), _) => return Err(error),
-                (_, Err(error)) if matches!(error.kind, PlanErrorKind::Bug(_) | PlanErrorKind::Cancelled) => return Err(error),
-                (Ok(plan), Ok(other)) if other.is_better_than(&plan) => Self { program: rewritten.as_written(program), ..other },
+                (_, Err(error))
+                    if matches!(error.kind, PlanErrorKind::Bug(_) | PlanErrorKind::Cancelled) =>
+                {
+                    return Err(error);
+                }
+                (Ok(plan), Ok(other)) if other.is_better_than(&plan) => Self {
+                    program: rewritten.as_written(program),
+                    ..other
+                },
                 // One that passes a limit is merely no better.
                 (Ok(plan), _) => plan,
             },
@@ -90,7 +97,9 @@ fn side_by_side<T: Send>(first: impl FnOnce() -> T, second: impl Fn() -> T + Syn
         let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
         let first = first();
         let second = match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => second(),
         };
         (first, second)

@@ -49,6 +49,7 @@ mod timing;
 mod types;
 #[doc(hidden)]
 pub mod unary;
+mod work_space;
 mod workers;
 
 pub use binary::BinaryOp;

@@ -243,9 +243,16 @@ pub(super) fn in_lanes<T: Stored>(
         // Hides the halving from the vectoriser, which would otherwise narrow the loop above to suit it.
         let mut lanes = std::hint::black_box(lanes);
         for width in [16, 8, 4, 2, 1] {
-            (0..width).for_each(|lane| lanes[lane] = f(lanes[lane], lanes[lane + width]));
+            let (low, high) = lanes.split_at_mut(width);
+            for (lane, total) in low.iter_mut().enumerate() {
+                *total = f(*total, high[lane]);
+            }
         }
         total = lanes[0];
     }
-    rest.iter().fold(total, |total, x| f(total, x.to_wide()))
+    // `Iterator::fold` would be a call, which is compiled without the processor's own instructions.
+    for x in rest {
+        total = f(total, x.to_wide());
+    }
+    total
 }

@@ -63,11 +63,25 @@ impl Lanes<'_> {
     }
 
     /// Calls `convert` on each run of lanes that have one scale, which is the second operand.
+    #[inline(always)]
     fn by_scale(
         self,
         mut convert: impl FnMut(Log2Scale, &[u32], &mut [u32]) -> Checked<()>,
     ) -> Checked<()> {
         let [values, scales, _] = self.operands;
+        // Nearly always there is one scale, which this finds with vectors.
+        let first = scales.first().copied().unwrap_or(0);
+        let mut differing_bits = 0;
+        for scale in scales {
+            differing_bits |= scale ^ first;
+        }
+        if differing_bits == 0 {
+            return convert(
+                Log2Scale::new(first.cast_signed()).map_err(VertexError::new)?,
+                values,
+                self.result,
+            );
+        }
         let mut start = 0;
         for run in scales.chunk_by(|a, b| a == b) {
             let scale = Log2Scale::new(run[0].cast_signed()).map_err(VertexError::new)?;
@@ -210,6 +224,7 @@ impl Operation {
     }
 }
 
+#[inline(always)]
 fn encode(
     lanes: Lanes,
     encoder: Encoder,
@@ -234,6 +249,7 @@ fn encode(
     })
 }
 
+#[inline(always)]
 fn decode(lanes: Lanes, decoder: Decoder, to: DataType, mode: Mode) -> Checked<()> {
     let (mut codes, mut halves) = ([0; LANES], [f16::ZERO; LANES]);
     lanes.by_scale(|scale, values, result| {

@@ -14,6 +14,20 @@ use crate::host::element_size;
 /// How many points of the loops the host works on at once.
 pub(super) const LANES: usize = 512;
 
+/// Most runs are a row of a product's panel. A loop over a few vectors of known length is far quicker than a call.
+#[inline(always)]
+fn copy_run<T: Copy, L: Copy>(elements: &[T], lanes: &mut [L], extend: impl Fn(T) -> L) {
+    const VECTOR: usize = 8;
+    let (vectors, rest) = elements.as_chunks::<VECTOR>();
+    let (vector_lanes, rest_lanes) = lanes.as_chunks_mut::<VECTOR>();
+    for (index, vector) in vectors.iter().enumerate() {
+        vector_lanes[index] = vector.map(&extend);
+    }
+    for (index, &element) in rest.iter().enumerate() {
+        rest_lanes[index] = extend(element);
+    }
+}
+
 #[inline(always)]
 fn gather<T: Pod, L: Copy>(
     bytes: &[u8],
@@ -30,11 +44,7 @@ fn gather<T: Pod, L: Copy>(
             let lanes = &mut lanes[run.lanes.clone()];
             match run.stride {
                 0 => lanes.fill(extend(elements[run.first])),
-                1 => {
-                    for (lane, &element) in lanes.iter_mut().zip(&elements[run.first..]) {
-                        *lane = extend(element);
-                    }
-                }
+                1 => copy_run(&elements[run.first..][..lanes.len()], lanes, &extend),
                 _ => {
                     for (lane, position) in lanes.iter_mut().zip(run.positions()) {
                         *lane = extend(elements[position]);
@@ -65,6 +75,9 @@ impl Source<'_> {
     ) {
         let Self { bytes, dtype } = self;
         match (dtype, element_size(dtype)) {
+            (DataType::Float16, _) if let Some(run) = walk.as_one_run(&points) => {
+                f16::widen(&cast_slice(bytes)[run], cast_slice_mut(lanes), mode);
+            }
             (DataType::Float16, _) => {
                 let halves = &mut halves[..lanes.len()];
                 gather(bytes, walk, points, halves, |x: f16| x);

@@ -7,6 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::super::arrays::fold::{Reducer, with_reducer};
 use super::super::prelude::*;
 use super::super::reduce::in_lanes;
+use super::super::work_space::WorkSpace;
 use super::apply::{Lanes, Operation};
 use super::memory::{LANES, Source, lane_of, round_to_half, store};
 use super::walk::Walk;
@@ -35,26 +36,30 @@ struct Stage {
 
 /// Lanes for each term of an expression.
 struct Registers {
-    lanes: Vec<u32>,
+    lanes: WorkSpace,
     width: usize,
 }
 
 impl Registers {
+    /// Only those of constants have their values.
+    #[inline(always)]
     fn new(expression: &Expression, points: usize) -> Self {
         let width = points.min(LANES);
-        let mut lanes = Vec::with_capacity(expression.terms().len() * width);
-        for term in expression.terms() {
-            let lane = match *term {
-                Term::Constant(bits, dtype) => lane_of(bits, dtype),
-                Term::Input(..) | Term::Apply(..) => 0,
-            };
-            lanes.resize(lanes.len() + width, lane);
+        let mut lanes = WorkSpace::new(expression.terms().len() * width);
+        for (term, lanes) in expression
+            .terms()
+            .iter()
+            .zip(lanes.as_mut::<u32>().chunks_exact_mut(width))
+        {
+            if let Term::Constant(bits, dtype) = *term {
+                lanes.fill(lane_of(bits, dtype));
+            }
         }
         Self { lanes, width }
     }
 
     fn of(&mut self, term: usize, count: usize) -> &mut [u32] {
-        &mut self.lanes[term * self.width..][..count]
+        &mut self.lanes.as_mut()[term * self.width..][..count]
     }
 }
 
@@ -88,7 +93,7 @@ impl Stage {
     ) -> Checked<()> {
         let width = registers.width;
         for (number, terms, operation) in &self.operations {
-            let (earlier, own) = registers.lanes.split_at_mut(number * width);
+            let (earlier, own) = registers.lanes.as_mut::<u32>().split_at_mut(number * width);
             let mut operands = [&[][..]; 3];
             for (operand, term) in operands.iter_mut().zip(terms) {
                 *operand = &earlier[term * width..][..count];
@@ -215,11 +220,19 @@ impl Runner {
         let is_inside = &mut is_inside[..points.len()];
         is_inside.fill(true);
         for (axis, &limit) in self.padded_axes.iter().zip(limits) {
+            if axis.last() < limit as usize {
+                continue;
+            }
             axis.for_each_run(points.clone(), |run| {
-                for (is_inside, index) in
-                    is_inside[run.lanes.clone()].iter_mut().zip(run.positions())
-                {
-                    *is_inside &= index < limit as usize;
+                // No stride is negative here, so a run is inside up to some lane.
+                let left = (limit as usize).saturating_sub(run.first);
+                let inside = if run.stride == 0 && left > 0 {
+                    usize::MAX
+                } else {
+                    left.div_ceil(run.stride.unsigned_abs().max(1))
+                };
+                if let Some(outside) = is_inside[run.lanes].get_mut(inside..) {
+                    outside.fill(false);
                 }
             });
         }
@@ -273,8 +286,11 @@ impl Runner {
                             .iter_mut()
                             .zip(cast_slice::<_, f32>(partial))
                     {
-                        *sum = (*sum + term).tidy();
+                        *sum += term;
                     }
+                }
+                for sum in cast_slice_mut::<_, f32>(lanes) {
+                    *sum = sum.tidy();
                 }
             } else {
                 Source { bytes, dtype }.load(
@@ -334,8 +350,9 @@ impl Runner {
                         in_lanes(values, Mode::default(), start, &f),
                     );
                 } else {
-                    for (total, &value) in totals[run.first..].iter_mut().zip(values) {
-                        *total = f(*total, value);
+                    let totals = &mut totals[run.first..][..values.len()];
+                    for (lane, total) in totals.iter_mut().enumerate() {
+                        *total = f(*total, values[lane]);
                     }
                 }
             },

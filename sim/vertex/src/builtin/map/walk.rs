@@ -68,6 +68,13 @@ impl Walk {
         })
     }
 
+    /// The positions of these points, if the loops go through neighbours from start to end.
+    #[inline(always)]
+    pub fn as_one_run(&self, points: &Range<usize>) -> Option<Range<usize>> {
+        (self.outer.is_empty() && self.inner.stride == 1)
+            .then(|| self.first + points.start..self.first + points.end)
+    }
+
     /// Visits these points of the loops. The first of them is lane 0.
     #[inline(always)]
     pub fn for_each_run(&self, points: Range<usize>, mut visit: impl FnMut(Run)) {

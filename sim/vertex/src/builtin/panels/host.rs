@@ -5,6 +5,7 @@ use super::Form;
 use crate::DataType;
 use crate::Mode;
 use crate::builtin::lanes::{Stored, write_narrowed};
+use crate::builtin::work_space::WorkSpace;
 
 const BLOCK_COLUMNS: usize = 16;
 const PORTABLE_ROWS: usize = 6;
@@ -54,7 +55,8 @@ impl Product {
     ) {
         let columns = self.form.columns;
         let depth = self.inputs.len() * self.form.depth;
-        let left = self.left::<A, ROWS>(x, mode);
+        let mut left = self.left::<A, ROWS>(x, mode);
+        let left = &*left.as_mut::<f32>();
         let mut right = vec![[0.0; BLOCK_COLUMNS]; depth];
         let groups_in_block = BLOCK_COLUMNS / columns;
         // The chip saturates `f16` partials, which only the portable code does.
@@ -104,17 +106,19 @@ impl Product {
 
     /// As `[blocks, depth groups, ROWS, depth]`, so that a block reads straight on. Zeros fill the last.
     #[inline(always)]
-    fn left<A: Stored<Wide = f32>, const ROWS: usize>(&self, x: &[A], mode: Mode) -> Vec<f32> {
+    fn left<A: Stored<Wide = f32>, const ROWS: usize>(&self, x: &[A], mode: Mode) -> WorkSpace {
         let step = self.form.depth;
         let groups = self.inputs.len();
-        let mut left = vec![0.0; self.rows.next_multiple_of(ROWS) * groups * step];
+        let mut space = WorkSpace::new(self.rows.next_multiple_of(ROWS) * groups * step);
+        let left = space.as_mut::<f32>();
+        left[self.rows / ROWS * ROWS * groups * step..].fill(0.0);
         for (group, &start) in self.inputs.iter().enumerate() {
             let parts = x[start..][..self.rows * step].chunks(ROWS * step);
             for (part, block) in parts.zip(left.chunks_exact_mut(groups * ROWS * step)) {
                 A::widen(part, &mut block[group * ROWS * step..][..part.len()], mode);
             }
         }
-        left
+        space
     }
 
     /// Transposes one column group's panels into these lanes.

@@ -314,15 +314,20 @@ fn fp8_kernel(signature: &mut Signature, product: Product) -> Checked<Kernel> {
         move |fields| {
             let decoded = |side: usize| {
                 let codes = fields.read(codes[side])?;
-                let mut values = vec![0.0; codes.len()];
+                let mut values = super::work_space::WorkSpace::new(codes.len());
                 let decoder = Decoder::from_metadata(fields.read(metadata[side])?[0]);
                 decoder
-                    .decode_slice(codes, &mut values)
+                    .decode_slice(codes, values.as_mut::<f32>())
                     .map_err(VertexError::new)?;
                 Checked::Ok(values)
             };
-            let (x, weights) = (decoded(0)?, decoded(1)?);
-            product.run::<f32, f16>(&x, &weights, fields.write(out)?, fields.mode);
+            let (mut x, mut weights) = (decoded(0)?, decoded(1)?);
+            product.run::<f32, f16>(
+                x.as_mut(),
+                weights.as_mut(),
+                fields.write(out)?,
+                fields.mode,
+            );
             Ok(())
         },
     ))
