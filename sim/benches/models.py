@@ -1,11 +1,8 @@
 """The targets for products and whole models, in turns with their peers. Start it with `sim/benches/run models`."""
 
 import functools
-import os
 import re
 import statistics
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ import networks
 import numpy as np
 from networks import Encoder, Llama, half, integers
 from package import in_turns
-from peers import QUARTILE, medians, run, seconds
+from peers import run, seconds
 from scipy.special import erf
 
 import quartile
@@ -155,21 +152,6 @@ def planning() -> None:
     )
 
 
-def jacobi() -> None:
-    """The program and the interpreter are in the folder that QUARTILE_CORPUS names."""
-    corpus = Path(os.environ["QUARTILE_CORPUS"], "conformance")
-    program, inputs = (corpus / "large/jacobi_eigh_512" / name for name in ("program.json", "inputs.npz"))
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        ours, peer = medians(
-            lambda: run(QUARTILE, "run", program, "--inputs", inputs, "--out", folder / "out.npz"),
-            lambda: run(sys.executable, corpus / "reference.py", program, inputs, folder / "peer.npz"),
-            5,
-            folder,
-        )
-    row("`jacobi_eigh_512`", "", f"{ours:.2f} s: {peer / ours:.1f} times as fast as the NumPy interpreter")
-
-
 if __name__ == "__main__":
     print("| Work | On the simulated chip | Time to simulate |\n|---|---|---|")
     product(2048, is_timed=True)
@@ -180,5 +162,3 @@ if __name__ == "__main__":
     stencils()
     planning()
     transformers()
-    if "QUARTILE_CORPUS" in os.environ:
-        jacobi()

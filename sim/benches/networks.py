@@ -25,14 +25,16 @@ def total_bytes(tree: Tree) -> int:
 
 
 def dense(weights: Tree, x: Array) -> Array:
-    return x @ weights["kernel"] + weights["bias"]
+    y: Array = x @ weights["kernel"] + weights["bias"]
+    return y
 
 
 def layer_norm(weights: Tree, x: Array) -> Array:
     wide = x.astype(np.float32)
     centred = wide - wide.mean(-1, keepdims=True)
     normal = centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + 1e-12)
-    return normal.astype(x.dtype) * weights["scale"] + weights["bias"]
+    y: Array = normal.astype(x.dtype) * weights["scale"] + weights["bias"]
+    return y
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class Llama:
     def token(self, weights: Tree, cache: Tree, token: Array, place: Array) -> tuple[Array, Tree]:
         size = self.width // self.heads
         angles = place * 1e5 ** (-jnp.arange(0, size, 2) / size)
-        rotate = functools.partial(_rotated, *(wave(angles).astype(np.float16) for wave in (jnp.cos, jnp.sin)))
+        rotate = functools.partial(_rotated, jnp.cos(angles).astype(np.float16), jnp.sin(angles).astype(np.float16))
         x, new_cache = weights["words"][token], []
         for layer, (keys, values) in zip(weights["layers"], cache, strict=True):
             normal = _rms_norm(layer["first"], x)
