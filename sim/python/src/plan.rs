@@ -140,9 +140,11 @@ impl Plan {
 
     /// A resident value as the last run left it.
     fn resident<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Given<'py>> {
-        let tensor = detached(py, || match &*self.instance.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(instance) => instance.resident(name),
-            None => Err(sim::Error::Invalid("the plan has not run".into())),
+        let tensor = detached(py, || {
+            match &*self.instance.lock().unwrap_or_else(PoisonError::into_inner) {
+                Some(instance) => instance.resident(name),
+                None => Err(sim::Error::Invalid("the plan has not run".into())),
+            }
         })?;
         Ok(give(py, tensor))
     }
