@@ -19,12 +19,11 @@ use crate::{DataType, Result, TensorType};
 /// `dot_general` takes two vectors or two matrices.
 ///
 /// ```
-/// use quartile_sim::{DataType, TensorType, vertex::Primitive};
-///
+/// # use {quartile_base::TensorType, quartile_core::DataType, quartile_vertex::Primitive};
 /// let x = TensorType::new(DataType::Float16, &[4, 10]);
 /// let sum = Primitive::new("reduce_sum").result(TensorType::new(DataType::Float16, &[4]));
 /// assert_eq!(sum.equation(&[x])?.vertex(), "popops::ContinuousReduce<popops::ReduceAdd,half,half,false>");
-/// # Ok::<(), quartile_sim::Error>(())
+/// # Ok::<(), quartile_base::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]

@@ -12,12 +12,11 @@ use crate::{Error, Result};
 /// An array on the host: a type, and bytes in C order that are borrowed or owned.
 ///
 /// ```
-/// use quartile_sim::{DataType, HostTensor};
-///
+/// # use {quartile_base::HostTensor, quartile_core::DataType};
 /// let tensor = HostTensor::new([[1.0, 2.0], [3.0, 4.0]])?;
 /// assert_eq!((tensor.dtype(), tensor.shape()), (DataType::Float32, &[2, 2][..]));
 /// assert_eq!(tensor.to_array::<f32>()?[[1, 0]], 3.0);
-/// # Ok::<(), quartile_sim::Error>(())
+/// # Ok::<(), quartile_base::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostTensor<'a> {
