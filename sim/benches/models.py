@@ -103,7 +103,7 @@ def on_c600(function: Any, residents: Any = 0) -> quartile.Function:
 
 def against_chip(work: str, report: quartile.Report, measured: float) -> None:
     cycles = report["cycles"]["total"]
-    row(work, f"{cycles:,} cycles: {cycles / measured - 1:+.1%} beside the chip's {measured / 1e6:.2f} M")
+    row(work, f"{cycles:,} cycles: {cycles / measured - 1:+.1%} beside the chip's {measured:,.0f}")
 
 
 def encoders() -> None:
@@ -115,6 +115,13 @@ def encoders() -> None:
     against_chip("BERT-base, 16 × 128 tokens", report, 4.98e6)
     vision = on_c600(functools.partial(networks.vision, base))
     against_chip("ViT-B/16, batch 8", vision.report(networks.vision_weights(base, 16, 197), half(8, 196, 768)), 4.61e6)
+
+
+def attention() -> None:
+    """The chip's cycles are those of Poplar on a Bow, with float partials."""
+    attend = quartile.jit(networks.attend, device="bow", resident_argnums=0)
+    report = attend.report((half(32, 4096, 128), half(32, 128, 4096)), half(32, 128))
+    against_chip("One query of 32 heads on 4,096 resident keys, on `bow`", report, 87_996)
 
 
 def one_token() -> None:
@@ -158,6 +165,7 @@ if __name__ == "__main__":
     product(4096, is_timed=False)
     products_against_hardware()
     encoders()
+    attention()
     one_token()
     stencils()
     planning()

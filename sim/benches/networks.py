@@ -156,6 +156,13 @@ def _rotated(cos: Array, sin: Array, x: Array) -> Array:
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], -1)
 
 
+def attend(keys_and_values: Tree, query: Array) -> Array:
+    """One query for each head. The keys are `[heads, tokens, size]`, and the values `[heads, size, tokens]`."""
+    keys, values = keys_and_values
+    shares = jax.nn.softmax(jnp.einsum("hd,htd->ht", query, keys) * query.shape[-1] ** -0.5)
+    return jnp.einsum("ht,hdt->hd", shares, values)
+
+
 def relaxed(grid: Array) -> Array:
     """One step of Jacobi's method: each point inside the grid becomes the mean of its neighbours."""
     inside = (slice(1, -1),) * grid.ndim
