@@ -223,11 +223,12 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
 }
 
 /// TessellateIPU does not emit these, so there is no text of its to compare with.
-const NEVER_TRACED: [&str; 9] = [
+const NEVER_TRACED: [&str; 10] = [
     "poplin::ReduceAdd",
     "quartile::BroadcastOp",
     "quartile::Erfc",
     "quartile::Lookup",
+    "quartile::Map",
     "quartile::Reduce",
     "quartile::Repeat",
     "quartile::Running",
