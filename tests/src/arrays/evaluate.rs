@@ -117,7 +117,7 @@ fn binary(op: BinaryOp, a: i64, b: i64) -> i64 {
         BinaryOp::Max => a.max(b),
         BinaryOp::Lt => (a < b).into(),
         BinaryOp::Eq => (a == b).into(),
-        other => unimplemented!("{other:?}"),
+        other => unreachable!("the generator never makes {other:?}"),
     }
 }
 
@@ -126,7 +126,7 @@ fn combined(op: ReduceOp, a: i64, b: i64) -> i64 {
         ReduceOp::Sum => a + b,
         ReduceOp::Min => a.min(b),
         ReduceOp::Max => a.max(b),
-        other => unimplemented!("{other:?}"),
+        other => unreachable!("the generator never makes {other:?}"),
     }
 }
 
@@ -249,6 +249,6 @@ fn array(op: &ArrayOp, operands: &[Numbers]) -> Numbers {
             }
             product.into_dyn()
         }
-        (other, _) => unimplemented!("{other:?}"),
+        (other, _) => unreachable!("the generator never makes {other:?}"),
     }
 }
