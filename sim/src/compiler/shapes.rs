@@ -136,6 +136,12 @@ pub fn offsets(shape: &[usize], first: usize, strides: &[isize]) -> Vec<usize> {
     offsets
 }
 
+/// The order of axes that puts one first.
+pub fn leading(axis: usize, rank: usize) -> Vec<usize> {
+    let others = (0..rank).filter(|&other| other != axis);
+    [axis].into_iter().chain(others).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

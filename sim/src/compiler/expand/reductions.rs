@@ -4,7 +4,7 @@ use super::elementwise::{arange, binary, cast, select};
 use super::{computed_as, is_float, with_axes};
 use crate::compiler::build::Builder;
 use crate::compiler::ir::{Op, Value};
-use crate::compiler::shapes::{around, inverse, permuted, with_length};
+use crate::compiler::shapes::{around, inverse, leading, permuted, with_length};
 use crate::error::ensure;
 use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::{BinaryOp, ReduceOp};
@@ -77,10 +77,9 @@ pub fn running(b: &mut Builder, op: ReduceOp, x: Value, axis: usize) -> Result<V
         b.pure(Op::Running { reducer, axis: 1 }, &[rows])?
     } else {
         // The last axis stays last, as to move it would break up its words.
-        let others = (0..ty.shape.len()).filter(|&other| other != axis);
-        let order: Vec<_> = [axis].into_iter().chain(others).collect();
-        let leading = b.transpose(wide, &order)?;
-        let columns = b.reshape(leading, &[length, before * after])?;
+        let order = leading(axis, ty.shape.len());
+        let axis_first = b.transpose(wide, &order)?;
+        let columns = b.reshape(axis_first, &[length, before * after])?;
         let result = b.pure(Op::Running { reducer, axis: 0 }, &[columns])?;
         let result = b.reshape(result, &permuted(&ty.shape, &order))?;
         b.transpose(result, &inverse(&order))?

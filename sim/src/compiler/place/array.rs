@@ -99,6 +99,11 @@ pub struct Found {
 }
 
 impl Found {
+    /// The tiles of the blocks, with the cut as the array sees it.
+    pub fn into_layout(self) -> Layout {
+        self.blocks.layout.with_cut(self.cut)
+    }
+
     pub fn is_in(&self, layout: &Layout) -> bool {
         self.blocks.layout.tiles == layout.tiles && self.cut == layout.cut.canonical()
     }

@@ -4,7 +4,7 @@ use super::Placer;
 use super::array::Array;
 use super::loops::Looped;
 use crate::compiler::ir::Repeat;
-use crate::compiler::shapes::{inverse, with_length};
+use crate::compiler::shapes::{inverse, leading, with_length};
 use crate::{Error, Result};
 
 /// A loop slices only stacks, so it needs a copy of its operands in bands. So few passes do without.
@@ -34,14 +34,6 @@ pub enum Outcome {
 
 /// A pass. It gets a band of each operand, and any carried array.
 pub type Pass<'p> = &'p mut dyn FnMut(&mut Placer, Vec<Array>, Option<Array>) -> Result<Array>;
-
-/// The order of axes that puts one first.
-fn leading(axis: usize, rank: usize) -> Vec<usize> {
-    [axis]
-        .into_iter()
-        .chain((0..rank).filter(|&other| other != axis))
-        .collect()
-}
 
 impl Placer {
     /// Goes through operands, of which there is at least one, in bands.

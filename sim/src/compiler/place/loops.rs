@@ -232,7 +232,7 @@ impl Placer {
             .found()
             .filter(|found| self.is_even_enough(array, &found.cut, count))
         {
-            Some(found) => found.blocks.layout.with_cut(found.cut),
+            Some(found) => found.into_layout(),
             None => {
                 let cut = self.cut_for_stack(array.shape(), count);
                 self.chip

@@ -83,7 +83,7 @@ impl Placer {
             self.settle(x, None)?;
         }
         Ok(match x.found() {
-            Some(found) => found.blocks.layout.with_cut(found.cut),
+            Some(found) => found.into_layout(),
             None => self.fresh_layout(x),
         })
     }

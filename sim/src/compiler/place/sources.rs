@@ -203,9 +203,7 @@ impl Placer {
         if next.unsettled().is_some() {
             self.settle(next, input.settled.get().map(|home| &home.layout))?;
         }
-        let wanted = next
-            .found()
-            .map(|found| found.blocks.layout.with_cut(found.cut));
+        let wanted = next.found().map(|found| found.into_layout());
         let home = self.settled(input, wanted.as_ref())?;
         Ok(self.rows(next, &home.layout, cause)?.rows)
     }

@@ -39,7 +39,7 @@ impl Placer {
         let whole = operands.iter().filter(|x| x.shape() == fused.domain);
         let mut layouts: Vec<_> = whole
             .filter_map(Array::found)
-            .map(|found| found.blocks.layout.with_cut(found.cut))
+            .map(|found| found.into_layout())
             .collect();
         layouts.retain(|layout| !self.chip.is_crowded(&layout.tiles));
         layouts.extend(home.filter(|_| fused.reduced.is_none()).cloned());
