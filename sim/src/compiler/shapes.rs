@@ -1,9 +1,19 @@
-//! Arithmetic on shapes and permutations.
+//! Arithmetic on shapes, widths and permutations.
 
 use std::ops::Range;
 
-use crate::Result;
 use crate::error::ensure;
+use crate::host::element_size;
+use crate::{DataType, Result};
+
+/// The unsigned type of the same width.
+pub fn unsigned_like(dtype: DataType) -> DataType {
+    match element_size(dtype) {
+        1 => DataType::Uint8,
+        2 => DataType::Uint16,
+        _ => DataType::Uint32,
+    }
+}
 
 pub fn elements(shape: &[usize]) -> usize {
     shape.iter().product()

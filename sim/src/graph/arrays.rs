@@ -5,7 +5,7 @@ use ndarray::SliceInfoElem;
 use super::state::refused;
 use super::{Graph, Tensor};
 use crate::fp8::{Format, Overflow};
-use crate::program::{ArrayOp, Op, Product};
+use crate::program::{ArrayOp, Draw, Op, Product};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 use crate::{DataType, HostTensor, Result};
 
@@ -199,6 +199,42 @@ impl<'g> Array<'g> {
     #[track_caller]
     pub fn erfc(self) -> Result<Self> {
         self.with(ArrayOp::Erfc, &[])
+    }
+
+    /// The inverse of erf.
+    #[track_caller]
+    pub fn erf_inv(self) -> Result<Self> {
+        self.with(ArrayOp::ErfInv, &[])
+    }
+
+    /// The number of zeros before each integer's highest set bit.
+    #[track_caller]
+    pub fn leading_zeros(self) -> Result<Self> {
+        self.with(ArrayOp::LeadingZeros, &[])
+    }
+
+    /// Rounds floats to a narrower format that has no subnormals, and keeps their type.
+    #[track_caller]
+    pub fn reduce_precision(self, exponent_bits: u32, mantissa_bits: u32) -> Result<Self> {
+        self.with(
+            ArrayOp::ReducePrecision {
+                exponent_bits,
+                mantissa_bits,
+            },
+            &[],
+        )
+    }
+
+    /// Random numbers from this key, which is `uint32[2]`. JAX's key for a seed `s` is `[0, s]`.
+    #[track_caller]
+    pub fn random(self, draw: Draw, shape: &[usize]) -> Result<Self> {
+        self.with(
+            ArrayOp::Random {
+                draw,
+                shape: shape.into(),
+            },
+            &[],
+        )
     }
 
     /// eˣ over its sum along an axis.

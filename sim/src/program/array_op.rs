@@ -35,6 +35,20 @@ pub enum ArrayOp {
     },
     /// 1 − erf(x).
     Erfc,
+    /// The inverse of erf. It works in `float32`.
+    ErfInv,
+    /// The number of zeros before an integer's highest set bit.
+    LeadingZeros,
+    /// Rounds floats to a narrower format that has no subnormals, and keeps their type.
+    ReducePrecision {
+        exponent_bits: u32,
+        mantissa_bits: u32,
+    },
+    /// Word 0 or 1 of the Threefry-2x32 block for the two words of a key and the two of a count. All four are
+    /// `uint32`, and broadcast.
+    Threefry { word: usize },
+    /// Draws from a key, which is `uint32[2]`.
+    Random { draw: Draw, shape: Vec<usize> },
     /// Rounds `float32` to the nearest `bfloat16`, which no tile can hold, so it stays `float32`.
     RoundToBfloat16,
     /// Rounds an array, times 2 to the power of an `int32` scalar, to fp8.
@@ -118,6 +132,10 @@ impl ArrayOp {
             Self::Select => "select",
             Self::Cast { .. } => "cast",
             Self::Erfc => "erfc",
+            Self::ErfInv => "erf_inv",
+            Self::LeadingZeros => "leading_zeros",
+            Self::ReducePrecision { .. } => "reduce_precision",
+            Self::Threefry { .. } | Self::Random { .. } => "random",
             Self::RoundToBfloat16 => "round_to_bfloat16",
             Self::ToFp8 { .. } => "to_fp8",
             Self::FromFp8 { .. } => "from_fp8",
@@ -139,6 +157,20 @@ impl ArrayOp {
             Self::Placed => "placed",
         }
     }
+}
+
+/// What a random key gives. Each is as in `jax.random` with its default settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub enum Draw {
+    /// New keys, with their two words along a further last axis.
+    Keys,
+    /// `uint32`.
+    Bits,
+    /// `float32` from 0 up to 1.
+    Uniform,
+    /// `float32` with mean 0 and variance 1.
+    Normal,
 }
 
 /// How a matrix product is made. The default keeps the operands as they are, and sums in `float32`, as Poplar does.

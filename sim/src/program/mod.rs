@@ -20,7 +20,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use crate::vertex::json::equation::check_tile_constant;
-pub use array_op::{ArrayOp, Product};
+pub use array_op::{ArrayOp, Draw, Product};
 pub(crate) use builder::Mark;
 pub use builder::{BuildError, BuildErrorKind, Pass, ProgramBuilder, Scan};
 pub use cause::Cause;

@@ -3,21 +3,17 @@
 use super::{computed_as, is_float};
 use crate::compiler::build::Builder;
 use crate::compiler::ir::Value;
+use crate::compiler::shapes::unsigned_like;
 use crate::error::ensure;
 use crate::fp8::Overflow;
-use crate::host::{element_size, is_fp8};
+use crate::host::is_fp8;
 use crate::vertex::builtin::map::ElementOp;
 use crate::vertex::{BinaryOp, UnaryOp};
 use crate::{DataType, Result};
 
 /// Reads an array's bits as the unsigned type of their width.
-fn unsigned(b: &mut Builder, x: Value) -> Result<Value> {
-    let dtype = match element_size(b.dtype(x)) {
-        1 => DataType::Uint8,
-        2 => DataType::Uint16,
-        _ => DataType::Uint32,
-    };
-    b.bitcast(x, dtype)
+pub fn unsigned(b: &mut Builder, x: Value) -> Result<Value> {
+    b.bitcast(x, unsigned_like(b.dtype(x)))
 }
 
 fn widened(b: &mut Builder, x: Value) -> Result<Value> {

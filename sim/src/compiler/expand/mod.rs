@@ -1,8 +1,10 @@
 //! Each [`ArrayOp`] as the few operations of the IR. The rules for its operands are checked here, and nowhere else.
 
+mod bits;
 mod elementwise;
 mod layers;
 mod products;
+mod random;
 mod reductions;
 mod tables;
 mod views;
@@ -27,6 +29,24 @@ pub fn expand(b: &mut Builder, op: &ArrayOp, operands: &[Value], device: Device)
         (ArrayOp::Select, &[mask, yes, no]) => elementwise::select(b, mask, yes, no),
         (&ArrayOp::Cast { dtype }, &[x]) => elementwise::cast(b, x, dtype),
         (ArrayOp::Erfc, &[x]) => elementwise::erfc(b, x),
+        (ArrayOp::ErfInv, &[x]) => random::erf_inv(b, x),
+        (ArrayOp::LeadingZeros, &[x]) => bits::leading_zeros(b, x),
+        (
+            &ArrayOp::ReducePrecision {
+                exponent_bits,
+                mantissa_bits,
+            },
+            &[x],
+        ) => bits::reduce_precision(
+            b,
+            x,
+            bits::Precision {
+                exponent_bits,
+                mantissa_bits,
+            },
+        ),
+        (&ArrayOp::Threefry { word }, [_, _, _, _]) => random::threefry(b, operands, word),
+        (ArrayOp::Random { draw, shape }, &[key]) => random::draw(b, key, *draw, shape),
         (ArrayOp::RoundToBfloat16, &[x]) => b.apply(ElementOp::RoundToBfloat16, &[x]),
         (&ArrayOp::ToFp8 { format, overflow }, &[x, log2_scale]) => elementwise::scaled(
             b,

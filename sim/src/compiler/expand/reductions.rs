@@ -1,13 +1,13 @@
 //! Reductions, running results, and the indices of extremes.
 
-use super::elementwise::{arange, binary, cast, select};
+use super::elementwise::{arange, binary, cast, select, unary, unsigned};
 use super::{computed_as, is_float, with_axes};
 use crate::compiler::build::Builder;
 use crate::compiler::ir::{Op, Value};
 use crate::compiler::shapes::{around, inverse, leading, permuted, with_length};
 use crate::error::ensure;
 use crate::vertex::builtin::arrays::fold::Reducer;
-use crate::vertex::{BinaryOp, ReduceOp};
+use crate::vertex::{BinaryOp, ReduceOp, UnaryOp};
 use crate::{DataType, Result};
 
 /// The type in which the vertices reduce this one.
@@ -19,7 +19,11 @@ pub fn reduced_as(dtype: DataType) -> DataType {
     }
 }
 
-fn reducer_for(op: ReduceOp, dtype: DataType) -> Result<Reducer> {
+pub fn reducer_for(op: ReduceOp, dtype: DataType) -> Result<Reducer> {
+    ensure!(
+        op != ReduceOp::Xor,
+        "only a whole reduction can be an {op:?}"
+    );
     let is_logical = matches!(op, ReduceOp::And | ReduceOp::Or);
     ensure!(
         !is_logical || dtype == DataType::Bool,
@@ -31,7 +35,41 @@ fn reducer_for(op: ReduceOp, dtype: DataType) -> Result<Reducer> {
 /// Reduces some axes to length 1.
 pub fn reduce_keeping(b: &mut Builder, op: ReduceOp, x: Value, axes: &[usize]) -> Result<Value> {
     let ty = with_axes(b, x, axes)?;
+    let is_bitwise = matches!(op, ReduceOp::And | ReduceOp::Or) && ty.dtype != DataType::Bool
+        || op == ReduceOp::Xor;
+    if is_bitwise {
+        return reduce_bits(b, op, x, axes);
+    }
     let reducer = reducer_for(op, ty.dtype)?;
+    reduce_with(b, reducer, x, axes)
+}
+
+fn reduce_bits(b: &mut Builder, op: ReduceOp, x: Value, axes: &[usize]) -> Result<Value> {
+    let dtype = b.dtype(x);
+    ensure!(
+        !is_float(dtype),
+        "{op:?} takes bool or integers, not {dtype}"
+    );
+    if op == ReduceOp::And {
+        let flipped = unary(b, UnaryOp::BitwiseNot, x)?;
+        let lacking = reduce_bits(b, ReduceOp::Or, flipped, axes)?;
+        return unary(b, UnaryOp::BitwiseNot, lacking);
+    }
+    let reducer = if op == ReduceOp::Or {
+        Reducer::Bits
+    } else {
+        Reducer::Parity
+    };
+    if dtype == DataType::Bool {
+        return reduce_with(b, reducer, x, axes);
+    }
+    let bits = unsigned(b, x)?;
+    let totals = reduce_with(b, reducer, bits, axes)?;
+    b.bitcast(totals, dtype)
+}
+
+fn reduce_with(b: &mut Builder, reducer: Reducer, x: Value, axes: &[usize]) -> Result<Value> {
+    let ty = b.ty(x).clone();
     let shape = axes.iter().fold(ty.shape.clone(), |shape, &axis| {
         with_length(&shape, axis, 1)
     });

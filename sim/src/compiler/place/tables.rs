@@ -11,7 +11,7 @@ use super::sequences::combining;
 use super::steps::as_field;
 use super::{EXCHANGE_CYCLES, Placer, cycles_to_move};
 use crate::compiler::ir::{Fused, View};
-use crate::compiler::shapes::{elements, with_length};
+use crate::compiler::shapes::{elements, unsigned_like, with_length};
 use crate::host::element_size;
 use crate::program::{Annotation, Cause, Digit, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
@@ -316,8 +316,7 @@ impl Placer {
             return Ok(found);
         }
         let dtype = found.ty.dtype;
-        let unsigned = [DataType::Uint8, DataType::Uint16, DataType::Uint32]
-            [found.element_bytes().ilog2() as usize];
+        let unsigned = unsigned_like(dtype);
         let bits = self.view(View::Bitcast(unsigned), &[found])?;
         let merging = Fused::new(bits.shape(), Expression::identity(unsigned));
         let merged = self.map(

@@ -1,5 +1,6 @@
 //! Arrays that place themselves, held to ndarray. The data is small whole numbers, so that every sum is exact.
 
+mod bits;
 mod elementwise;
 mod folds;
 mod fusion;

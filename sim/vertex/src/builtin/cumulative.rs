@@ -20,7 +20,7 @@ pub fn equation(op: ReduceOp, x: TensorType) -> Checked<Equation> {
         ReduceOp::Min => (1, "cummin"),
         ReduceOp::Max => (2, "cummax"),
         ReduceOp::Product => (3, "cumprod"),
-        ReduceOp::And | ReduceOp::Or => {
+        ReduceOp::And | ReduceOp::Or | ReduceOp::Xor => {
             return Err(VertexError::new(format!("there is no running {op:?}")));
         }
     };

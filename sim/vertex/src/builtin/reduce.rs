@@ -14,6 +14,7 @@ fn about() -> String {
         "Folds trailing axes with {}",
         ReduceOp::ALL
             .iter()
+            .filter(|&&op| op != ReduceOp::Xor)
             .map(|op| op.name())
             .collect::<Vec<_>>()
             .join(", ")
@@ -32,10 +33,12 @@ pub enum ReduceOp {
     Min,
     /// The largest, for floats, `i32` and `u32`. It starts from −infinity for `f32`, and from −65504 for `f16`.
     Max,
-    /// Whether all are true.
+    /// Whether all are true. For arrays of integers, the bits that all have.
     And,
-    /// Whether any is true.
+    /// Whether any is true. For arrays of integers, the bits that any has.
     Or,
+    /// Whether an odd number are true, or the bits that an odd number have. Only arrays have it.
+    Xor,
 }
 
 impl ReduceOp {
@@ -47,6 +50,7 @@ impl ReduceOp {
         Self::Max,
         Self::And,
         Self::Or,
+        Self::Xor,
     ];
 
     fn name(self) -> &'static str {
@@ -57,6 +61,7 @@ impl ReduceOp {
             "ReduceMax",
             "ReduceAnd",
             "ReduceOr",
+            "ReduceXor",
         ][self as usize]
     }
 
@@ -69,6 +74,7 @@ impl ReduceOp {
             "reduce_max",
             "reduce_and",
             "reduce_or",
+            "reduce_xor",
         ][self as usize]
     }
 }
@@ -119,6 +125,7 @@ fn bind(signature: &mut Signature) -> Checked<Kernel> {
         };
     }
     let kernel = match op {
+        ReduceOp::Xor => Err(VertexError::new("PopLibs has no such reduction")),
         ReduceOp::Sum => {
             kernel!([f32, f16, i32], |run, mode| folded(
                 run,

@@ -31,11 +31,19 @@ pub enum Reducer {
     Max,
     /// The bits that either has, whatever the type.
     Bits,
+    /// The bits that just one of them has.
+    Parity,
 }
 
 impl Reducer {
-    pub(in super::super) const ALL: &[Self] =
-        &[Self::Sum, Self::Product, Self::Min, Self::Max, Self::Bits];
+    pub(in super::super) const ALL: &[Self] = &[
+        Self::Sum,
+        Self::Product,
+        Self::Min,
+        Self::Max,
+        Self::Bits,
+        Self::Parity,
+    ];
 
     /// Bools are folded as the integers 0 and 1.
     pub fn of(op: ReduceOp) -> Self {
@@ -44,6 +52,7 @@ impl Reducer {
             ReduceOp::Product => Self::Product,
             ReduceOp::Min | ReduceOp::And => Self::Min,
             ReduceOp::Max | ReduceOp::Or => Self::Max,
+            ReduceOp::Xor => Self::Parity,
         }
     }
 
@@ -71,7 +80,7 @@ impl Reducer {
             _ => [f64::NEG_INFINITY, f64::INFINITY],
         };
         match self {
-            Self::Sum | Self::Bits => 0.0,
+            Self::Sum | Self::Bits | Self::Parity => 0.0,
             Self::Product => 1.0,
             Self::Min => highest,
             Self::Max => lowest,
@@ -86,6 +95,7 @@ impl Reducer {
             Self::Min => BinaryOp::Min,
             Self::Max => BinaryOp::Max,
             Self::Bits => BinaryOp::BitwiseOr,
+            Self::Parity => BinaryOp::BitwiseXor,
         }
     }
 
@@ -96,6 +106,7 @@ impl Reducer {
             Self::Min => "min",
             Self::Max => "max",
             Self::Bits => "merge",
+            Self::Parity => "xor",
         }
     }
 
@@ -134,7 +145,9 @@ macro_rules! with_reducer {
             Reducer::Product => with!(times, ONE),
             Reducer::Min => with!(smaller_or_nan, HIGHEST),
             Reducer::Max => with!(larger_or_nan, LOWEST),
-            Reducer::Bits => Err(VertexError::new("only `quartile::Reduce` can merge")),
+            Reducer::Bits | Reducer::Parity => {
+                Err(VertexError::new("this vertex cannot fold bits"))
+            }
         }
     }};
 }

@@ -12,14 +12,14 @@ use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
 use super::super::unary::UnaryLoop;
 use super::super::{UnaryOp, fp8};
-use super::ElementOp;
 use super::memory::{LANES, round_to_half};
+use super::{ElementOp, Word, threefry};
 use crate::Mode;
 
 /// The lanes of an operation's operands and of its result, all of one length.
 pub(super) struct Lanes<'a> {
     /// Those that it lacks are empty.
-    pub operands: [&'a [u32]; 3],
+    pub operands: [&'a [u32]; 4],
     pub result: &'a mut [u32],
 }
 
@@ -33,7 +33,7 @@ impl Lanes<'_> {
 
     #[inline(always)]
     fn zip<A: Wide, B: Wide>(self, f: impl Fn(A, A) -> B) {
-        let [first, second, _] = self.operands;
+        let [first, second, ..] = self.operands;
         for (result, (&a, &b)) in self.result.iter_mut().zip(first.iter().zip(second)) {
             *result = f(A::from_lane(a), A::from_lane(b)).tidy().to_lane();
         }
@@ -41,11 +41,21 @@ impl Lanes<'_> {
 
     #[inline(always)]
     fn select(self) {
-        let [mask, yes, no] = self.operands;
+        let [mask, yes, no, _] = self.operands;
         for ((result, &mask), (&yes, &no)) in
             self.result.iter_mut().zip(mask).zip(yes.iter().zip(no))
         {
             *result = if mask != 0 { yes } else { no };
+        }
+    }
+
+    #[inline(always)]
+    fn threefry(self, word: Word) {
+        let [key0, key1, count0, count1] = self.operands.map(|lanes| &lanes[..self.result.len()]);
+        for (lane, result) in self.result.iter_mut().enumerate() {
+            let [first, second] =
+                threefry::encrypt([key0[lane], key1[lane]], [count0[lane], count1[lane]]);
+            *result = if word == Word::First { first } else { second };
         }
     }
 
@@ -68,7 +78,7 @@ impl Lanes<'_> {
         self,
         mut convert: impl FnMut(Log2Scale, &[u32], &mut [u32]) -> Checked<()>,
     ) -> Checked<()> {
-        let [values, scales, _] = self.operands;
+        let [values, scales, ..] = self.operands;
         // Nearly always there is one scale, which this finds with vectors.
         let first = scales.first().copied().unwrap_or(0);
         let mut differing_bits = 0;
@@ -194,7 +204,7 @@ impl Operation {
         let mut results = vec![0; values.len()];
         let made = self.unrounded(
             Lanes {
-                operands: [&values, &[], &[]],
+                operands: [&values, &[], &[], &[]],
                 result: &mut results,
             },
             Mode::default(),
@@ -210,6 +220,8 @@ impl Operation {
             ElementOp::Unary(op) => op.with_function(self.from, lanes)?,
             ElementOp::Binary(op) => op.with_function(self.from, Nan::PassedOn, lanes)?,
             ElementOp::Select => lanes.select(),
+            ElementOp::LeadingZeros => lanes.map(u32::leading_zeros),
+            ElementOp::Threefry(word) => lanes.threefry(word),
             ElementOp::Cast(to) => lanes.cast(self.from, to)?,
             ElementOp::Bitcast(_) => lanes.result.copy_from_slice(lanes.operands[0]),
             ElementOp::Erfc => lanes.map(libm::erfcf),

@@ -7,7 +7,7 @@ use super::super::arrays::fold::Reducer;
 use super::super::prelude::*;
 use super::super::{BinaryOp, UnaryOp, binary, cast, fp8, reduce_add, unary};
 use super::element_op::is_wide_float;
-use super::{Access, ElementOp, Expression, Map, Term};
+use super::{Access, ElementOp, Expression, Map, Term, threefry};
 use crate::Device;
 use crate::host::element_size;
 
@@ -46,6 +46,10 @@ fn slots_alone(op: ElementOp, from: DataType, to: DataType, share: usize, device
             cast::loop_slots(from, to, share).saturating_sub(cast::loop_slots(from, to, 0))
         }
         ElementOp::Bitcast(_) => 0,
+        // Each is one instruction.
+        ElementOp::LeadingZeros => unary::loop_slots(UnaryOp::Popcount, from, share, false),
+        // With four loads and a store.
+        ElementOp::Threefry(_) => (threefry::SLOTS + 5) * share,
         // The usual polynomial for `erf` gives this first, and subtracts it from 1.
         ElementOp::Erfc => unary::loop_slots(UnaryOp::Erf, from, share, false),
         // A comparison with infinity, and an `and` with its mask.
@@ -73,6 +77,16 @@ impl Slots {
 }
 
 impl Expression {
+    /// Whether a term is a word of a Threefry block that an earlier term has worked out.
+    fn is_other_word(&self, number: usize) -> bool {
+        let block = |term: &Term| match term {
+            Term::Apply(ElementOp::Threefry(_), operands) => Some(operands.clone()),
+            _ => None,
+        };
+        let own = block(&self.terms()[number]);
+        own.is_some() && self.terms()[..number].iter().any(|term| block(term) == own)
+    }
+
     fn slots(&self, share: usize, device: Device) -> Vec<Slots> {
         let types = self.types();
         let vectors = |term: usize| share.div_ceil(width(types[term]));
@@ -80,6 +94,7 @@ impl Expression {
             Term::Input(..) | Term::Constant(..) | Term::Apply(ElementOp::Bitcast(_), _) => {
                 Slots::default()
             }
+            Term::Apply(..) if self.is_other_word(number) => Slots::default(),
             Term::Apply(op, operands) => {
                 let moves = vectors(number)
                     + operands

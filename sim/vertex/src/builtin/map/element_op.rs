@@ -9,6 +9,7 @@ use super::super::binary::{BinaryLoop, Nan};
 use super::super::prelude::*;
 use super::super::unary::UnaryLoop;
 use super::super::{BinaryOp, UnaryOp};
+use super::Word;
 use crate::host::{element_size, is_fp8, on_device};
 
 /// An operation that gives one element from one element of each operand.
@@ -33,6 +34,10 @@ pub enum ElementOp {
     ToFp8(DataType, Overflow),
     /// Gives an fp8 value, times 2 to the power of an `int32`, as this float type.
     FromFp8(DataType),
+    /// The number of zeros before the highest set bit of a `uint32`.
+    LeadingZeros,
+    /// A word of the Threefry block for the two words of a key and the two of a count, all `uint32`.
+    Threefry(Word),
 }
 
 /// A loop that is never made, to learn whether an operation has a function for a type.
@@ -70,7 +75,7 @@ pub(super) fn parse_data_type(name: &str) -> Checked<DataType> {
 impl ElementOp {
     /// Fails if it does not take operands of these types.
     pub fn result_type(self, operands: &[DataType]) -> Checked<DataType> {
-        use DataType::{Bool, Float32, Int32};
+        use DataType::{Bool, Float32, Int32, Uint32};
         let result = match (self, operands) {
             (Self::Unary(UnaryOp::IsFinite), &[x]) if is_wide_float(x) => Some(Bool),
             (Self::Unary(op), &[x]) => op.with_function(x, NoLoop).ok().map(|()| x),
@@ -85,6 +90,8 @@ impl ElementOp {
             (Self::RoundToBfloat16, &[Float32]) => Some(Float32),
             (Self::ToFp8(to, _), &[x, Int32]) if is_wide_float(x) && is_fp8(to) => Some(to),
             (Self::FromFp8(to), &[x, Int32]) if is_fp8(x) && is_wide_float(to) => Some(to),
+            (Self::LeadingZeros, [Uint32])
+            | (Self::Threefry(_), [Uint32, Uint32, Uint32, Uint32]) => Some(Uint32),
             _ => None,
         };
         result.ok_or_else(|| {
@@ -126,6 +133,9 @@ impl ElementOp {
             Self::ToFp8(_, Overflow::Saturate) => "saturate_to_fp8",
             Self::ToFp8(..) => "to_fp8",
             Self::FromFp8(_) => "from_fp8",
+            Self::LeadingZeros => "leading_zeros",
+            Self::Threefry(Word::First) => "threefry_first",
+            Self::Threefry(Word::Second) => "threefry_second",
         }
     }
 }
@@ -172,6 +182,9 @@ impl FromStr for ElementOp {
                     Self::Erfc,
                     Self::FiniteAbs,
                     Self::RoundToBfloat16,
+                    Self::LeadingZeros,
+                    Self::Threefry(Word::First),
+                    Self::Threefry(Word::Second),
                 ],
                 text,
             )

@@ -10,10 +10,12 @@ mod equation;
 mod expression;
 mod memory;
 mod run;
+mod threefry;
 mod walk;
 
 pub use self::element_op::ElementOp;
 pub use self::expression::{Expression, Term};
+pub use self::threefry::Word;
 use super::arrays::fold::Reducer;
 use super::prelude::*;
 
@@ -217,7 +219,7 @@ impl Map {
         use DataType::{Float32, Int32, Uint8, Uint16, Uint32};
         let total = Reduction::total_type(self.body.result_type()?);
         let exists = match reducer {
-            Reducer::Bits => matches!(total, Uint8 | Uint16 | Uint32),
+            Reducer::Bits | Reducer::Parity => matches!(total, Uint8 | Uint16 | Uint32),
             _ => matches!(total, Float32 | Int32 | Uint32),
         };
         require!(exists, "`{}` does not exist for {total}", reducer.name());

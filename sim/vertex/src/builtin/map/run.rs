@@ -94,7 +94,7 @@ impl Stage {
         let width = registers.width;
         for (number, terms, operation) in &self.operations {
             let (earlier, own) = registers.lanes.as_mut::<u32>().split_at_mut(number * width);
-            let mut operands = [&[][..]; 3];
+            let mut operands = [&[][..]; 4];
             for (operand, term) in operands.iter_mut().zip(terms) {
                 *operand = &earlier[term * width..][..count];
             }
@@ -323,6 +323,9 @@ impl Runner {
         if reducer == Reducer::Bits {
             return self.reduce_with::<u32>(values, points, totals, 0, |a, b| a | b);
         }
+        if reducer == Reducer::Parity {
+            return self.reduce_with::<u32>(values, points, totals, 0, |a, b| a ^ b);
+        }
         for_type!(dtype, T in [f32, i32, u32] => {
             with_reducer!(reducer, T, |f, start| self.reduce_with::<T>(values, points, totals, start, f))
         })
@@ -407,7 +410,7 @@ impl Runner {
 }
 
 fn identity(reducer: Reducer, dtype: DataType) -> Checked<u32> {
-    if reducer == Reducer::Bits {
+    if matches!(reducer, Reducer::Bits | Reducer::Parity) {
         return Ok(0);
     }
     for_type!(dtype, T in [f32, i32, u32] => with_reducer!(reducer, T, |_f, start| Ok(start.to_lane())))
