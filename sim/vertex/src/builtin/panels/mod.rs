@@ -5,16 +5,17 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-mod host;
+pub(super) mod host;
 
 use quartile_core::fp8::Decoder;
 use quartile_core::wire::TensorSlice;
 
-use self::host::Product;
+use self::host::{LeftBlock, Results, Weights};
 use super::matmul::{with_groups, worker_rows, worklists};
 use super::prelude::*;
-use crate::Device;
+use super::work_space::WorkSpace;
 use crate::{Cost, Origin, Rows};
+use crate::{Device, Mode};
 
 /// Either of Graphcore's fp8 formats, in a vertex's name.
 pub(super) const FP8_NAME: &str = "quarter";
@@ -96,7 +97,7 @@ impl Form {
     }
 
     /// The first generation has only eight units, and so takes a panel of sixteen columns as two.
-    fn parts_of_panel(self, device: Device) -> usize {
+    pub(super) fn parts_of_panel(self, device: Device) -> usize {
         if device == Device::Gc2 {
             self.columns / 8
         } else {
@@ -191,7 +192,7 @@ impl Form {
     }
 }
 
-const METADATA: [&str; 2] = ["inMetadata", "weightsMetadata"];
+pub(super) const METADATA: [&str; 2] = ["inMetadata", "weightsMetadata"];
 
 /// Where each row of a 2-D field starts. There must be `count` of them, each of `length` elements.
 fn starts(
@@ -297,6 +298,69 @@ pub(super) fn bind(
         }))
 }
 
+/// A form, and where each row of its three fields starts.
+struct Product {
+    form: Form,
+    rows: usize,
+    inputs: Vec<usize>,
+    panels: Vec<usize>,
+    outputs: Vec<usize>,
+}
+
+impl Product {
+    #[inline(always)]
+    fn run<A: Stored<Wide = f32>, B: Stored<Wide = f32>>(
+        &self,
+        x: &[A],
+        panels: &[A],
+        out: &mut [B],
+        mode: Mode,
+    ) {
+        let Form { depth, columns, .. } = self.form;
+        let mut weights = Weights::new(self.form, self.inputs.len(), self.outputs.len());
+        let mut buffer = A::EMPTY;
+        for (depth_group, starts) in self.panels.chunks_exact(self.outputs.len()).enumerate() {
+            for (column_group, &start) in starts.iter().rev().enumerate() {
+                let panel = A::load(&panels[start..][..columns * depth], &mut buffer, mode);
+                weights.set_panel(depth_group, column_group, panel);
+            }
+        }
+        weights.multiply(
+            #[inline(always)]
+            |LeftBlock {
+                 rows,
+                 height,
+                 values,
+             }| {
+                for (&start, values) in self
+                    .inputs
+                    .iter()
+                    .zip(values.chunks_exact_mut(height * depth))
+                {
+                    let part = &x[start..][rows.start * depth..rows.end * depth];
+                    A::widen(part, &mut values[..part.len()], mode);
+                }
+            },
+            Results {
+                rows: self.rows,
+                starts: &self.outputs,
+                values: out,
+            },
+            mode,
+        );
+    }
+}
+
+/// The values of fp8 codes, in the format and at the scale that a byte of metadata gives.
+#[inline(always)]
+pub(super) fn decoded(codes: &[u8], metadata: u8) -> Checked<WorkSpace> {
+    let mut values = WorkSpace::new(codes.len());
+    Decoder::from_metadata(metadata)
+        .decode_slice(codes, values.as_mut::<f32>())
+        .map_err(VertexError::new)?;
+    Ok(values)
+}
+
 /// Each code is exact in `f32` at any scale, and so is the product of two.
 fn fp8_kernel(signature: &mut Signature, product: Product) -> Checked<Kernel> {
     let codes = [
@@ -312,16 +376,9 @@ fn fp8_kernel(signature: &mut Signature, product: Product) -> Checked<Kernel> {
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            let decoded = |side: usize| {
-                let codes = fields.read(codes[side])?;
-                let mut values = super::work_space::WorkSpace::new(codes.len());
-                let decoder = Decoder::from_metadata(fields.read(metadata[side])?[0]);
-                decoder
-                    .decode_slice(codes, values.as_mut::<f32>())
-                    .map_err(VertexError::new)?;
-                Checked::Ok(values)
-            };
-            let (mut x, mut weights) = (decoded(0)?, decoded(1)?);
+            let side =
+                |side: usize| decoded(fields.read(codes[side])?, fields.read(metadata[side])?[0]);
+            let (mut x, mut weights) = (side(0)?, side(1)?);
             product.run::<f32, f16>(
                 x.as_mut(),
                 weights.as_mut(),
