@@ -278,6 +278,9 @@ fn every_family_has_its_recorded_cost() -> Test {
     record("products in groups", &products_in_groups)?;
     record("for arrays", &for_arrays)?;
     record("fused", &fused)?;
+    record("windows", &|operands| {
+        crate::windows::every_method(operands.0)
+    })?;
     for (family, _) in Registry::default().list() {
         assert!(
             [format!("\"{family}<"), format!("\"{family}\"")]

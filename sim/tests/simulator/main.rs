@@ -39,6 +39,7 @@ mod stored_files;
 mod time;
 mod traces;
 mod vertices;
+mod windows;
 
 use quartile_sim::{Graph, HostTensor, IntoHost, Result, Scalar, Session, Tensor};
 

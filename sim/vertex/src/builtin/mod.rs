@@ -49,6 +49,8 @@ mod timing;
 mod types;
 #[doc(hidden)]
 pub mod unary;
+#[doc(hidden)]
+pub mod windows;
 mod work_space;
 mod workers;
 
@@ -115,6 +117,7 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
         scaled_add::FAMILIES,
         select::FAMILIES,
         unary::FAMILIES,
+        windows::FAMILIES,
     ];
     files.into_iter().flatten().copied()
 }
