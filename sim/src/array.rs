@@ -16,4 +16,4 @@
 //! operations to any [`ProgramBuilder`](crate::ProgramBuilder).
 
 pub use crate::graph::arrays::{Array, Operand};
-pub use crate::program::{ArrayOp, Draw, Product};
+pub use crate::program::{ArrayOp, Convolution, Draw, Product, Window};

@@ -5,7 +5,7 @@ use ndarray::SliceInfoElem;
 use super::state::refused;
 use super::{Graph, Tensor};
 use crate::fp8::{Format, Overflow};
-use crate::program::{ArrayOp, Draw, Op, Product};
+use crate::program::{ArrayOp, Convolution, Draw, Op, Product, Window};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 use crate::{DataType, HostTensor, Result};
 
@@ -373,6 +373,37 @@ impl<'g> Array<'g> {
     #[track_caller]
     pub fn pow2scale_cast_from_fp8(self, log2_scale: Self, dtype: DataType) -> Result<Self> {
         self.with(ArrayOp::FromFp8 { dtype }, &[log2_scale])
+    }
+
+    /// Convolves this, `[batch, field.., inputs]`, with a kernel `[taps.., inputs, outputs]`.
+    #[track_caller]
+    pub fn convolve(self, kernel: Self, convolution: Convolution) -> Result<Self> {
+        self.with(ArrayOp::Convolve { convolution }, &[kernel])
+    }
+
+    /// Folds each window, of which there is one for each axis.
+    #[track_caller]
+    pub fn pool(self, op: ReduceOp, windows: &[Window]) -> Result<Self> {
+        self.with(
+            ArrayOp::Pool {
+                op,
+                windows: windows.into(),
+            },
+            &[],
+        )
+    }
+
+    /// The gradient of this, from that of its [pooled](Self::pool) sum, maximum or minimum. Of equal extremes, the
+    /// first in the window gets it all.
+    #[track_caller]
+    pub fn pool_gradient(self, op: ReduceOp, windows: &[Window], gradient: Self) -> Result<Self> {
+        self.with(
+            ArrayOp::PoolGradient {
+                op,
+                windows: windows.into(),
+            },
+            &[gradient],
+        )
     }
 
     /// `self @ other`, as in NumPy, summed in `float32`.

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::named::{by_name, optionally_by_name};
+use super::{Convolution, Window};
 use crate::DataType;
 use crate::fp8::{Format, Overflow};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
@@ -108,6 +109,20 @@ pub enum ArrayOp {
     Matmul { product: Product },
     /// [`linalg::matmul`](crate::linalg::matmul), or with a third operand its form for fp8 weights.
     MatmulOn { tiles: Vec<u16> },
+    /// The operands are the array and the kernel.
+    Convolve { convolution: Convolution },
+    /// Folds each window, of which there is one for each axis. `float16` is summed in `float32`, and rounded once.
+    Pool {
+        #[serde(deserialize_with = "by_name")]
+        op: ReduceOp,
+        windows: Vec<Window>,
+    },
+    /// The operands are the array that was pooled, and the gradient of the result.
+    PoolGradient {
+        #[serde(deserialize_with = "by_name")]
+        op: ReduceOp,
+        windows: Vec<Window>,
+    },
     /// eˣ over its sum along an axis.
     Softmax { axis: usize },
     /// It works in `float32`.
@@ -151,6 +166,9 @@ impl ArrayOp {
             Self::DynamicSlice { .. } => "dynamic_slice",
             Self::DynamicUpdateSlice => "dynamic_update_slice",
             Self::Matmul { .. } | Self::MatmulOn { .. } => "matmul",
+            Self::Convolve { .. } => "convolution",
+            Self::Pool { .. } => "pool",
+            Self::PoolGradient { .. } => "pool_gradient",
             Self::Softmax { .. } => "softmax",
             Self::LayerNorm { .. } => "layer_norm",
             Self::Gelu => "gelu",

@@ -14,11 +14,13 @@ mod outline;
 mod packing;
 mod params;
 mod read;
+mod window;
 mod write;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use self::window::{Convolution, Window};
 pub(crate) use crate::vertex::json::equation::check_tile_constant;
 pub use array_op::{ArrayOp, Draw, Product};
 pub(crate) use builder::Mark;

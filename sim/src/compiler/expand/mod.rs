@@ -1,13 +1,17 @@
 //! Each [`ArrayOp`] as the few operations of the IR. The rules for its operands are checked here, and nowhere else.
 
 mod bits;
+mod contraction;
+mod convolutions;
 mod elementwise;
 mod layers;
+mod pooling;
 mod products;
 mod random;
 mod reductions;
 mod tables;
 mod views;
+mod windows;
 
 use super::build::Builder;
 use super::ir::{Op, Value};
@@ -89,6 +93,13 @@ pub fn expand(b: &mut Builder, op: &ArrayOp, operands: &[Value], device: Device)
         }
         (ArrayOp::MatmulOn { tiles }, [x, weights, scale @ ..]) => {
             products::matmul_on(b, *x, *weights, scale, tiles)
+        }
+        (ArrayOp::Convolve { convolution }, &[x, kernel]) => {
+            convolutions::convolve(b, [x, kernel], convolution, device)
+        }
+        (ArrayOp::Pool { op, windows }, &[x]) => pooling::pool(b, *op, x, windows),
+        (ArrayOp::PoolGradient { op, windows }, &[x, gradient]) => {
+            pooling::gradient(b, *op, [x, gradient], windows)
         }
         (&ArrayOp::Softmax { axis }, &[x]) => layers::softmax(b, x, axis),
         (&ArrayOp::LayerNorm { epsilon }, &[x]) => layers::layer_norm(b, x, epsilon),

@@ -7,6 +7,7 @@ mod fused;
 mod op;
 mod print;
 mod view;
+mod windowed;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
 pub use self::op::{Constant, Op, Product, Repeat, Step};
 pub use self::view::View;
+pub use self::windowed::{Slide, Windowed};
 use crate::program::{Packing, Tiles};
 use crate::{Site, TensorType};
 

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Fused, View};
+use super::{Fused, View, Windowed};
 use crate::error::ensure;
 use crate::program::{self, Annotation, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
@@ -29,6 +29,7 @@ pub enum Op {
         axis: usize,
     },
     Product(Product),
+    Windowed(Arc<Windowed>),
     /// Of a table `[layers, rows, columns]`, the rows that a vector of `int32` names. They must be in range.
     Take,
     /// Such a table with updates in those rows, which replace them or are folded in. Rows out of range are passed over.
@@ -135,6 +136,7 @@ impl Op {
                 x.clone()
             }
             (Self::Product(product), [left, right, ..]) => product.result_type(left, right)?,
+            (Self::Windowed(windowed), [_, ..]) => windowed.result_type(operands)?,
             (Self::Take, [table, indices]) => taken_type(table, indices)?,
             (Self::Scatter(_), &[table, indices, updates]) => {
                 ensure!(

@@ -49,6 +49,10 @@ impl Display for Op {
             Self::Reverse { axes } => write!(f, "reverse {axes:?}"),
             Self::Running { reducer, axis } => write!(f, "running {} {axis}", reducer.name()),
             Self::Product(product) => write!(f, "product {} partials", product.form.partial),
+            Self::Windowed(windowed) => {
+                let taps: Vec<_> = windowed.slides.iter().map(|slide| slide.taps).collect();
+                write!(f, "windows {taps:?} {:?}", windowed.method)
+            }
             Self::Take => f.write_str("take"),
             Self::Scatter(reducer) => write!(
                 f,

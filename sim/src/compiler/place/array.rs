@@ -189,6 +189,20 @@ impl Array {
         }
     }
 
+    /// Whether it shows all of a constant.
+    pub fn is_constant(&self) -> bool {
+        matches!(
+            self.base().storage,
+            Storage::Source {
+                source: Source::Host {
+                    is_constant: true,
+                    ..
+                },
+                ..
+            }
+        )
+    }
+
     pub fn found(&self) -> Option<Found> {
         let blocks = match &self.storage {
             Storage::Stored(blocks) | Storage::HandPlaced(_, Some(blocks)) => blocks,

@@ -18,6 +18,11 @@ const SLACK_BYTES: usize = 512;
 /// A tile is crowded if it has used this share of the room that the average tile has left.
 const CROWDING_SHARE: usize = 4;
 
+/// The share of a tile that a product or a convolution may use for its blocks and partials: Poplar's `availableMemoryProportion`.
+const WORKING_SHARE: f64 = 0.6;
+/// Less working memory is rounded down to a multiple of this, so that few searches are made.
+const WORKING_STEP: usize = 8 * 1024;
+
 /// A cut, and the tile of each of its blocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -96,6 +101,21 @@ impl Chip {
         let fullest = self.fullest(&self.pool);
         self.tile_bytes()
             .checked_sub(fullest + self.even_share(self.promised_bytes))
+    }
+
+    pub fn most_working_bytes(&self) -> usize {
+        (WORKING_SHARE * self.tile_bytes() as f64) as usize
+    }
+
+    /// What a tile can spare for an operation's blocks, once so many more bytes are on the chip. There is none if the
+    /// tiles overflow anyway, as more passes would only hide why.
+    pub fn working_bytes(&self, coming_bytes: usize) -> Option<usize> {
+        let spare = self
+            .spare_bytes()?
+            .checked_sub(self.even_share(coming_bytes))?;
+        // Rows do not pack perfectly, and layouts are not quite even.
+        let usable = (spare - spare / 8) / WORKING_STEP * WORKING_STEP;
+        Some(usable.clamp(WORKING_STEP, self.most_working_bytes()))
     }
 
     /// Whether some of these tiles are filling up, while most have far more room.

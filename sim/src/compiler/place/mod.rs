@@ -13,6 +13,7 @@ mod fresh;
 mod loops;
 mod maps;
 mod moves;
+mod partials;
 mod products;
 mod sequences;
 mod sources;
@@ -21,6 +22,8 @@ mod tables;
 mod uses;
 mod views;
 mod walk;
+mod windows;
+mod words;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -58,6 +61,7 @@ struct Placer {
     recent_operands: VecDeque<moves::Copied>,
     fresh_blocks: FxHashMap<fresh::Request, Vec<usize>>,
     splits: FxHashMap<products::Problem, Option<products::Split>>,
+    window_splits: FxHashMap<windows::Problem, windows::Split>,
 }
 
 impl Placer {
@@ -71,6 +75,7 @@ impl Placer {
             recent_operands: VecDeque::new(),
             fresh_blocks: FxHashMap::default(),
             splits: FxHashMap::default(),
+            window_splits: FxHashMap::default(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::array::{Array, Blocks, Source, Storage};
+use super::array::{Array, Blocks, Storage};
 use super::chip::Layout;
 use super::cut::Cut;
 use super::fresh::Request;
@@ -10,7 +10,7 @@ use super::views::is_filling;
 use super::{EXCHANGE_CYCLES, Placer};
 use crate::compiler::ir::{Fused, Value};
 use crate::compiler::shapes::{elements, with_length};
-use crate::program::{self, Annotation, Cause};
+use crate::program::{self, Annotation, Cause, Digit, Tiles};
 use crate::vertex::builtin::map::Expression;
 use crate::vertex::builtin::reduce_add;
 use crate::{DataType, Result, TensorType};
@@ -142,6 +142,21 @@ impl Placer {
         }
     }
 
+    /// Rows that each hold a copy of one number.
+    pub fn on_each_tile(&mut self, number: &Array, tiles: &Tiles) -> Result<Value> {
+        let cut = Cut::new(&[1], &[Digit::copies(tiles.len())], &[]);
+        Ok(self
+            .rows(
+                number,
+                &Layout {
+                    cut,
+                    tiles: tiles.clone(),
+                },
+                Cause::Broadcast,
+            )?
+            .rows)
+    }
+
     /// Copies an operand of a product into its layout, unless the product before did and there is room to keep that.
     fn handed_out(&mut self, value: Value, layout: &Layout) -> Result<Rc<Blocks>> {
         let is_same = |copy: &&Copied| {
@@ -195,6 +210,9 @@ impl Placer {
 
     /// An array with a number after its elements, up to this length along an axis.
     pub fn padded(&mut self, x: &Array, axis: usize, length: usize, number: f64) -> Result<Array> {
+        if length == x.shape()[axis] {
+            return Ok(x.clone());
+        }
         let margin =
             x.ty.with_shape(&with_length(x.shape(), axis, length - x.shape()[axis]));
         let margin = self.full(&margin, number)?;
@@ -290,15 +308,5 @@ impl Placer {
 }
 
 fn is_loaded(x: &Array, cut: &Cut) -> bool {
-    let is_constant = matches!(
-        x.base().storage,
-        Storage::Source {
-            source: Source::Host {
-                is_constant: true,
-                ..
-            },
-            ..
-        }
-    );
-    is_constant && cut.block_elements() * x.element_bytes() <= MOST_LOADED_BYTES
+    x.is_constant() && cut.block_elements() * x.element_bytes() <= MOST_LOADED_BYTES
 }

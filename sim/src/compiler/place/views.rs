@@ -8,7 +8,7 @@ use super::array::{Array, Blocks, Source, Storage};
 use super::chip::Layout;
 use super::cut::{Cut, lengths};
 use crate::compiler::ir::{Value, View};
-use crate::compiler::shapes::{have_common_axes, inverse, permuted};
+use crate::compiler::shapes::{have_common_axes, inverse, permuted, with_length};
 use crate::program::{Cause, Tiles};
 use crate::{Result, TensorType, limits};
 
@@ -216,6 +216,52 @@ impl Placer {
             x = self.b.concatenate(&[x, margin], axis)?;
         }
         Ok(x)
+    }
+
+    /// Puts so many copies of the value's own first elements before it along an axis.
+    pub fn with_lead(&mut self, mut x: Value, axis: usize, mut lead: usize) -> Result<Value> {
+        while lead > 0 {
+            let length = lead.min(self.b.ty(x).shape[axis]);
+            let margin = self.b.part(x, axis, 0..length)?;
+            x = self.b.concatenate(&[margin, x], axis)?;
+            lead -= length;
+        }
+        Ok(x)
+    }
+
+    /// Along an axis, so many parts of this length one after another, which start `step` apart in the value.
+    pub fn overlapping(
+        &mut self,
+        x: Value,
+        axis: usize,
+        parts: usize,
+        step: usize,
+        length: usize,
+    ) -> Result<Value> {
+        let shape = self.b.shape(x);
+        let shifts = length.div_ceil(step);
+        let x = self.lengthened(x, axis, (parts + shifts - 1) * step)?;
+        let mut pieces = Vec::new();
+        if parts < shifts {
+            for first in (0..parts).map(|part| part * step) {
+                pieces.push(self.b.part(x, axis, first..first + length)?);
+            }
+            return self.b.concatenate(&pieces, axis);
+        }
+        for first in (0..shifts).map(|shift| shift * step) {
+            let shifted = self.b.part(x, axis, first..first + parts * step)?;
+            let by_part = self.b.reshape(
+                shifted,
+                &[&shape[..axis], &[parts, step], &shape[axis + 1..]].concat(),
+            )?;
+            pieces.push(
+                self.b
+                    .part(by_part, axis + 1, 0..step.min(length - first))?,
+            );
+        }
+        let joined = self.b.concatenate(&pieces, axis + 1)?;
+        self.b
+            .reshape(joined, &with_length(&shape, axis, parts * length))
     }
 
     /// A view with each distinct block of a value, flat, in a row. Its padding is copies of other elements.

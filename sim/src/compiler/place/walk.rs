@@ -286,11 +286,11 @@ impl Walk<'_> {
                     operands,
                     self.uses.is_wanted_transposed(node.results[0]),
                 )?;
-                if self.uses.goes_straight_to_map(node.results[0], later) {
-                    result
-                } else {
-                    placer.summed_up(&result)?
-                }
+                self.for_next_use(result, node, later)?
+            }
+            Op::Windowed(windowed) => {
+                let result = placer.windowed(windowed, operands)?;
+                self.for_next_use(result, node, later)?
             }
             Op::Take => placer.take(operands)?,
             Op::Scatter(reducer) => placer.scatter(*reducer, operands)?,
@@ -309,6 +309,15 @@ impl Walk<'_> {
             Op::Switch => return self.switch(node, &operands[0]),
         };
         Ok(vec![result])
+    }
+
+    /// A result stays in its partials only for a map that can sum them as it reads.
+    fn for_next_use(&mut self, result: Array, node: &Node, later: &[Node]) -> Result<Array> {
+        if self.uses.goes_straight_to_map(node.results[0], later) {
+            Ok(result)
+        } else {
+            self.placer.summed_up(&result)
+        }
     }
 
     fn view(&mut self, node: &Node, view: &View, operands: &[Array]) -> Result<Array> {

@@ -8,6 +8,7 @@ mod placement;
 mod products;
 mod residents;
 mod tables;
+mod windows;
 
 use fastrand::Rng;
 use quartile_sim::array::Array;

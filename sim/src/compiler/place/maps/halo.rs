@@ -9,8 +9,8 @@ use super::super::cut::Cut;
 use super::Sharing;
 use super::vertex::Fields;
 use crate::Result;
-use crate::compiler::ir::{Fused, Value, View};
-use crate::compiler::shapes::with_length;
+use crate::compiler::ir::{Fused, View};
+
 use crate::program::Cause;
 use crate::vertex::builtin::map::dense_strides;
 
@@ -187,7 +187,7 @@ impl Placer {
                 axis,
                 length.div_ceil(block[axis]),
                 block[axis],
-                stencil.reach[axis],
+                block[axis] + stencil.reach[axis],
             )?;
             lengths.push(block[axis] + stencil.reach[axis]);
         }
@@ -195,34 +195,5 @@ impl Placer {
             .layout
             .with_cut(Cut::grid(&self.b.shape(value), &lengths));
         self.moved(value, &layout, Cause::Halo)
-    }
-
-    /// Along an axis, so many parts of this length one after another, each followed by the `reach` elements after it.
-    fn overlapping(
-        &mut self,
-        x: Value,
-        axis: usize,
-        parts: usize,
-        length: usize,
-        reach: usize,
-    ) -> Result<Value> {
-        let shape = self.b.shape(x);
-        let shifts = 1 + reach.div_ceil(length);
-        let x = self.lengthened(x, axis, (parts + shifts - 1) * length)?;
-        let mut pieces = Vec::new();
-        for first in (0..shifts).map(|shift| shift * length) {
-            let shifted = self.b.part(x, axis, first..first + parts * length)?;
-            let by_part = self.b.reshape(
-                shifted,
-                &[&shape[..axis], &[parts, length], &shape[axis + 1..]].concat(),
-            )?;
-            pieces.push(
-                self.b
-                    .part(by_part, axis + 1, 0..length.min(length + reach - first))?,
-            );
-        }
-        let joined = self.b.concatenate(&pieces, axis + 1)?;
-        self.b
-            .reshape(joined, &with_length(&shape, axis, parts * (length + reach)))
     }
 }

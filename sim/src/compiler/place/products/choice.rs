@@ -9,11 +9,6 @@ use crate::compiler::ir::Product;
 use crate::program::Tiles;
 use crate::{Error, Result, TensorType};
 
-/// The share of a tile that a product may use for its blocks and partials: Poplar's `availableMemoryProportion`.
-const WORKING_SHARE: f64 = 0.6;
-/// Less working memory is rounded down to a multiple of this, so that few searches are made.
-const WORKING_STEP: usize = 8 * 1024;
-
 /// A product that a split is wanted for.
 #[derive(Clone, Copy)]
 pub struct Wanted<'p> {
@@ -128,7 +123,7 @@ impl Placer {
             },
             device: self.chip.device,
             tiles: self.chip.tiles(),
-            working_bytes: (WORKING_SHARE * self.chip.tile_bytes() as f64) as usize,
+            working_bytes: self.chip.most_working_bytes(),
             stationary,
             is_wanted_transposed: wanted.is_wanted_transposed,
         }
@@ -144,16 +139,14 @@ impl Placer {
             wanted.product.result,
             &[roomy.batch, roomy.lengths[ROWS], roomy.lengths[COLUMNS]],
         );
-        // If the tiles overflow anyway, more passes would only hide why.
-        let Some(spare) = self.chip.spare_bytes().and_then(|spare| {
-            spare.checked_sub(self.chip.even_share(result.bytes() + wanted.arriving_bytes))
-        }) else {
+        let Some(working_bytes) = self
+            .chip
+            .working_bytes(result.bytes() + wanted.arriving_bytes)
+        else {
             return split;
         };
-        // Rows do not pack perfectly, and layouts are not quite even.
-        let working_bytes = (spare - spare / 8) / WORKING_STEP * WORKING_STEP;
         let tight = Problem {
-            working_bytes: working_bytes.clamp(WORKING_STEP, roomy.working_bytes),
+            working_bytes,
             ..roomy
         };
         match split {

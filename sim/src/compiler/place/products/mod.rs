@@ -14,14 +14,14 @@ use self::panels::Panels;
 use self::split::{COLUMNS, DEPTH, ROWS, opposite};
 pub use self::split::{Problem, Split};
 use super::Placer;
-use super::array::{Array, Blocks, Source, Storage};
+use super::array::{Array, Blocks, Storage};
 use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
-use super::cut::Cut;
+
 use super::sequences::combining;
-use crate::compiler::ir::{Fused, Product, Value, View};
-use crate::compiler::shapes::with_length;
-use crate::program::{self, Annotation, Cause, Digit, Tiles};
+use crate::compiler::ir::{Fused, Product, Value};
+
+use crate::program::{self, Annotation, Cause, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::{DataType, Error, Result, TensorType};
 
@@ -104,26 +104,11 @@ impl Placer {
 
     fn scale_for(&mut self, product: &Product, scale: &Array, tiles: &Tiles) -> Result<Value> {
         if product.form.takes_fp8() {
-            let cut = Cut::new(&[1], &[Digit::copies(tiles.len())], &[]);
-            return Ok(self
-                .rows(
-                    scale,
-                    &Layout {
-                        cut,
-                        tiles: tiles.clone(),
-                    },
-                    Cause::Broadcast,
-                )?
-                .rows);
-        }
-        match scale.base().storage {
-            Storage::Source {
-                source: Source::Host {
-                    is_constant: true, ..
-                },
-                ..
-            } => self.as_it_is(scale),
-            _ => self.on_tiles(scale),
+            self.on_each_tile(scale, tiles)
+        } else if scale.is_constant() {
+            self.as_it_is(scale)
+        } else {
+            self.on_tiles(scale)
         }
     }
 
@@ -140,7 +125,12 @@ impl Placer {
         };
         let mut sides = Vec::new();
         for (side, operand) in operands.into_iter().enumerate() {
-            sides.push(self.in_words(job, side, operand)?);
+            let has_copies = split.parts[opposite(side)] > 1;
+            sides.push(if has_copies {
+                self.in_words(operand)?
+            } else {
+                operand
+            });
         }
         if split.serial == DEPTH && split.passes > 1 {
             let banded = sides
@@ -200,31 +190,6 @@ impl Placer {
                 )
             },
         )
-    }
-
-    /// An operand with its depth in whole words. To pick words apart is far cheaper here, where each element is on one
-    /// tile, than in every block that has it.
-    fn in_words(&mut self, job: &Multiplication, side: usize, x: Array) -> Result<Array> {
-        let Panels { split, .. } = job.panels;
-        if split.parts[opposite(side)] == 1 {
-            return Ok(x);
-        }
-        if x.unsettled().is_some() {
-            self.settle(&x, None)?;
-        }
-        let per_word = (4 / x.element_bytes()).max(1);
-        let depth = x.shape()[DEPTH];
-        if depth.is_multiple_of(per_word) && has_whole_words(&x, per_word) {
-            return Ok(x);
-        }
-        let shape = with_length(x.shape(), DEPTH, depth.next_multiple_of(per_word));
-        let cut = self.fresh_cut(&shape);
-        let layout = self.chip.lay_out(cut, x.element_bytes());
-        let x = self.padded(&x, DEPTH, shape[DEPTH], 0.0)?;
-        Ok(Array::new(
-            x.ty.clone(),
-            Storage::Stored(self.rows(&x, &layout, Cause::Layout)?),
-        ))
     }
 
     /// Gives each instance its block of one side, in the order in which the unit takes it.
@@ -328,26 +293,4 @@ struct HandedOut {
     blocks: Rc<Blocks>,
     length: usize,
     depth: usize,
-}
-
-/// Whether so many neighbours along an array's last axis share a word in memory.
-fn has_whole_words(x: &Array, per_word: usize) -> bool {
-    if per_word == 1 {
-        return true;
-    }
-    if let Some(found) = x.found() {
-        return found.cut.has_runs_of(per_word);
-    }
-    let Storage::View(view, operands) = &x.storage else {
-        return true;
-    };
-    let last = x.shape().len().saturating_sub(1);
-    let keeps_them = match view {
-        View::Transpose(permutation) => permutation[last] == last,
-        View::Slice { start, strides, .. } => {
-            strides[last] == 1 && start[last].is_multiple_of(per_word)
-        }
-        View::Reshape(_) | View::Concatenate { .. } | View::Expand(_) | View::Bitcast(_) => true,
-    };
-    keeps_them && has_whole_words(&operands[0], per_word)
 }

@@ -2,7 +2,7 @@
 
 use super::super::elementwise::{binary, cast, clamp, unary, with_number};
 use super::super::reductions::reduce;
-use super::{Side, Unit, on_unit};
+use super::{Contraction, Operands};
 use crate::DataType::{Float16, Float32, Int32};
 use crate::Result;
 use crate::compiler::build::Builder;
@@ -31,7 +31,12 @@ fn rounded(b: &mut Builder, x: Value, format: Format) -> Result<Rounded> {
         x
     };
     let magnitudes = b.apply(ElementOp::FiniteAbs, &[x])?;
-    let peak = reduce(b, ReduceOp::Max, magnitudes, &[0, 1, 2])?;
+    let peak = reduce(
+        b,
+        ReduceOp::Max,
+        magnitudes,
+        &Vec::from_iter(0..b.ty(x).shape.len()),
+    )?;
     let peak = cast(b, peak, Float32)?;
     // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
     let peak = b.apply(ElementOp::Bitcast(Int32), &[peak])?;
@@ -64,44 +69,38 @@ fn times_power_of_two(b: &mut Builder, x: Value, exponent: Value) -> Result<Valu
     binary(b, BinaryOp::Mul, x, factor)
 }
 
-/// If all is `float16` anyway, the unit undoes the scales itself. Otherwise it gets the codes at a scale at which
-/// no sum can overflow `float16`, and the result is scaled back in `float32`.
-pub(super) fn in_fp8(
-    b: &mut Builder,
-    [x, y]: [Value; 2],
-    format: Format,
-    is_all_half: bool,
-    unit: Unit,
-) -> Result<Value> {
-    const LOG2_LARGEST_SUM: i32 = 15;
-    let operands = [rounded(b, x, format)?, rounded(b, y, format)?];
-    let mut sides = operands.map(|operand| Side {
-        array: operand.codes,
-        log2_scale: None,
-    });
-    if is_all_half {
-        for (side, operand) in sides.iter_mut().zip(operands) {
-            side.log2_scale = Some(unary(b, UnaryOp::Neg, operand.log2_scale)?);
+impl Contraction {
+    /// If all is `float16` anyway, the unit undoes the scales itself. Otherwise it gets the codes at a scale at which
+    /// no sum can overflow `float16`, and the result is scaled back in `float32`.
+    pub(super) fn in_fp8(self, b: &mut Builder, given: Operands, format: Format) -> Result<Value> {
+        const LOG2_LARGEST_SUM: i32 = 15;
+        let [x, y] = given.arrays();
+        let operands = [rounded(b, x, format)?, rounded(b, y, format)?];
+        let mut codes = Operands::new(operands.map(|operand| operand.codes), given.slides);
+        if self.natural == Float16 && self.result == Float16 {
+            for (side, operand) in codes.sides.iter_mut().zip(operands) {
+                side.log2_scale = Some(unary(b, UnaryOp::Neg, operand.log2_scale)?);
+            }
+            return self.of_floats(b, codes, Float16, Float16);
         }
-        return on_unit(b, sides, Float16, Float16, unit);
+        let log2_depth = given.depth(b).next_power_of_two().ilog2() as i32;
+        let log2_codes = (format.largest() as f32).log2().ceil() as i32;
+        let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
+        let unit_scale = b.full(Int32, &[], in_unit.into())?;
+        let mut exponent = b.full(Int32, &[], (-2 * in_unit).into())?;
+        for (side, operand) in codes.sides.iter_mut().zip(operands) {
+            side.log2_scale = Some(unit_scale);
+            exponent = binary(b, BinaryOp::Sub, exponent, operand.log2_scale)?;
+        }
+        let scaled = self.of_floats(b, codes, Float16, Float32)?;
+        if b.dtype(x) != Float32 && b.dtype(y) != Float32 {
+            return times_power_of_two(b, scaled, exponent);
+        }
+        // The whole power may be out of range where the result is not.
+        let exponent = clamp(b, exponent, -2 * LARGEST_EXPONENT, 2 * LARGEST_EXPONENT)?;
+        let half = with_number(b, BinaryOp::ShiftRightArithmetic, exponent, 1)?;
+        let rest = binary(b, BinaryOp::Sub, exponent, half)?;
+        let scaled = times_power_of_two(b, scaled, half)?;
+        times_power_of_two(b, scaled, rest)
     }
-    let log2_depth = b.ty(x).shape[2].next_power_of_two().ilog2() as i32;
-    let log2_codes = (format.largest() as f32).log2().ceil() as i32;
-    let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
-    let unit_scale = b.full(Int32, &[], in_unit.into())?;
-    let mut exponent = b.full(Int32, &[], (-2 * in_unit).into())?;
-    for (side, operand) in sides.iter_mut().zip(operands) {
-        side.log2_scale = Some(unit_scale);
-        exponent = binary(b, BinaryOp::Sub, exponent, operand.log2_scale)?;
-    }
-    let scaled = on_unit(b, sides, Float16, Float32, unit)?;
-    if b.dtype(x) != Float32 && b.dtype(y) != Float32 {
-        return times_power_of_two(b, scaled, exponent);
-    }
-    // The whole power may be out of range where the result is not.
-    let exponent = clamp(b, exponent, -2 * LARGEST_EXPONENT, 2 * LARGEST_EXPONENT)?;
-    let half = with_number(b, BinaryOp::ShiftRightArithmetic, exponent, 1)?;
-    let rest = binary(b, BinaryOp::Sub, exponent, half)?;
-    let scaled = times_power_of_two(b, scaled, half)?;
-    times_power_of_two(b, scaled, rest)
 }
