@@ -35,6 +35,7 @@ pub fn step(
         Op::Input(index) => inputs[*index].clone(),
         Op::Constant(numbers, _) => numbers.clone(),
         Op::Array(op) => array(op, &operands),
+        Op::Windowed(windowed) => windowed.evaluate(&operands),
         Op::Slice(ranges) => {
             let slice = |[start, limit, stride]: [usize; 3]| {
                 Slice::from(start..limit).step_by(stride as isize)
@@ -121,7 +122,7 @@ fn binary(op: BinaryOp, a: i64, b: i64) -> i64 {
     }
 }
 
-fn combined(op: ReduceOp, a: i64, b: i64) -> i64 {
+pub fn combined(op: ReduceOp, a: i64, b: i64) -> i64 {
     match op {
         ReduceOp::Sum => a + b,
         ReduceOp::Min => a.min(b),

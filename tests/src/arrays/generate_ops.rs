@@ -5,14 +5,14 @@ use quartile_sim::array::{ArrayOp, Product};
 use quartile_sim::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 
 use super::Op;
-use super::generate::{Generator, SMALL, TYPES, largest};
+use super::generate::{Generator, Known, SMALL, TYPES, largest};
 
 impl Generator<'_> {
     pub fn operations(&mut self, count: usize) {
         for _ in 0..count {
             let x = self.any();
             let has_axes = self.numbers[x].ndim() > 0;
-            match self.below(20) {
+            match self.below(25) {
                 0..=3 => self.elementwise(x),
                 4 => self.selection(x),
                 5 | 6 if has_axes => self.reduction(x),
@@ -23,6 +23,8 @@ impl Generator<'_> {
                 15 => self.window(x),
                 16 if self.depth < 2 => self.scan(x),
                 17 if self.depth < 2 => self.choice(x),
+                18..=20 => self.convolution(x),
+                21 | 22 => self.pooling(x),
                 _ => self.other(x),
             };
         }
@@ -69,7 +71,7 @@ impl Generator<'_> {
     }
 
     /// Small numbers in a type that can hold this bound.
-    fn with_room(&mut self, x: usize, bound: usize) -> (usize, DataType) {
+    pub fn with_room(&mut self, x: usize, bound: usize) -> (usize, DataType) {
         let x = self.small(x);
         let wide = self.pick(&[Float32, Int32]);
         let x = if bound as i64 > largest(self.known[x].dtype) {
@@ -123,6 +125,12 @@ impl Generator<'_> {
             let turned = self.like(&[right_batch, columns, depth], dtype);
             self.view(Op::Transpose(vec![0, 2, 1]), turned)
         };
+        let (product, Known { dtype, bound }) = self.product_of(dtype, depth);
+        self.array(ArrayOp::Matmul { product }, &[left, right], dtype, bound)
+    }
+
+    /// A way to sum so many products of small numbers exactly, and what is known of the sums.
+    pub fn product_of(&mut self, dtype: DataType, depth: usize) -> (Product, Known) {
         let bound = depth as i64 * SMALL * SMALL;
         let is_float = matches!(dtype, Float16 | Float32);
         let result = if bound <= largest(dtype) {
@@ -139,7 +147,13 @@ impl Generator<'_> {
                 product = product.rounding_to(self.pick(&[Float16, DataType::Float8F143]));
             }
         }
-        self.array(ArrayOp::Matmul { product }, &[left, right], result, bound)
+        (
+            product,
+            Known {
+                dtype: result,
+                bound,
+            },
+        )
     }
 
     fn rearrangement(&mut self, x: usize) -> usize {
@@ -172,11 +186,7 @@ impl Generator<'_> {
                 shape[axis] = self.pick(&[0, 1, 2, shape[axis]]).min(shape[axis]);
                 let mut parts = [x, self.like(&shape, dtype)];
                 parts.rotate_left(self.below(2));
-                self.add(
-                    Op::Concatenate(axis),
-                    &parts,
-                    &[super::generate::Known { dtype, bound }],
-                )
+                self.add(Op::Concatenate(axis), &parts, &[Known { dtype, bound }])
             }
             3 if can_grow && shape[axis] > 2 => {
                 let op = ArrayOp::Pad {

@@ -7,7 +7,9 @@ mod evaluate;
 mod generate;
 mod generate_blocks;
 mod generate_ops;
+mod generate_windows;
 mod record;
+mod windows;
 
 use ndarray::ArrayD;
 use quartile_sim::DataType;
@@ -23,6 +25,7 @@ enum Op {
     Input(usize),
     Constant(Numbers, DataType),
     Array(ArrayOp),
+    Windowed(windows::Windowed),
     /// A start, a limit and a stride for each axis.
     Slice(Vec<[usize; 3]>),
     Reshape(Vec<usize>),

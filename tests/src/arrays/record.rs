@@ -83,6 +83,7 @@ impl Recorder {
             Op::Input(index) => self.inputs[*index],
             Op::Constant(numbers, dtype) => builder.constant(tensor(numbers, *dtype)?)?,
             Op::Array(op) => builder.array(op.clone(), operands)?,
+            Op::Windowed(windowed) => builder.array(windowed.array_op(), operands)?,
             Op::Slice(ranges) => {
                 let [start, limit, strides] = [0, 1, 2]
                     .map(|part| ranges.iter().map(|range| range[part]).collect::<Vec<_>>());
