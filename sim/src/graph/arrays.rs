@@ -195,6 +195,62 @@ impl<'g> Array<'g> {
         self.with(ArrayOp::Argmin { axis }, &[])
     }
 
+    /// Sorts along an axis. NaN comes last.
+    #[track_caller]
+    pub fn sort(self, axis: usize) -> Result<Self> {
+        self.with(
+            ArrayOp::Sort {
+                axis,
+                keys: 1,
+                result: 0,
+            },
+            &[],
+        )
+    }
+
+    /// This in the order of other arrays of its shape, of which the first counts most. Equals keep their order.
+    #[track_caller]
+    pub fn sort_by(self, keys: &[Self], axis: usize) -> Result<Self> {
+        let operands: Vec<_> = keys.iter().chain([&self]).map(|array| array.0).collect();
+        let op = ArrayOp::Sort {
+            axis,
+            keys: keys.len(),
+            result: keys.len(),
+        };
+        self.0.graph.array_op(op, &operands).map(Self)
+    }
+
+    /// The `int32` indices that would sort an axis.
+    #[track_caller]
+    pub fn argsort(self, axis: usize) -> Result<Self> {
+        let k = self.shape().get(axis).copied().unwrap_or(0);
+        self.0.graph.as_one_call(|| {
+            let after = vec![1; self.shape().len().saturating_sub(axis).saturating_sub(1)];
+            let indices = self
+                .0
+                .graph
+                .arange(DataType::Int32, k)?
+                .reshape(&[&[k], &after[..]].concat())?;
+            indices.broadcast_to(&self.shape())?.sort_by(&[self], axis)
+        })
+    }
+
+    /// The `k` largest along an axis from the largest down, and their `int32` indices.
+    #[track_caller]
+    pub fn top_k(self, k: usize, axis: usize) -> Result<[Self; 2]> {
+        let top = |gives_indices| {
+            self.with(
+                ArrayOp::TopK {
+                    axis,
+                    k,
+                    gives_indices,
+                },
+                &[],
+            )
+        };
+        self.0.graph.as_one_call(|| Ok([top(false)?, top(true)?]))
+    }
+
     /// 1 − erf(x), with the digits of its tail.
     #[track_caller]
     pub fn erfc(self) -> Result<Self> {

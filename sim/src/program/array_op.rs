@@ -86,6 +86,19 @@ pub enum ArrayOp {
     Argmax { axis: usize },
     /// As in NumPy, NaN is smaller than any number.
     Argmin { axis: usize },
+    /// Sorts operands of one shape together, stably, by the first `keys` of them, and gives operand number `result`.
+    /// The sort is done once for all its results. The two zeros are equal, and NaN comes last.
+    Sort {
+        axis: usize,
+        keys: usize,
+        result: usize,
+    },
+    /// The `k` largest along an axis from the largest down, or their `int32` indices. Of equals the first comes first.
+    TopK {
+        axis: usize,
+        k: usize,
+        gives_indices: bool,
+    },
     /// Reverses each of these axes.
     Reverse { axes: Vec<usize> },
     /// Adds a scalar before, between and after the elements along one axis. A negative edge removes elements.
@@ -159,6 +172,8 @@ impl ArrayOp {
             Self::Running { .. } => "running",
             Self::Argmax { .. } => "argmax",
             Self::Argmin { .. } => "argmin",
+            Self::Sort { .. } => "sort",
+            Self::TopK { .. } => "top_k",
             Self::Reverse { .. } => "reverse",
             Self::Pad { .. } => "pad",
             Self::Take => "take",

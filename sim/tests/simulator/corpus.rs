@@ -223,18 +223,20 @@ fn rebuild(graph: &Graph, equation: &Value, x: &[Tensor], tiles: Vec<usize>) -> 
 }
 
 /// TessellateIPU does not emit these, so there is no text of its to compare with.
-const NEVER_TRACED: [&str; 12] = [
+const NEVER_TRACED: [&str; 14] = [
     "poplin::ReduceAdd",
     "quartile::BroadcastOp",
     "quartile::Convolution",
     "quartile::Erfc",
     "quartile::Lookup",
     "quartile::Map",
+    "quartile::Merge",
     "quartile::Pool",
     "quartile::Reduce",
     "quartile::Repeat",
     "quartile::Running",
     "quartile::Select",
+    "quartile::Sort",
     "quartile::Update",
 ];
 

@@ -142,7 +142,7 @@ fn products_in_groups(operands: &Operands) -> Test {
     crate::products::sum_of_partials(operands.of(Float16, &[4, LENGTH])?).map(drop)
 }
 
-/// Each array is small enough to stay on tile 0.
+/// Each array but the sorted one is small enough to stay on tile 0.
 fn for_arrays(operands: &Operands) -> Test {
     use DataType::{Bool, Float16, Float32, Int32, Uint32};
     let run = |name: String,
@@ -222,6 +222,7 @@ fn for_arrays(operands: &Operands) -> Test {
         &[("columns", 4), ("layers", 2)],
     )?;
     let array = |dtype, shape: &[usize]| operands.of(dtype, shape)?.array().reshape(shape);
+    array(Float32, &[96])?.top_k(12, 0)?[0].store("largest")?;
     array(Float32, &[12, 8])?
         .scatter(
             ScatterOp::Add,

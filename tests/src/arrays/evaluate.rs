@@ -139,6 +139,23 @@ fn window(whole: &[usize], starts: &[Numbers], shape: &[usize], axis: usize) -> 
     Slice::from(start..start + shape[axis])
 }
 
+/// In the order of some keys along an axis.
+fn reordered(x: &Numbers, keys: &[Numbers], axis: usize) -> Numbers {
+    let mut sorted = x.clone();
+    let mut key_lanes: Vec<_> = keys
+        .iter()
+        .map(|key| key.lanes(Axis(axis)).into_iter())
+        .collect();
+    for mut lane in sorted.lanes_mut(Axis(axis)) {
+        let keys: Vec<_> = key_lanes.iter_mut().flat_map(Iterator::next).collect();
+        let mut order = Vec::from_iter(0..lane.len());
+        order.sort_by_cached_key(|&place| keys.iter().map(|key| key[place]).collect::<Vec<_>>());
+        let in_order = lane.select(Axis(0), &order);
+        lane.assign(&in_order);
+    }
+    sorted
+}
+
 fn array(op: &ArrayOp, operands: &[Numbers]) -> Numbers {
     let from_end = |index: i64| {
         if index < 0 {
@@ -179,6 +196,21 @@ fn array(op: &ArrayOp, operands: &[Numbers]) -> Numbers {
                 .position(|number| Some(number) == lane.iter().max())
                 .unwrap() as i64
         }),
+        (&ArrayOp::Sort { axis, keys, result }, _) => {
+            reordered(&operands[result], &operands[..keys], axis)
+        }
+        (
+            &ArrayOp::TopK {
+                axis,
+                k,
+                gives_indices,
+            },
+            [x],
+        ) => {
+            let indices = Numbers::from_shape_fn(x.shape(), |at| at[axis] as i64);
+            let sorted = reordered(if gives_indices { &indices } else { x }, &[-x], axis);
+            sorted.slice_axis(Axis(axis), Slice::from(..k)).to_owned()
+        }
         (ArrayOp::Reverse { axes }, [x]) => {
             let mut x = x.clone();
             axes.iter().for_each(|&axis| x.invert_axis(Axis(axis)));

@@ -12,7 +12,7 @@ impl Generator<'_> {
         for _ in 0..count {
             let x = self.any();
             let has_axes = self.numbers[x].ndim() > 0;
-            match self.below(25) {
+            match self.below(27) {
                 0..=3 => self.elementwise(x),
                 4 => self.selection(x),
                 5 | 6 if has_axes => self.reduction(x),
@@ -25,6 +25,7 @@ impl Generator<'_> {
                 17 if self.depth < 2 => self.choice(x),
                 18..=20 => self.convolution(x),
                 21 | 22 => self.pooling(x),
+                23 | 24 if has_axes => self.sorting(x),
                 _ => self.other(x),
             };
         }
@@ -105,6 +106,49 @@ impl Generator<'_> {
             1 if !is_empty => self.array(ArrayOp::Argmax { axis }, &[x], Int32, shape[axis] as i64),
             _ => self.array(ArrayOp::Reduce { op, axes }, &[x], dtype, bound as i64),
         }
+    }
+
+    fn sorting(&mut self, x: usize) -> usize {
+        let shape = self.shape_of(x);
+        let axis = self.below(shape.len());
+        if self.below(2) == 0 {
+            let k = self
+                .pick(&[1, 2, 5, 50, shape[axis] / 2, shape[axis]])
+                .min(shape[axis]);
+            return match self.below(2) {
+                0 => self.view(
+                    Op::Array(ArrayOp::TopK {
+                        axis,
+                        k,
+                        gives_indices: false,
+                    }),
+                    x,
+                ),
+                _ => self.array(
+                    ArrayOp::TopK {
+                        axis,
+                        k,
+                        gives_indices: true,
+                    },
+                    &[x],
+                    Int32,
+                    shape[axis] as i64,
+                ),
+            };
+        }
+        let mut operands = vec![x];
+        for _ in 0..self.below(3) {
+            let (place, dtype) = (self.below(operands.len() + 1), self.pick(&TYPES));
+            operands.insert(place, self.like(&shape, dtype));
+        }
+        let (keys, result) = (1 + self.below(operands.len()), self.below(operands.len()));
+        let Known { dtype, bound } = self.known[operands[result]];
+        self.array(
+            ArrayOp::Sort { axis, keys, result },
+            &operands,
+            dtype,
+            bound,
+        )
     }
 
     fn product(&mut self, x: usize) -> usize {

@@ -9,6 +9,7 @@ mod pooling;
 mod products;
 mod random;
 mod reductions;
+mod sorting;
 mod tables;
 mod views;
 mod windows;
@@ -66,6 +67,17 @@ pub fn expand(b: &mut Builder, op: &ArrayOp, operands: &[Value], device: Device)
         (&ArrayOp::Running { op, axis }, &[x]) => reductions::running(b, op, x, axis),
         (&ArrayOp::Argmax { axis }, &[x]) => reductions::index_of(b, ReduceOp::Max, x, axis),
         (&ArrayOp::Argmin { axis }, &[x]) => reductions::index_of(b, ReduceOp::Min, x, axis),
+        (&ArrayOp::Sort { axis, keys, result }, _) => {
+            sorting::sort(b, operands, axis, keys, result)
+        }
+        (
+            &ArrayOp::TopK {
+                axis,
+                k,
+                gives_indices,
+            },
+            &[x],
+        ) => sorting::top_k(b, x, axis, k, gives_indices),
         (ArrayOp::Reverse { axes }, &[x]) => views::reverse(b, x, axes),
         (
             &ArrayOp::Pad {

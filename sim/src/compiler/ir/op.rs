@@ -4,9 +4,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Fused, View, Windowed};
+use crate::compiler::shapes::with_length;
 use crate::error::ensure;
 use crate::program::{self, Annotation, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
+use crate::vertex::builtin::arrays::sort::Key;
 use crate::vertex::builtin::panels::Form;
 use crate::{DataType, Error, HostTensor, Result, TensorType};
 
@@ -34,6 +36,11 @@ pub enum Op {
     Take,
     /// Such a table with updates in those rows, which replace them or are folded in. Rows out of range are passed over.
     Scatter(Option<Reducer>),
+    /// Of `uint32` records `[words, rows, length]`, the first `kept` of each row in order. No two have equal keys.
+    Sort {
+        keys: Vec<Key>,
+        kept: usize,
+    },
     /// Its operand, on tiles. No pass looks through it.
     Placed,
     /// Its operand, under a name that the user will ask for.
@@ -137,6 +144,9 @@ impl Op {
             }
             (Self::Product(product), [left, right, ..]) => product.result_type(left, right)?,
             (Self::Windowed(windowed), [_, ..]) => windowed.result_type(operands)?,
+            (&Self::Sort { kept, .. }, [records]) if records.shape.len() == 3 => {
+                records.with_shape(&with_length(&records.shape, 2, kept))
+            }
             (Self::Take, [table, indices]) => taken_type(table, indices)?,
             (Self::Scatter(_), &[table, indices, updates]) => {
                 ensure!(

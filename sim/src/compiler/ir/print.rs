@@ -53,6 +53,7 @@ impl Display for Op {
                 let taps: Vec<_> = windowed.slides.iter().map(|slide| slide.taps).collect();
                 write!(f, "windows {taps:?} {:?}", windowed.method)
             }
+            Self::Sort { keys, .. } => write!(f, "sort {keys:?}"),
             Self::Take => f.write_str("take"),
             Self::Scatter(reducer) => write!(
                 f,

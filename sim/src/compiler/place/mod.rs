@@ -16,6 +16,7 @@ mod moves;
 mod partials;
 mod products;
 mod sequences;
+mod sorting;
 mod sources;
 mod steps;
 mod tables;

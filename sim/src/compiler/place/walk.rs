@@ -263,7 +263,12 @@ impl Walk<'_> {
         Ok(outputs)
     }
 
-    fn node(&mut self, node: &Node, operands: Vec<Array>, later: &[Node]) -> Result<Vec<Array>> {
+    fn node(
+        &mut self,
+        node: &Node,
+        mut operands: Vec<Array>,
+        later: &[Node],
+    ) -> Result<Vec<Array>> {
         let placer = &mut self.placer;
         let is_shared = || self.uses.is_shared(node.results[0]);
         let result = match &node.op {
@@ -292,6 +297,7 @@ impl Walk<'_> {
                 let result = placer.windowed(windowed, operands)?;
                 self.for_next_use(result, node, later)?
             }
+            Op::Sort { keys, kept } => placer.sort(operands.remove(0), keys, *kept)?,
             Op::Take => placer.take(operands)?,
             Op::Scatter(reducer) => placer.scatter(*reducer, operands)?,
             Op::Placed => Array::new(

@@ -7,6 +7,7 @@ mod fusion;
 mod placement;
 mod products;
 mod residents;
+mod sorting;
 mod tables;
 mod windows;
 

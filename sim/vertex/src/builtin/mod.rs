@@ -99,6 +99,7 @@ pub(crate) fn families() -> impl Iterator<Item = Family> {
         arrays::lookup::FAMILIES,
         arrays::repeat::FAMILIES,
         arrays::select::FAMILIES,
+        arrays::sort::FAMILIES,
         binary::FAMILIES,
         cast::FAMILIES,
         copy::FAMILIES,

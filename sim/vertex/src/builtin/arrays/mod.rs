@@ -11,6 +11,8 @@ pub mod fold;
 pub mod lookup;
 pub(super) mod repeat;
 pub(super) mod select;
+#[doc(hidden)]
+pub mod sort;
 
 /// As `for_type!`, for a vertex that only moves elements.
 macro_rules! for_any_type {
