@@ -142,7 +142,7 @@ impl Figures<'_> {
         Cycles {
             total,
             seconds: total as f64 / plan.device.clock_hz(),
-            exact: total < u64::MAX && assumptions.is_empty(),
+            exact: total < u64::MAX && assumptions.is_empty() && tally.host_steps.is_empty(),
             assumptions,
             busiest_tile: busiest as u16,
             compute: compute.total(),

@@ -174,7 +174,7 @@ pub struct Cycles {
     pub total: u64,
     /// The total, in seconds at the device's clock.
     pub seconds: f64,
-    /// False if the total rests on any of the `assumptions`, or is only a lower bound.
+    /// False if the total rests on any of the `assumptions`, leaves out steps on the host, or is only a lower bound.
     pub exact: bool,
     /// The numbers of passes, branches and costs that only a run can know, the vertices with no cost, and what was taken for each.
     pub assumptions: Vec<String>,

@@ -36,9 +36,13 @@ impl Report {
         } = self;
         let verdict = if self.fits { "Fits" } else { "Does not fit" };
         let tiles = counted(self.tiles.len(), "tile");
+        let but = match self.host.steps {
+            0 => String::new(),
+            steps => format!(", with {} on the host", counted(steps as usize, "step")),
+        };
         writeln!(
             f,
-            "{verdict} on {device}, using {tiles} (code, stack and exchange tables are not counted)"
+            "{verdict} on {device}, using {tiles}{but} (code, stack and exchange tables are not counted)"
         )?;
 
         if let Some(first) = self.refused.first() {

@@ -42,7 +42,16 @@ fn a_loop_calls_the_host_on_every_pass_and_the_report_counts_it() -> Test {
         (host.steps, host.bytes_to_tiles, host.bytes_from_tiles),
         (1, 8 + 3 * 8, 3 * 8 + 8)
     );
-    assert!(session.report().to_string().contains("1 step on the host"));
+    let summary = session.report().to_string();
+    assert!(
+        summary
+            .lines()
+            .next()
+            .unwrap()
+            .contains("with 1 step on the host"),
+        "{summary}"
+    );
+    assert!(!session.report().cycles.exact);
     Ok(())
 }
 
