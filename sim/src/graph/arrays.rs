@@ -397,6 +397,18 @@ impl<'g> Array<'g> {
             .as_one_call(|| self.with(ArrayOp::Scatter { op }, &[indices, updates.beside(self)?]))
     }
 
+    /// For each of a batch of tables, the rows that its own indices name. Those are `int32[batch, count]`.
+    #[track_caller]
+    pub fn take_in_batches(self, indices: Self) -> Result<Self> {
+        self.with(ArrayOp::TakeInBatches, &[indices])
+    }
+
+    /// A batch of tables, each with its own updates in such rows.
+    #[track_caller]
+    pub fn scatter_in_batches(self, op: ScatterOp, indices: Self, updates: Self) -> Result<Self> {
+        self.with(ArrayOp::ScatterInBatches { op }, &[indices, updates])
+    }
+
     /// The box of `shape` whose corner is at `starts`, a scalar for each axis. One that would stick out is moved back in.
     #[track_caller]
     pub fn dynamic_slice(self, starts: &[Self], shape: &[usize]) -> Result<Self> {

@@ -114,6 +114,14 @@ pub enum ArrayOp {
         #[serde(deserialize_with = "by_name")]
         op: ScatterOp,
     },
+    /// For each `i`, `table[i][indices[i]]`, where the indices are `int32[batch, count]`. One out of range takes the
+    /// nearest row.
+    TakeInBatches,
+    /// For each `i`, `table[i].at[indices[i]]` with `updates[i]`. An index out of range is passed over.
+    ScatterInBatches {
+        #[serde(deserialize_with = "by_name")]
+        op: ScatterOp,
+    },
     /// After the array comes a scalar for each axis.
     DynamicSlice { shape: Vec<usize> },
     /// After the array and the update comes a scalar for each axis.
@@ -176,8 +184,8 @@ impl ArrayOp {
             Self::TopK { .. } => "top_k",
             Self::Reverse { .. } => "reverse",
             Self::Pad { .. } => "pad",
-            Self::Take => "take",
-            Self::Scatter { .. } => "scatter",
+            Self::Take | Self::TakeInBatches => "take",
+            Self::Scatter { .. } | Self::ScatterInBatches { .. } => "scatter",
             Self::DynamicSlice { .. } => "dynamic_slice",
             Self::DynamicUpdateSlice => "dynamic_update_slice",
             Self::Matmul { .. } | Self::MatmulOn { .. } => "matmul",

@@ -156,6 +156,24 @@ fn reordered(x: &Numbers, keys: &[Numbers], axis: usize) -> Numbers {
     sorted
 }
 
+/// An operation on each table of a batch, where a negative index does not count from the end but stands for this one.
+fn in_batches(op: &ArrayOp, operands: &[Numbers], for_negative: i64) -> Numbers {
+    let of_item = |item: usize| {
+        let mut own: Vec<_> = operands
+            .iter()
+            .map(|x| x.index_axis(Axis(0), item).to_owned())
+            .collect();
+        own[1].mapv_inplace(|index| if index < 0 { for_negative } else { index });
+        array(op, &own)
+    };
+    let items: Vec<_> = (0..operands[0].shape()[0]).map(of_item).collect();
+    ndarray::stack(
+        Axis(0),
+        &items.iter().map(|item| item.view()).collect::<Vec<_>>(),
+    )
+    .unwrap()
+}
+
 fn array(op: &ArrayOp, operands: &[Numbers]) -> Numbers {
     let from_end = |index: i64| {
         if index < 0 {
@@ -259,6 +277,10 @@ fn array(op: &ArrayOp, operands: &[Numbers]) -> Numbers {
                 }
             }
             table
+        }
+        (ArrayOp::TakeInBatches, _) => in_batches(&ArrayOp::Take, operands, 0),
+        (&ArrayOp::ScatterInBatches { op }, _) => {
+            in_batches(&ArrayOp::Scatter { op }, operands, i64::MAX)
         }
         (ArrayOp::DynamicSlice { shape }, [x, starts @ ..]) => x
             .slice_each_axis(|axis| window(x.shape(), starts, shape, axis.axis.0))

@@ -301,27 +301,29 @@ impl Generator<'_> {
 
     fn table(&mut self, x: usize) -> usize {
         let mut shape = self.shape_of(x);
-        let count = self.length(shape[1..].iter().product());
-        let indices = self.indices(&[count], shape[0]);
+        let is_batched = shape.get(1).is_some_and(|&rows| rows > 0) && self.below(2) == 0;
+        let axis = usize::from(is_batched);
+        let count = self.length(self.numbers[x].len() / shape[axis]);
+        let indices = self.indices(&[&shape[..axis], &[count]].concat(), shape[axis]);
         if self.below(2) == 0 {
-            return self.array(
-                ArrayOp::Take,
-                &[x, indices],
-                self.known[x].dtype,
-                self.known[x].bound,
-            );
+            let op = if is_batched {
+                ArrayOp::TakeInBatches
+            } else {
+                ArrayOp::Take
+            };
+            return self.array(op, &[x, indices], self.known[x].dtype, self.known[x].bound);
         }
         let bound = (count + 1) * SMALL as usize;
         let (x, dtype) = self.with_room(x, bound);
-        shape[0] = count;
+        shape[axis] = count;
         let updates = self.like(&shape, dtype);
         let op = self.pick(&[ScatterOp::Replace, ScatterOp::Add, ScatterOp::Max]);
-        self.array(
-            ArrayOp::Scatter { op },
-            &[x, indices, updates],
-            dtype,
-            bound as i64,
-        )
+        let op = if is_batched {
+            ArrayOp::ScatterInBatches { op }
+        } else {
+            ArrayOp::Scatter { op }
+        };
+        self.array(op, &[x, indices, updates], dtype, bound as i64)
     }
 
     fn window(&mut self, x: usize) -> usize {

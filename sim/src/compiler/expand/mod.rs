@@ -91,6 +91,10 @@ pub fn expand(b: &mut Builder, op: &ArrayOp, operands: &[Value], device: Device)
         (&ArrayOp::Scatter { op }, &[table, indices, updates]) => {
             tables::scatter(b, op, table, indices, updates)
         }
+        (ArrayOp::TakeInBatches, &[table, indices]) => tables::take_in_batches(b, table, indices),
+        (&ArrayOp::ScatterInBatches { op }, &[table, indices, updates]) => {
+            tables::scatter_in_batches(b, op, table, indices, updates)
+        }
         (ArrayOp::DynamicSlice { shape }, [x, starts @ ..]) => {
             tables::dynamic_slice(b, *x, starts, shape)
         }

@@ -45,7 +45,10 @@ fn wrapped(b: &mut Builder, indices: Value, length: usize) -> Result<Value> {
 
 /// The range that indices are, if they are known, count up in ones, and are all below `length`.
 fn known_range(b: &Builder, indices: Value, length: usize) -> Option<Range<usize>> {
-    let indices = b.small_constant(indices)?.to_vec::<i32>().ok()?;
+    let vector = b
+        .small_constant(indices)
+        .filter(|data| data.shape().len() == 1)?;
+    let indices = vector.to_vec::<i32>().ok()?;
     let first = usize::try_from(*indices.first()?).ok()?;
     let range = first..first + indices.len();
     let are_in_order = indices
@@ -55,10 +58,22 @@ fn known_range(b: &Builder, indices: Value, length: usize) -> Option<Range<usize
     (are_in_order && range.end <= length).then_some(range)
 }
 
-/// `x` at a vector of indices along an axis, which must be in range.
+/// A vector, if the indices are the same for each of a batch.
+fn shared(b: &mut Builder, indices: Value) -> Result<Value> {
+    match (&b.shape(b.unexpanded(indices))[..], &b.shape(indices)[..]) {
+        ([1, _], &[batch, count]) if batch > 0 => {
+            let first = b.part(indices, 0, 0..1)?;
+            b.reshape(first, &[count])
+        }
+        _ => Ok(indices),
+    }
+}
+
+/// `x` at indices along an axis, which must be in range. They are a vector, or one for each index of the axis before.
 fn look_up(b: &mut Builder, x: Value, axis: usize, indices: Value) -> Result<Value> {
     let shape = b.shape(x);
-    let picked = with_length(&shape, axis, b.elements(indices));
+    let indices = shared(b, indices)?;
+    let picked = with_length(&shape, axis, b.shape(indices).pop().unwrap_or(1));
     if picked.contains(&0) {
         return b.zeros(b.dtype(x), &picked);
     }
@@ -70,7 +85,7 @@ fn look_up(b: &mut Builder, x: Value, axis: usize, indices: Value) -> Result<Val
     b.reshape(rows, &picked)
 }
 
-/// `x` with `updates` at a vector of indices along an axis.
+/// `x` with `updates` at indices along an axis, which are as for [`look_up`].
 fn write(
     b: &mut Builder,
     reducer: Option<Reducer>,
@@ -83,6 +98,7 @@ fn write(
     if shape.contains(&0) || b.elements(indices) == 0 {
         return Ok(x);
     }
+    let indices = shared(b, indices)?;
     if let Some(range) = known_range(b, indices, shape[axis]) {
         let old = b.part(x, axis, range.clone())?;
         let new = reducer.map_or(Ok(updates), |reducer| {
@@ -147,13 +163,70 @@ pub fn scatter(
     let updates = b.expand(updates, &picked.shape)?;
     let updates = b.reshape(updates, &with_length(&shape, 0, b.elements(indices)))?;
     let indices = wrapped(b, indices, shape[0])?;
+    fold_in(b, op, table, 0, indices, updates)
+}
+
+fn fold_in(
+    b: &mut Builder,
+    op: ScatterOp,
+    table: Value,
+    axis: usize,
+    indices: Value,
+    updates: Value,
+) -> Result<Value> {
+    let dtype = b.dtype(table);
     let Some(reducer) = Reducer::of_scatter(op) else {
-        return write(b, None, table, 0, indices, updates);
+        return write(b, None, table, axis, indices, updates);
     };
-    let table = cast(b, table, reduced_as(picked.dtype))?;
-    let updates = cast(b, updates, reduced_as(picked.dtype))?;
-    let table = write(b, Some(reducer), table, 0, indices, updates)?;
-    cast(b, table, picked.dtype)
+    let table = cast(b, table, reduced_as(dtype))?;
+    let updates = cast(b, updates, reduced_as(dtype))?;
+    let table = write(b, Some(reducer), table, axis, indices, updates)?;
+    cast(b, table, dtype)
+}
+
+/// Checks a table `[batch, rows, ..]` and its indices `[batch, count]`, and returns the type of the rows that those name.
+fn picked_in_batches(b: &Builder, table: Value, indices: Value) -> Result<TensorType> {
+    let (table, indices) = (with_axes(b, table, &[1])?, b.ty(indices));
+    ensure!(
+        indices.dtype == DataType::Int32
+            && indices.shape.len() == 2
+            && indices.shape[0] == table.shape[0],
+        "the indices of {table} should be int32[batch, count], not {indices}"
+    );
+    ensure!(
+        i32::try_from(table.shape[1]).is_ok(),
+        "{table} has too many rows for 32-bit indices"
+    );
+    let picked = table.with_shape(&with_length(&table.shape, 1, indices.shape[1]));
+    picked.check()?;
+    Ok(picked)
+}
+
+pub fn take_in_batches(b: &mut Builder, table: Value, indices: Value) -> Result<Value> {
+    let picked = picked_in_batches(b, table, indices)?;
+    let length = b.ty(table).shape[1];
+    ensure!(
+        length > 0 || picked.elements() == 0,
+        "cannot take rows from a table that has none"
+    );
+    let indices = clamp(b, indices, 0, length as f64 - 1.0)?;
+    look_up(b, table, 1, indices)
+}
+
+pub fn scatter_in_batches(
+    b: &mut Builder,
+    op: ScatterOp,
+    table: Value,
+    indices: Value,
+    updates: Value,
+) -> Result<Value> {
+    let picked = picked_in_batches(b, table, indices)?;
+    ensure!(
+        *b.ty(updates) == picked,
+        "the updates should be {picked}, not {}",
+        b.ty(updates)
+    );
+    fold_in(b, op, table, 1, indices, updates)
 }
 
 /// Where a window lies along one axis.

@@ -32,7 +32,8 @@ pub enum Op {
     },
     Product(Product),
     Windowed(Arc<Windowed>),
-    /// Of a table `[layers, rows, columns]`, the rows that a vector of `int32` names. They must be in range.
+    /// Of a table `[layers, rows, columns]`, the rows that `int32` indices name: one vector for all layers, or
+    /// one for each. They must be in range.
     Take,
     /// Such a table with updates in those rows, which replace them or are folded in. Rows out of range are passed over.
     Scatter(Option<Reducer>),
@@ -181,7 +182,9 @@ impl Product {
 
 fn taken_type(table: &TensorType, indices: &TensorType) -> Result<TensorType> {
     match (table.shape(), indices.shape(), indices.dtype) {
-        (&[layers, _, columns], &[count], DataType::Int32) => {
+        (&[layers, _, columns], &[ref lists @ .., count], DataType::Int32)
+            if lists.is_empty() || lists == [layers] =>
+        {
             Ok(table.with_shape(&[layers, count, columns]))
         }
         _ => Err(Error::invalid(format!(

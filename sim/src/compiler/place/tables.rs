@@ -43,6 +43,11 @@ enum Access {
     Reduce,
 }
 
+/// The number of indices for each layer of a table.
+fn count_of(indices: &Array) -> usize {
+    indices.shape()[indices.shape().len() - 1]
+}
+
 /// A sharing that has been chosen.
 struct TableWork {
     table: Layout,
@@ -53,13 +58,14 @@ struct TableWork {
 
 impl TableCut {
     /// The layout that a table has, if each of its blocks has a run of rows.
-    fn as_it_lies(table: &Array) -> Option<Self> {
+    fn as_it_lies(table: &Array, is_batched: bool) -> Option<Self> {
         let found = table.found()?;
         let Aligned { cut, runs } = found.cut.aligned(table.shape())?;
         let row_axis = runs[1].start;
         let mut of_rows = cut.inner.iter().filter(|digit| digit.is_along(row_axis));
         let has_a_run = runs[1].len() == 1 && of_rows.all(|digit| digit.stride == 1);
-        has_a_run.then(|| Self {
+        let has_layers_apart = !is_batched || cut.inner.is_sorted_by_key(|digit| digit.axis);
+        (has_a_run && has_layers_apart).then(|| Self {
             cut,
             row_axis,
             tiles: Some(found.blocks.layout.tiles.clone()),
@@ -67,27 +73,31 @@ impl TableCut {
     }
 
     /// A block as the vertex sees it.
-    fn share(&self, dtype: DataType, indices: usize) -> Share {
-        let inner = lengths(&self.cut.inner);
-        let (layers, block) = match self
+    fn share(&self, dtype: DataType, is_batched: bool) -> Share {
+        let (layers, rest) = self
             .cut
             .inner
-            .iter()
-            .position(|digit| digit.is_along(self.row_axis))
-        {
-            Some(place) => (
-                elements(&inner[..place]),
-                [inner[place], elements(&inner[place + 1..])],
-            ),
-            None => (1, [1, elements(&inner)]),
-        };
+            .split_at(place_of_rows(&self.cut, self.row_axis));
+        let rows = self.cut.reach(self.row_axis);
         Share {
             dtype: as_field(dtype),
-            layers,
-            block,
-            indices,
+            layers: elements(&lengths(layers)),
+            block: [rows, elements(&lengths(rest)) / rows],
+            indices: 0,
+            is_batched,
         }
     }
+}
+
+/// Where the digit of the rows is among a block's, or would be if it had more than one.
+fn place_of_rows(cut: &Cut, row_axis: usize) -> usize {
+    let own = cut.inner.iter().position(|digit| digit.is_along(row_axis));
+    own.unwrap_or_else(|| {
+        cut.inner
+            .iter()
+            .take_while(|digit| digit.axis < row_axis)
+            .count()
+    })
 }
 
 impl TableWork {
@@ -111,9 +121,12 @@ impl TableWork {
         };
         let outer: Vec<_> = table.cut.outer.iter().map(of_indices).collect();
         let mut inner = table.cut.inner.clone();
-        let place = inner.iter().position(|digit| digit.is_along(*row_axis));
+
         inner.retain(|digit| !digit.is_along(*row_axis));
-        inner.insert(place.unwrap_or(0), Digit::new(*row_axis, 1, share.indices));
+        inner.insert(
+            place_of_rows(&table.cut, *row_axis),
+            Digit::new(*row_axis, 1, share.indices),
+        );
         Cut::new(
             &with_length(&table.cut.shape, *row_axis, count),
             &outer,
@@ -122,8 +135,14 @@ impl TableWork {
     }
 
     fn layout_of_indices(&self, count: usize) -> Layout {
+        let first_axis = if self.share.is_batched {
+            0
+        } else {
+            self.row_axis
+        };
+        let axes = Vec::from_iter(first_axis..=self.row_axis);
         self.table
-            .with_cut(self.cut_of_rows(count).with_axes(&[self.row_axis]))
+            .with_cut(self.cut_of_rows(count).with_axes(&axes))
     }
 
     /// The indices of one round.
@@ -133,10 +152,12 @@ impl TableWork {
             layers,
             block: [_, columns],
             indices,
+            ..
         } = self.share;
         Band {
             length: self.copies() * indices,
-            working_bytes: indices * (size_of::<i32>() + layers * columns * element_size(dtype)),
+            working_bytes: self.share.all_indices() * size_of::<i32>()
+                + indices * layers * columns * element_size(dtype),
         }
     }
 
@@ -155,12 +176,12 @@ impl TableWork {
 
 impl Placer {
     /// Rows and the rest in 1, 2, 4... parts, on as many tiles as there are or on few, in 1, 2, 4... copies.
-    fn sharings(&mut self, table: &Array, most_copies: usize) -> Vec<TableCut> {
+    fn sharings(&mut self, table: &Array, most_copies: usize, is_batched: bool) -> Vec<TableCut> {
         let &[layers, rows, columns] = table.shape() else {
             return Vec::new();
         };
         let doubling = |most: usize| (0..=most.max(1).ilog2()).map(|power| 1 << power);
-        let mut sharings = Vec::from_iter(TableCut::as_it_lies(table));
+        let mut sharings = Vec::from_iter(TableCut::as_it_lies(table, is_batched));
         for copies in doubling(most_copies.min(self.chip.tiles())) {
             let tiles = self.chip.tiles() / copies;
             for most_blocks in doubling(tiles).chain([tiles]) {
@@ -191,7 +212,8 @@ impl Placer {
     }
 
     /// The quickest way to share a table out whose blocks do not crowd their tiles.
-    fn table_job(&mut self, table: &Array, indices: usize, work: Access) -> Result<TableWork> {
+    fn table_job(&mut self, table: &Array, indices: &Array, work: Access) -> Result<TableWork> {
+        let (is_batched, indices) = (indices.shape().len() > 1, count_of(indices));
         let sharings = self.sharings(
             table,
             if work == Access::Replace {
@@ -199,6 +221,7 @@ impl Placer {
             } else {
                 indices / LEAST_INDICES
             },
+            is_batched,
         );
         let spare = self.chip.spare_bytes().unwrap_or(usize::MAX);
         let working_bytes = (self.chip.tile_bytes() / WORKING_SHARE)
@@ -206,8 +229,9 @@ impl Placer {
             .max(self.chip.tile_bytes() / 64);
         let size = table.element_bytes();
         let share_of = |sharing: &TableCut| {
-            let share = sharing.share(table.ty.dtype, 0);
-            let at_once = working_bytes / (size_of::<i32>() + share.layers * share.block[1] * size);
+            let share = sharing.share(table.ty.dtype, is_batched);
+            let index_bytes = size_of::<i32>() * if is_batched { share.layers } else { 1 };
+            let at_once = working_bytes / (index_bytes + share.layers * share.block[1] * size);
             let own = indices.div_ceil(sharing.cut.copies());
             Share {
                 indices: own.div_ceil(own.div_ceil(at_once.max(1))),
@@ -236,7 +260,9 @@ impl Placer {
             let rounds = indices.div_ceil(sharing.cut.copies() * share.indices);
             let cycles = merging
                 + rounds
-                    * (ROUND_CYCLES + share.indices + self.chip.blocks_each(&sharing.cut) * each);
+                    * (ROUND_CYCLES
+                        + share.all_indices()
+                        + self.chip.blocks_each(&sharing.cut) * each);
             let is_home = table.unsettled().is_some() && !sharing.cut.has_copies();
             match sharing.tiles {
                 Some(_) => (0, cycles),
@@ -268,7 +294,7 @@ impl Placer {
 
     pub fn take(&mut self, mut operands: Vec<Array>) -> Result<Array> {
         let (indices, table) = (operands.remove(1), operands.remove(0));
-        let job = self.table_job(&table, indices.ty.elements(), Access::Take)?;
+        let job = self.table_job(&table, &indices, Access::Take)?;
         let blocks = self.rows(&table, &job.table, Cause::Layout)?;
         let firsts = self.numbers_on(
             &job.table.tiles,
@@ -278,13 +304,13 @@ impl Placer {
 
         self.in_bands(
             vec![Banded {
+                axis: indices.shape().len() - 1,
                 array: indices,
-                axis: 0,
             }],
             job.band(),
             Outcome::Joined { axis: 1 },
             &mut |placer, bands, _| {
-                let count = bands[0].ty.elements();
+                let count = count_of(&bands[0]);
                 let job = job.with_indices(count);
                 let indices = placer
                     .rows(&bands[0], &job.layout_of_indices(count), Cause::Broadcast)?
@@ -332,7 +358,7 @@ impl Placer {
             (operands.remove(2), operands.remove(1), operands.remove(0));
         let job = self.table_job(
             &table,
-            indices.ty.elements(),
+            &indices,
             if reducer.is_some() {
                 Access::Reduce
             } else {
@@ -387,8 +413,8 @@ impl Placer {
         )?;
         let banded = vec![
             Banded {
+                axis: indices.shape().len() - 1,
                 array: indices,
-                axis: 0,
             },
             Banded {
                 array: updates,
@@ -401,12 +427,17 @@ impl Placer {
             Outcome::Carried(Some(placed)),
             &mut |placer, bands, table| {
                 let table = table.ok_or_else(|| Error::Bug("a scatter has no table".into()))?;
-                let count = bands[0].ty.elements();
+                let count = count_of(&bands[0]);
                 let job = job.with_indices(count);
                 let old = placer.rows(&table, &layout, Cause::Layout)?.rows;
                 drop(table);
                 let no_row = -1.0;
-                let indices = placer.padded(&bands[0], 0, job.band().length, no_row)?;
+                let indices = placer.padded(
+                    &bands[0],
+                    bands[0].shape().len() - 1,
+                    job.band().length,
+                    no_row,
+                )?;
                 let indices = placer
                     .rows(
                         &indices,

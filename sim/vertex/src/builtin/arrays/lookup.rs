@@ -30,9 +30,20 @@ pub struct Share {
     pub layers: usize,
     pub block: [usize; 2],
     pub indices: usize,
+    /// Whether each layer has so many indices of its own.
+    pub is_batched: bool,
 }
 
 impl Share {
+    /// How many indices the tile is given.
+    pub fn all_indices(self) -> usize {
+        if self.is_batched {
+            self.layers * self.indices
+        } else {
+            self.indices
+        }
+    }
+
     fn table(self) -> TensorType {
         TensorType::new(self.dtype, &[self.layers * self.block[0] * self.block[1]])
     }
@@ -47,8 +58,16 @@ impl Share {
         } else {
             equation
         };
+        let equation = if self.is_batched {
+            equation.int("batched", 1)
+        } else {
+            equation
+        };
         Ok(equation
-            .input("indices", TensorType::new(DataType::Int32, &[self.indices]))
+            .input(
+                "indices",
+                TensorType::new(DataType::Int32, &[self.all_indices()]),
+            )
             .input("first", TensorType::new(DataType::Int32, &[1]))
             .int("columns", attribute(self.block[1])?))
     }
@@ -84,9 +103,13 @@ impl Share {
     }
 
     /// Those of `popops::MultiUpdateOp`. Indices may be equal, so every worker takes them all, and part of each row.
+    /// Layers that have their own indices can be shared out instead.
     pub fn update_cycles(self) -> usize {
-        let each = 8 + 3 * per_worker(self.block[1]);
-        LAUNCH + SLOT * (32 + self.layers * self.indices * each)
+        let mut each_index = self.layers * (8 + 3 * per_worker(self.block[1]));
+        if self.is_batched {
+            each_index = each_index.min(per_worker(self.layers) * (8 + 3 * self.block[1]));
+        }
+        LAUNCH + SLOT * (32 + self.indices * each_index)
     }
 }
 
@@ -117,12 +140,21 @@ impl Indexing {
             "attribute `layers` is {layers}, which does not divide the {rows} rows of `table`"
         );
         let indices = signature.input("indices", None)?;
+        let is_batched =
+            signature.int_names().any(|name| name == "batched") && signature.count("batched")? > 0;
+        let lists = if is_batched { layers } else { 1 };
+        require!(
+            indices.len().is_multiple_of(lists),
+            "{lists} layers cannot share {} indices",
+            indices.len()
+        );
         Ok(Self {
             share: Share {
                 dtype,
                 layers,
                 block: [rows / layers, columns],
-                indices: indices.len(),
+                indices: indices.len() / lists,
+                is_batched,
             },
             indices,
             first: signature.input("first", 1)?,
@@ -137,8 +169,19 @@ impl Indexing {
             let row = index.wrapping_sub(first).cast_unsigned() as usize;
             (row < rows).then(|| (layer * rows + row) * columns)
         };
-        (0..self.share.layers)
-            .flat_map(move |layer| indices.iter().map(move |&index| start(layer, index)))
+        let Share {
+            layers,
+            indices: count,
+            is_batched,
+            ..
+        } = self.share;
+        let of_layer =
+            move |layer: usize| &indices[if is_batched { layer * count } else { 0 }..][..count];
+        (0..layers).flat_map(move |layer| {
+            of_layer(layer)
+                .iter()
+                .map(move |&index| start(layer, index))
+        })
     }
 }
 
