@@ -25,6 +25,7 @@ from .lowering.dataflow import with_donations
 from .planned import Planned
 from .primitives import needs_simulator_p
 from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
+from .tracing import plain
 
 Partials = Literal["float", "half"]
 HostPolicy = Literal["warn", "error", "allow"]
@@ -127,7 +128,7 @@ class Function:
         planned = self._plan(args, kwargs)
         if planned.lowered.outputs_on_chip:
             choices = replace(planned.choices, returns_updates=True)
-            planned = Planned(self.name, self._trace(args, kwargs), self._arguments.tiles(args, kwargs), choices)
+            planned = Planned(self.name, plain(self._trace(args, kwargs)), self._arguments.tiles(args, kwargs), choices)
         planned.runner.save(folder, planned.inputs(self._arguments.leaves(args, kwargs)))
 
     def _random_state(self) -> RandomState:
@@ -157,8 +158,9 @@ class Function:
         traced = self._trace(args, kwargs)
         planned = self._plans.get(traced.jaxpr)
         if planned is None:
-            choices = replace(self._choices, residents=self._residents(traced.jaxpr, args))
-            planned = Planned(self.name, traced, self._arguments.tiles(args, kwargs), choices)
+            function = plain(traced)
+            choices = replace(self._choices, residents=self._residents(function.jaxpr, args))
+            planned = Planned(self.name, function, self._arguments.tiles(args, kwargs), choices)
             self._announce(planned.lowered)
             planned.runner.warn_of_refusals()
             return self._plans.setdefault(traced.jaxpr, planned)
@@ -167,7 +169,7 @@ class Function:
             if updates != planned.choices.residents:
                 choices = replace(planned.choices, residents=updates)
                 planned = self._plans[traced.jaxpr] = Planned(
-                    self.name, traced, self._arguments.tiles(args, kwargs), choices
+                    self.name, plain(traced), self._arguments.tiles(args, kwargs), choices
                 )
         return planned
 

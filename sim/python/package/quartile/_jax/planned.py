@@ -15,6 +15,7 @@ from .lowering import Choices, lower
 from .lowering.carriers import from_carrier, to_carrier
 from .primitives import Tiles
 from .target import stock_jit
+from .tracing import Plain
 
 # Several times as quick as `jax.device_put`.
 _as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
@@ -28,13 +29,13 @@ def _typed_as(array: Any, aval: Any) -> Any:
 
 
 class Planned:
-    def __init__(self, name: str, traced: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
+    def __init__(self, name: str, plain: Plain, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
         self.choices = choices
-        self.lowered = lower(traced.jaxpr, input_tiles, choices)
+        self.lowered = lower(plain.jaxpr, plain.debug_info, input_tiles, choices)
         self.runner = Runner(name, self.lowered.program, choices.device, self.lowered.callbacks, self.lowered.is_steady)
-        self._input_avals = traced.jaxpr.in_avals
-        self._output_avals = traced.jaxpr.out_avals
-        self._output_tree = traced.out_tree
+        self._boundary = plain.boundary
+        self._input_avals = plain.boundary.input_avals
+        self._output_avals = plain.boundary.output_avals
         self._turn = threading.Lock()
         # The array that each resident input has on the tiles, and those that the last call took and gave.
         self._held: dict[int, Any] = {}
@@ -45,7 +46,7 @@ class Planned:
         return self.lowered.input_names[index], to_carrier(leaf, self._input_avals[index])
 
     def inputs(self, leaves: Sequence[Any]) -> list[tuple[str, Array]]:
-        return [self._input(index, leaf) for index, leaf in enumerate(leaves)]
+        return [self._input(index, leaf) for index, leaf in enumerate(self._boundary.inputs(leaves))]
 
     def _is_same(self, index: int, leaf: Any, kept: Any) -> bool:
         """Only JAX's arrays cannot change, so any other is compared."""
@@ -57,6 +58,7 @@ class Planned:
 
     def updates_seen(self, leaves: Sequence[Any], donated: Sequence[int]) -> dict[int, int | None]:
         """Which output updates each resident input, going by what the caller has passed back."""
+        leaves = self._boundary.inputs(leaves)
         updates = dict(self.choices.residents)
         outputs = {id(array): index for index, array in enumerate(self._given)}
         for input, output in updates.items():
@@ -97,7 +99,7 @@ class Planned:
     def run(self, leaves: Sequence[Any], random_state: RandomState) -> tuple[Any, Report]:
         if self.choices.residents:
             with self._turn:
-                arrays, report = self._run_with_residents(leaves, random_state)
+                arrays, report = self._run_with_residents(self._boundary.inputs(leaves), random_state)
         else:
             arrays, report = self._run(self.inputs(leaves), random_state)
-        return self._output_tree.unflatten(arrays), report
+        return self._boundary.results(leaves, arrays), report

@@ -1,7 +1,6 @@
 """JAX's primitives as array operations, which choose their own tiles."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,13 @@ from jax import lax
 from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn
 
-from ... import _native
-from ..._tensors import DTYPES
 from ...errors import InvalidError
-from .carriers import carrier_type, is_held, is_widened
+from . import pooling, products
+from .carriers import is_held, is_widened
 from .emitter import Emitter
 from .indexing import scatter_rows_p, take_rows_p
-from .jaxprs import result_aval
+from .operands import Id, Rule, dtype_of, shape_of
 from .values import Place, Value
-
-Id = _native.Value
-Rule = Callable[..., Id]
 
 _UNARY = {
     "abs": "Abs",
@@ -72,16 +67,10 @@ _REDUCTIONS = {
     "reduce_or": "Or",
     "reduce_prod": "Product",
     "reduce_sum": "Sum",
+    "reduce_xor": "Xor",
 }
+_OWN_KINDS = {"clz": "leading_zeros", "erf_inv": "erf_inv", "erfc": "erfc"}
 _RUNNING = {"cummax": "Max", "cummin": "Min", "cumprod": "Product", "cumsum": "Sum"}
-
-
-def _dtype(atom: Any) -> str:
-    return carrier_type(atom.aval)[0]
-
-
-def _shape(atom: Any) -> tuple[int, ...]:
-    return tuple(atom.aval.shape)
 
 
 def _unary(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
@@ -93,13 +82,13 @@ def _round(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
     return emitter.array("unary", x, op="RoundEven" if is_even else "Round")
 
 
-def _erfc(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.array("erfc", x)
+def _own_kind(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
+    return emitter.array(_OWN_KINDS[equation.primitive.name], x)
 
 
 def _arithmetic(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
     """An exponent may be an integer, and a product may be wider than its factors."""
-    a, b = (emitter.array("cast", x, dtype=_dtype(equation.outvars[0])) for x in operands)
+    a, b = (emitter.array("cast", x, dtype=dtype_of(equation.outvars[0])) for x in operands)
     return emitter.array("binary", a, b, op=_ARITHMETIC[equation.primitive.name])
 
 
@@ -112,11 +101,11 @@ def _select(emitter: Emitter, equation: JaxprEqn, mask: Id, no: Id, yes: Id) -> 
 
 
 def _cast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.array("cast", x, dtype=_dtype(equation.outvars[0]))
+    return emitter.array("cast", x, dtype=dtype_of(equation.outvars[0]))
 
 
 def _bitcast(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
-    return emitter.builder.bitcast(x, _dtype(equation.outvars[0]))
+    return emitter.builder.bitcast(x, dtype_of(equation.outvars[0]))
 
 
 def _reduce(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
@@ -142,8 +131,8 @@ def _reverse(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
 
 def _iota(emitter: Emitter, equation: JaxprEqn) -> Id:
     result, axis = equation.outvars[0], equation.params["dimension"]
-    numbers = emitter.array("arange", dtype=_dtype(result), length=_shape(result)[axis])
-    return emitter.builder.broadcast(numbers, _shape(result), [axis])
+    numbers = emitter.array("arange", dtype=dtype_of(result), length=shape_of(result)[axis])
+    return emitter.builder.broadcast(numbers, shape_of(result), [axis])
 
 
 def _pad(emitter: Emitter, equation: JaxprEqn, x: Id, value: Id) -> Id:
@@ -153,81 +142,71 @@ def _pad(emitter: Emitter, equation: JaxprEqn, x: Id, value: Id) -> Id:
 
 
 def _take_rows(emitter: Emitter, equation: JaxprEqn, table: Id, indices: Id) -> Id:
-    return emitter.array("take", table, indices)
+    return emitter.array("take_in_batches", table, indices)
 
 
 def _scatter_rows(emitter: Emitter, equation: JaxprEqn, table: Id, indices: Id, updates: Id) -> Id:
-    return emitter.array("scatter", table, indices, updates, op=equation.params["op"])
+    return emitter.array("scatter_in_batches", table, indices, updates, op=equation.params["op"])
 
 
 def _dynamic_slice(emitter: Emitter, equation: JaxprEqn, x: Id, *starts: Id) -> Id:
-    return emitter.array("dynamic_slice", x, *starts, shape=_shape(equation.outvars[0]))
+    return emitter.array("dynamic_slice", x, *starts, shape=shape_of(equation.outvars[0]))
 
 
 def _dynamic_update_slice(emitter: Emitter, equation: JaxprEqn, x: Id, update: Id, *starts: Id) -> Id:
     return emitter.array("dynamic_update_slice", x, update, *starts)
 
 
-def _is_float(dtype: str) -> bool:
-    return dtype.startswith("float")
+def _sort(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> list[Id]:
+    axis, keys = equation.params["dimension"], equation.params["num_keys"]
+    return [emitter.array("sort", *operands, axis=axis, keys=keys, result=result) for result in range(len(operands))]
 
 
-def _grouped(emitter: Emitter, x: Id, shape: Sequence[int], groups: Sequence[Sequence[int]]) -> Id:
-    """A view with one axis for each group of axes."""
-    order = [axis for group in groups for axis in group]
-    if order != sorted(order):
-        x = emitter.builder.transpose(x, order)
-    return emitter.builder.reshape(x, [math.prod(shape[axis] for axis in group) for group in groups])
+def _top_k(emitter: Emitter, equation: JaxprEqn, x: Id) -> list[Id]:
+    axis, k = equation.params["axis"], equation.params["k"]
+    return [emitter.array("top_k", x, axis=axis, k=k, gives_indices=gives_indices) for gives_indices in (False, True)]
 
 
-def _product(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
-    summed, batch = equation.params["dimension_numbers"]
-    result = _dtype(equation.outvars[0])
-    has_floats = any(_is_float(_dtype(atom)) for atom in equation.invars)
-    summed_as = "float32" if has_floats and not _is_float(result) else result
-    matrices = []
-    for side, (x, atom) in enumerate(zip(operands, equation.invars, strict=True)):
-        shape = _shape(atom)
-        free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
-        if not _is_float(_dtype(atom)):
-            x = emitter.array("cast", x, dtype=summed_as)
-        inner = [free, summed[side]] if side == 0 else [summed[side], free]
-        matrices.append(_grouped(emitter, x, shape, [batch[side], *inner]))
-    options = {
-        "result": result,
-        "has_half_partials": emitter.choices.has_half_partials,
-        "rounding": emitter.choices.products,
-    }
-    product = emitter.array("matmul", *matrices, product=options)
-    return emitter.builder.reshape(product, _shape(equation.outvars[0]))
+def _threefry(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> list[Id]:
+    return [emitter.array("threefry", *operands, word=word) for word in range(2)]
 
 
-_RULES: dict[str, Rule] = {
+def _reduce_precision(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:
+    return emitter.array("reduce_precision", x, **equation.params)
+
+
+RULES: dict[str, Rule] = {
     **dict.fromkeys(_UNARY, _unary),
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     **dict.fromkeys(_COMPARISONS, _compare),
     **dict.fromkeys(_REDUCTIONS, _reduce),
     **dict.fromkeys(_RUNNING, _running),
+    **dict.fromkeys(_OWN_KINDS, _own_kind),
+    **pooling.RULES,
+    **products.RULES,
     "argmax": _index_of_extreme,
     "argmin": _index_of_extreme,
     "bitcast_convert_type": _bitcast,
     "convert_element_type": _cast,
-    "dot_general": _product,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
-    "erfc": _erfc,
     "iota": _iota,
     "pad": _pad,
+    "reduce_precision": _reduce_precision,
     "rev": _reverse,
     "round": _round,
     "select_n": _select,
+    "sort": _sort,
+    "threefry2x32": _threefry,
+    "top_k": _top_k,
     scatter_rows_p.name: _scatter_rows,
     take_rows_p.name: _take_rows,
 }
 
 # Those whose results are among their operands, or differ only in sign.
 _EXACT = {"abs", "neg", "max", "min", "reduce_max", "reduce_min", "cummax", "cummin", "select_n", "pad", "rev"}
-_EXACT |= {"dynamic_slice", "dynamic_update_slice", take_rows_p.name}
+_EXACT |= {"dynamic_slice", "dynamic_update_slice", take_rows_p.name, "sort", "top_k"}
+_EXACT |= {"reduce_window_max", "reduce_window_min"}
 
 
 def narrowed(equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
@@ -253,24 +232,18 @@ def barrier(emitter: Emitter, value: Value) -> Value:
 def has_rule(equation: JaxprEqn, operands: Sequence[Value]) -> bool:
     name = equation.primitive.name
     atoms: list[Any] = [*operands, *equation.outvars]
-    if name not in _RULES or not all(is_held(atom.aval) for atom in atoms):
-        return False
-    if name == "bitcast_convert_type":
-        # A widened value no longer has its bits.
-        sizes = {size for atom in atoms for size in (atom.aval.dtype.itemsize, DTYPES[_dtype(atom)].itemsize)}
-        return len(sizes) == 1
-    if name in ("reduce_and", "reduce_or"):
-        return _dtype(atoms[0]) == "bool"
-    return True
+    return name in RULES and all(is_held(atom.aval) for atom in atoms)
 
 
-def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> Value:
+def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
     name = equation.primitive.name
     emitter.operation = name
     try:
-        id = _RULES[name](emitter, equation, *emitter.ids(operands))
-        if is_widened(result_aval(equation)) and name not in _EXACT:
-            id = emitter.array("round_to_bfloat16", id)
+        made = RULES[name](emitter, equation, *emitter.ids(operands))
     except InvalidError as error:
         raise InvalidError(f"`{name}`{emitter.site}: {error}") from None
-    return Value(result_aval(equation), id, Place.SPREAD)
+    results = []
+    for var, id in zip(equation.outvars, made if isinstance(made, list) else [made], strict=True):
+        is_rounded = is_widened(var.aval) and name not in _EXACT
+        results.append(Value(var.aval, emitter.array("round_to_bfloat16", id) if is_rounded else id, Place.SPREAD))
+    return results

@@ -1,5 +1,5 @@
-"""Values of a type that no tile can hold. bfloat16 is widened, and the rest, such as random keys or float64, pass
-between host steps as raw words."""
+"""Values of a type that no tile can hold. bfloat16 is widened, and a random key is its words. The rest, such as
+float64, pass between host steps as raw words."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def is_held(aval: Any) -> bool:
 
 
 def is_key(aval: Any) -> bool:
-    return bool(jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key))
+    return hasattr(aval, "dtype") and bool(jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key))
 
 
 def _word(aval: Any) -> np.dtype[Any]:

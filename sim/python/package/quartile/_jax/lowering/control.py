@@ -26,8 +26,8 @@ def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Val
 
 
 def _call(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
-    params = equation.params
-    return _inline(walk, equation, params["jaxpr"] if "jaxpr" in params else params["call_jaxpr"], operands)
+    body = next(name for name in ("jaxpr", "call_jaxpr", "call", "callee", "fwd_jaxpr") if name in equation.params)
+    return _inline(walk, equation, equation.params[body], operands)
 
 
 def _linear_solve(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
@@ -147,9 +147,10 @@ def _switch(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list
     return _like(results, ids)
 
 
-_CALLS = ("jit", "closed_call", "call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
-_RULES: dict[str, Rule] = {name: _call for name in _CALLS}
-_RULES |= {"custom_linear_solve": _linear_solve, "scan": _scan, "while": _while, "cond": _switch}
+_CALLS: tuple[str, ...] = ("jit", "closed_call", "call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
+_CALLS += ("composite", "custom_vmap_call", "linear_call", "remat_opt", "xla_metadata_call")
+RULES: dict[str, Rule] = {name: _call for name in _CALLS}
+RULES |= {"custom_linear_solve": _linear_solve, "scan": _scan, "while": _while, "cond": _switch}
 
 
 def rule_for(equation: JaxprEqn) -> Rule | None:
@@ -157,4 +158,4 @@ def rule_for(equation: JaxprEqn) -> Rule | None:
     # `vmap` gives a `while` a predicate for each element.
     if name == "while" and opened(equation.params["cond_jaxpr"]).outvars[0].aval.shape != ():
         return None
-    return _RULES.get(name)
+    return RULES.get(name)

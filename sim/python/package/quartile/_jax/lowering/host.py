@@ -44,7 +44,7 @@ class Host:
         self._waiting: list[_Waiting] = []
         self._first: tuple[str, Site] | None = None
         self._library_calls: set[tuple[str, str | None]] = set()
-        # Such as `sort at model.py:12`, each once and in order.
+        # Such as `fft at model.py:12`, each once and in order.
         self.operations: dict[str, None] = {}
 
     def is_in_the_same_call(self) -> bool:

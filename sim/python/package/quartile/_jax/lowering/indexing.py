@@ -1,6 +1,7 @@
 """JAX's gathers and scatters, as those of whole rows of a table.
 
-The axes that are addressed come first and become one, so that each element of a window along them is one row.
+The axes that run along with the indices' batch come first, and become the layers of the table. Those that are
+addressed become its next axis, so that each element of a window along them is one row.
 """
 
 import math
@@ -14,26 +15,19 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 
 take_rows_p = Primitive("take_rows")
-take_rows_p.def_abstract_eval(lambda table, rows: table.update(shape=(*rows.shape, *table.shape[1:]), weak_type=False))
+take_rows_p.def_abstract_eval(lambda table, rows: table.update(shape=(*rows.shape, *table.shape[2:]), weak_type=False))
 
 scatter_rows_p = Primitive("scatter_rows")
 scatter_rows_p.def_abstract_eval(lambda table, rows, updates, op: table.update(weak_type=False))
 
-SCATTERS = {
-    "scatter": "Replace",
-    "scatter-add": "Add",
-    "scatter-sub": "Add",
-    "scatter-mul": "Mul",
-    "scatter-min": "Min",
-    "scatter-max": "Max",
-}
-_COMBINED: dict[str, Callable[[Array, Array], Array]] = {
-    "scatter": lambda old, new: new,
-    "scatter-add": jnp.add,
-    "scatter-sub": jnp.subtract,
-    "scatter-mul": jnp.multiply,
-    "scatter-min": jnp.minimum,
-    "scatter-max": jnp.maximum,
+# The array operation for each, and what it makes of an old value and an update.
+SCATTERS: dict[str, tuple[str, Callable[[Array, Array], Array]]] = {
+    "scatter": ("Replace", lambda old, new: new),
+    "scatter-add": ("Add", jnp.add),
+    "scatter-sub": ("Add", jnp.subtract),
+    "scatter-mul": ("Mul", jnp.multiply),
+    "scatter-min": ("Min", jnp.minimum),
+    "scatter-max": ("Max", jnp.maximum),
 }
 
 
@@ -46,32 +40,64 @@ class _Windows:
     batch: Sequence[int]
     # Where the windows start, along the axes that have indices.
     starts: dict[int, Array]
+    # The axis of the batch that each of these axes of the operand runs along with.
+    layers: dict[int, int]
 
     @staticmethod
     def of(
-        operand: Sequence[int], size: Sequence[int], indices: Array, indexed: Sequence[int], batched: dict[int, int]
+        operand: Sequence[int], size: Sequence[int], indices: Array, indexed: Sequence[int], layers: dict[int, int]
     ) -> "_Windows":
-        """`batched` gives the axis of the batch that an axis of the operand runs along with."""
         if indices.dtype == np.uint32:
             indices = lax.min(indices, np.uint32(2**31 - 1))
         indices = indices.astype(np.int32)
         batch = indices.shape[:-1]
         starts = {axis: lax.index_in_dim(indices, column, len(batch), False) for column, axis in enumerate(indexed)}
-        starts |= {axis: lax.broadcasted_iota(np.int32, batch, along) for axis, along in batched.items()}
-        return _Windows(operand, size, batch, starts)
+        return _Windows(operand, size, batch, starts, layers)
 
     @property
     def addressed(self) -> list[int]:
-        return [axis for axis, length in enumerate(self.operand) if axis in self.starts or self.size[axis] != length]
+        axes = (axis for axis in range(len(self.operand)) if axis not in self.layers)
+        return [axis for axis in axes if axis in self.starts or self.size[axis] != self.operand[axis]]
 
     @property
     def order(self) -> list[int]:
-        return self.addressed + [axis for axis in range(len(self.operand)) if axis not in self.addressed]
+        first = [*self.layers, *self.addressed]
+        return first + [axis for axis in range(len(self.operand)) if axis not in first]
 
     def table(self, operand: Array) -> Array:
-        ordered = lax.transpose(operand, self.order)
-        count = len(self.addressed)
-        return ordered.reshape(math.prod(ordered.shape[:count]), *ordered.shape[count:])
+        return lax.transpose(operand, self.order).reshape(self._table_shape())
+
+    def _table_shape(self) -> list[int]:
+        layers = math.prod(self.operand[axis] for axis in self.layers)
+        return [layers, -1, *(self.operand[axis] for axis in self.order[len(self.layers) + len(self.addressed) :])]
+
+    def _layers_first(self) -> list[int]:
+        """An order of the batch's axes."""
+        along = list(self.layers.values())
+        return along + [axis for axis in range(len(self.batch)) if axis not in along]
+
+    def _by_layer(self, x: Array) -> Array:
+        return lax.transpose(x, [*self._layers_first(), *range(len(self.batch), x.ndim)])
+
+    def take(self, operand: Array) -> Array:
+        """By position in the batch, and then along the operand's axes."""
+        table = self.table(operand)
+        found = take_rows_p.bind(table, self._by_layer(self.rows()).reshape(len(table), -1))
+        lengths = [self.batch[axis] for axis in self._layers_first()] + [self.size[axis] for axis in self.order]
+        return lax.transpose(found.reshape(lengths), np.argsort(self._order_of_windows()))
+
+    def scatter(self, operand: Array, updates: Array, op: str, drops: bool) -> Array:
+        """`updates` are as `take` gives them. With `drops`, a window that would stick out is passed over."""
+        table, rows = self.table(operand), self.rows()
+        if drops:
+            inside = self.along_batch(self.are_inside(), rows.shape[len(self.batch) :])
+            rows = lax.select(inside, rows, lax.full_like(rows, -1))
+        updates = lax.transpose(updates, self._order_of_windows()).reshape(self._table_shape())
+        table = scatter_rows_p.bind(table, self._by_layer(rows).reshape(len(table), -1), updates, op=op)
+        return lax.transpose(table.reshape([self.operand[axis] for axis in self.order]), np.argsort(self.order))
+
+    def _order_of_windows(self) -> list[int]:
+        return self._layers_first() + [len(self.batch) + axis for axis in self.order]
 
     @property
     def is_one_box(self) -> bool:
@@ -115,10 +141,6 @@ class _Windows:
     def along_batch(self, x: Array, rest: Sequence[int]) -> Array:
         return lax.broadcast_in_dim(x, (*self.batch, *rest), range(len(self.batch)))
 
-    def behind_batch(self, order: Any) -> list[int]:
-        """A permutation of a window's axes, for an array that has the batch's before them."""
-        return [*range(len(self.batch)), *(len(self.batch) + int(axis) for axis in order)]
-
 
 def _batch_first(rank: int, window_axes: Sequence[int]) -> list[int]:
     return [axis for axis in range(rank) if axis not in window_axes] + list(window_axes)
@@ -128,11 +150,7 @@ def gather(operand: Array, indices: Array, **params: Any) -> Array:
     numbers, size = params["dimension_numbers"], params["slice_sizes"]
     batched = dict(zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True))
     windows = _Windows.of(operand.shape, size, indices, numbers.start_index_map, batched)
-    if windows.is_one_box:
-        found = windows.box_of(operand)
-    else:
-        found = take_rows_p.bind(windows.table(operand), windows.rows())
-        found = lax.transpose(found, windows.behind_batch(np.argsort(windows.order)))
+    found = windows.box_of(operand) if windows.is_one_box else windows.take(operand)
     if params["mode"] == lax.GatherScatterMode.FILL_OR_DROP:
         filling = lax.full_like(found, params["fill_value"])
         found = lax.select(windows.along_batch(windows.are_inside(), size), found, filling)
@@ -147,18 +165,13 @@ def scatter(name: str, operand: Array, indices: Array, updates: Array, **params:
     lengths = iter(updates.shape[axis] for axis in numbers.update_window_dims)
     size = [1 if axis in (*numbers.inserted_window_dims, *batched) else next(lengths) for axis in range(operand.ndim)]
     windows = _Windows.of(operand.shape, size, indices, numbers.scatter_dims_to_operand_dims, batched)
+    op, combined = SCATTERS[name]
+    drops = params["mode"] != lax.GatherScatterMode.CLIP
     if windows.is_one_box:
         old = windows.box_of(operand)
-        new = _COMBINED[name](old, updates.reshape(size))
-        is_dropped = params["mode"] != lax.GatherScatterMode.CLIP and ~windows.are_inside()
-        return windows.with_box(operand, jnp.where(is_dropped, old, new))
-
-    table, rows = windows.table(operand), windows.rows()
-    if params["mode"] != lax.GatherScatterMode.CLIP:
-        inside = windows.along_batch(windows.are_inside(), rows.shape[len(windows.batch) :])
-        rows = lax.select(inside, rows, lax.full_like(rows, len(table)))
+        new = combined(old, updates.reshape(size))
+        return windows.with_box(operand, jnp.where(drops and ~windows.are_inside(), old, new))
 
     updates = lax.transpose(updates, _batch_first(updates.ndim, numbers.update_window_dims))
-    updates = lax.transpose(updates.reshape((*windows.batch, *size)), windows.behind_batch(windows.order))
-    table = scatter_rows_p.bind(table, rows, -updates if name == "scatter-sub" else updates, op=SCATTERS[name])
-    return lax.transpose(table.reshape([operand.shape[axis] for axis in windows.order]), np.argsort(windows.order))
+    updates = updates.reshape((*windows.batch, *size))
+    return windows.scatter(operand, -updates if name == "scatter-sub" else updates, op, drops)

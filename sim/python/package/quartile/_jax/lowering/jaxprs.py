@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from jax._src.interpreters import partial_eval
 from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
 
 from ..primitives import TILE_PRIMITIVES
@@ -24,6 +25,11 @@ def result_aval(equation: JaxprEqn) -> Any:
 
 def constants_of(jaxpr: Any) -> Sequence[Any]:
     return getattr(jaxpr, "consts", ())
+
+
+def without_high_level(jaxpr: Any) -> Any:
+    """With the primitives that JAX defines by others, as 0.12 does `ldexp`, replaced by those."""
+    return partial_eval.lower_jaxpr2(jaxpr) if opened(jaxpr).is_high else jaxpr
 
 
 def has_tile_operations(jaxpr: Any) -> bool:

@@ -1,5 +1,6 @@
 """A whole traced function, with its inputs and outputs."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ class Lowered:
     # The results that the program does not return, each with the resident input that it has become.
     outputs_on_chip: dict[int, str]
     widened_at: Site | None
-    # Such as `sort at model.py:12`.
+    # Such as `fft at model.py:12`.
     host_operations: list[str]
 
 
@@ -35,19 +36,20 @@ def _input_name(argument: str) -> str:
     return ".".join(re.findall(r"\w+", argument.replace("<flat index 0>", ""))) or "input"
 
 
-def lower(jaxpr: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> Lowered:
+def lower(jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> Lowered:
     """An input that has tiles was passed as a tile array, and is put on them first."""
     walk = Walk(Emitter(choices))
     emitter, builder = walk.emitter, walk.emitter.builder
     body = opened(jaxpr)
     output_names = [emitter.new_name(f"out{index}") for index in range(len(body.outvars))]
-    arguments = body.debug_info.arg_names or [""] * len(body.invars)
+    arguments = list(debug_info.arg_names or ())
+    arguments += [""] * (len(body.invars) - len(arguments))
     input_names = [emitter.new_name(_input_name(argument)) for argument in arguments]
 
-    site = Site.of_definition(jaxpr)
+    site = Site.of_definition(debug_info)
     emitter.move_to(site)
     arguments_as_given, inputs = [], []
-    for index, (name, var, tiles) in enumerate(zip(input_names, body.invars, input_tiles, strict=True)):
+    for index, (name, var, tiles) in enumerate(itertools.zip_longest(input_names, body.invars, input_tiles)):
         if index in choices.residents:
             value = Value(var.aval, builder.resident_array(name, carrier_type(var.aval)), Place.SPREAD)
         else:

@@ -25,9 +25,9 @@ class Site:
     library_call: str | None = None
 
     @staticmethod
-    def of_definition(jaxpr: Any) -> "Site":
+    def of_definition(debug_info: Any) -> "Site":
         """The first line of the function that was traced, if that is the user's."""
-        file, _, line = _definition(jaxpr)[1].rpartition(":")
+        file, _, line = _definition(debug_info)[1].rpartition(":")
         return Site(source=_shown(file, int(line))) if line.isdigit() and is_users(file) else Site()
 
     def __str__(self) -> str:
@@ -42,15 +42,15 @@ class Site:
 
     def inside(self, equation: JaxprEqn, jaxpr: Any) -> "Site":
         """The site of the body of a call."""
-        function, place = _definition(jaxpr)
+        function, place = _definition(opened(jaxpr).debug_info)
         if self.library_call or not place or is_users(place.rpartition(":")[0]):
             return self
         return replace(self, library_call=equation.params.get("name", function).strip("_"))
 
 
-def _definition(jaxpr: Any) -> tuple[str, str]:
+def _definition(debug_info: Any) -> tuple[str, str]:
     """The name of the function that was traced, and its `FILE:LINE`."""
-    function, _, place = (opened(jaxpr).debug_info.func_src_info or "").partition(" at ")
+    function, _, place = (debug_info.func_src_info or "").partition(" at ")
     return function, place
 
 

@@ -6,69 +6,67 @@ from typing import Any
 
 from jax.extend.core import JaxprEqn
 
-from ... import _native
-from .carriers import is_held
+from ..._native import Builder
+from .carriers import is_held, is_key
 from .emitter import Emitter
 from .jaxprs import result_aval
+from .operands import shape_of
 from .values import Place, Value
 
 Ints = Sequence[int]
-Views = _native.Builder
 
 
-def _shape(atom: Any) -> tuple[int, ...]:
-    return tuple(atom.aval.shape)
-
-
-def _cut(views: Views, x: Any, shape: Ints, axis: int, start: int, limit: int) -> Any:
+def _cut(builder: Builder, x: Any, shape: Ints, axis: int, start: int, limit: int) -> Any:
     starts, limits = [0] * len(shape), list(shape)
     starts[axis], limits[axis] = start, limit
-    return views.slice(x, starts, limits, [1] * len(shape))
+    return builder.slice(x, starts, limits, [1] * len(shape))
 
 
-def _slice(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
+def _slice(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
     start, limit = equation.params["start_indices"], equation.params["limit_indices"]
-    return [views.slice(x, start, limit, equation.params["strides"] or [1] * len(start))]
+    return [builder.slice(x, start, limit, equation.params["strides"] or [1] * len(start))]
 
 
-def _reshape(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
+def _reshape(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
     if equation.primitive.name == "reshape" and equation.params["dimensions"] is not None:
-        x = views.transpose(x, equation.params["dimensions"])
-    return [views.reshape(x, _shape(equation.outvars[0]))]
+        x = builder.transpose(x, equation.params["dimensions"])
+    return [builder.reshape(x, shape_of(equation.outvars[0]))]
 
 
-def _transpose(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
-    return [views.transpose(x, equation.params["permutation"])]
+def _transpose(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
+    return [builder.transpose(x, equation.params["permutation"])]
 
 
-def _broadcast(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
-    return [views.broadcast(x, equation.params["shape"], equation.params["broadcast_dimensions"])]
+def _broadcast(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
+    return [builder.broadcast(x, equation.params["shape"], equation.params["broadcast_dimensions"])]
 
 
-def _concatenate(views: Views, equation: JaxprEqn, *parts: Any) -> list[Any]:
-    return [views.concatenate(parts, equation.params["dimension"])]
+def _concatenate(builder: Builder, equation: JaxprEqn, *parts: Any) -> list[Any]:
+    return [builder.concatenate(parts, equation.params["dimension"])]
 
 
-def _stack(views: Views, equation: JaxprEqn, *parts: Any) -> list[Any]:
-    axis, shape = equation.params["axis"], _shape(equation.invars[0])
-    return [views.concatenate([views.reshape(part, (*shape[:axis], 1, *shape[axis:])) for part in parts], axis)]
+def _stack(builder: Builder, equation: JaxprEqn, *parts: Any) -> list[Any]:
+    axis, shape = equation.params["axis"], shape_of(equation.invars[0])
+    return [builder.concatenate([builder.reshape(part, (*shape[:axis], 1, *shape[axis:])) for part in parts], axis)]
 
 
-def _split(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
+def _split(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
     """Also `unstack`, whose parts lose the axis."""
-    axis, shape = equation.params["axis"], _shape(equation.invars[0])
+    axis, shape = equation.params["axis"], shape_of(equation.invars[0])
     edges = itertools.accumulate(map(int, equation.params.get("sizes", [1] * shape[axis])), initial=0)
-    parts = [_cut(views, x, shape, axis, *ends) for ends in itertools.pairwise(edges)]
-    return [views.reshape(part, _shape(var)) for part, var in zip(parts, equation.outvars, strict=True)]
+    parts = [_cut(builder, x, shape, axis, *ends) for ends in itertools.pairwise(edges)]
+    return [builder.reshape(part, shape_of(var)) for part, var in zip(parts, equation.outvars, strict=True)]
 
 
-def _tile(views: Views, equation: JaxprEqn, x: Any) -> list[Any]:
-    shape = _shape(equation.invars[0])
+def _tile(builder: Builder, equation: JaxprEqn, x: Any) -> list[Any]:
+    shape = shape_of(equation.invars[0])
     interleaved = [length for pair in zip(equation.params["reps"], shape, strict=True) for length in pair]
-    return [views.reshape(views.broadcast(x, interleaved, range(1, len(interleaved), 2)), _shape(equation.outvars[0]))]
+    return [
+        builder.reshape(builder.broadcast(x, interleaved, range(1, len(interleaved), 2)), shape_of(equation.outvars[0]))
+    ]
 
 
-_RULES: dict[str, Callable[..., list[Any]]] = {
+RULES: dict[str, Callable[..., list[Any]]] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
     "reshape": _reshape,
@@ -80,29 +78,42 @@ _RULES: dict[str, Callable[..., list[Any]]] = {
     "transpose": _transpose,
     "unstack": _split,
 }
-_IDENTITIES = {
+IDENTITIES = {
     "copy",
     "device_put",
+    "layout_constraint",
     "name",
     "needs_simulator",
+    "random_clone",
+    "relayout",
+    "reshard",
     "sharding_constraint",
+    "stage",
     "stop_gradient",
+    "with_memory_space_constraint",
+    "xla_metadata_value",
 }
+# Between a random key and its words, which are how the tiles hold it.
+RETYPINGS = {"from_edtype", "random_unwrap", "random_wrap", "to_edtype"}
 
 
 def is_identity(equation: JaxprEqn) -> bool:
     if equation.primitive.name == "convert_element_type":
         operand: Any = equation.invars[0].aval
         return bool(operand.dtype == result_aval(equation).dtype)
-    return equation.primitive.name in _IDENTITIES
+    return equation.primitive.name in IDENTITIES
 
 
 def is_view(equation: JaxprEqn) -> bool:
-    return equation.primitive.name in _RULES and is_held(equation.invars[0].aval)
+    if equation.primitive.name in RETYPINGS:
+        return any(is_key(atom.aval) for atom in (*equation.invars, *equation.outvars))
+    return equation.primitive.name in RULES and is_held(equation.invars[0].aval)
 
 
 def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
-    rule = _RULES[equation.primitive.name]
+    if equation.primitive.name in RETYPINGS:
+        return [Value(result_aval(equation), emitter.id(operands[0]), operands[0].place)]
+    rule = RULES[equation.primitive.name]
     avals = [var.aval for var in equation.outvars]
     given = emitter.ids(operands)
     ids = rule(emitter.builder, equation, *given)

@@ -107,7 +107,7 @@ class Walk:
         operands = arrays.narrowed(equation, operands)
         if arrays.has_rule(equation, operands):
             self._await(operands)
-            return [arrays.lower(emitter, equation, operands)]
+            return arrays.lower(emitter, equation, operands)
         return None
 
     def _off_tiles(self, equation: JaxprEqn, operands: Sequence[Value]) -> Sequence[Value]:
