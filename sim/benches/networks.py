@@ -95,15 +95,66 @@ def adam_step(encoder: Encoder, state: Tree, *batch: Array) -> tuple[Tree, Array
     return (jax.tree.map(step, weights, means, squares), means, squares), loss
 
 
+def convolved(kernel: Array, x: Array, stride: int = 1, padding: Any = None) -> Array:
+    """With the channels last. The groups follow from the kernel, and the padding by default keeps the field's size."""
+    edges = padding or [(len(kernel) // 2,) * 2] * 2
+    return jax.lax.conv_general_dilated(
+        x,
+        kernel,
+        (stride, stride),
+        edges,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=x.shape[-1] // kernel.shape[2],
+    )
+
+
+def convolution_weights(taps: int, inputs: int, outputs: int) -> Tree:
+    return {"kernel": half(taps, taps, inputs, outputs), "bias": half(outputs)}
+
+
+def convolution(weights: Tree, x: Array, stride: int = 1, padding: Any = None) -> Array:
+    y: Array = convolved(weights["kernel"], x, stride, padding) + weights["bias"]
+    return y
+
+
 def vision_weights(encoder: Encoder, patch: int, tokens: int) -> Tree:
-    ends = {"patches": encoder.dense(3 * patch**2, encoder.width), "classes": encoder.dense(encoder.width, 1000)}
+    ends = {"patches": convolution_weights(patch, 3, encoder.width), "classes": encoder.dense(encoder.width, 1000)}
     return ends | {"places": half(tokens, encoder.width), "layers": encoder.weights()}
 
 
-def vision(encoder: Encoder, weights: Tree, patches: Array) -> Array:
-    x = dense(weights["patches"], patches)
+def vision(encoder: Encoder, weights: Tree, images: Array) -> Array:
+    x = convolution(weights["patches"], images, len(weights["patches"]["kernel"]), "VALID")
+    x = x.reshape(len(x), -1, encoder.width)
     x = jnp.pad(x, [(0, 0), (len(weights["places"]) - x.shape[1], 0), (0, 0)]) + weights["places"]
     return dense(weights["classes"], encoder(weights["layers"], x)[:, 0])
+
+
+def resnet_weights(depths: tuple[int, ...] = (3, 4, 6, 3)) -> Tree:
+    """Those of ResNet-50 by default, with each batch norm folded into its convolution."""
+    stages, inputs = [], 64
+    for stage, depth in enumerate(depths):
+        width, blocks = 64 << stage, []
+        for _ in range(depth):
+            shapes = {"narrow": (1, inputs, width), "mix": (3, width, width), "widen": (1, width, 4 * width)}
+            shapes |= {} if blocks else {"shortcut": (1, inputs, 4 * width)}
+            blocks.append({name: convolution_weights(*shape) for name, shape in shapes.items()})
+            inputs = 4 * width
+        stages.append(blocks)
+    return {"stem": convolution_weights(7, 3, 64), "stages": stages, "classes": Encoder().dense(inputs, 1000)}
+
+
+def resnet(weights: Tree, images: Array) -> Array:
+    """As in torchvision, the stride of a block is in its 3 × 3 convolution."""
+    x = jax.nn.relu(convolution(weights["stem"], images, 2))
+    x = jax.lax.reduce_window(x, -np.inf, jax.lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)])
+    for stage, blocks in enumerate(weights["stages"]):
+        for block in blocks:
+            stride = 2 if stage > 0 and "shortcut" in block else 1
+            y = jax.nn.relu(convolution(block["narrow"], x))
+            y = jax.nn.relu(convolution(block["mix"], y, stride))
+            shortcut = convolution(block["shortcut"], x, stride) if "shortcut" in block else x
+            x = jax.nn.relu(convolution(block["widen"], y) + shortcut)
+    return dense(weights["classes"], x.mean((1, 2)))
 
 
 @dataclass(frozen=True)
