@@ -152,6 +152,57 @@ class Generator:
         key = self.key(x)
         return small(jax.grad(lambda x: (x[key] ** 2).sum() + x.max(0).size * x.sum())(x.astype("float32")), x.dtype)
 
+    def windows(self, lengths, most_taps):
+        taps = [self.choose.randint(1, min(length + 1, most_taps)) for length in lengths]
+        strides = [self.choose.choice([1, 1, 2, 3, own]) for own in taps]
+        return taps, strides, [(self.choose.randrange(own), own - 1) for own in taps]
+
+    def op_convolve(self, x):
+        x = x.reshape(-1, *x.shape[-4:]) if x.ndim > 5 else x.reshape(*[1] * (3 - x.ndim), *x.shape)
+        x = x.astype(self.choose.choice(["float32", "float16"]))
+        taps, strides, padding = self.windows(x.shape[2:], 4)
+        groups = self.choose.choice([count for count in (1, 2, 3, x.shape[1]) if x.shape[1] % count == 0])
+        outputs = groups * min(
+            self.length(x.size // x.shape[1] * groups), self.length(x.shape[1] * math.prod(taps)), 40
+        )
+        kernel = self.like([outputs, x.shape[1] // groups, *taps], x.dtype)
+        spacing = [self.choose.choice([1, 1, 2]) for _ in taps]
+
+        def convolve(x, kernel):
+            return lax.conv_general_dilated(
+                x, kernel, strides, padding, spacing, feature_group_count=groups, preferred_element_type="float32"
+            )
+
+        if self.choose.random() < 0.5:
+            return small(convolve(x, kernel), x.dtype)
+        result, back = jax.vjp(convolve, wide(x), wide(kernel))
+        return small(self.choose.choice(back(self.like(result.shape, result.dtype))), x.dtype)
+
+    def op_pool(self, x):
+        initial, fold = self.choose.choice([(-np.inf, lax.max), (np.inf, lax.min), (0.0, lax.add)])
+        taps, strides, padding = self.windows(x.shape, 5 if x.ndim < 4 else 2)
+        pooled, back = jax.vjp(
+            lambda x: lax.reduce_window(x, initial, fold, taps, strides, padding), x.astype("float32")
+        )
+        return small(self.choose.choice([pooled, back(self.like(pooled.shape, pooled.dtype))[0]]), x.dtype)
+
+    def op_sort(self, x):
+        axis, other = self.axis(x), self.like(x.shape, self.choose.choice(TYPES))
+        top = lax.top_k(x, self.choose.randint(1, x.shape[-1]))
+        together = lax.sort((x, other), axis, num_keys=self.choose.randint(1, 2))
+        return small(self.choose.choice([jnp.argsort(x, axis), *top, *together]), x.dtype)
+
+    def op_random(self, x):
+        key = jax.random.fold_in(jax.random.key(1), self.like([], "int32"))
+        kept = jnp.where(jax.random.bernoulli(key, 0.7, x.shape), x, 0)
+        return self.choose.choice([kept, jax.random.permutation(jax.random.split(key)[1], x, self.axis(x))])
+
+    def op_bits(self, x):
+        bits, fold = x.astype("int32") * 0x1234567, self.choose.choice([lax.reduce_and, lax.reduce_or, lax.reduce_xor])
+        counts = lax.clz(bits) + lax.population_count(bits)
+        coarse = lax.reduce_precision(x.astype("float32") * 37, 8, 2)
+        return small(self.choose.choice([fold(bits, [self.axis(x)]), counts, coarse]), x.dtype)
+
     def op_scan(self, x):
         first, body = self.any(), self.inner(self.any())
 
@@ -172,7 +223,7 @@ class Generator:
 
 
 def numbers():
-    first, end = os.environ.get("QUARTILE_PROGRAMS", "0..40").split("..")
+    first, end = os.environ.get("QUARTILE_PROGRAMS", "0..60").split("..")
     return range(int(first), int(end))
 
 

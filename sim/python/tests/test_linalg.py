@@ -41,15 +41,13 @@ def test_large_matrices_share_their_tiles():
 
 
 @pytest.mark.parametrize("size", [4, 10])
-def test_eigh_needs_the_host_only_to_sort(size):
+def test_eigh_needs_no_host(size):
     x = matrix(size) + matrix(size).T
-    eigh = quartile.jit(ipu_eigh, static_argnames="sort_eigenvalues", host="allow")
+    eigh = quartile.jit(ipu_eigh, static_argnames="sort_eigenvalues", host="error")
     vectors, values = eigh(x, num_iters=7)
     close(values, np.linalg.eigvalsh(x))
     close(x @ vectors, vectors * values)
-    assert eigh.last_report["host"]["steps"] == 1
     close(np.sort(eigh(x, num_iters=7, sort_eigenvalues=False)[1]), values)
-    assert eigh.last_report["host"]["steps"] == 0
 
 
 def test_every_pair_of_columns_meets_once_in_a_sweep():

@@ -185,10 +185,10 @@ def test_a_function_that_cannot_fit_names_the_values_and_lines_that_fill_the_til
 
 def test_a_primitive_with_no_lowering_is_named_with_its_line():
     def function(x):
-        return jnp.argsort(x * 2)
+        return jnp.linalg.cholesky(jnp.diag(x))
 
     line = function.__code__.co_firstlineno + 1
-    with pytest.raises(quartile.HostStepError, match=rf":\n  argsort at \S*test_models.py:{line}, for its sort$"):
+    with pytest.raises(quartile.HostStepError, match=rf":\n  cholesky at \S*test_models.py:{line}$"):
         quartile.jit(function, host="error")(np.ones(5, np.float32))
 
 

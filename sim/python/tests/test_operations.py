@@ -43,6 +43,64 @@ def test_each_of_a_batch_has_its_own_indices(random):
     agrees(update, x, indices)
 
 
+def test_an_index_that_counts_the_rows_and_many_replacements(random):
+    x, labels = random.integers(0, 9, (2, 600, 10)).astype(np.int32)
+    rows = np.arange(600)
+    agrees(
+        lambda x, labels: (
+            x[rows[:, None], labels - 9],
+            x.at[rows, labels[:, 0] + 3].add(2),
+            x[rows[:9], labels[:9, 0]],
+        ),
+        x,
+        labels,
+    )
+    expected = np.zeros(50, np.int32)
+    expected[labels.ravel() * 5] = np.arange(labels.size)
+    replace = quartile.jit(lambda labels: jnp.zeros(50, np.int32).at[labels.ravel() * 5].set(jnp.arange(labels.size)))
+    np.testing.assert_array_equal(replace(labels), expected)
+
+
+def typed(dtype, *shape):
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+FORMS = {
+    "labels": (
+        lambda x, labels: x[jnp.arange(len(x)), labels],
+        lambda x, labels: (x * jax.nn.one_hot(labels, 10)).sum(1),
+        [typed("float32", 65536, 10), typed("int32", 65536)],
+    ),
+    "segments": (
+        lambda x, ids: jax.ops.segment_sum(x, ids, 100),
+        lambda x, ids: jax.nn.one_hot(ids, 100).T @ x,
+        [typed("float32", 100_000, 64), typed("int32", 100_000)],
+    ),
+    "marks": (
+        lambda ids: jnp.zeros(1000).at[ids].set(1),
+        lambda ids: jnp.zeros(1000).at[ids].max(1),
+        [typed("int32", 100_000)],
+    ),
+    "pooling": (
+        lambda x: lax.reduce_window(x, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID"),
+        lambda x: x.reshape(8, 28, 2, 28, 2, 64).max((2, 4)),
+        [typed("float16", 8, 56, 56, 64)],
+    ),
+    "one tap": (
+        lambda x, w: lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")),
+        lambda x, w: x @ w[0, 0],
+        [typed("float16", 8, 56, 56, 64), typed("float16", 1, 1, 64, 256)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_two_ways_to_write_it_cost_about_the_same(name):
+    *forms, arguments = FORMS[name]
+    cycles = [quartile.jit(form, host="error").report(*arguments)["cycles"]["total"] for form in forms]
+    assert max(cycles) < 2.5 * min(cycles)
+
+
 def test_bits(random):
     for dtype in ("int8", "uint16", "int32", "uint32"):
         x, y = random.integers(0, 2**32, (2, 9, 40)).astype(dtype) >> random.integers(0, 8, (2, 9, 40)).astype(dtype)

@@ -88,7 +88,8 @@ def test_dilated_pooling_a_tangent_and_a_fold_of_the_users(random):
     settings = (3, 2), (2, 1), [(1, 1), (0, 1)]
 
     def first_largest(best, other):
-        return jax.tree.map(functools.partial(jnp.where, best[0] >= other[0]), best, other)
+        holds = (best[0] > other[0]) | (best[0] == other[0]) & (best[1] < other[1])
+        return jax.tree.map(functools.partial(jnp.where, holds), best, other)
 
     agrees(lambda x: lax.reduce_window(x, -np.inf, lax.max, *settings, (2, 1), (1, 3)), x)
     # Which of equal maxima gives the tangent is up to XLA.

@@ -13,6 +13,11 @@ use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::{BinaryOp, ScatterOp};
 use crate::{DataType, Result, TensorType};
 
+/// Fewer rows are replaced in turn sooner than a further scatter and gather could start.
+const LEAST_SPREAD_REPLACEMENTS: usize = 512;
+/// With more rows of the table for each update, to gather for them all would take longer.
+const MOST_ROWS_EACH: usize = 32;
+
 /// Checks a table and its indices, and returns the type of the rows that those name.
 fn picked_type(b: &Builder, table: Value, indices: Value) -> Result<TensorType> {
     let table = with_axes(b, table, &[0])?;
@@ -108,8 +113,35 @@ fn write(
     }
     let table = b.reshape(x, &around(&shape, axis))?;
     let updates = b.reshape(updates, &around(&b.shape(updates), axis))?;
-    let table = b.pure(Op::Scatter(reducer), &[table, indices, updates])?;
+    let count = b.ty(updates).shape[1];
+    let is_long = (LEAST_SPREAD_REPLACEMENTS..=i32::MAX as usize).contains(&count)
+        && shape[axis] / MOST_ROWS_EACH <= count;
+    let table = match reducer {
+        None if is_long => replaced_by_last(b, table, indices, updates)?,
+        _ => b.pure(Op::Scatter(reducer), &[table, indices, updates])?,
+    };
     b.reshape(table, &shape)
+}
+
+/// The last of equal indices must win, so a tile that replaces rows has to see every index. Copies of a table can
+/// share them out if each row only finds the number of its last update, and then takes that.
+fn replaced_by_last(
+    b: &mut Builder,
+    table: Value,
+    indices: Value,
+    updates: Value,
+) -> Result<Value> {
+    let (rows, count) = (b.ty(table).shape[1], b.ty(updates).shape[1]);
+    let lists = b.elements(indices) / count;
+    let numbers = arange(b, DataType::Int32, count)?;
+    let numbers = b.broadcast(numbers, &[lists, count, 1], &[1])?;
+    let none = b.full(DataType::Int32, &[lists, rows, 1], -1.0)?;
+    let lasts = b.pure(Op::Scatter(Some(Reducer::Max)), &[none, indices, numbers])?;
+    let is_updated = with_number(b, BinaryOp::Ge, lasts, 0)?;
+    let in_range = with_number(b, BinaryOp::Max, lasts, 0)?;
+    let in_range = b.reshape(in_range, &[lists, rows])?;
+    let new = look_up(b, updates, 1, in_range)?;
+    select(b, is_updated, new, table)
 }
 
 fn replaced(

@@ -37,6 +37,19 @@ impl Problem {
         }
     }
 
+    /// The length of one of so many bands.
+    fn band_length(&self, serial: Serial, bands: usize) -> usize {
+        let step = if serial == Serial::Outputs {
+            self.method.output_block()
+        } else {
+            1
+        };
+        self.length(serial)
+            .div_ceil(bands)
+            .next_multiple_of(step)
+            .min(self.length(serial))
+    }
+
     fn with_length(&self, serial: Serial, length: usize) -> Self {
         let mut band = self.clone();
         match serial {
@@ -72,20 +85,31 @@ impl Placer {
         };
         let coming_bytes =
             result.bytes() + on_host.map(|operand| operand.ty.bytes()).sum::<usize>();
-        match self.chip.working_bytes(coming_bytes) {
-            Some(working_bytes) if self.split_windows(&problem).working_bytes > working_bytes => {
-                self.windows_in_bands(
-                    windowed,
-                    operands,
-                    &Problem {
-                        working_bytes,
-                        ..problem
-                    },
-                    Serial::Batch,
-                )
+        let tight = self
+            .chip
+            .working_bytes(coming_bytes)
+            .map(|working_bytes| Problem {
+                working_bytes,
+                ..problem.clone()
+            });
+        // Bands keep the operands alive to the end, so they do harm unless some would fit.
+        match tight {
+            Some(tight)
+                if self.split_windows(&problem).working_bytes > tight.working_bytes
+                    && self.fits_in_bands(&tight) =>
+            {
+                self.windows_in_bands(windowed, operands, &tight, Serial::Batch)
             }
             _ => self.windows_at_once(windowed, operands, &problem),
         }
+    }
+
+    fn fits_in_bands(&mut self, problem: &Problem) -> bool {
+        let axes = [Serial::Batch, Serial::Groups, Serial::Outputs];
+        let smallest = axes.into_iter().fold(problem.clone(), |band, serial| {
+            band.with_length(serial, band.band_length(serial, MOST_BANDS))
+        });
+        self.split_windows(&smallest).working_bytes <= problem.working_bytes
     }
 
     fn split_windows(&mut self, problem: &Problem) -> Split {
@@ -104,11 +128,7 @@ impl Placer {
         serial: Serial,
     ) -> Result<Array> {
         let rank = problem.slides.len();
-        let step = if serial == Serial::Outputs {
-            problem.method.output_block()
-        } else {
-            1
-        };
+
         let mut length = problem.length(serial);
         for bands in 2..=MOST_BANDS {
             if self
@@ -116,12 +136,7 @@ impl Placer {
                 .working_bytes
                 > problem.working_bytes
             {
-                length = length.min(
-                    problem
-                        .length(serial)
-                        .div_ceil(bands)
-                        .next_multiple_of(step),
-                );
+                length = problem.band_length(serial, bands);
             }
         }
         let (axis, cut_operands, next) = match serial {

@@ -7,6 +7,7 @@ for an operation that the tiles lack, for a tile operation, and for the index of
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from jax.extend.core import JaxprEqn
 
 from .host import evaluate
@@ -38,6 +39,17 @@ class Constants:
             else:
                 self._worked_out[top] = self.fold(top.recipe.equation, top.recipe.operands)[top.recipe.index]
         return self._found(value)
+
+    def counting_columns(self, indices: Value) -> dict[int, int]:
+        """The columns of some indices that count from 0 along an axis, as in `x[arange(n), labels]`, with that axis."""
+        if len(indices.columns) != indices.aval.shape[-1]:
+            return {}
+        found = {}
+        for column, value in enumerate(map(self.known, indices.columns)):
+            for axis, counts in enumerate(np.indices(value.aval.shape, sparse=True)[:-1]):
+                if value.is_known and counts.size > 1 and (value.known == counts).all():
+                    found[column] = axis
+        return found
 
     def _found(self, value: Value) -> Value:
         return self._worked_out.get(value, value)

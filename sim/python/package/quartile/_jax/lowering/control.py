@@ -8,7 +8,7 @@ from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn, Literal
 
 from ... import _native
-from .jaxprs import live_part, opened, scan_counts
+from .jaxprs import live_part, opened, scan_counts, without_high_level
 from .values import Place, Value
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ def _linear_solve(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -
     """Only the solver runs; the other functions are for derivatives."""
     counts = equation.params["const_lengths"]
     own = operands[counts.matvec + counts.vecmat :][: counts.solve]
-    return _inline(walk, equation, equation.params["jaxprs"].solve, [*own, *operands[sum(counts) :]])
+    return _inline(
+        walk, equation, without_high_level(equation.params["jaxprs"].solve), [*own, *operands[sum(counts) :]]
+    )
 
 
 def _results(walk: "Walk", jaxpr: Any, operands: Sequence[Value], wanted: Sequence[bool] | None = None) -> list[Value]:

@@ -6,7 +6,7 @@ addressed become its next axis, so that each element of a window along them is o
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -53,6 +53,15 @@ class _Windows:
         batch = indices.shape[:-1]
         starts = {axis: lax.index_in_dim(indices, column, len(batch), False) for column, axis in enumerate(indexed)}
         return _Windows(operand, size, batch, starts, layers)
+
+    def with_layers(self, counting: dict[int, int]) -> "_Windows":
+        """`counting` has the axes whose starts count along an axis of the batch. Those that cover it become layers."""
+        starts, layers = dict(self.starts), dict(self.layers)
+        for axis, along in counting.items():
+            if (self.size[axis], self.operand[axis]) == (1, self.batch[along]) and along not in layers.values():
+                del starts[axis]
+                layers[axis] = along
+        return replace(self, starts=starts, layers=layers)
 
     @property
     def addressed(self) -> list[int]:
@@ -146,10 +155,12 @@ def _batch_first(rank: int, window_axes: Sequence[int]) -> list[int]:
     return [axis for axis in range(rank) if axis not in window_axes] + list(window_axes)
 
 
-def gather(operand: Array, indices: Array, **params: Any) -> Array:
+def gather(operand: Array, indices: Array, counting: dict[int, int], **params: Any) -> Array:
+    """`counting` has the columns of the indices that are known to count along an axis of their batch."""
     numbers, size = params["dimension_numbers"], params["slice_sizes"]
     batched = dict(zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True))
     windows = _Windows.of(operand.shape, size, indices, numbers.start_index_map, batched)
+    windows = windows.with_layers({numbers.start_index_map[column]: axis for column, axis in counting.items()})
     found = windows.box_of(operand) if windows.is_one_box else windows.take(operand)
     if params["mode"] == lax.GatherScatterMode.FILL_OR_DROP:
         filling = lax.full_like(found, params["fill_value"])
@@ -159,12 +170,17 @@ def gather(operand: Array, indices: Array, **params: Any) -> Array:
     return lax.transpose(found, np.argsort(_batch_first(found.ndim, numbers.offset_dims)))
 
 
-def scatter(name: str, operand: Array, indices: Array, updates: Array, **params: Any) -> Array:
+def scatter(
+    name: str, operand: Array, indices: Array, updates: Array, counting: dict[int, int], **params: Any
+) -> Array:
     numbers = params["dimension_numbers"]
     batched = dict(zip(numbers.operand_batching_dims, numbers.scatter_indices_batching_dims, strict=True))
     lengths = iter(updates.shape[axis] for axis in numbers.update_window_dims)
     size = [1 if axis in (*numbers.inserted_window_dims, *batched) else next(lengths) for axis in range(operand.ndim)]
     windows = _Windows.of(operand.shape, size, indices, numbers.scatter_dims_to_operand_dims, batched)
+    windows = windows.with_layers(
+        {numbers.scatter_dims_to_operand_dims[column]: axis for column, axis in counting.items()}
+    )
     op, combined = SCATTERS[name]
     drops = params["mode"] != lax.GatherScatterMode.CLIP
     if windows.is_one_box:

@@ -44,6 +44,9 @@ class Value:
     # The same number as an int32, for a 64-bit loop index.
     narrow: "Value | None" = None
 
+    # Those that it is a concatenation of, along its last axis.
+    columns: "Sequence[Value]" = ()
+
     @staticmethod
     def constant(data: Any, aval: Any) -> "Value":
         return Value(aval, known=data if is_key(aval) else np.asarray(data, aval.dtype))

@@ -120,4 +120,9 @@ def lower(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Value]) -> li
     emitter.name([id for id in ids if id not in given], equation.primitive.name)
     places = {operand.place for operand in operands}
     place = next(place for place in Place if place in places)
+    if (
+        equation.primitive.name == "concatenate"
+        and equation.params["dimension"] == len(shape_of(equation.outvars[0])) - 1
+    ):
+        return [Value(avals[0], ids[0], place, columns=operands)]
     return [Value(aval, id, place) for aval, id in zip(avals, ids, strict=True)]

@@ -1,5 +1,6 @@
 """The walk over a jaxpr's equations, and the choice of where each runs."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import arrays, control, formulas, tile_steps, views
+from . import arrays, control, formulas, indexing, tile_steps, views
 from .carriers import is_widened
 from .constants import Constants, note_recipes
 from .emitter import Emitter
@@ -102,6 +103,8 @@ class Walk:
             return [Value(aval, id, Place.TILES)]
         if formula := formulas.formula_for(equation):
             self._await(operands)
+            if getattr(formula, "func", None) in (indexing.gather, indexing.scatter):
+                formula = functools.partial(formula, counting=self.constants.counting_columns(operands[1]))
             site = replace(emitter.site, library_call=emitter.site.library_call or equation.primitive.name)
             return self.inline(equation, formulas.traced(formula, equation), operands, site)
         operands = arrays.narrowed(equation, operands)

@@ -107,7 +107,7 @@ def ipu_jacobi_eigh(x: Any, num_iters: Any = 1) -> tuple[Any, Any]:
 def ipu_eigh(
     x: Any, *, lower: bool = True, symmetrize_input: bool = False, sort_eigenvalues: bool = True, num_iters: Any = 1
 ) -> tuple[Any, Any]:
-    """The eigenvectors of a symmetric matrix, as columns, and then its eigenvalues. The sort is a host step.
+    """The eigenvectors of a symmetric matrix, as columns, and then its eigenvalues.
 
     Both triangles are read, whatever `lower` is. One sweep does not converge; 6 to 10 usually do.
     """

@@ -27,16 +27,16 @@ def _generator(keys: Array) -> Any:
     return dtype._impl
 
 
-def _seed(seeds: Array, impl: Any) -> Array:
+def _seed(seeds: Array, impl: Any) -> Any:
     return jax.random.wrap_key_data(_for_each(impl.seed, seeds.ndim)(seeds), impl=impl)
 
 
-def _split(keys: Array, shape: Sequence[int], **_: Any) -> Array:
+def _split(keys: Array, shape: Sequence[int], **_: Any) -> Any:
     split = _for_each(lambda words: _generator(keys).split(words, shape), keys.ndim)
     return jax.random.wrap_key_data(split(jax.random.key_data(keys)), impl=_generator(keys))
 
 
-def _fold_in(keys: Array, messages: Array) -> Array:
+def _fold_in(keys: Array, messages: Array) -> Any:
     shape, generator = jnp.broadcast_shapes(keys.shape, messages.shape), _generator(keys)
     words = jnp.broadcast_to(jax.random.key_data(keys), (*shape, *generator.key_shape))
     folded = _for_each(generator.fold_in, len(shape))(words, jnp.broadcast_to(messages, shape))

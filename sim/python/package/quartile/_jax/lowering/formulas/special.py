@@ -36,7 +36,7 @@ def _acos(x: Array) -> Array:
 def _sin_of_half_turns(x: Array) -> Array:
     """sin πx for |x| up to ½, by Taylor's series."""
     coefficients = [(-1) ** term * math.pi ** (2 * term + 1) / math.factorial(2 * term + 1) for term in range(7)]
-    return x * jnp.polyval(np.float32(coefficients[::-1]), x * x)
+    return x * jnp.polyval(jnp.array(coefficients[::-1], np.float32), x * x)
 
 
 def _sinpi(x: Array) -> Array:
