@@ -1,4 +1,4 @@
-"""Telling the user's code from that of quartile and JAX."""
+"""Telling the user's code from that of quartile, JAX and the libraries that models are built with."""
 
 import functools
 import importlib.util
@@ -8,18 +8,26 @@ import warnings
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_JAX = ("jax", "jaxlib", "torchax")
+_MODEL_LIBRARIES = ("chex", "equinox", "flax", "haiku", "jaxtyping", "optax", "torch")
 
 
 @functools.cache
-def _library_folders() -> tuple[str, ...]:
-    specs = [importlib.util.find_spec(name) for name in ("jax", "jaxlib")]
-    folders = [os.path.dirname(spec.origin) + os.sep for spec in specs if spec and spec.origin]
-    return (_PACKAGE, *folders, functools.__file__, os.path.join(os.path.dirname(os.__file__), "contextlib.py"))
+def _folders(packages: tuple[str, ...]) -> tuple[str, ...]:
+    specs = map(importlib.util.find_spec, packages)
+    return tuple(os.path.dirname(spec.origin) + os.sep for spec in specs if spec and spec.origin)
+
+
+@functools.cache
+def is_jaxs(file: str) -> bool:
+    """Whether it is JAX's own, or of what only stands between that and a model."""
+    wrappers = functools.__file__, os.path.join(os.path.dirname(os.__file__), "contextlib.py")
+    return file.startswith((_PACKAGE, *_folders(_JAX), *wrappers)) and not file.startswith(_PACKAGE + "examples")
 
 
 @functools.cache
 def is_users(file: str) -> bool:
-    return not file.startswith(_library_folders()) or file.startswith(_PACKAGE + "examples")
+    return not is_jaxs(file) and not file.startswith(_folders(_MODEL_LIBRARIES))
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,6 +23,7 @@ from ..report import Report
 from .arguments import Arguments
 from .lowering import Choices, Lowered
 from .lowering.dataflow import with_donations
+from .nnx_scopes import with_nnx_scopes
 from .planned import Planned
 from .primitives import needs_simulator_p
 from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
@@ -45,7 +47,12 @@ def _product_type(products: Any) -> str | None:
     raise InvalidError(f"products must be None or one of {', '.join(allowed)}, not {products!r}")
 
 
-def _positions(argnums: int | Sequence[int] | None) -> list[int]:
+def is_torch_module(function: object) -> bool:
+    """It does not import torch."""
+    return "torch" in sys.modules and isinstance(function, sys.modules["torch"].nn.Module)
+
+
+def as_positions(argnums: int | Sequence[int] | None) -> list[int]:
     return [argnums] if isinstance(argnums, int) else list(argnums or ())
 
 
@@ -82,9 +89,11 @@ class Function:
             _product_type(products),
             checked_seed(rounding_seed),
         )
-        self._resident = _positions(resident_argnums)
-        self._donated = _positions(donate_argnums)
-        self._jitted = stock_jit(function, static_argnums=static_argnums, static_argnames=static_argnames)
+        self._resident = as_positions(resident_argnums)
+        self._donated = as_positions(donate_argnums)
+        self._jitted = stock_jit(
+            with_nnx_scopes(function), static_argnums=static_argnums, static_argnames=static_argnames
+        )
         self._arguments = Arguments(function, static_argnums, static_argnames)
         # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
         self._plans: weakref.WeakKeyDictionary[Any, Planned] = weakref.WeakKeyDictionary()
@@ -205,7 +214,7 @@ def jit(function: Callable[..., Any], /, **options: Unpack[Options]) -> Function
 @overload
 def jit(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Function]: ...
 def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
-    """Makes a JAX function run on the simulator. It also works as a decorator, with or without options.
+    """Makes a JAX function or a PyTorch module run on the simulator. It also works as a decorator.
 
     - `device`: "gc200" (the default), "gc2", "bow" or "c600".
     - `static_argnums`, `static_argnames`: as for `jax.jit`.
@@ -220,4 +229,10 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
     - `donate_argnums`: as for `jax.jit`. Each gives its place on the tiles to a result of its type, and is deleted.
     - `rounding_seed`: rounds float16 results stochastically, as the chip can, with draws that go on from call to call.
     """
-    return functools.partial(Function, **options) if function is None else Function(function, **options)
+    if function is None:
+        return functools.partial(jit, **options)
+    if is_torch_module(function):
+        from .._torch import ModuleFunction
+
+        return ModuleFunction(function, **options)
+    return Function(function, **options)

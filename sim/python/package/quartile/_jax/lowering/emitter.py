@@ -33,7 +33,7 @@ class Emitter:
 
     def move_to(self, site: Site) -> None:
         self.site = site
-        self.builder.set_site(site.scope or None, site.source)
+        self.builder.set_site(site.shown_scope or None, site.source)
 
     @contextlib.contextmanager
     def block(self) -> Iterator[None]:

@@ -9,9 +9,12 @@ from typing import Any
 
 from jax.extend.core import JaxprEqn
 
-from ..._callers import is_users
+from ..._callers import is_jaxs, is_users
 from .jaxprs import opened
 
+# A scope that starts with it has a module's whole name, with dots. It stands for all the scopes around it, and for
+# any within it that are not modules'.
+MODULE_MARK = "<module>"
 _ASSIGNMENT = re.compile(r"\s*(\w+(?:, \w+)*) = ")
 
 
@@ -30,12 +33,18 @@ class Site:
         file, _, line = _definition(debug_info)[1].rpartition(":")
         return Site(source=_shown(file, int(line))) if line.isdigit() and is_users(file) else Site()
 
+    @property
+    def shown_scope(self) -> str:
+        return self.scope.removeprefix(MODULE_MARK).replace(".", "/") if MODULE_MARK in self.scope else self.scope
+
     def __str__(self) -> str:
         return f" at {self.source}" if self.source else ""
 
     def of(self, equation: JaxprEqn) -> "Site":
         """That of an equation inside the call or loop that has this one."""
         scope = "/".join(filter(None, [self.scope, str(equation.source_info.name_stack)]))
+        if MODULE_MARK in scope:
+            scope = MODULE_MARK + scope.rpartition(MODULE_MARK)[2].partition("/")[0]
         # JAX traces its own functions once, so lines in those are of whoever called first.
         line = None if self.library_call else _users_line(equation.source_info.traceback)
         return replace(self, scope=scope) if line is None else Site(scope, _shown(*line), _variables(*line))
@@ -43,7 +52,7 @@ class Site:
     def inside(self, equation: JaxprEqn, jaxpr: Any) -> "Site":
         """The site of the body of a call."""
         function, place = _definition(opened(jaxpr).debug_info)
-        if self.library_call or not place or is_users(place.rpartition(":")[0]):
+        if self.library_call or not is_jaxs(place.rpartition(":")[0]):
             return self
         return replace(self, library_call=equation.params.get("name", function).strip("_"))
 

@@ -1,0 +1,39 @@
+"""`quartile.jit` of a module."""
+
+import os
+from typing import Any
+
+from .._jax.function import Function, as_positions
+from ..errors import InvalidError
+from ..report import Report
+from .adapter import Adapter
+
+
+def function_options(options: dict[str, Any]) -> dict[str, Any]:
+    """The options of `jit` for an adapter's function, from those for its module."""
+    for name in ("static_argnums", "static_argnames", "donate_argnums"):
+        if options.get(name) not in (None, ()):
+            raise InvalidError(f"{name} is not for a PyTorch module: all but tensors are static, and none is deleted")
+    own = [
+        position + Adapter.FIRST_ARGNUM * (position >= 0) for position in as_positions(options.get("resident_argnums"))
+    ]
+    return options | {"static_argnums": Adapter.STATIC_ARGNUM, "resident_argnums": [Adapter.STATE_ARGNUM, *own]}
+
+
+class ModuleFunction(Function):
+    """A PyTorch module that runs on the simulator. It takes and gives tensors, and its parameters are resident."""
+
+    def __init__(self, module: Any, **options: Any) -> None:
+        self._adapter = Adapter(module)
+        super().__init__(self._adapter.function, **function_options(options))
+        self.name = type(module).__name__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._adapter.results(super().__call__(*self._adapter.arguments(args, kwargs)), args, kwargs)
+
+    def report(self, *args: Any, **kwargs: Any) -> Report:
+        """Plans for these arguments, and does not run. Tensors and modules on the `meta` device will do."""
+        return super().report(*self._adapter.arguments(args, kwargs))
+
+    def save(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+        super().save(folder, *self._adapter.arguments(args, kwargs))
