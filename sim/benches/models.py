@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import networks
 import numpy as np
+from against_chips import on_c600
 from networks import Encoder, Llama, half, integers
 from package import in_turns
 from peers import run, seconds
@@ -97,24 +98,9 @@ def transformers() -> None:
         transformer(precision, device, weights, inputs)
 
 
-def on_c600(function: Any, residents: Any = 0) -> quartile.Function:
-    return quartile.jit(function, device="c600", partials="half", resident_argnums=residents, host="error")
-
-
 def against_chip(work: str, report: quartile.Report, measured: float) -> None:
     cycles = report["cycles"]["total"]
     row(work, f"{cycles:,} cycles: {cycles / measured - 1:+.1%} beside the chip's {measured:,.0f}")
-
-
-def encoders() -> None:
-    """The chip's cycles are from the benchmarks of Graphcore's PopRT, at a C600's 1.5 GHz."""
-    base = Encoder()
-    report = on_c600(functools.partial(networks.bert, base)).report(
-        networks.bert_weights(base), *[integers(16, 128)] * 3
-    )
-    against_chip("BERT-base, 16 × 128 tokens", report, 4.98e6)
-    vision = on_c600(functools.partial(networks.vision, base))
-    against_chip("ViT-B/16, batch 8", vision.report(networks.vision_weights(base, 16, 197), half(8, 196, 768)), 4.61e6)
 
 
 def attention() -> None:
@@ -150,6 +136,8 @@ def planning() -> None:
     base = Encoder()
     with_adam = planning_seconds(networks.adam_step, base, (networks.bert_weights(base),) * 3)
     row("A step of BERT-base with Adam, 2 × 128 tokens", "", f"Planned in {with_adam:.1f} s")
+    resnet = seconds(lambda: on_c600(networks.resnet).report(networks.resnet_weights(), half(32, 224, 224, 3)))
+    row("ResNet-50, batch 32", "", f"Planned in {resnet:.1f} s")
     encoders = [Encoder(layers, width=256, heads=4, hidden=1024) for layers in (12, 120)]
     short, long = (planning_seconds(networks.bert, encoder, networks.bert_weights(encoder)) for encoder in encoders)
     row(
@@ -164,7 +152,6 @@ if __name__ == "__main__":
     product(2048, is_timed=True)
     product(4096, is_timed=False)
     products_against_hardware()
-    encoders()
     attention()
     one_token()
     stencils()
