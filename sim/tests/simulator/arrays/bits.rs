@@ -17,7 +17,8 @@ fn bitwise_reductions_and_leading_zeros_are_rusts() -> Test {
     });
     let graph = Graph::new();
     let x = graph.variable("x", &numbers)?.array();
-    let reductions: [(ReduceOp, fn(i16, i16) -> i16); 3] = [
+    type Fold = fn(i16, i16) -> i16;
+    let reductions: [(ReduceOp, Fold); 3] = [
         (ReduceOp::And, |a, b| a & b),
         (ReduceOp::Or, |a, b| a | b),
         (ReduceOp::Xor, |a, b| a ^ b),
