@@ -3,12 +3,15 @@
 //! Such a value becomes a further resident input, which a set-up program makes whenever those arrays are given anew.
 //! It is taken out only where it meets data of the run: a result that is steady all through is what was asked for.
 
+mod stacks;
+
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead::drop_dead;
 use super::ir::{Module, Node, Op, Origin, Region, Resident, Value};
+use crate::host::is_fp8;
 
 /// The share of the chip by which resident arrays may grow, while they fill less than half of it.
 const GROWTH_SHARE: usize = 16;
@@ -27,7 +30,9 @@ pub struct SetUp {
 type Steady = FxHashMap<Value, Vec<Value>>;
 
 pub fn take_out(module: &mut Module, chip_bytes: usize) -> SetUp {
-    let steady = steady_values(module);
+    let mut steady = steady_values(module);
+    stacks::split_loops(module, &mut steady);
+    drop_dead(module);
     let derived = choose(module, &steady, chip_bytes);
     let mut set_up = SetUp::default();
     let mut batch = Vec::new();
@@ -66,13 +71,44 @@ fn steady_values(module: &Module) -> Steady {
             .map(|operand| steady.get(operand))
             .collect();
         if let Some(sources) = sources {
-            let mut sources: Vec<_> = sources.into_iter().flatten().copied().collect();
-            sources.sort_unstable();
-            sources.dedup();
-            steady.insert(node.results[0], sources);
+            steady.insert(node.results[0], joined_sources(sources));
         }
     }
     steady
+}
+
+fn joined_sources<'s>(lists: impl IntoIterator<Item = &'s Vec<Value>>) -> Vec<Value> {
+    let mut sources: Vec<_> = lists.into_iter().flatten().copied().collect();
+    sources.sort_unstable();
+    sources.dedup();
+    sources
+}
+
+/// The steady values that are work, and that are worth holding in place of what they come from.
+fn worth_holding(module: &Module, steady: &Steady) -> FxHashSet<Value> {
+    let ty = |value: Value| module.values.ty(value);
+    let (mut worth, mut widened) = (FxHashSet::default(), FxHashSet::default());
+    for node in &module.main.nodes {
+        let Some(&result) = node
+            .results
+            .first()
+            .filter(|result| steady.contains_key(result))
+        else {
+            continue;
+        };
+        // Weights are fp8 to save memory, so they are decoded in each run.
+        let is_of_codes = |&operand: &Value| {
+            (is_fp8(ty(operand).dtype) || widened.contains(&operand))
+                && ty(result).bytes() > ty(operand).elements()
+        };
+        if node.operands.iter().any(is_of_codes) {
+            widened.insert(result);
+        // Counting is quicker than any other way to come by those numbers.
+        } else if !matches!(node.op, Op::Constant(_) | Op::View(_) | Op::Iota { .. }) {
+            worth.insert(result);
+        }
+    }
+    worth
 }
 
 /// The values to take out, in order.
@@ -94,7 +130,8 @@ fn choose(module: &Module, steady: &Steady, chip_bytes: usize) -> Vec<Value> {
             wanted.insert(value);
         });
     }
-    let mut unspent = unread_sources(module, steady, &wanted);
+    let worth = worth_holding(module, steady);
+    let mut unspent = unread_sources(module, steady, &wanted, &worth);
     let resident_bytes: usize = module
         .residents
         .iter()
@@ -120,11 +157,9 @@ fn choose(module: &Module, steady: &Steady, chip_bytes: usize) -> Vec<Value> {
             .filter(|source| unspent.contains(source))
             .map(|&source| bytes(source))
             .sum();
-        // Counting is quicker than any other way to come by those numbers.
-        let is_work = node.op.needs_placing() && !matches!(node.op, Op::Iota { .. });
         match (allowance + freed)
             .checked_sub(bytes(result))
-            .filter(|_| is_work)
+            .filter(|_| worth.contains(&result))
         {
             Some(left) => {
                 allowance = left;
@@ -133,7 +168,9 @@ fn choose(module: &Module, steady: &Steady, chip_bytes: usize) -> Vec<Value> {
                 }
                 derived.push(result);
             }
-            None => wanted.extend(&node.operands),
+            None => node.for_each_use(&mut |value| {
+                wanted.insert(value);
+            }),
         }
     }
     derived.reverse();
@@ -141,11 +178,19 @@ fn choose(module: &Module, steady: &Steady, chip_bytes: usize) -> Vec<Value> {
 }
 
 /// The resident inputs that the run reads only through steady work, and which so need not be on the tiles.
-fn unread_sources(module: &Module, steady: &Steady, wanted: &FxHashSet<Value>) -> FxHashSet<Value> {
+fn unread_sources(
+    module: &Module,
+    steady: &Steady,
+    wanted: &FxHashSet<Value>,
+    worth: &FxHashSet<Value>,
+) -> FxHashSet<Value> {
     let mut read = wanted.clone();
     read.extend(&module.main.outputs);
     for node in module.main.nodes.iter().rev() {
-        let is_taken_out = node.op.needs_placing() && wanted.contains(&node.results[0]);
+        let is_taken_out = node
+            .results
+            .iter()
+            .any(|result| worth.contains(result) && wanted.contains(result));
         if !is_taken_out && node.results.iter().any(|result| read.contains(result)) {
             read.extend(&node.operands);
         }
