@@ -224,6 +224,8 @@ pub struct Product {
     pub(crate) rounding: Option<DataType>,
     #[serde(deserialize_with = "optionally_by_name")]
     pub(crate) result: Option<DataType>,
+    pub(crate) fixed_scales: [Option<i8>; 2],
+    pub(crate) has_row_scales: bool,
 }
 
 impl Product {
@@ -236,10 +238,28 @@ impl Product {
     }
 
     /// Rounds wider operands to `float16` or to fp8. For fp8, each is first scaled by the largest power of two at which
-    /// none of it overflows, which is found on the tiles.
+    /// none of it overflows, which is found on the tiles. For a *weight*, which comes from constants and from resident
+    /// arrays that are not updated, that is done once.
     pub fn rounding_to(self, dtype: DataType) -> Self {
         Self {
             rounding: Some(dtype),
+            ..self
+        }
+    }
+
+    /// Multiplies the left and the right operand by 2 to these powers before they are rounded to fp8, and saturates
+    /// what overflows. A weight keeps the scale that is found for it, and so does an operand that has `None`.
+    pub fn fixed_scales(self, fixed_scales: [Option<i8>; 2]) -> Self {
+        Self {
+            fixed_scales,
+            ..self
+        }
+    }
+
+    /// Gives a weight that is rounded to fp8 a scale for each of its outputs, and not one for all.
+    pub fn row_scales(self, has_row_scales: bool) -> Self {
+        Self {
+            has_row_scales,
             ..self
         }
     }

@@ -60,6 +60,12 @@ impl Builder {
         self.expand(one, shape)
     }
 
+    /// The scalar that memory holds as these bits.
+    pub fn of_bits(&mut self, dtype: DataType, bits: u32) -> Result<Value> {
+        let bytes = bits.to_le_bytes()[..element_size(dtype)].to_vec();
+        self.constant(HostTensor::from_bytes(TensorType::new(dtype, &[]), bytes)?)
+    }
+
     pub fn zeros(&mut self, dtype: DataType, shape: &[usize]) -> Result<Value> {
         self.full(dtype, shape, 0.0)
     }

@@ -9,7 +9,7 @@ mod views;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::maps::index_in;
 use super::ir::{self, Module, Node, Op, Origin, Region, Resident, Value, Values};
@@ -56,6 +56,7 @@ pub struct Builder {
     owners: Vec<RegionId>,
     definitions: Vec<Option<Rc<Definition>>>,
     known: FxHashMap<Rc<Definition>, Value>,
+    steady: FxHashSet<Value>,
     /// What is taken out of a loop stays in memory for all of it. This bounds that, for each outermost loop.
     hoisting_bytes: usize,
     hoisted_bytes: usize,
@@ -76,6 +77,7 @@ impl Builder {
             owners: Vec::new(),
             definitions: Vec::new(),
             known: FxHashMap::default(),
+            steady: FxHashSet::default(),
             hoisting_bytes,
             hoisted_bytes: 0,
         }
@@ -112,6 +114,16 @@ impl Builder {
 
     pub fn definition(&self, value: Value) -> Option<Rc<Definition>> {
         self.definitions[value.index()].clone()
+    }
+
+    /// Whether a value is the same in every run, as a weight is.
+    pub fn is_steady(&self, value: Value) -> bool {
+        self.steady.contains(&value)
+    }
+
+    /// Says so of an input. What is made from such values and from constants is steady too.
+    pub fn mark_steady(&mut self, input: Value) {
+        self.steady.insert(input);
     }
 
     /// The number of regions around the current one.
@@ -229,6 +241,9 @@ impl Builder {
         let value = self.push_at(depth, definition.op.clone(), operands, Vec::new())?[0];
         self.definitions[value.index()] = Some(definition.clone());
         self.known.insert(definition, value);
+        if operands.iter().all(|&operand| self.is_steady(operand)) {
+            self.steady.insert(value);
+        }
         Ok(value)
     }
 

@@ -20,6 +20,22 @@ impl Builder {
         }
     }
 
+    /// What `x` is a view of, through each view that `passes`, and those views in the order in which they apply.
+    pub fn behind_views(&self, mut x: Value, passes: impl Fn(&View) -> bool) -> (Value, Vec<View>) {
+        let mut views = Vec::new();
+        while let Some((view, base)) = self.as_view(x).filter(|(view, _)| passes(view)) {
+            views.insert(0, view);
+            x = base;
+        }
+        (x, views)
+    }
+
+    pub fn through_views(&mut self, x: Value, views: &[View]) -> Result<Value> {
+        views
+            .iter()
+            .try_fold(x, |x, view| self.view(view.clone(), &[x]))
+    }
+
     /// What `x` repeats, or else `x`.
     pub fn unexpanded(&self, x: Value) -> Value {
         match self.as_view(x) {

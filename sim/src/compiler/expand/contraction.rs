@@ -1,6 +1,8 @@
 //! What matrix products and convolutions share: the types that they are rounded to and summed in, and the choice of
 //! the matrix unit.
 
+mod decoded;
+mod rounding;
 mod scaling;
 
 use std::sync::Arc;
@@ -45,6 +47,8 @@ pub struct Contraction {
     device: Device,
     /// The type of the operands, or `float16` for fp8.
     natural: DataType,
+    /// For the report's warnings.
+    note: Option<&'static str>,
     pub result: DataType,
 }
 
@@ -67,6 +71,34 @@ impl<'s> Operands<'s> {
     fn depth(self, b: &Builder) -> usize {
         let taps: usize = self.slides.iter().map(|slide| slide.taps).product();
         taps * b.ty(self.sides[1].array).shape.last().unwrap_or(&1)
+    }
+
+    /// The axes of one side along which a factor must not vary, if it is to be taken out of the sums.
+    fn summed_axes(self, b: &Builder, side: usize) -> Vec<usize> {
+        let rank = b.ty(self.sides[side].array).shape.len();
+        match (self.slides.len(), side) {
+            (0, _) => vec![2],
+            (_, 0) => (0..rank).collect(),
+            (field, _) => (0..field).chain([rank - 1]).collect(),
+        }
+    }
+
+    /// Such factors of one side, in the shape in which they broadcast to the result.
+    fn along_result(self, b: &mut Builder, side: usize, factors: Value) -> Result<Value> {
+        let shape = b.shape(factors);
+        match (self.slides.len(), side) {
+            (_, 0) => Ok(factors),
+            (0, _) => b.reshape(factors, &[shape[0], 1, shape[1]]),
+            (field, _) => b.reshape(factors, &shape[field..][..2]),
+        }
+    }
+
+    /// Whether the matrix unit would be worth its padding.
+    fn suit_unit(self, b: &Builder, device: Device) -> bool {
+        match self.slides {
+            [] => !is_mostly_padding(b, self.sides, device),
+            _ => suits_unit(b.ty(self.sides[1].array)),
+        }
     }
 }
 
@@ -96,6 +128,7 @@ impl Contraction {
             product,
             device,
             natural,
+            note: None,
             result,
         })
     }
@@ -121,6 +154,15 @@ impl Contraction {
         cast(b, sums, result)
     }
 
+    fn is_for_fp8_unit(self, b: &Builder, operands: Operands) -> bool {
+        let is_native =
+            |array| matches!(b.dtype(array), DataType::Float8F143 | DataType::Float8F152);
+        self.device == Device::C600
+            && self.product.has_half_partials
+            && operands.arrays().into_iter().all(is_native)
+            && operands.suit_unit(b, self.device)
+    }
+
     /// Operands that the unit cannot take as they are become `operand`, while each element is still on just one tile.
     fn of_floats(
         self,
@@ -135,12 +177,6 @@ impl Contraction {
             Float32
         };
         let dtypes = operands.arrays().map(|array| b.dtype(array));
-        let is_native =
-            |dtype: &DataType| matches!(dtype, DataType::Float8F143 | DataType::Float8F152);
-        let is_for_unit = match operands.slides {
-            [] => !is_mostly_padding(b, operands.sides, self.device),
-            _ => suits_unit(b.ty(operands.sides[1].array)),
-        };
         let on_unit = |form, note| match operands.slides {
             [] => Op::Product(ir::Product {
                 form,
@@ -155,11 +191,7 @@ impl Contraction {
                 note,
             })),
         };
-        if is_for_unit
-            && self.device == Device::C600
-            && partial == Float16
-            && dtypes.iter().all(is_native)
-        {
+        if self.is_for_fp8_unit(b, operands) {
             let [left, right] = operands.sides;
             let fields = [
                 left.array,
@@ -178,10 +210,12 @@ impl Contraction {
                 None => cast(b, side.array, operand)?,
             };
         }
-        if !is_for_unit {
+        if !operands.suit_unit(b, self.device) {
             return directly(b, decoded, result, Some(partial));
         }
-        let note = (operand == Float16 && dtypes.into_iter().any(is_fp8)).then_some(FP8_IS_CAST);
+        let note = (operand == Float16 && dtypes.into_iter().any(is_fp8))
+            .then_some(FP8_IS_CAST)
+            .or(self.note);
         b.pure(
             on_unit(Form::new(operand, partial)?, note),
             &decoded.arrays(),

@@ -33,6 +33,13 @@ pub fn import(program: &Program, target: Target) -> Result<Module> {
         values: vec![None; program.value_ids().len()],
     };
     let inputs = importer.new_inputs(&program.main.inputs);
+    for resident in program
+        .residents
+        .iter()
+        .filter(|resident| resident.next.is_none())
+    {
+        importer.b.mark_steady(inputs[resident.input]);
+    }
     let mut outputs = importer.block(&program.main, &inputs)?;
     for (output, &id) in outputs.iter_mut().zip(program.output_ids()) {
         *output = importer.named(id, *output)?;

@@ -5,6 +5,7 @@ mod elementwise;
 mod folds;
 mod fusion;
 mod placement;
+mod precision;
 mod products;
 mod residents;
 mod sorting;

@@ -1,106 +1,143 @@
-//! Products whose wider operands are rounded to fp8, each at a scale that is found on the tiles.
+//! Products in fp8: the scales at which their codes are multiplied, and how those are undone.
 
 use super::super::elementwise::{binary, cast, clamp, unary, with_number};
-use super::super::reductions::reduce;
+use super::decoded::{Decoded, decoded};
+use super::rounding::{
+    Coded, LARGEST_EXPONENT, as_whole, by_rows, power_of_two, times_power_of_two,
+};
 use super::{Contraction, Operands};
 use crate::DataType::{Float16, Float32, Int32};
 use crate::Result;
 use crate::compiler::build::Builder;
 use crate::compiler::ir::Value;
-use crate::fp8::{Format, Overflow};
-use crate::host::is_fp8;
-use crate::vertex::builtin::map::ElementOp;
-use crate::vertex::{BinaryOp, ReduceOp, UnaryOp};
+use crate::fp8::Format;
+use crate::vertex::{BinaryOp, UnaryOp};
 
-const FRACTION_BITS: i32 = 23;
-/// 2 to this power, and to its negative, are normal in `float32`.
-const LARGEST_EXPONENT: i32 = 126;
-
-/// An array as the fp8 codes of its values times 2^`log2_scale`.
-#[derive(Clone, Copy)]
-struct Rounded {
-    codes: Value,
-    log2_scale: Value,
-}
-
-/// At the largest scale at which no finite value overflows.
-fn rounded(b: &mut Builder, x: Value, format: Format) -> Result<Rounded> {
-    let x = if is_fp8(b.dtype(x)) {
-        cast(b, x, Float16)?
-    } else {
-        x
-    };
-    let magnitudes = b.apply(ElementOp::FiniteAbs, &[x])?;
-    let peak = reduce(
-        b,
-        ReduceOp::Max,
-        magnitudes,
-        &Vec::from_iter(0..b.ty(x).shape.len()),
-    )?;
-    let peak = cast(b, peak, Float32)?;
-    // The bits of positive floats are in their order, and differ by 2²³ for each factor of two.
-    let peak = b.apply(ElementOp::Bitcast(Int32), &[peak])?;
-    let ceiling = b.full(Int32, &[], (format.largest() as f32).to_bits().into())?;
-    let room = binary(b, BinaryOp::Sub, ceiling, peak)?;
-    let log2_scale = with_number(b, BinaryOp::ShiftRightArithmetic, room, FRACTION_BITS)?;
-    if b.dtype(x) == Float16 {
-        let log2_scale = clamp(b, log2_scale, -31, 31)?;
-        let codes = b.apply(
-            ElementOp::ToFp8(format.data_type(), Overflow::Nan),
-            &[x, log2_scale],
-        )?;
-        return Ok(Rounded { codes, log2_scale });
-    }
-    // `float32` has far more range than a cast's own scale.
-    let log2_scale = clamp(b, log2_scale, -LARGEST_EXPONENT, LARGEST_EXPONENT)?;
-    let scaled = times_power_of_two(b, x, log2_scale)?;
-    Ok(Rounded {
-        codes: cast(b, scaled, format.data_type())?,
-        log2_scale,
-    })
-}
-
-/// `float32` times 2^`exponent`, an `int32` scalar of at most [`LARGEST_EXPONENT`] either way.
-fn times_power_of_two(b: &mut Builder, x: Value, exponent: Value) -> Result<Value> {
-    const EXPONENT_BIAS: i32 = 127;
-    let biased = with_number(b, BinaryOp::Add, exponent, EXPONENT_BIAS)?;
-    let bits = with_number(b, BinaryOp::ShiftLeft, biased, FRACTION_BITS)?;
-    let factor = b.apply(ElementOp::Bitcast(Float32), &[bits])?;
-    binary(b, BinaryOp::Mul, x, factor)
-}
+const BLOCKS_ARE_DECODED: &str = "an fp8 operand with scales for its blocks is decoded before its product, at that cost: the fp8 unit can take one scale for a tensor, or for each of its rows";
 
 impl Contraction {
-    /// If all is `float16` anyway, the unit undoes the scales itself. Otherwise it gets the codes at a scale at which
-    /// no sum can overflow `float16`, and the result is scaled back in `float32`.
     pub(super) fn in_fp8(self, b: &mut Builder, given: Operands, format: Format) -> Result<Value> {
-        const LOG2_LARGEST_SUM: i32 = 15;
-        let [x, y] = given.arrays();
-        let operands = [rounded(b, x, format)?, rounded(b, y, format)?];
-        let mut codes = Operands::new(operands.map(|operand| operand.codes), given.slides);
-        if self.natural == Float16 && self.result == Float16 {
-            for (side, operand) in codes.sides.iter_mut().zip(operands) {
-                side.log2_scale = Some(unary(b, UnaryOp::Neg, operand.log2_scale)?);
+        let coded = match [
+            self.coded(b, given, 0, format)?,
+            self.coded(b, given, 1, format)?,
+        ] {
+            [Some(left), Some(right)] => [left, right],
+            partly => return self.beside_blocks(b, given, partly),
+        };
+        let has_factors = coded.iter().any(|operand| operand.factors.is_some());
+        if self.natural == Float16
+            && self.result == Float16
+            && self.product.has_half_partials
+            && !has_factors
+        {
+            self.in_halves(b, given, coded)
+        } else {
+            self.at_safe_scale(b, given, coded)
+        }
+    }
+
+    /// One side as codes. There are none for one that has scales for its blocks.
+    fn coded(
+        self,
+        b: &mut Builder,
+        given: Operands,
+        side: usize,
+        format: Format,
+    ) -> Result<Option<Coded>> {
+        let (x, summed) = (given.sides[side].array, given.summed_axes(b, side));
+        Ok(Some(match (decoded(b, x, &summed)?, b.is_steady(x)) {
+            (Some(Decoded::Blocks), _) => return Ok(None),
+            (Some(Decoded::Codes(coded)), _) => coded,
+            (None, true) if self.product.has_row_scales => by_rows(b, x, format, &summed)?,
+            (None, true) => as_whole(b, x, format, None)?,
+            (None, false) => as_whole(b, x, format, self.product.fixed_scales[side])?,
+        }))
+    }
+
+    /// The other side is rounded, and both are then multiplied as wide floats.
+    fn beside_blocks(
+        self,
+        b: &mut Builder,
+        mut given: Operands,
+        coded: [Option<Coded>; 2],
+    ) -> Result<Value> {
+        for (side, coded) in given.sides.iter_mut().zip(coded) {
+            if let Some(coded) = coded {
+                let codes = cast(b, coded.codes, Float32)?;
+                let unit = coded.unit(b)?;
+                side.array = binary(b, BinaryOp::Mul, codes, unit)?;
             }
-            return self.of_floats(b, codes, Float16, Float16);
+        }
+        let result = if self.result == Float16 {
+            Float16
+        } else {
+            Float32
+        };
+        Self {
+            note: Some(BLOCKS_ARE_DECODED),
+            ..self
+        }
+        .of_floats(b, given, self.natural, result)
+    }
+
+    /// The codes are read as near to the safe scale as one factor in `float16` can undo. A sum then overflows only if
+    /// it is over a hundred times the largest result.
+    fn in_halves(self, b: &mut Builder, given: Operands, coded: [Coded; 2]) -> Result<Value> {
+        const LOG2_REACH_EACH: i32 = 7;
+        let mut codes = Operands::new(coded.map(|operand| operand.codes), given.slides);
+        let mut exponent = b.zeros(Int32, &[])?;
+        for (side, operand) in codes.sides.iter_mut().zip(coded) {
+            let true_scale = unary(b, UnaryOp::Neg, operand.log2_scale)?;
+            let safe_scale = self.safe_scale(b, given, operand.codes);
+            let excess = with_number(b, BinaryOp::Sub, true_scale, safe_scale)?;
+            let excess = clamp(b, excess, -LOG2_REACH_EACH, LOG2_REACH_EACH)?;
+            side.log2_scale = Some(binary(b, BinaryOp::Sub, true_scale, excess)?);
+            exponent = binary(b, BinaryOp::Add, exponent, excess)?;
+        }
+        let sums = self.of_floats(b, codes, Float16, Float16)?;
+        times_power_of_two(b, sums, exponent)
+    }
+
+    /// The exponent at which to read codes, so that no sum of `float16` can overflow. Sums of `float32` never do.
+    fn safe_scale(self, b: &Builder, given: Operands, codes: Value) -> i32 {
+        const LOG2_LARGEST_SUM: i32 = 15;
+        if !self.product.has_half_partials {
+            return 0;
         }
         let log2_depth = given.depth(b).next_power_of_two().ilog2() as i32;
-        let log2_codes = (format.largest() as f32).log2().ceil() as i32;
-        let in_unit = ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32);
-        let unit_scale = b.full(Int32, &[], in_unit.into())?;
-        let mut exponent = b.full(Int32, &[], (-2 * in_unit).into())?;
-        for (side, operand) in codes.sides.iter_mut().zip(operands) {
-            side.log2_scale = Some(unit_scale);
-            exponent = binary(b, BinaryOp::Sub, exponent, operand.log2_scale)?;
+        let log2_codes = Format::of(b.dtype(codes))
+            .map_or(0, |format| (format.largest() as f32).log2().ceil() as i32);
+        ((LOG2_LARGEST_SUM - log2_depth).div_euclid(2) - log2_codes).max(-32)
+    }
+
+    /// The codes are read at a scale at which no sum can overflow, and the result is scaled back in `float32`.
+    fn at_safe_scale(self, b: &mut Builder, given: Operands, coded: [Coded; 2]) -> Result<Value> {
+        let mut codes = Operands::new(coded.map(|operand| operand.codes), given.slides);
+        let mut exponent = b.zeros(Int32, &[])?;
+        for (side, operand) in codes.sides.iter_mut().zip(coded) {
+            let read_at = b.full(Int32, &[], self.safe_scale(b, given, operand.codes).into())?;
+            side.log2_scale = Some(read_at);
+            let in_all = binary(b, BinaryOp::Add, read_at, operand.log2_scale)?;
+            exponent = binary(b, BinaryOp::Sub, exponent, in_all)?;
         }
-        let scaled = self.of_floats(b, codes, Float16, Float32)?;
-        if b.dtype(x) != Float32 && b.dtype(y) != Float32 {
-            return times_power_of_two(b, scaled, exponent);
+        let sums = self.of_floats(b, codes, Float16, Float32)?;
+        let mut factors = Vec::new();
+        if self.natural == Float32 {
+            // The whole power may be out of range where the result is not.
+            let exponent = clamp(b, exponent, -2 * LARGEST_EXPONENT, 2 * LARGEST_EXPONENT)?;
+            let half = with_number(b, BinaryOp::ShiftRightArithmetic, exponent, 1)?;
+            let rest = binary(b, BinaryOp::Sub, exponent, half)?;
+            factors.extend([power_of_two(b, half)?, power_of_two(b, rest)?]);
+        } else {
+            factors.push(power_of_two(b, exponent)?);
         }
-        // The whole power may be out of range where the result is not.
-        let exponent = clamp(b, exponent, -2 * LARGEST_EXPONENT, 2 * LARGEST_EXPONENT)?;
-        let half = with_number(b, BinaryOp::ShiftRightArithmetic, exponent, 1)?;
-        let rest = binary(b, BinaryOp::Sub, exponent, half)?;
-        let scaled = times_power_of_two(b, scaled, half)?;
-        times_power_of_two(b, scaled, rest)
+        for (side, operand) in coded.into_iter().enumerate() {
+            if let Some(own) = operand.factors {
+                factors.push(given.along_result(b, side, own)?);
+            }
+        }
+        factors
+            .into_iter()
+            .try_fold(sums, |sums, factor| binary(b, BinaryOp::Mul, sums, factor))
     }
 }
