@@ -26,6 +26,7 @@ from .errors import (
 )
 from .program import Program, load
 from .report import Report
+from .scales import Scales
 
 if TYPE_CHECKING:
     from . import tessellate as tessellate
@@ -52,6 +53,7 @@ __all__ = [
     "Program",
     "Report",
     "RunWarning",
+    "Scales",
     "WideningWarning",
     "cast",
     "compare",

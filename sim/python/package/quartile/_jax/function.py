@@ -1,6 +1,5 @@
 """`quartile.jit`."""
 
-import contextlib
 import functools
 import os
 import sys
@@ -11,18 +10,20 @@ from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import jax
-import numpy as np
+from jax.ad_checkpoint import checkpoint_name
 
 from .._callers import warn
 from .._native import RandomState
 from .._runner import checked_seed
-from .._tensors import FP8_DTYPES, NAMES
 from ..codelets import CodeletsLike, as_codelets
 from ..errors import HostStepError, HostStepWarning, InvalidError, WideningWarning
 from ..report import Report
+from ..scales import Scales
 from .arguments import Arguments
 from .lowering import Choices, Lowered
 from .lowering.dataflow import with_donations
+from .lowering.inner import RESIDENT_MARK, InnerOptions
+from .lowering.precision import Precision
 from .nnx_scopes import with_nnx_scopes
 from .planned import Planned
 from .primitives import needs_simulator_p
@@ -30,21 +31,11 @@ from .target import Chip, installed_random_states, is_tracing, stock_jit, traced
 from .tracing import plain
 
 Partials = Literal["float", "half"]
+WeightScales = Literal["tensor", "row"]
 HostPolicy = Literal["warn", "error", "allow"]
 
 # Each is told of every call: the function, the plan, and the report of the run, or of the plan if the run failed.
 observers: list[Callable[["Function", object, Report], None]] = []
-
-
-def _product_type(products: Any) -> str | None:
-    """It may be given by our name, by NumPy's, or as a dtype."""
-    allowed = ["float16", *FP8_DTYPES]
-    if products is None or isinstance(products, str) and products in allowed:
-        return products
-    with contextlib.suppress(TypeError):
-        if NAMES.get(np.dtype(products)) in allowed:
-            return NAMES[np.dtype(products)]
-    raise InvalidError(f"products must be None or one of {', '.join(allowed)}, not {products!r}")
 
 
 def is_torch_module(function: object) -> bool:
@@ -63,31 +54,29 @@ class Function:
         self,
         function: Callable[..., Any],
         *,
-        device: str = "gc200",
+        device: str | None = None,
         static_argnums: int | Sequence[int] | None = None,
         static_argnames: str | Iterable[str] | None = None,
         host: HostPolicy = "warn",
         codelets: CodeletsLike = None,
-        partials: Partials = "float",
+        partials: Partials | None = None,
         products: Any = None,
+        scales: int | Scales | None = None,
+        weight_scales: WeightScales | None = None,
         resident_argnums: int | Sequence[int] = (),
         donate_argnums: int | Sequence[int] | None = None,
         rounding_seed: int | None = None,
     ) -> None:
-        if partials not in ("float", "half"):
-            raise InvalidError(f'partials must be "float" or "half", not {partials!r}')
         if host not in ("warn", "error", "allow"):
             raise InvalidError(f'host must be "warn", "error" or "allow", not {host!r}')
         functools.update_wrapper(self, function, updated=())
-        self.name: str = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-        self._chip = Chip.named(device)
+        self.name: str = self._name_of(function)
+        self._chip = Chip.named(device or "gc200")
         self._host = host
-        self._choices = Choices(
-            self._chip.name,
-            as_codelets(codelets),
-            partials == "half",
-            _product_type(products),
-            checked_seed(rounding_seed),
+        precision = Precision.of(self.name, partials, products, scales, weight_scales)
+        self._choices = Choices(self._chip.name, as_codelets(codelets), precision, checked_seed(rounding_seed))
+        self._inner: InnerOptions | None = InnerOptions(
+            precision, device and self._chip.name, rounding_seed, host == "error"
         )
         self._resident = as_positions(resident_argnums)
         self._donated = as_positions(donate_argnums)
@@ -101,6 +90,9 @@ class Function:
         self._ipu_number = 0
         self.last_report: Report | None = None
 
+    def _name_of(self, function: Callable[..., Any]) -> str:
+        return getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+
     def __get__(self, owner: object, kind: type | None = None) -> Any:
         return self if owner is None else types.MethodType(self, owner)
 
@@ -109,7 +101,7 @@ class Function:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if traced_for.get():
-            return self._jitted(*args, **kwargs)
+            return self._call_inside_another(list(args), kwargs)
         if is_tracing():
             needs_simulator_p.bind(*self._arguments.leaves(args, kwargs), name=self.name)
             leaves, tree = jax.tree_util.tree_flatten(self._jitted(*args, **kwargs))
@@ -127,6 +119,19 @@ class Function:
             if planned.choices.residents.get(index) is not None and isinstance(leaves[index], jax.Array):
                 leaves[index].delete()
         return results
+
+    def _call_inside_another(self, args: list[Any], kwargs: Mapping[str, Any]) -> Any:
+        if self._inner is None:
+            return self._jitted(*args, **kwargs)
+        self._arguments.leaf_indices("resident_argnums", self._resident, args)
+        for position in self._resident:
+            args[position] = checkpoint_name(args[position], RESIDENT_MARK)
+
+        def marked() -> Any:
+            return self._jitted(*args, **kwargs)
+
+        marked.__name__ = self._inner.mark
+        return stock_jit(marked)()
 
     def report(self, *args: Any, **kwargs: Any) -> Report:
         """Plans for these arguments, and does not run. A `jax.ShapeDtypeStruct` will do for an array."""
@@ -204,6 +209,8 @@ class Options(TypedDict, total=False):
     codelets: CodeletsLike
     partials: Partials
     products: Any
+    scales: int | Scales | None
+    weight_scales: WeightScales
     rounding_seed: int | None
     resident_argnums: int | Sequence[int]
     donate_argnums: int | Sequence[int] | None
@@ -222,8 +229,12 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
       `HostStepWarning`, "allow" does so with none, and "error" raises `HostStepError`.
     - `codelets`: the folders whose C++ vertices may be compiled, or a `Codelets` with further options.
     - `partials`: "float" (the default) or "half", the type in which products of float16 or fp8 are summed.
-    - `products`: "float16" or an fp8 type such as "float8_143", to which the operands of every matrix product are
-      rounded. For fp8, each is first scaled by a power of two that is found on the tiles.
+    - `products`: "float16" or an fp8 type such as "float8_143", to which the operands of every matrix product and
+      convolution are rounded. Or a mapping from globs on scopes to such types or None, in which the last match wins.
+    - `scales`: what activations are multiplied by before they are rounded to fp8. None finds the largest power of two
+      that fits, in each run. A whole number `s` is 2**s for all, and what `calibrate` gives has one for each. Those
+      saturate. The scales of resident and constant weights are found once.
+    - `weight_scales`: "tensor" (the default) or "row", which gives such a weight a scale for each output.
     - `resident_argnums`: the arguments that stay on the tiles, and are not sent while the same arrays, or the
       results that update them, are passed again. Such a result stays on the chip too, until it is read.
     - `donate_argnums`: as for `jax.jit`. Each gives its place on the tiles to a result of its type, and is deleted.

@@ -48,6 +48,7 @@ class Adapter:
 
     def __init__(self, module: Any) -> None:
         self._module = module
+        self.name = type(module).__name__
 
     def _state(self) -> dict[str, Any]:
         """Its parameters and buffers, and the tensors that are plain attributes."""

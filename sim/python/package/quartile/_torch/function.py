@@ -26,7 +26,9 @@ class ModuleFunction(Function):
     def __init__(self, module: Any, **options: Any) -> None:
         self._adapter = Adapter(module)
         super().__init__(self._adapter.function, **function_options(options))
-        self.name = type(module).__name__
+
+    def _name_of(self, function: Any) -> str:
+        return self._adapter.name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._adapter.results(super().__call__(*self._adapter.arguments(args, kwargs)), args, kwargs)

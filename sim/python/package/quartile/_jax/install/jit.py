@@ -21,6 +21,8 @@ class _ForIpu(Function):
     def __init__(self, function: Callable[..., Any], device: IpuDevice | None, options: Mapping[str, Any]) -> None:
         static: dict[str, Any] = {name: options.get(name) for name in _STATIC}
         super().__init__(function, device=settings.chip.name, host=settings.host, codelets=settings.codelets, **static)
+        # The settings of `install` are not its own, so inside another function it has none.
+        self._inner = None
         self._ipu = device or devices.ipus()[0]
         self._ipu_number = self._ipu.id
 

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...codelets import Codelets
+from .precision import Precision
 
 
 @dataclass(frozen=True)
 class Choices:
     device: str
     codelets: Codelets
-    has_half_partials: bool = False
-    # The type that the operands of each product are rounded to.
-    products: str | None = None
+    precision: Precision = field(default_factory=Precision)
     # For stochastic rounding to float16.
     rounding_seed: int | None = None
     # For each input that stays on the tiles, the output that takes its place there, if any.

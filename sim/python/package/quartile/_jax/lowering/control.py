@@ -8,6 +8,7 @@ from jax.core import ShapedArray
 from jax.extend.core import JaxprEqn, Literal
 
 from ... import _native
+from . import inner
 from .jaxprs import live_part, opened, scan_counts, without_high_level
 from .values import Place, Value
 
@@ -27,7 +28,8 @@ def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Val
 
 def _call(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
     body = next(name for name in ("jaxpr", "call_jaxpr", "call", "callee", "fwd_jaxpr") if name in equation.params)
-    return _inline(walk, equation, equation.params[body], operands)
+    with inner.options_of(walk, equation, equation.params[body]):
+        return _inline(walk, equation, equation.params[body], operands)
 
 
 def _linear_solve(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:

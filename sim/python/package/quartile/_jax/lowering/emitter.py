@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ... import _native
@@ -11,8 +12,16 @@ from ..._runner import Callbacks
 from ..._tensors import Array, pack
 from .carriers import to_carrier
 from .choices import Choices
+from .precision import Precisions, Product
 from .sites import Site
 from .values import Value
+
+
+@dataclass(frozen=True)
+class AddedProduct:
+    product: Product
+    rounding: str | None
+    result: _native.Value
 
 
 class Emitter:
@@ -21,6 +30,8 @@ class Emitter:
         self.builder = _native.Builder(choices.codelets)
         self.callbacks = Callbacks()
         self.site = Site()
+        self.precisions = Precisions()
+        self.products: list[AddedProduct] = []
         # The primitive that array operations are being added for.
         self.operation = ""
         self._arrays = 0
@@ -33,6 +44,7 @@ class Emitter:
 
     def move_to(self, site: Site) -> None:
         self.site = site
+        self.precisions.reach(site)
         self.builder.set_site(site.shown_scope or None, site.source)
 
     @contextlib.contextmanager

@@ -64,3 +64,16 @@ def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
         fixed, carried, _ = params["ft_in"].unpack()
         return len(fixed), len(carried)
     return params["num_consts"], params["num_carry"]
+
+
+_ARITHMETIC = {"add", "div", "erf", "erfc", "exp", "log", "logistic", "max", "mul", "rsqrt", "sqrt", "sub", "tanh"}
+
+
+def arithmetic_of(jaxpr: Any) -> Counter[str]:
+    """How often it has each primitive of those that a function's shapes do not decide."""
+    counts: Counter[str] = Counter()
+    for equation in opened(jaxpr).eqns:
+        counts.update({equation.primitive.name} & _ARITHMETIC)
+        for inner in jaxprs_in_params(equation.params):
+            counts += arithmetic_of(inner)
+    return counts

@@ -1,13 +1,15 @@
 """Matrix products and convolutions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from jax.extend.core import JaxprEqn
 
-from .emitter import Emitter
+from .algorithms import algorithm_of
+from .emitter import AddedProduct, Emitter
 from .operands import Id, Rule, dtype_of, shape_of
 from .pooling import windows
 
@@ -26,12 +28,23 @@ def _factors(emitter: Emitter, equation: JaxprEqn, operands: Sequence[Id]) -> li
     ]
 
 
-def _options(emitter: Emitter, equation: JaxprEqn) -> dict[str, Any]:
-    return {
-        "result": dtype_of(equation.outvars[0]),
-        "has_half_partials": emitter.choices.has_half_partials,
-        "rounding": emitter.choices.products,
-    }
+def _added(
+    emitter: Emitter, equation: JaxprEqn, operands: Sequence[Id], outline: tuple[str, int, int], add: Callable[..., Id]
+) -> Id:
+    """`outline` is the kind, the depth and the outputs. `add` takes the product's settings, and then its operands."""
+    result = {"result": dtype_of(equation.outvars[0])}
+    operands, algorithm = _factors(emitter, equation, operands), algorithm_of(equation)
+    if algorithm is None and not any(_is_float(dtype_of(atom)) for atom in (*equation.invars, *equation.outvars)):
+        return add(result, *operands)
+    product, rounding = emitter.precisions.product(emitter.site, *outline)
+    product = replace(product, settings=product.settings | result)
+    if algorithm is not None:
+        operands = [algorithm.rounded(emitter, side, x) for side, x in enumerate(operands)]
+        settings = result | {"has_half_partials": algorithm.sums == "float16"}
+        product, rounding = replace(product, settings=settings, is_pinned=True), None
+    id = add(product.rounded_to(rounding), *operands)
+    emitter.products.append(AddedProduct(product, rounding, id))
+    return id
 
 
 def _grouped(emitter: Emitter, x: Id, shape: Sequence[int], groups: Sequence[Sequence[int]]) -> Id:
@@ -44,23 +57,26 @@ def _grouped(emitter: Emitter, x: Id, shape: Sequence[int], groups: Sequence[Seq
 
 def _product(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
     summed, batch = equation.params["dimension_numbers"]
-    matrices = []
-    for side, x in enumerate(_factors(emitter, equation, operands)):
-        shape = shape_of(equation.invars[side])
-        free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
-        inner = [free, summed[side]] if side == 0 else [summed[side], free]
-        matrices.append(_grouped(emitter, x, shape, [batch[side], *inner]))
-    product = emitter.array("matmul", *matrices, product=_options(emitter, equation))
+    shapes = list(map(shape_of, equation.invars))
+    free = [[axis for axis in range(len(shapes[side])) if axis not in (*summed[side], *batch[side])] for side in (0, 1)]
+
+    def add(settings: dict[str, Any], left: Id, right: Id) -> Id:
+        left = _grouped(emitter, left, shapes[0], [batch[0], free[0], summed[0]])
+        right = _grouped(emitter, right, shapes[1], [batch[1], summed[1], free[1]])
+        return emitter.array("matmul", left, right, product=settings)
+
+    depth, outputs = (math.prod(shapes[1][axis] for axis in axes) for axes in (summed[1], free[1]))
+    product = _added(emitter, equation, operands, ("product", depth, outputs), add)
     return emitter.builder.reshape(product, shape_of(equation.outvars[0]))
 
 
 def _convolution(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
     params, builder = equation.params, emitter.builder
     (batch, channels, *field), (outputs, inputs, *taps), result = params["dimension_numbers"]
-    x, kernel = _factors(emitter, equation, operands)
-    convolution = {
+    lengths = shape_of(equation.invars[1])
+    geometry = {
         "windows": windows(
-            taps=[shape_of(equation.invars[1])[axis] for axis in taps],
+            taps=[lengths[axis] for axis in taps],
             stride=params["window_strides"],
             padding=params["padding"],
             dilation=params["rhs_dilation"],
@@ -68,10 +84,14 @@ def _convolution(emitter: Emitter, equation: JaxprEqn, *operands: Id) -> Id:
         ),
         "feature_groups": params["feature_group_count"],
         "batch_groups": params["batch_group_count"],
-        "product": _options(emitter, equation),
     }
-    x, kernel = builder.transpose(x, [batch, *field, channels]), builder.transpose(kernel, [*taps, inputs, outputs])
-    convolved = emitter.array("convolve", x, kernel, convolution=convolution)
+
+    def add(settings: dict[str, Any], x: Id, kernel: Id) -> Id:
+        x, kernel = builder.transpose(x, [batch, *field, channels]), builder.transpose(kernel, [*taps, inputs, outputs])
+        return emitter.array("convolve", x, kernel, convolution=geometry | {"product": settings})
+
+    depth = math.prod(lengths[axis] for axis in (*taps, inputs))
+    convolved = _added(emitter, equation, operands, ("convolution", depth, lengths[outputs]), add)
     return builder.transpose(convolved, np.argsort([result[0], *result[2:], result[1]]).tolist())
 
 

@@ -11,7 +11,7 @@ from ..._runner import Callbacks
 from ..primitives import Tiles
 from .carriers import carrier_type, is_native
 from .choices import Choices
-from .emitter import Emitter
+from .emitter import AddedProduct, Emitter
 from .jaxprs import opened
 from .sites import Site
 from .values import Place, Value
@@ -29,6 +29,7 @@ class Lowered:
     widened_at: Site | None
     # Such as `fft at model.py:12`.
     host_operations: list[str]
+    products: list[AddedProduct]
 
 
 def _input_name(argument: str) -> str:
@@ -60,7 +61,9 @@ def lower(jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choi
             emitter.name([emitter.id(value)], name)
         inputs.append(value)
 
-    results = walk.block(jaxpr, inputs, site, [True] * len(output_names))
+    with emitter.precisions.call(choices.precision, site, jaxpr):
+        results = walk.block(jaxpr, inputs, site, [True] * len(output_names))
+    emitter.precisions.check_globs()
     walk.host.flush()
     emitter.move_to(site)
     for input, output_index in choices.residents.items():
@@ -81,4 +84,5 @@ def lower(jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choi
         outputs_on_chip={output: input_names[input] for output, input in on_chip.items() if output is not None},
         widened_at=walk.widened_at,
         host_operations=list(walk.host.operations),
+        products=emitter.products,
     )

@@ -11,7 +11,7 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import arrays, control, formulas, indexing, tile_steps, views
+from . import arrays, control, formulas, indexing, inner, tile_steps, views
 from .carriers import is_widened
 from .constants import Constants, note_recipes
 from .emitter import Emitter
@@ -81,6 +81,7 @@ class Walk:
         if equation.primitive.name == "optimization_barrier":
             return [arrays.barrier(self.emitter, operand) for operand in operands]
         if views.is_identity(equation):
+            inner.check_resident(equation, operands, self.emitter.site)
             return operands
         if self.widened_at is None and any(is_widened(atom.aval) for atom in (*equation.invars, *equation.outvars)):
             self.widened_at = self.emitter.site
