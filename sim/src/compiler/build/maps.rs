@@ -113,6 +113,7 @@ impl Builder {
             inputs: data.iter().enumerate().map(access).collect(),
             padded_axes: Vec::new(),
             is_in_place: false,
+            gives_peak: false,
         };
         let fields: Vec<_> = data.iter().map(|data| data.bytes()).collect();
         let shaped = |flat: HostTensor| {

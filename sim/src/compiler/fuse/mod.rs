@@ -5,13 +5,16 @@
 
 mod emit;
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build::index_in;
 use super::ir::{Fused, Module, Node, Op, Region, Value, Values, View};
 use super::shapes::{elements, reshaped_operand};
 use crate::host::element_size;
 use crate::vertex::builtin::map::{ElementOp, Expression};
+use crate::vertex::{BinaryOp, UnaryOp};
 use crate::{DataType, Result};
 
 /// Enough for a stencil of 3 × 3 × 3, and well within the fields of an equation.
@@ -20,6 +23,8 @@ const MOST_INPUTS: usize = 32;
 const USUAL_INPUTS: usize = 3;
 /// More may fill this share of the chip.
 const INPUT_SHARE: usize = 16;
+/// So many terms on single numbers take about as long as to start a vertex.
+const SHORT_TERMS: usize = 48;
 
 /// Nodes that become one map. Each list of them is from last to first.
 struct Fusion {
@@ -102,7 +107,24 @@ fn fuse_region(region: &mut Region, values: &mut Values, most_input_bytes: usize
             None => region.nodes.push(node),
         }
     }
+    ask_for_peaks(region);
     Ok(())
+}
+
+/// Has each map whose peak is wanted find that while its results are still in registers.
+fn ask_for_peaks(region: &mut Region) {
+    let mut wanted = FxHashSet::<Value>::default();
+    for node in region.nodes.iter_mut().rev() {
+        let is_wanted = node.results.iter().any(|result| wanted.contains(result));
+        match &mut node.op {
+            Op::Map(fused) if fused.is_peak() => wanted.extend(node.operands.first()),
+            Op::View(View::Reshape(_)) if is_wanted => wanted.extend(node.operands.first()),
+            Op::Map(fused) if is_wanted && fused.reduced.is_none() => {
+                Arc::make_mut(fused).gives_peak = true
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Whether a node gives the same values at no cost, so that each group that uses it may have its own.
@@ -156,7 +178,7 @@ impl Grouping<'_> {
                 self.finish_with(group, index, fused)
             }
             (Op::Map(_), Some(group)) => self.join(group, index),
-            _ if is_free(node, self.values) => {
+            _ if is_free(node, self.values) || self.is_worth_repeating(node, &users) => {
                 let joined = users
                     .groups
                     .iter()
@@ -181,6 +203,30 @@ impl Grouping<'_> {
             }
             _ => node.for_each_use(&mut |value| self.use_outside(value)),
         }
+    }
+
+    /// Whether it is a step of arithmetic on one integer, such as the exponent of a scale, for groups that are still
+    /// short. To do that in each takes less time than to start a vertex for it.
+    fn is_worth_repeating(&self, node: &Node, users: &Users) -> bool {
+        use BinaryOp::{Add, Max, Min, Sub};
+        let Op::Map(fused) = &node.op else {
+            return false;
+        };
+        let is_quick = |op| {
+            matches!(
+                op,
+                ElementOp::Binary(Add | Sub | Min | Max) | ElementOp::Unary(UnaryOp::Neg)
+            )
+        };
+        elements(&fused.domain) == 1
+            && self.values.ty(node.results[0]).dtype == DataType::Int32
+            && fused.body.operations().all(is_quick)
+            && !users.has_others
+            && users
+                .groups
+                .iter()
+                .map(|&group| &self.groups[group])
+                .all(|group| elements(&group.domain) == 1 && group.terms < SHORT_TERMS)
     }
 
     fn add(&mut self, group: usize, index: usize) {

@@ -2,7 +2,8 @@
 
 use super::Origin;
 use crate::error::ensure;
-use crate::vertex::builtin::map::{Expression, Reduction};
+use crate::vertex::builtin::arrays::fold::Reducer;
+use crate::vertex::builtin::map::{ElementOp, Expression, Reduction, Term};
 use crate::{DataType, Result, TensorType};
 
 /// An expression that is worked out at each point of a domain. Its input `i` is operand `i`, which has the domain's
@@ -12,6 +13,8 @@ pub struct Fused {
     pub domain: Vec<usize>,
     pub body: Expression,
     pub reduced: Option<Reduced>,
+    /// Whether its vertex should also give each tile's peak, as a later map [wants that](Self::is_peak).
+    pub gives_peak: bool,
     /// Once several nodes have been fused: that of each term of the body, of the reducer and of each term of the finish.
     pub origins: Vec<Origin>,
 }
@@ -29,6 +32,7 @@ impl Fused {
             domain: domain.into(),
             body,
             reduced: None,
+            gives_peak: false,
             origins: Vec::new(),
         }
     }
@@ -44,6 +48,20 @@ impl Fused {
         self.reduced
             .as_ref()
             .is_some_and(|reduced| reduced.axes.contains(&axis))
+    }
+
+    /// Whether it finds the largest finite magnitude in all of its one operand.
+    pub fn is_peak(&self) -> bool {
+        let is_max = self
+            .reduced
+            .as_ref()
+            .is_some_and(|reduced| reduced.reduction.reducer == Reducer::Max);
+        is_max
+            && matches!(
+                self.body.terms(),
+                [Term::Input(..), Term::Apply(ElementOp::FiniteAbs, _)]
+            )
+            && self.result_shape().iter().all(|&length| length == 1)
     }
 
     pub fn result_shape(&self) -> Vec<usize> {

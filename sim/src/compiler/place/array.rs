@@ -85,6 +85,8 @@ pub struct Blocks {
     pub partials: Option<usize>,
     /// Whether they are what each tile has reduced or found of its part of an array.
     pub are_totals: bool,
+    /// The largest finite magnitude in each block, if the vertex that made them found that.
+    pub peaks: Option<Array>,
     pub has_zero_padding: bool,
     pub is_writable: bool,
     /// The operation that made them.

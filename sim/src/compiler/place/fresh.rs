@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::compiler::shapes::elements;
 
 /// A last axis is cut at multiples of this, which is a word of the narrowest type and a vector of `float16`.
-const LAST_AXIS_STEP: usize = 4;
+pub const LAST_AXIS_STEP: usize = 4;
+/// The same for fp8, whose runs can then be sent 64 bits at a time.
+pub const STEP_FOR_CODES: usize = 8;
 /// A block counts as this much longer along the last axis, where loops restart, and along a reduced one, which leaves
 /// partial results. Along any other it counts as 1 longer.
 const EDGE: usize = 4;
@@ -20,6 +22,7 @@ pub struct Request {
     pub shape: Vec<usize>,
     pub reduced: Vec<usize>,
     pub most_blocks: usize,
+    pub last_axis_step: usize,
     /// To cut the last axis or a reduced one costs a further exchange in each reduction. A block may have so many
     /// more elements if that saves the cut.
     pub cost_of_cutting: usize,
@@ -99,7 +102,11 @@ impl Search<'_> {
             return known.clone();
         }
         let is_last = self.request.last_axis() == Some(axis);
-        let step = if is_last { LAST_AXIS_STEP } else { 1 };
+        let step = if is_last {
+            self.request.last_axis_step
+        } else {
+            1
+        };
         let edge = if is_last || reduced.contains(&axis) {
             EDGE
         } else {
@@ -148,6 +155,7 @@ mod tests {
             shape: shape.into(),
             reduced: reduced.into(),
             most_blocks: 1472,
+            last_axis_step: LAST_AXIS_STEP,
             cost_of_cutting: 256,
         }
         .block()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::array::{Array, Blocks, Storage};
 use super::chip::Layout;
 use super::cut::Cut;
-use super::fresh::Request;
+use super::fresh::{LAST_AXIS_STEP, Request};
 use super::views::is_filling;
 use super::{EXCHANGE_CYCLES, Placer};
 use crate::compiler::ir::{Fused, Value};
@@ -44,11 +44,22 @@ impl Placer {
         reduced: &[usize],
         cycles_per_element: f64,
     ) -> Vec<usize> {
+        self.fresh_block_in_steps(shape, reduced, cycles_per_element, LAST_AXIS_STEP)
+    }
+
+    pub fn fresh_block_in_steps(
+        &mut self,
+        shape: &[usize],
+        reduced: &[usize],
+        cycles_per_element: f64,
+        last_axis_step: usize,
+    ) -> Vec<usize> {
         let worthwhile =
             (elements(shape) as f64 * cycles_per_element / LEAST_CYCLES).ceil() as usize;
         let request = Request {
             shape: shape.into(),
             reduced: reduced.into(),
+            last_axis_step,
             most_blocks: worthwhile.min(self.chip.tiles()),
             cost_of_cutting: (EXCHANGE_CYCLES as f64 / cycles_per_element.max(1.0)) as usize,
         };

@@ -76,6 +76,7 @@ impl Placer {
             inputs: vec![backwards(&cut.inner, axes)],
             padded_axes: Vec::new(),
             is_in_place: false,
+            gives_peak: false,
         };
         let rows = self.run(
             map.equation("reverse")?,

@@ -28,15 +28,24 @@ impl Placer {
         operands: &[Value],
         annotation: Annotation,
     ) -> Result<Value> {
+        Ok(self.step_with_results(op, operands, annotation)?[0])
+    }
+
+    fn step_with_results(
+        &mut self,
+        op: program::Op,
+        operands: &[Value],
+        annotation: Annotation,
+    ) -> Result<Vec<Value>> {
         let annotation = (annotation != Annotation::default()).then(|| Arc::new(annotation));
-        Ok(self.b.push(
+        self.b.push(
             Op::Step(Step {
                 op: Arc::new(op),
                 annotation,
             }),
             operands,
             Vec::new(),
-        )?[0])
+        )
     }
 
     /// Runs a vertex whose one result is of this type.
@@ -48,6 +57,17 @@ impl Placer {
         result: DataType,
         annotation: Annotation,
     ) -> Result<Value> {
+        Ok(self.run_with_results(equation, tiles, operands, &[result], annotation)?[0])
+    }
+
+    pub fn run_with_results(
+        &mut self,
+        equation: Equation,
+        tiles: &Tiles,
+        operands: &[Value],
+        types: &[DataType],
+        annotation: Annotation,
+    ) -> Result<Vec<Value>> {
         let mut fields = Vec::new();
         for (&operand, field) in operands.iter().zip(equation.operands()) {
             let operand = self.b.bitcast(operand, as_field(self.b.dtype(operand)))?;
@@ -57,11 +77,14 @@ impl Placer {
             );
         }
         let map = program::Map::new(equation, tiles.clone(), &self.registry)?;
-        let rows = self.step(program::Op::Map(map), &fields, annotation)?;
-        let rows = self
-            .b
-            .reshape(rows, &[tiles.len(), self.b.elements(rows) / tiles.len()])?;
-        self.b.bitcast(rows, result)
+        let results = self.step_with_results(program::Op::Map(map), &fields, annotation)?;
+        let flat = |(rows, &dtype)| {
+            let rows = self
+                .b
+                .reshape(rows, &[tiles.len(), self.b.elements(rows) / tiles.len()])?;
+            self.b.bitcast(rows, dtype)
+        };
+        results.into_iter().zip(types).map(flat).collect()
     }
 
     /// A constant of 32-bit numbers, equally many on each tile.
@@ -137,6 +160,7 @@ impl Placer {
             layout: layout.with_cut(layout.cut.canonical()),
             partials: None,
             are_totals: false,
+            peaks: None,
             has_zero_padding: false,
             is_writable: true,
             origin: self.b.origin.clone(),

@@ -5,7 +5,7 @@ use super::array::{Array, Blocks, Storage};
 use super::bands::{Band, Banded, Outcome};
 use super::chip::Layout;
 use super::cut::{Aligned, Cut, lengths};
-use super::fresh::Request;
+use super::fresh::{LAST_AXIS_STEP, Request};
 use super::maps::stacked_copies;
 use super::sequences::combining;
 use super::steps::as_field;
@@ -186,6 +186,7 @@ impl Placer {
             let tiles = self.chip.tiles() / copies;
             for most_blocks in doubling(tiles).chain([tiles]) {
                 let request = Request {
+                    last_axis_step: LAST_AXIS_STEP,
                     shape: vec![layers, columns],
                     reduced: Vec::new(),
                     most_blocks,

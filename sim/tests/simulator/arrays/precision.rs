@@ -184,3 +184,30 @@ fn codes_with_scales_go_into_a_product_as_they_are() -> Test {
     }
     Ok(())
 }
+
+#[test]
+fn a_scale_is_found_by_the_vertex_that_makes_the_operand() -> Test {
+    // Unless the scale is that of the one large value, the others are flushed or it overflows.
+    let mut numbers = Array2::from_elem([301, 203], 1.0 / 1024.0);
+    numbers[[299, 202]] = -96.0;
+    numbers[[0, 0]] = f32::NAN;
+    let graph = Graph::new();
+    let x = halves(&graph, "x", &numbers)?.mul(2.0)?;
+    let (y, report) = run(
+        &graph,
+        x.matmul_with(weights(&graph, "w", &Array2::eye(203))?, in_fp8())?,
+        Device::C600,
+    )?;
+    assert_eq!(
+        y[203..],
+        numbers.mapv(|x| 2.0 * x).into_raw_vec_and_offset().0[203..]
+    );
+    assert!(
+        y[0].is_nan()
+            && report
+                .steps
+                .iter()
+                .all(|step| !step.vertex.contains("finite_abs"))
+    );
+    Ok(())
+}

@@ -115,8 +115,7 @@ pub fn power_of_two(b: &mut Builder, exponent: Value) -> Result<Value> {
     b.apply(ElementOp::Bitcast(Float32), &[bits])
 }
 
-pub fn times_power_of_two(b: &mut Builder, x: Value, exponent: Value) -> Result<Value> {
+fn times_power_of_two(b: &mut Builder, x: Value, exponent: Value) -> Result<Value> {
     let factor = power_of_two(b, exponent)?;
-    let factor = cast(b, factor, b.dtype(x))?;
     binary(b, BinaryOp::Mul, x, factor)
 }

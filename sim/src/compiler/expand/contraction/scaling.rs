@@ -2,16 +2,14 @@
 
 use super::super::elementwise::{binary, cast, clamp, unary, with_number};
 use super::decoded::{Decoded, decoded};
-use super::rounding::{
-    Coded, LARGEST_EXPONENT, as_whole, by_rows, power_of_two, times_power_of_two,
-};
+use super::rounding::{Coded, LARGEST_EXPONENT, as_whole, by_rows, power_of_two};
 use super::{Contraction, Operands};
 use crate::DataType::{Float16, Float32, Int32};
-use crate::Result;
 use crate::compiler::build::Builder;
 use crate::compiler::ir::Value;
 use crate::fp8::Format;
 use crate::vertex::{BinaryOp, UnaryOp};
+use crate::{DataType, Result};
 
 const BLOCKS_ARE_DECODED: &str = "an fp8 operand with scales for its blocks is decoded before its product, at that cost: the fp8 unit can take one scale for a tensor, or for each of its rows";
 
@@ -94,8 +92,23 @@ impl Contraction {
             side.log2_scale = Some(binary(b, BinaryOp::Sub, true_scale, excess)?);
             exponent = binary(b, BinaryOp::Add, exponent, excess)?;
         }
-        let sums = self.of_floats(b, codes, Float16, Float16)?;
-        times_power_of_two(b, sums, exponent)
+        let factor = power_of_two(b, exponent)?;
+        let factor = cast(b, factor, Float16)?;
+        self.times(b, codes, Float16, &[factor])
+    }
+
+    /// The factors are made first, so that the map which applies them can sum the partials as it reads them.
+    fn times(
+        self,
+        b: &mut Builder,
+        codes: Operands,
+        dtype: DataType,
+        factors: &[Value],
+    ) -> Result<Value> {
+        let sums = self.of_floats(b, codes, Float16, dtype)?;
+        factors
+            .iter()
+            .try_fold(sums, |sums, &factor| binary(b, BinaryOp::Mul, sums, factor))
     }
 
     /// The exponent at which to read codes, so that no sum of `float16` can overflow. Sums of `float32` never do.
@@ -120,7 +133,6 @@ impl Contraction {
             let in_all = binary(b, BinaryOp::Add, read_at, operand.log2_scale)?;
             exponent = binary(b, BinaryOp::Sub, exponent, in_all)?;
         }
-        let sums = self.of_floats(b, codes, Float16, Float32)?;
         let mut factors = Vec::new();
         if self.natural == Float32 {
             // The whole power may be out of range where the result is not.
@@ -136,8 +148,6 @@ impl Contraction {
                 factors.push(given.along_result(b, side, own)?);
             }
         }
-        factors
-            .into_iter()
-            .try_fold(sums, |sums, factor| binary(b, BinaryOp::Mul, sums, factor))
+        self.times(b, codes, Float32, &factors)
     }
 }

@@ -4,11 +4,12 @@ use super::super::Placer;
 use super::super::array::{Array, Input};
 use super::super::chip::Layout;
 use super::super::cut::Cut;
+use super::super::fresh::{LAST_AXIS_STEP, STEP_FOR_CODES};
 use super::super::{EXCHANGE_CYCLES, cycles_to_move};
 use super::{Axes, Sharing};
 use crate::compiler::ir::Fused;
 use crate::compiler::shapes::elements;
-use crate::host::element_size;
+use crate::host::{element_size, is_fp8};
 use crate::{Error, Result};
 
 /// About what a further round of a reduction takes for each total, beside its exchange and the start of its vertex.
@@ -20,10 +21,18 @@ impl Placer {
             .reduced
             .as_ref()
             .map_or(&[][..], |reduced| &reduced.axes);
-        self.fresh_block(
+        // What has a peak is about to be rounded to fp8, in this layout.
+        let is_for_codes =
+            fused.gives_peak || fused.is_peak() || fused.body.result_type().is_ok_and(is_fp8);
+        self.fresh_block_in_steps(
             &fused.domain,
             reduced,
             fused.body.cycles_per_element(self.chip.device),
+            if is_for_codes {
+                STEP_FOR_CODES
+            } else {
+                LAST_AXIS_STEP
+            },
         )
     }
 

@@ -136,6 +136,7 @@ impl Fused {
         Self {
             domain: totals.shape().into(),
             body: Expression::identity(totals.ty.dtype),
+            gives_peak: false,
             reduced: self
                 .reduced
                 .clone()
@@ -158,6 +159,14 @@ impl Placer {
         operands: Vec<Array>,
         destination: Option<&Input>,
     ) -> Result<Array> {
+        if fused.is_peak()
+            && let Some(peaks) = operands[0]
+                .found()
+                .and_then(|found| found.blocks.peaks.clone())
+        {
+            let peak = self.map(&fused.finishing(&peaks, vec![0]), vec![peaks], destination)?;
+            return self.reshape(&peak, &fused.result_shape());
+        }
         if let Some(stencils) = self.stencils(fused, &operands) {
             let blocks =
                 self.run_stencils(&stencils.sharing.first_round(fused)?, operands, &stencils)?;

@@ -103,6 +103,7 @@ impl Placer {
                 placer.map(
                     &Fused {
                         domain,
+                        gives_peak: false,
                         ..each.clone()
                     },
                     operands.collect(),

@@ -170,6 +170,7 @@ impl Placer {
             inputs: Vec::new(),
             padded_axes: padded_axes.iter().map(moves_along).collect(),
             is_in_place: false,
+            gives_peak: fused.gives_peak,
         };
         let result = map.result_type()?;
         let in_order = dense_strides(&lengths(&cut.inner));
@@ -201,19 +202,32 @@ impl Placer {
             parts: self.parts(fused, &map, &fields.blocks),
             ..Annotation::default()
         };
-        let rows = self.run(
+        let types = [result.dtype, DataType::Float32];
+        let results = self.run_with_results(
             equation,
             &sharing.layout.tiles,
             &operands,
-            result.dtype,
+            &types,
             annotation,
         )?;
+        let (rows, tiles) = (results[0], sharing.layout.tiles.len());
+        let peaks = results.get(1).map(|&peaks| {
+            let layout = sharing.layout.with_cut(Cut::grid(&[tiles, 1], &[1, 1]));
+            self.array_of(
+                Blocks {
+                    are_totals: true,
+                    ..self.blocks(peaks, &layout)
+                },
+                &[tiles, 1],
+            )
+        });
         drop(fields.blocks);
         let totals = sharing.cut_of_totals(fused);
         let are_totals = totals.shape[0] > 1;
         Ok(Blocks {
             has_zero_padding: fused.reduced.is_none(),
             are_totals,
+            peaks,
             ..self.blocks(rows, &sharing.layout.with_cut(totals))
         })
     }

@@ -20,6 +20,8 @@ const RESTART: usize = 7;
 const EACH_TOTAL: usize = 12;
 /// A vector that straddles two takes a second load, and a shuffle.
 const MISALIGNED_LOAD: usize = 3;
+/// For each vector: an `and` that clears the signs, a comparison with infinity, and an `and` with its mask.
+const FINITE_ABS: usize = 3;
 
 /// The elements that one instruction takes. Integers have no vectors, but narrow ones move in words.
 fn width(dtype: DataType) -> usize {
@@ -52,8 +54,7 @@ fn slots_alone(op: ElementOp, from: DataType, to: DataType, share: usize, device
         ElementOp::Threefry(_) => (threefry::SLOTS + 5) * share,
         // The usual polynomial for `erf` gives this first, and subtracts it from 1.
         ElementOp::Erfc => unary::loop_slots(UnaryOp::Erf, from, share, false),
-        // A comparison with infinity, and an `and` with its mask.
-        ElementOp::FiniteAbs => unary::loop_slots(UnaryOp::Abs, from, share, false) + copying,
+        ElementOp::FiniteAbs => FINITE_ABS * share.div_ceil(width(to)) + copying,
         // A shift, a mask and two additions find the carry, a mask drops the low bits, and two more keep a NaN.
         ElementOp::RoundToBfloat16 => 7 * share + copying,
         ElementOp::ToFp8(..) | ElementOp::FromFp8(_) => fp8::loop_slots(from, to, share, device),
@@ -232,7 +233,14 @@ impl Map {
             parts.extend(reduction.finish.slots(result_share, device));
         }
         if let Some(last) = parts.last_mut() {
-            last.added += result_share.div_ceil(width(result.dtype));
+            let vectors = result_share.div_ceil(width(result.dtype));
+            last.added += vectors;
+            if self.gives_peak {
+                // A running maximum in a register, and then the workers' totals are brought together.
+                let slots = (FINITE_ABS + 1) * vectors + 2 * EACH_TOTAL + WORKERS;
+                last.added += slots;
+                last.issued += slots;
+            }
         }
         parts
     }

@@ -8,6 +8,7 @@ use crate::host::is_fp8;
 use crate::{Cost, Origin, Role};
 
 const LIMITS: &str = "limits";
+const PEAK: &str = "peak";
 
 /// An equation cannot hold fp8, so its codes are bytes there.
 fn as_field(ty: &TensorType) -> TensorType {
@@ -47,6 +48,9 @@ impl Map {
         }
         if !self.is_in_place {
             equation = equation.output("out", as_field(&self.result_type()?));
+        }
+        if self.gives_peak {
+            equation = equation.output(PEAK, TensorType::new(DataType::Float32, &[1]));
         }
         for (name, value) in self
             .attributes()
@@ -205,6 +209,7 @@ fn read(signature: &mut Signature) -> Checked<Map> {
         inputs,
         padded_axes,
         is_in_place,
+        gives_peak: find(PEAK).is_some(),
     })
 }
 
@@ -238,6 +243,10 @@ pub(super) fn bind(signature: &mut Signature) -> Checked<Kernel> {
         0 => None,
         axes => Some(signature.input::<u32>(LIMITS, axes)?),
     };
+    let peak = map
+        .gives_peak
+        .then(|| signature.output::<f32>(PEAK, 1))
+        .transpose()?;
     let vectors = declared
         .iter()
         .filter(|field| field.tensor_type.bytes() >= 8);
@@ -250,13 +259,17 @@ pub(super) fn bind(signature: &mut Signature) -> Checked<Kernel> {
             for (bytes, handle) in read.iter_mut().zip(&handles) {
                 *bytes = handle.map_or(Ok(&[][..]), |handle| fields.read(handle))?;
             }
-            runner.run(Instance {
+            let found = runner.run(Instance {
                 fields: &read,
                 limits: limits.map_or(Ok(&[][..]), |limits| fields.read(limits))?,
                 result: fields.write(out)?,
                 mode: fields.mode,
                 cancel: &fields.signals.cancel,
-            })
+            })?;
+            if let Some(peak) = peak {
+                fields.write(peak)?[0] = found;
+            }
+            Ok(())
         },
     );
     Ok(kernel

@@ -41,6 +41,8 @@ pub struct Map {
     pub padded_axes: Vec<Vec<isize>>,
     /// Whether the result takes the place of the first field.
     pub is_in_place: bool,
+    /// Whether it also gives the largest finite magnitude of its results, which a scale for fp8 is found from.
+    pub gives_peak: bool,
 }
 
 /// What becomes of the body's results along the reduced loops.
@@ -157,6 +159,11 @@ impl Map {
                 "a loop is reduced, but the name has no reducer"
             ),
         }
+        require!(
+            !self.gives_peak
+                || self.reduction.is_none() && element_op::is_wide_float(self.body.result_type()?),
+            "only float results that are not reduced have a peak"
+        );
         if self.is_in_place {
             let in_step = self.result_strides();
             let is_in_step = |access: &Access| {

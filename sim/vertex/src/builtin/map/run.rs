@@ -157,8 +157,9 @@ impl Runner {
         })
     }
 
+    /// Returns the peak, or 0 if the map gives none.
     #[inline(always)]
-    pub fn run(&self, mut instance: Instance) -> Checked<()> {
+    pub fn run(&self, mut instance: Instance) -> Checked<f32> {
         let Map {
             body, reduction, ..
         } = &self.map;
@@ -171,7 +172,7 @@ impl Runner {
             partial: [0; LANES],
             is_inside: [true; LANES],
         };
-        let (mut totals, mut padding) = (Vec::new(), 0);
+        let (mut totals, mut padding, mut peak) = (Vec::new(), 0, 0);
         if let Some(reduction) = reduction {
             padding = identity(reduction.reducer, total_type)?;
             totals = vec![padding; self.result.elements()];
@@ -205,6 +206,9 @@ impl Runner {
                 spread_out(values, &scratch.is_inside, padding, spread);
                 values = spread;
             }
+            if self.map.gives_peak {
+                peak = peak.max(peak_bits(values));
+            }
             match reduction {
                 Some(reduction) => {
                     self.reduce(reduction.reducer, total_type, values, points, &mut totals)?
@@ -212,7 +216,8 @@ impl Runner {
                 None => store(values, self.result.dtype, instance.result, first, mode),
             }
         }
-        self.finish(&totals, total_type, &mut instance, &mut scratch)
+        self.finish(&totals, total_type, &mut instance, &mut scratch)?;
+        Ok(f32::from_bits(peak))
     }
 
     /// Returns how many of the points are inside.
@@ -407,6 +412,19 @@ impl Runner {
         }
         Ok(())
     }
+}
+
+/// The bits of the largest finite magnitude in lanes of floats. Those of positive floats are in their order.
+#[inline(always)]
+fn peak_bits(lanes: &[u32]) -> u32 {
+    let magnitudes = lanes.iter().map(|&lane| f32::from_bits(lane).abs());
+    magnitudes.fold(0, |peak, magnitude| {
+        peak.max(if magnitude.is_finite() {
+            magnitude.to_bits()
+        } else {
+            0
+        })
+    })
 }
 
 fn identity(reducer: Reducer, dtype: DataType) -> Checked<u32> {
