@@ -185,16 +185,24 @@ fn unread_sources(
     worth: &FxHashSet<Value>,
 ) -> FxHashSet<Value> {
     let mut read = wanted.clone();
-    read.extend(&module.main.outputs);
+    let mut asked_for: FxHashSet<_> = module.main.outputs.iter().copied().collect();
     for node in module.main.nodes.iter().rev() {
-        let is_taken_out = node
-            .results
-            .iter()
-            .any(|result| worth.contains(result) && wanted.contains(result));
-        if !is_taken_out && node.results.iter().any(|result| read.contains(result)) {
+        let has =
+            |values: &FxHashSet<Value>| node.results.iter().any(|result| values.contains(result));
+        if has(&read) && !has(worth) {
             read.extend(&node.operands);
         }
+        if has(&asked_for)
+            && !has(wanted)
+            && node
+                .results
+                .iter()
+                .all(|result| steady.contains_key(result) || matches!(node.op, Op::Named(_)))
+        {
+            asked_for.extend(&node.operands);
+        }
     }
+    read.extend(asked_for);
     module
         .main
         .inputs

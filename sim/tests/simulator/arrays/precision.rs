@@ -1,9 +1,11 @@
 //! Products in fp8: their scales, and the weights that are held as codes.
 
-use quartile_sim::array::{Array, Product};
+use quartile_sim::array::{Array, ArrayOp, Product};
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::{Array2, arr2};
-use quartile_sim::{DataType, Device, Graph, Report, Result, Session};
+use quartile_sim::{
+    DataType, Device, Graph, Plan, ProgramBuilder, Report, Result, Session, TensorType,
+};
 
 use crate::Test;
 
@@ -145,6 +147,26 @@ fn a_value_that_feeds_three_products_is_rounded_once_and_weights_stay_fp8() -> T
             "{report:#}"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn weights_that_fill_much_of_the_chip_are_all_held_as_fp8() -> Test {
+    const LAYERS: usize = 12;
+    let (mut builder, matrix) = (
+        ProgramBuilder::default(),
+        TensorType::new(Float16, &[4096, 4096]),
+    );
+    let mut x = builder.input("x", matrix.with_shape(&[1, 4096]))?;
+    for layer in 0..LAYERS {
+        let w = builder.resident_array(&format!("w{layer}"), matrix.clone())?;
+        x = builder.array(ArrayOp::Matmul { product: in_fp8() }, &[x, w])?;
+    }
+    let report = Plan::new(&builder.finish(&[x])?, Device::C600)?.report();
+    assert!(
+        report.memory.resident_bytes < (LAYERS * matrix.bytes() * 11 / 20) as u64,
+        "{report}"
+    );
     Ok(())
 }
 

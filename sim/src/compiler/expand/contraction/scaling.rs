@@ -1,15 +1,15 @@
 //! Products in fp8: the scales at which their codes are multiplied, and how those are undone.
 
-use super::super::elementwise::{binary, cast, clamp, unary, with_number};
+use super::super::elementwise::{binary, cast, clamp, with_number};
 use super::decoded::{Decoded, decoded};
 use super::rounding::{Coded, LARGEST_EXPONENT, as_whole, by_rows, power_of_two};
 use super::{Contraction, Operands};
 use crate::DataType::{Float16, Float32, Int32};
+use crate::Result;
 use crate::compiler::build::Builder;
 use crate::compiler::ir::Value;
 use crate::fp8::Format;
-use crate::vertex::{BinaryOp, UnaryOp};
-use crate::{DataType, Result};
+use crate::vertex::BinaryOp;
 
 const BLOCKS_ARE_DECODED: &str = "an fp8 operand with scales for its blocks is decoded before its product, at that cost: the fp8 unit can take one scale for a tensor, or for each of its rows";
 
@@ -22,20 +22,11 @@ impl Contraction {
             [Some(left), Some(right)] => [left, right],
             partly => return self.beside_blocks(b, given, partly),
         };
-        let has_factors = coded.iter().any(|operand| operand.factors.is_some());
-        if self.natural == Float16
-            && self.result == Float16
-            && self.product.has_half_partials
-            && !has_factors
-        {
-            self.in_halves(b, given, coded)
-        } else {
-            self.at_safe_scale(b, given, coded)
-        }
+        self.at_safe_scale(b, given, coded)
     }
 
     /// One side as codes. There are none for one that has scales for its blocks.
-    fn coded(
+    pub(super) fn coded(
         self,
         b: &mut Builder,
         given: Operands,
@@ -78,39 +69,6 @@ impl Contraction {
         .of_floats(b, given, self.natural, result)
     }
 
-    /// The codes are read as near to the safe scale as one factor in `float16` can undo. A sum then overflows only if
-    /// it is over a hundred times the largest result.
-    fn in_halves(self, b: &mut Builder, given: Operands, coded: [Coded; 2]) -> Result<Value> {
-        const LOG2_REACH_EACH: i32 = 7;
-        let mut codes = Operands::new(coded.map(|operand| operand.codes), given.slides);
-        let mut exponent = b.zeros(Int32, &[])?;
-        for (side, operand) in codes.sides.iter_mut().zip(coded) {
-            let true_scale = unary(b, UnaryOp::Neg, operand.log2_scale)?;
-            let safe_scale = self.safe_scale(b, given, operand.codes);
-            let excess = with_number(b, BinaryOp::Sub, true_scale, safe_scale)?;
-            let excess = clamp(b, excess, -LOG2_REACH_EACH, LOG2_REACH_EACH)?;
-            side.log2_scale = Some(binary(b, BinaryOp::Sub, true_scale, excess)?);
-            exponent = binary(b, BinaryOp::Add, exponent, excess)?;
-        }
-        let factor = power_of_two(b, exponent)?;
-        let factor = cast(b, factor, Float16)?;
-        self.times(b, codes, Float16, &[factor])
-    }
-
-    /// The factors are made first, so that the map which applies them can sum the partials as it reads them.
-    fn times(
-        self,
-        b: &mut Builder,
-        codes: Operands,
-        dtype: DataType,
-        factors: &[Value],
-    ) -> Result<Value> {
-        let sums = self.of_floats(b, codes, Float16, dtype)?;
-        factors
-            .iter()
-            .try_fold(sums, |sums, &factor| binary(b, BinaryOp::Mul, sums, factor))
-    }
-
     /// The exponent at which to read codes, so that no sum of `float16` can overflow. Sums of `float32` never do.
     fn safe_scale(self, b: &Builder, given: Operands, codes: Value) -> i32 {
         const LOG2_LARGEST_SUM: i32 = 15;
@@ -148,6 +106,10 @@ impl Contraction {
                 factors.push(given.along_result(b, side, own)?);
             }
         }
-        self.times(b, codes, Float32, &factors)
+        // The factors come first, so that the map which applies them can sum the partials as it reads them.
+        let sums = self.of_floats(b, codes, Float16, Float32)?;
+        factors
+            .into_iter()
+            .try_fold(sums, |sums, factor| binary(b, BinaryOp::Mul, sums, factor))
     }
 }
