@@ -24,7 +24,10 @@ use quartile_base::{
     Cancel, Error, HostTensor, Progress, Result, TensorType, error, host, limits, suggestion, text,
 };
 
-pub use checkpoint::{CastLayout, CastSummary, CastTensor, FileCast, Scales};
+pub use checkpoint::{
+    BlockScales, CastLayout, CastSummary, CastTensor, FileCast, LoadedCheckpoint, LoadedTensor,
+    Scales,
+};
 pub use destination::check_outputs;
 pub use output::OutputFile;
 pub use reader::ArrayFile;

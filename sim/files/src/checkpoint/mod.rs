@@ -18,6 +18,7 @@ mod input;
 mod jobs;
 mod json;
 mod labels;
+mod load;
 mod loss;
 mod markers;
 mod names;
@@ -39,6 +40,7 @@ use quartile_core::fp8::Format;
 
 use self::input::Checkpoint;
 use self::jobs::{Job, Jobs};
+pub use self::load::{BlockScales, LoadedCheckpoint, LoadedTensor};
 use self::options::Target;
 pub use self::options::{CastLayout, FileCast, Scales};
 use self::outputs::Outputs;
