@@ -31,6 +31,20 @@ impl<F: Fn(&mut Fields) -> Checked<()> + Send + Sync> Code for F {
     }
 }
 
+/// Does work that is inlined whole, outside a kernel, with AVX2 if the processor has that.
+pub(crate) fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor was just found to have it.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
 /// What a vertex does for each instance, and how long that takes on the chip.
 pub struct Kernel {
     code: Box<dyn Code>,

@@ -56,7 +56,7 @@ impl Key {
     }
 
     #[inline(always)]
-    fn compare(self, a: u32, b: u32) -> Ordering {
+    pub fn compare(self, a: u32, b: u32) -> Ordering {
         if self == Self::Unsigned {
             return a.cmp(&b);
         }

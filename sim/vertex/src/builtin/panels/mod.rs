@@ -6,6 +6,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 pub(super) mod host;
+mod whole;
 
 use quartile_core::fp8::Decoder;
 use quartile_core::wire::TensorSlice;
