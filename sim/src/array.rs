@@ -15,5 +15,10 @@
 //! ordinary steps for that device. [`Array`] is for a [`Graph`](crate::Graph), and [`ArrayOp`] gives the same
 //! operations to any [`ProgramBuilder`](crate::ProgramBuilder).
 
+/// What rounding does to a program's results, found without a simulation.
+pub mod study {
+    pub use crate::compiler::{Evaluator, Operand};
+}
+
 pub use crate::graph::arrays::{Array, Operand};
 pub use crate::program::{ArrayOp, Convolution, Draw, Product, Window};

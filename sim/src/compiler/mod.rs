@@ -2,10 +2,11 @@
 //!
 //! [`import`] makes the [`ir`], in which [`expand`] spells out each operation and [`build`] simplifies it. [`dead`]
 //! drops what is unused, [`set_up`] takes out what is the same in every run, [`fuse`] joins elementwise work, [`place`] chooses tiles and vertices, and [`export`] makes a program again. The module is
-//! checked after each pass. docs/architecture.md walks through adding an operation.
+//! checked after each pass. [`evaluate`] works out a module's results on the host instead. docs/architecture.md walks through adding an operation.
 
 mod build;
 mod dead;
+mod evaluate;
 mod expand;
 mod export;
 mod fuse;
@@ -20,6 +21,7 @@ mod tests;
 
 use std::num::NonZeroUsize;
 
+pub use self::evaluate::{Evaluator, Operand};
 use self::ir::Module;
 use crate::program::SetUp;
 use crate::{Cancel, Device, Error, Program, Result, ValueId};
@@ -53,7 +55,7 @@ pub(crate) fn compile(program: &Program, target: Target) -> Result<Program> {
     if !program.has_arrays() {
         return Ok(program.clone());
     }
-    let mut module = import::import(program, target)?;
+    let mut module = import::import(program, target, &[])?;
     check(&module, "import")?;
     dead::drop_dead(&mut module);
     check(&module, "dropping dead nodes")?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::error::ensure;
 use crate::host::element_size;
+use crate::vertex::builtin::map::dense_strides;
 use crate::{DataType, Result};
 
 /// The unsigned type of the same width.
@@ -144,6 +145,14 @@ pub fn offsets(shape: &[usize], first: usize, strides: &[isize]) -> Vec<usize> {
         offsets = offsets.iter().flat_map(along).collect();
     }
     offsets
+}
+
+/// The strides by which a C-order array is read when its axes of length 1 repeat.
+pub fn repeating_strides(shape: &[usize]) -> Vec<isize> {
+    let dense = dense_strides(shape).into_iter().zip(shape);
+    dense
+        .map(|(stride, &length)| if length == 1 { 0 } else { stride })
+        .collect()
 }
 
 /// The order of axes that puts one first.

@@ -24,7 +24,7 @@ fn a_loop_loses_what_nothing_needs_and_still_runs() -> Result<()> {
         may_set_up: false,
         cancel: &crate::Cancel::default(),
     };
-    let mut module = import::import(&builder.finish(&results[1..2])?, target)?;
+    let mut module = import::import(&builder.finish(&results[1..2])?, target, &[])?;
     dead::drop_dead(&mut module);
     module.check()?;
     let repeat = &module.main.nodes[0];

@@ -160,6 +160,20 @@ impl ArrayOp {
         serde_json::from_str(json).map_err(crate::Error::invalid)
     }
 
+    /// A product or a convolution that is made another way.
+    pub(crate) fn with_product(&self, product: Product) -> Self {
+        match self {
+            Self::Matmul { .. } => Self::Matmul { product },
+            Self::Convolve { convolution } => Self::Convolve {
+                convolution: Convolution {
+                    product,
+                    ..convolution.clone()
+                },
+            },
+            other => other.clone(),
+        }
+    }
+
     /// What reports call it and its values.
     pub fn label(&self) -> &'static str {
         match self {
@@ -226,9 +240,17 @@ pub struct Product {
     pub(crate) result: Option<DataType>,
     pub(crate) fixed_scales: [Option<i8>; 2],
     pub(crate) has_row_scales: bool,
+    /// If it has a number, its operands are observed as they would be rounded, and are multiplied as they are.
+    #[serde(skip)]
+    pub(crate) probe: Option<usize>,
 }
 
 impl Product {
+    /// Reads one from JSON, as an [`ArrayOp`] holds it.
+    pub fn from_json(json: &str) -> crate::Result<Self> {
+        serde_json::from_str(json).map_err(crate::Error::invalid)
+    }
+
     /// Sums products of `float16` or fp8 in `float16`, which the unit does twice as fast.
     pub fn half_partials(self, has_half_partials: bool) -> Self {
         Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Builder;
 use crate::compiler::ir::{Constant, Op, Value, View};
-use crate::compiler::shapes::{around, offsets, permuted, with_length};
+use crate::compiler::shapes::{around, offsets, permuted, repeating_strides, with_length};
 use crate::host::element_size;
 use crate::vertex::builtin::map::dense_strides;
 use crate::{DataType, HostTensor, Result, TensorType};
@@ -131,12 +131,4 @@ impl Builder {
         self.constant(HostTensor::from_bytes(result.clone(), bytes)?)
             .map(Some)
     }
-}
-
-/// The strides by which a C-order array is read when its axes of length 1 repeat.
-pub(super) fn repeating_strides(shape: &[usize]) -> Vec<isize> {
-    let dense = dense_strides(shape).into_iter().zip(shape);
-    dense
-        .map(|(stride, &length)| if length == 1 { 0 } else { stride })
-        .collect()
 }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::Builder;
-use super::constants::{MOST_FOLDED, repeating_strides};
+use super::constants::MOST_FOLDED;
 use crate::compiler::ir::{Fused, Op, Value};
 use crate::compiler::shapes::{elements, joint_shape};
 use crate::vertex::builtin::arrays::fold::Reducer;
-use crate::vertex::builtin::map::{Access, ElementOp, Expression, Loop, Map, Reduction, Term};
+use crate::vertex::builtin::map::{ElementOp, Expression, Reduction, Term};
 use crate::{HostTensor, Result};
 
 impl Builder {
@@ -78,43 +78,12 @@ impl Builder {
         let Some(data) = data.filter(|_| elements(&fused.domain) <= MOST_FOLDED) else {
             return Ok(None);
         };
-        let axes: Vec<_> = (0..fused.domain.len())
-            .filter(|&axis| fused.domain[axis] > 1)
-            .collect();
-        let access = |(field, data): (usize, &Arc<HostTensor>)| {
-            let strides = repeating_strides(data.shape());
-            Access {
-                field,
-                offset: 0,
-                strides: axes.iter().map(|&axis| strides[axis]).collect(),
-                partials: None,
-            }
-        };
-        let map = Map {
-            body: fused.body.clone(),
-            reduction: fused
-                .reduced
-                .as_ref()
-                .map(|reduced| reduced.reduction.clone()),
-            loops: axes
+        let map = fused.on_whole_arrays(
+            &data
                 .iter()
-                .map(|&axis| Loop {
-                    length: fused.domain[axis],
-                    is_reduced: fused.is_reduced(axis),
-                })
-                .collect(),
-            fields: data
-                .iter()
-                .map(|data| {
-                    data.tensor_type()
-                        .with_shape(&[data.tensor_type().elements()])
-                })
-                .collect(),
-            inputs: data.iter().enumerate().map(access).collect(),
-            padded_axes: Vec::new(),
-            is_in_place: false,
-            gives_peak: false,
-        };
+                .map(|data| data.tensor_type())
+                .collect::<Vec<_>>(),
+        );
         let fields: Vec<_> = data.iter().map(|data| data.bytes()).collect();
         let shaped = |flat: HostTensor| {
             HostTensor::from_bytes(

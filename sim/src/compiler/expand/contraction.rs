@@ -2,6 +2,7 @@
 //! the matrix unit.
 
 mod decoded;
+mod probing;
 mod rounding;
 mod scaling;
 
@@ -145,7 +146,11 @@ impl Contraction {
             .into_iter()
             .all(|array| is_fp8(b.dtype(array)));
         let wide = if result == Float16 { Float16 } else { Float32 };
-        let sums = match product.rounding.map(|narrow| (narrow, Format::of(narrow))) {
+        let rounding = match product.probe {
+            Some(number) if is_float(natural) => self.probe(b, operands, number).map(|()| None)?,
+            _ => product.rounding,
+        };
+        let sums = match rounding.map(|narrow| (narrow, Format::of(narrow))) {
             _ if !is_float(natural) => directly(b, operands, result, None)?,
             Some((_, Some(format))) if !are_fp8 => self.in_fp8(b, operands, format)?,
             Some((Float16, _)) => self.of_floats(b, operands, Float16, wide)?,

@@ -8,7 +8,7 @@ use super::Target;
 use super::build::{Builder, RegionKind};
 use super::expand::expand;
 use super::ir::{self, Module, Op, Origin, Region, Value, View};
-use crate::program::{self, Block, Step};
+use crate::program::{self, Block, Product, Step};
 use crate::{DataType, Device, Error, Program, Result, ValueId};
 
 /// The share of the chip that values which were taken out of a loop may fill.
@@ -18,17 +18,24 @@ struct Importer<'p> {
     program: &'p Program,
     device: Device,
     kept: &'p [ValueId],
+    products: &'p [(ValueId, Product)],
     b: Builder,
     values: Vec<Option<Value>>,
 }
 
 /// The outputs and the `kept` values will have their names in the compiled program too.
-pub fn import(program: &Program, target: Target) -> Result<Module> {
+/// The steps whose results are among `products`, which are in order, are made as those say.
+pub fn import(
+    program: &Program,
+    target: Target,
+    products: &[(ValueId, Product)],
+) -> Result<Module> {
     let Target { device, kept, .. } = target;
     let mut importer = Importer {
         program,
         device,
         kept,
+        products,
         b: Builder::new(target.chip_bytes() / HOISTING_SHARE),
         values: vec![None; program.value_ids().len()],
     };
@@ -121,8 +128,16 @@ impl Importer<'_> {
         use program::Op as Recorded;
         let b = &mut self.b;
         let result = match &*step.op {
-            Recorded::Array { op, .. } => expand(b, op, operands, self.device)
-                .map_err(|error| error.within(self.program.step_info(step.id))),
+            Recorded::Array { op, .. } => {
+                let found = self
+                    .products
+                    .binary_search_by_key(&step.outputs[0], |&(result, _)| result);
+                let changed = found
+                    .ok()
+                    .map(|index| op.with_product(self.products[index].1));
+                expand(b, changed.as_ref().unwrap_or(op), operands, self.device)
+                    .map_err(|error| error.within(self.program.step_info(step.id)))
+            }
             Recorded::Constant(data) => b.constant(data.clone()),
             Recorded::Slice {
                 start,

@@ -1,9 +1,10 @@
 //! Elementwise work on whole arrays, which may end in a reduction.
 
 use super::Origin;
+use crate::compiler::shapes::{permuted, repeating_strides};
 use crate::error::ensure;
 use crate::vertex::builtin::arrays::fold::Reducer;
-use crate::vertex::builtin::map::{ElementOp, Expression, Reduction, Term};
+use crate::vertex::builtin::map::{Access, ElementOp, Expression, Loop, Map, Reduction, Term};
 use crate::{DataType, Result, TensorType};
 
 /// An expression that is worked out at each point of a domain. Its input `i` is operand `i`, which has the domain's
@@ -85,6 +86,41 @@ impl Fused {
             );
         }
         Ok(TensorType::new(self.result_dtype()?, &self.result_shape()))
+    }
+
+    /// The vertex that would do it all at once, on operands of these types.
+    pub fn on_whole_arrays(&self, operands: &[&TensorType]) -> Map {
+        let axes: Vec<_> = (0..self.domain.len())
+            .filter(|&axis| self.domain[axis] > 1)
+            .collect();
+        let access = |(field, ty): (usize, &&TensorType)| Access {
+            field,
+            offset: 0,
+            strides: permuted(&repeating_strides(&ty.shape), &axes),
+            partials: None,
+        };
+        Map {
+            body: self.body.clone(),
+            reduction: self
+                .reduced
+                .as_ref()
+                .map(|reduced| reduced.reduction.clone()),
+            loops: axes
+                .iter()
+                .map(|&axis| Loop {
+                    length: self.domain[axis],
+                    is_reduced: self.is_reduced(axis),
+                })
+                .collect(),
+            fields: operands
+                .iter()
+                .map(|ty| ty.with_shape(&[ty.elements()]))
+                .collect(),
+            inputs: operands.iter().enumerate().map(access).collect(),
+            padded_axes: Vec::new(),
+            is_in_place: false,
+            gives_peak: false,
+        }
     }
 
     pub fn result_dtype(&self) -> Result<DataType> {

@@ -11,9 +11,11 @@ mod windowed;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
-pub use self::op::{Constant, Op, Product, Repeat, Step};
+pub use self::op::{Constant, Op, Probe, Product, Repeat, Step};
 pub use self::view::View;
 pub use self::windowed::{Slide, Windowed};
 use crate::program::{Packing, Tiles};
@@ -133,6 +135,26 @@ impl Node {
 }
 
 impl Region {
+    /// For each node, the region's own values that are not used after it.
+    pub fn last_uses(&self) -> Vec<Vec<Value>> {
+        let mut last = FxHashMap::default();
+        last.extend(self.inputs.iter().map(|&input| (input, 0)));
+        for (index, node) in self.nodes.iter().enumerate() {
+            node.for_each_use(&mut |value| {
+                last.entry(value).and_modify(|last| *last = index);
+            });
+            last.extend(node.results.iter().map(|&result| (result, index)));
+        }
+        for output in &self.outputs {
+            last.remove(output);
+        }
+        let mut dying = vec![Vec::new(); self.nodes.len().max(1)];
+        for (value, index) in last {
+            dying[index].push(value);
+        }
+        dying
+    }
+
     /// Visits each use of a value by a node or as an output.
     pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
         for node in &self.nodes {

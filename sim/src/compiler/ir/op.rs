@@ -46,6 +46,9 @@ pub enum Op {
     Placed,
     /// Its operand, under a name that the user will ask for.
     Named(Arc<str>),
+    /// Its first operand, which is one side of a product. The others are that as it would be rounded, and the
+    /// `float32` that each of those is then to be multiplied by. Only the evaluator takes it.
+    Probe(Probe),
     Step(Step),
     /// Its operands are those carried and then those sliced.
     Repeat(Repeat),
@@ -70,6 +73,14 @@ pub struct Product {
     pub tiles: Option<Tiles>,
     /// For the report's warnings.
     pub note: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Probe {
+    /// The number that the product was given to be observed by.
+    pub product: usize,
+    pub side: usize,
+    pub is_weight: bool,
 }
 
 /// A step of a tile program, which the user or the placer chose. It stays as it is, and in its order.
@@ -123,7 +134,12 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         !matches!(
             self,
-            Self::Named(_) | Self::Step(_) | Self::Repeat(_) | Self::While { .. } | Self::Switch
+            Self::Named(_)
+                | Self::Probe(_)
+                | Self::Step(_)
+                | Self::Repeat(_)
+                | Self::While { .. }
+                | Self::Switch
         )
     }
 
@@ -143,6 +159,7 @@ impl Op {
             (Self::Reverse { .. } | Self::Running { .. } | Self::Placed | Self::Named(_), &[x]) => {
                 x.clone()
             }
+            (Self::Probe(_), &[x, _, _]) => x.clone(),
             (Self::Product(product), [left, right, ..]) => product.result_type(left, right)?,
             (Self::Windowed(windowed), [_, ..]) => windowed.result_type(operands)?,
             (&Self::Sort { kept, .. }, [records]) if records.shape.len() == 3 => {

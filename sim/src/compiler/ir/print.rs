@@ -60,6 +60,7 @@ impl Display for Op {
                 "scatter {}",
                 reducer.map_or("replace", |reducer| reducer.name())
             ),
+            Self::Probe(probe) => write!(f, "probe {} {}", probe.product, probe.side),
             Self::Placed => f.write_str("placed"),
             Self::Named(name) => write!(f, "named {name:?}"),
             Self::Step(step) => write!(f, "step {:?}", step.op.title()),

@@ -1,6 +1,6 @@
 //! What the placer needs to know of each value's uses before it comes to them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::products::wanted_transposed;
 use crate::compiler::ir::{Module, Node, Op, Region, Value, Values, View};
@@ -118,26 +118,6 @@ impl Uses {
         }
         false
     }
-}
-
-/// For each node of a region, the region's own values that are not used after it.
-pub fn last_uses(region: &Region) -> Vec<Vec<Value>> {
-    let mut last = FxHashMap::default();
-    last.extend(region.inputs.iter().map(|&input| (input, 0)));
-    for (index, node) in region.nodes.iter().enumerate() {
-        node.for_each_use(&mut |value| {
-            last.entry(value).and_modify(|last| *last = index);
-        });
-        last.extend(node.results.iter().map(|&result| (result, index)));
-    }
-    for output in &region.outputs {
-        last.remove(output);
-    }
-    let mut dying = vec![Vec::new(); region.nodes.len().max(1)];
-    for (value, index) in last {
-        dying[index].push(value);
-    }
-    dying
 }
 
 /// Those of these values that no region of a node uses.

@@ -9,7 +9,7 @@ use super::Placer;
 use super::array::{Array, Input, Role, Settled, Source, Storage};
 use super::chip::Chip;
 use super::products::Wanted;
-use super::uses::{Uses, last_uses, not_used_inside};
+use super::uses::{Uses, not_used_inside};
 use crate::compiler::Target;
 use crate::compiler::ir::{Module, Node, Op, Region, Step, Value, View};
 use crate::program::{self, Cause, Packing, Tiles};
@@ -239,7 +239,7 @@ impl Walk<'_> {
 
     /// Places the nodes of a region whose inputs are defined, and returns its outputs.
     pub fn region(&mut self, region: &Region) -> Result<Vec<Array>> {
-        for ((index, node), dying) in region.nodes.iter().enumerate().zip(last_uses(region)) {
+        for ((index, node), dying) in region.nodes.iter().enumerate().zip(region.last_uses()) {
             if self.cancel.is_cancelled() {
                 return Err(Error::Cancelled);
             }
@@ -309,6 +309,7 @@ impl Walk<'_> {
                 let named = placer.b.push(node.op.clone(), &[value], Vec::new())?[0];
                 placer.hand_placed(named)
             }
+            Op::Probe(_) => return Err(Error::Bug("a probe cannot be placed".into())),
             Op::Step(step) => return self.step(node, step, &operands),
             Op::Repeat(head) => return self.repeat(node, head, operands),
             Op::While { .. } => return self.repeat_while(node, operands),
