@@ -19,6 +19,7 @@ mod trace;
 use serde::Serialize;
 
 pub use self::compare::{Change, Comparison, Figure, GroupChange, GroupChanges};
+pub use self::page::study_page;
 pub use self::profile::Profile;
 pub use self::trace::Trace;
 use crate::Device;

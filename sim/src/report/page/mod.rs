@@ -4,19 +4,20 @@
 //! page stays under 5 MB, and says what it left out.
 
 mod lists;
+mod study;
 mod table;
 mod tracks;
 mod values;
 
 use serde_json::json;
 
+pub use self::study::study_page;
 use self::table::{Count, Strings};
 use super::Profile;
 use super::markup::{self, STYLE};
 use super::tally::Tally;
 use crate::text::printable;
 
-/// ES modules, each after those that it imports.
 const SCRIPTS: [&str; 12] = [
     include_str!("script/dom.js"),
     include_str!("script/data.js"),
@@ -31,14 +32,6 @@ const SCRIPTS: [&str; 12] = [
     include_str!("script/timeline.js"),
     include_str!("script/main.js"),
 ];
-
-/// The modules as one script, so that no bundler is needed. Each import is one line.
-fn script() -> String {
-    let lines = SCRIPTS.iter().flat_map(|module| module.lines());
-    let kept = lines.filter(|line| !line.starts_with("import "));
-    kept.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"])
-        .collect()
-}
 
 impl Profile<'_> {
     /// A self-contained HTML page: where the time went, what fills each tile, and a timeline.
@@ -69,9 +62,8 @@ impl Profile<'_> {
             name = markup::escaped(&printable(self.name.unwrap_or("A tile program"))),
             device = plan.device,
             style = STYLE,
-            script = script(),
-            // With no `<`, nothing in the data can end its element.
-            data = data.to_string().replace('<', "\\u003c"),
+            script = markup::script(&SCRIPTS),
+            data = markup::data(&data.to_string()),
         )
     }
 }
