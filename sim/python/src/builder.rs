@@ -12,7 +12,7 @@ use crate::{callbacks, codelets};
 
 #[pyclass(frozen, from_py_object, module = "quartile._native")]
 #[derive(Clone, Copy)]
-pub struct Value(ValueId);
+pub struct Value(pub ValueId);
 
 fn ids(values: &[Value]) -> Vec<ValueId> {
     values.iter().map(|value| value.0).collect()

@@ -1,14 +1,14 @@
-//! Casting files and models' folders.
+//! Casting and loading files and models' folders.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use quartile_core::fp8::{Log2Scale, Overflow};
-use quartile_sim::files::FileCast;
+use quartile_sim::files::{FileCast, LoadedCheckpoint};
 
 use crate::error::{detached, invalid, raised};
 use crate::plan::Cancel;
-use crate::tensor::data_type;
+use crate::tensor::{Given, data_type, give};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -77,4 +77,29 @@ pub fn cast_files(
         .iter()
         .map(|notice| quartile_sim::printable(notice));
     Ok((summary.to_string(), summary.to_json(), notices.collect()))
+}
+
+/// A tensor's name and data, and any block with its scales.
+type Loaded<'py> = (String, Given<'py>, Option<(Vec<usize>, Given<'py>)>);
+
+/// Returns the tensors, and the notices.
+#[pyfunction]
+pub fn load_checkpoint<'py>(
+    py: Python<'py>,
+    path: PathBuf,
+    stored_as: Option<&str>,
+) -> PyResult<(Vec<Loaded<'py>>, Vec<String>)> {
+    let stored_as = stored_as.map(data_type).transpose()?;
+    let loaded = detached(py, || LoadedCheckpoint::read(path, stored_as))?;
+    let tensors = loaded.tensors.into_iter().map(|tensor| {
+        let scales = tensor
+            .scales
+            .map(|scales| (scales.block, give(py, scales.factors)));
+        (tensor.name, give(py, tensor.data), scales)
+    });
+    let notices = loaded
+        .notices
+        .iter()
+        .map(|notice| quartile_sim::printable(notice));
+    Ok((tensors.collect(), notices.collect()))
 }

@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod fp8;
 mod plan;
+mod study;
 mod tensor;
 mod wire;
 
@@ -22,12 +23,13 @@ mod _native {
     #[pymodule_export]
     use crate::{
         builder::{Builder, Value},
-        cast::cast_files,
+        cast::{cast_files, load_checkpoint},
         compare::Comparison,
         equation::Equation,
         files::{check_outputs, cpp_files_read, write_file},
         fp8::{auto_scale, decode, encode},
         plan::{Cancel, Plan, Profile, Program, RandomState, device},
+        study::{Evaluator, printable, study_page},
         wire::canonical_json,
     };
 
