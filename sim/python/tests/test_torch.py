@@ -119,3 +119,17 @@ def test_what_cannot_be_traced_is_named_with_its_line():
 def test_a_torch_of_another_version_is_told_what_to_install(python):
     done = python("import torch, quartile; torch.__version__ = '2.13.0'; quartile.jit(torch.nn.ReLU())", status=1)
     assert "this is 2.13.0" in done.stderr and "pip install 'quartile[torch]'" in done.stderr
+
+
+def test_a_module_is_calibrated_and_studied_by_its_modules():
+    net, images = Net().eval(), torch.randn(4, 3, 13, 13)
+    scales = quartile.calibrate(net, [(images,), {"images": images[:2]}])
+
+    def measure(outputs, reference):
+        return torch.dist(outputs["logits"], reference["logits"])
+
+    study = quartile.study(net, images, scales=scales, measure=measure)
+    assert {scope["name"] for scope in study["by_scope"]} == {"features/0", "head"}
+    rounded = quartile.jit(net, products={"head": "float8_143"}, scales=scales)
+    [head] = (scope for scope in study["by_scope"] if scope["name"] == "head")
+    assert measure(rounded(images), net(images)).item() == pytest.approx(head["error"], rel=1e-3)

@@ -1,6 +1,7 @@
 """Write, run and understand IPU tile programs without Graphcore's SDK.
 
-`jit`, `install`, `vertex` and `tessellate` need JAX, and import it when they are first used. The rest need only NumPy.
+`jit`, `study`, `calibrate`, `load_checkpoint`, `install`, `vertex` and `tessellate` need JAX, and import it when they are
+first used. The rest need only NumPy.
 """
 
 import importlib
@@ -34,6 +35,12 @@ if TYPE_CHECKING:
     from ._jax.function import jit as jit
     from ._jax.install import install as install
     from ._jax.python_vertex import vertex as vertex
+    from ._jax.scaled import ScaledArray as ScaledArray
+    from ._jax.scaled import load_checkpoint as load_checkpoint
+    from ._study import Recommendation as Recommendation
+    from ._study import Study as Study
+    from ._study import calibrate as calibrate
+    from ._study import study as study
 
 __version__ = _native.VERSION
 __all__ = [
@@ -63,8 +70,14 @@ __all__ = [
 
 _MODULES_THAT_NEED_JAX = {
     "Function": "._jax.function",
+    "Recommendation": "._study",
+    "ScaledArray": "._jax.scaled",
+    "Study": "._study",
+    "calibrate": "._study",
     "install": "._jax.install",
     "jit": "._jax.function",
+    "load_checkpoint": "._jax.scaled",
+    "study": "._study",
     "tessellate": ".tessellate",
     "vertex": "._jax.python_vertex",
 }

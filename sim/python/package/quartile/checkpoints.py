@@ -32,7 +32,7 @@ class CastSummary(Figures):
         return self._text.rstrip()
 
 
-def _type_name(dtype: DTypeLike) -> str:
+def type_name(dtype: DTypeLike) -> str:
     try:
         return format_of(dtype) or np.dtype(dtype).name
     except TypeError:
@@ -70,8 +70,8 @@ def cast(
     if log2_scale == "auto":
         scales, log2_scale = "tensor", None
     options = {
-        "to": _type_name(to),
-        "stored_as": None if stored_as is None else _type_name(stored_as),
+        "to": type_name(to),
+        "stored_as": None if stored_as is None else type_name(stored_as),
         "include": _globs(include),
         "exclude": _globs(exclude),
         "log2_scale": log2_scale,

@@ -6,7 +6,7 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import jax
@@ -26,9 +26,9 @@ from .lowering.inner import RESIDENT_MARK, InnerOptions
 from .lowering.precision import Precision
 from .nnx_scopes import with_nnx_scopes
 from .planned import Planned
-from .primitives import needs_simulator_p
+from .primitives import Tiles, needs_simulator_p
 from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
-from .tracing import plain
+from .tracing import Plain, plain
 
 Partials = Literal["float", "half"]
 WeightScales = Literal["tensor", "row"]
@@ -45,6 +45,18 @@ def is_torch_module(function: object) -> bool:
 
 def as_positions(argnums: int | Sequence[int] | None) -> list[int]:
     return [argnums] if isinstance(argnums, int) else list(argnums or ())
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a function, traced and not yet planned."""
+
+    plain: Plain
+    leaves: Sequence[Any]
+    input_tiles: Sequence[Tiles | None]
+    choices: Choices
+    # Makes what the function returns from the plain jaxpr's outputs, and changes nothing that it was given.
+    returned: Callable[[Sequence[Any]], Any]
 
 
 class Function:
@@ -144,6 +156,12 @@ class Function:
             choices = replace(planned.choices, returns_updates=True)
             planned = Planned(self.name, plain(self._trace(args, kwargs)), self._arguments.tiles(args, kwargs), choices)
         planned.runner.save(folder, planned.inputs(self._arguments.leaves(args, kwargs)))
+
+    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        function = plain(self._trace(args, kwargs))
+        choices = replace(self._choices, residents=self._residents(function.jaxpr, args), returns_updates=True)
+        leaves, tiles = self._arguments.leaves(args, kwargs), self._arguments.tiles(args, kwargs)
+        return Call(function, leaves, tiles, choices, function.boundary.output_tree.unflatten)
 
     def _random_state(self) -> RandomState:
         installed = installed_random_states.get(self._chip)

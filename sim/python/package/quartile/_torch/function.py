@@ -1,9 +1,11 @@
 """`quartile.jit` of a module."""
 
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from .._jax.function import Function, as_positions
+from .._jax.function import Call, Function, as_positions
 from ..errors import InvalidError
 from ..report import Report
 from .adapter import Adapter
@@ -32,6 +34,10 @@ class ModuleFunction(Function):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._adapter.results(super().__call__(*self._adapter.arguments(args, kwargs)), args, kwargs)
+
+    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        call = super()._call(self._adapter.arguments(args, kwargs), {})
+        return replace(call, returned=lambda outputs: self._adapter.outputs(call.returned(outputs)))
 
     def report(self, *args: Any, **kwargs: Any) -> Report:
         """Plans for these arguments, and does not run. Tensors and modules on the `meta` device will do."""

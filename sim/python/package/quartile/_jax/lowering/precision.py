@@ -125,7 +125,7 @@ class Precisions:
         yield
         self._calls.pop()
         if isinstance(precision.scales, Scales):
-            precision.scales.check(Outline(precision.function, arithmetic_of(jaxpr), tuple(call.products)))
+            precision.scales.check(Outline(precision.function, dict(arithmetic_of(jaxpr)), tuple(call.products)))
 
     def reach(self, site: Site, is_product: bool = False) -> None:
         for call in self._calls:
