@@ -20,6 +20,36 @@ def row(work: str, published: float, report: quartile.Report) -> str:
     return f"| {work} | {round(published):,} | {cycles:,} | {cycles / published - 1:+.1%} | {'yes' if report['fits'] else 'no'} |"
 
 
+def in_fp8() -> list[str]:
+    """What a fixed scale is makes no difference to the cycles."""
+    base = Encoder()
+    work: dict[str, tuple[Any, ...]] = {
+        "BERT-base, 16 × 128 tokens": (
+            functools.partial(networks.bert, base),
+            networks.bert_weights(base),
+            *[integers(16, 128)] * 3,
+        ),
+        "ViT-B/16, batch 8": (
+            functools.partial(networks.vision, base),
+            networks.vision_weights(base, 16, 197),
+            half(8, 224, 224, 3),
+        ),
+        "ResNet-50, batch 32": (networks.resnet, networks.resnet_weights(), half(32, 224, 224, 3)),
+    }
+    rows = []
+    for name, (function, *args) in work.items():
+        choices: list[dict[str, Any]] = [{}, {"products": "float8_143"}, {"products": "float8_143", "scales": 0}]
+        halves, *rounded = (on_c600(function, **options).report(*args)["cycles"]["total"] for options in choices)
+        rows.append(
+            f"| {name} | " + " | ".join(f"{cycles:,}: {halves / cycles:.2f} times" for cycles in rounded) + " |"
+        )
+    return [
+        "| Cycles in fp8, and speed over `float16` | Scales found in each run | Fixed scales |",
+        "|---|--:|--:|",
+        *rows,
+    ]
+
+
 def whole_networks() -> list[str]:
     base = Encoder()
     bert = on_c600(functools.partial(networks.bert, base)).report(networks.bert_weights(base), *[integers(16, 128)] * 3)
@@ -114,4 +144,4 @@ def convolutions() -> list[str]:
 
 
 if __name__ == "__main__":
-    print(*whole_networks(), "", *convolutions(), sep="\n")
+    print(*whole_networks(), "", *in_fp8(), "", *convolutions(), sep="\n")

@@ -20,6 +20,6 @@ def test_an_example_in_the_docs_runs(code, python):
 def test_the_tables_of_whole_networks_are_what_the_benchmark_prints(python):
     script = f"import runpy, sys; sys.path[0] = {str(ROOT / 'sim/benches')!r}; runpy.run_module('against_chips', run_name='__main__')"
     tables = python(script).stdout.strip().split("\n\n")
-    assert len(tables) == 2
+    assert len(tables) == 3
     for table in tables:
         assert table in (ROOT / "docs/hardware.md").read_text(encoding="utf-8"), table
