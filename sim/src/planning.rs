@@ -35,7 +35,7 @@ impl Plan {
             .map(|set_up| Self::of_steps(&set_up.program, &for_set_up));
         let mut set_ups = set_ups.collect::<Result<Vec<_>, _>>()?;
         // What does not fit is left in the program, where its report can say why.
-        if program.has_arrays() && !set_ups.iter().all(Self::fits) {
+        if program.has_arrays() && !set_ups.iter().all(Self::holds_data) {
             compiled = compile(false)?;
             set_ups.clear();
         }
@@ -73,7 +73,7 @@ impl Plan {
     }
 
     fn is_better_than(&self, other: &Self) -> bool {
-        self.fits() && (!other.fits() || self.cycles(None) < other.cycles(None))
+        self.holds_data() && (!other.holds_data() || self.cycles(None) < other.cycles(None))
     }
 
     /// Plans the steps in the order in which they stand. A build with debug assertions then checks the plan.

@@ -5,7 +5,7 @@ use quartile_sim::array::ArrayOp;
 use quartile_sim::{BuildError, Error, ProgramBuilder, Scan, ValueId};
 
 use crate::equation::Equation;
-use crate::error::{detached, guarded};
+use crate::error::{detached, guarded, invalid};
 use crate::plan::Program;
 use crate::tensor::{Lent, Type, data_type, tensor_type, tensor_types};
 use crate::{callbacks, codelets};
@@ -52,8 +52,10 @@ impl Builder {
         callbacks::add_host(self.0.registry_mut(), name, function)
     }
 
-    fn add_vertex(&mut self, name: &str, function: Py<PyAny>) -> PyResult<()> {
-        callbacks::add_vertex(self.0.registry_mut(), name, function)
+    /// `footprint` is in JSON.
+    fn add_vertex(&mut self, name: &str, function: Py<PyAny>, footprint: &str) -> PyResult<()> {
+        let footprint = serde_json::from_str(footprint).map_err(|error| invalid(format!("the footprint of `{name}`: {error}")))?;
+        callbacks::add_vertex(self.0.registry_mut(), name, function, footprint)
     }
 
     fn has_vertex(&self, name: &str) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use quartile_sim::vertex::{
-    Fields, In, Kernel, Out, Registry, Role, Signature, Vertex, VertexError,
+    Fields, Footprint, In, Kernel, Out, Registry, Role, Signature, Vertex, VertexError,
 };
 use quartile_sim::{HostTensor, TensorType};
 
@@ -44,12 +44,12 @@ pub fn add_host(registry: &mut Registry, name: &str, function: Py<PyAny>) -> PyR
     })
 }
 
-pub fn add_vertex(registry: &mut Registry, name: &str, function: Py<PyAny>) -> PyResult<()> {
-    guarded(|| registry.register(name, PythonVertex(Arc::new(function))))
+pub fn add_vertex(registry: &mut Registry, name: &str, function: Py<PyAny>, footprint: Footprint) -> PyResult<()> {
+    guarded(|| registry.register(name, PythonVertex(Arc::new(function), footprint)))
 }
 
 /// It gets a copy of each input and in-out field, and returns each output and in-out field.
-struct PythonVertex(Arc<Py<PyAny>>);
+struct PythonVertex(Arc<Py<PyAny>>, Footprint);
 
 enum Key {
     In(In<u8>),
@@ -96,7 +96,7 @@ impl Vertex for PythonVertex {
         let function = self.0.clone();
         Ok(Kernel::new(move |fields| {
             run(&function, &all, &attributes, fields)
-        }))
+        }).with_footprint(self.1))
     }
 }
 

@@ -58,7 +58,7 @@ impl Program {
     ) -> PyResult<Self> {
         let mut registry = codelets.registry()?;
         for (name, function) in vertices {
-            callbacks::add_vertex(&mut registry, &name, function)?;
+            callbacks::add_vertex(&mut registry, &name, function, Default::default())?;
         }
         for (name, function) in host_functions {
             callbacks::add_host(&mut registry, &name, function)?;

@@ -153,6 +153,10 @@ fn check(args: &Check) -> Result<ExitCode> {
     )?
     .commit((&plan).into(), None)?;
     print(format!("{report:#}"))?;
+    if let Some(why) = &report.out_of_memory {
+        terminal::error(why);
+        return Ok(ExitCode::FAILURE);
+    }
     let Some(first) = report.refused.first() else {
         return Ok(ExitCode::SUCCESS);
     };

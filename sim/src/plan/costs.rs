@@ -44,6 +44,16 @@ pub(super) fn exchange(device: Device, busiest: u64, tiles_taking_part: u64) -> 
     )
 }
 
+/// The idle cycles of an exchange in which a tile sends so many messages, and a tile receives so many.
+///
+/// A message must leave when its sender is free, and arrive when its receiver is. If either has only that one, it can
+/// be timed to suit the other. If not, their turns fail to meet by the difference of two routes' latencies. On a C600
+/// those span 44 cycles, so the mean difference is a third of that.
+pub(super) fn gaps([sent, received]: [u64; 2]) -> u64 {
+    const SPAN_OF_LATENCIES: u64 = 44;
+    sent.min(received).saturating_sub(1) * SPAN_OF_LATENCIES / 3
+}
+
 /// A copy within a tile, of this many separate runs: the cheaper of one worker moving a word in each slot, and all
 /// six moving 8 bytes a cycle after their start.
 pub(super) fn copy(device: Device, bytes: usize, runs: usize) -> Cost {

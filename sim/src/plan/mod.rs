@@ -21,11 +21,13 @@ mod memory;
 pub(crate) mod notes;
 mod options;
 mod overflow;
+mod overheads;
 pub(crate) mod rows;
 mod survey;
 pub(crate) mod timing;
 pub(crate) mod transfer;
 mod value;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -39,7 +41,10 @@ use self::history::History;
 pub(crate) use self::lower::find_all as find_kept;
 use self::notes::Notes;
 pub use self::options::PlanOptions;
+pub(crate) use self::overheads::Overheads;
+pub use self::overheads::{Estimate, OverheadKind};
 use self::rows::{RowId, Rows};
+pub use self::verdict::Verdict;
 use crate::Device;
 use crate::program::{Program, ValueId};
 
@@ -55,6 +60,7 @@ pub struct Plan {
     pub(crate) patterns: Vec<Pattern>,
     pub(crate) constants: Vec<Arc<[u8]>>,
     pub(crate) tiles: Vec<TileMemory>,
+    pub(crate) overheads: Vec<Overheads>,
     /// The host row that each output ends up in.
     pub(crate) outputs: Vec<(ValueId, RowId)>,
     /// The host row of each value that was asked for besides the outputs.
@@ -86,6 +92,7 @@ impl Plan {
     ) -> Result<Self, PlanError> {
         let mut plan = lower::plan(program, options, keep)?;
         plan.tiles = addresses::assign(&mut plan.rows, options)?;
+        plan.overheads = overheads::count(&plan);
         Ok(plan)
     }
 
@@ -102,12 +109,5 @@ impl Plan {
     /// Each step that a real chip would refuse to run, such as a product of a shape that its vertex cannot take, and why.
     pub fn refusals(&self) -> Vec<String> {
         notes::listed(&self.notes.refusals, &self.program)
-    }
-
-    /// Whether every tile can hold its data. Code, stack and exchange tables are not counted.
-    pub fn fits(&self) -> bool {
-        self.tiles
-            .iter()
-            .all(|tile| tile.extent <= self.device.tile_bytes())
     }
 }

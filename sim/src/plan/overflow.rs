@@ -82,7 +82,8 @@ impl Plan {
         needs
     }
 
-    /// Why the fullest tile cannot hold its data, or `None` if the program fits.
+    /// Why the fullest tile cannot hold its data, or `None` if all can. A plan whose data fit can be run, whatever its
+    /// [verdict](Self::verdict).
     pub fn out_of_memory(&self) -> Option<Fault> {
         let number = self.overflowing_tile()?;
         let tile = &self.tiles[number];

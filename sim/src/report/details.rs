@@ -16,7 +16,33 @@ pub(super) fn write(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     time_by("source line", &report.groups.by_source, total, f)?;
     time_by("vertex", &report.groups.by_vertex, total, f)?;
     steps(report, f)?;
-    memory(report, f)
+    memory(report, f)?;
+    overheads(report, f)
+}
+
+fn overheads(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+    let memory = &report.memory;
+    if memory.overhead_bytes.high > 0 {
+        writeln!(
+            f,
+            "\nWhat tile {} holds besides data, in bytes",
+            memory.worst_tile
+        )?;
+    }
+    for overhead in memory
+        .overheads
+        .iter()
+        .filter(|overhead| overhead.bytes.high > 0)
+    {
+        writeln!(
+            f,
+            "  {:>19}  {}, {}",
+            overhead.bytes.to_string(),
+            overhead.kind.words(),
+            overhead.origin
+        )?;
+    }
+    Ok(())
 }
 
 /// A phrase to put after a step's name. It may be empty.

@@ -61,10 +61,13 @@ impl Figures<'_> {
             .map(|(&id, step)| self.step(id, step))
             .collect();
         let tile_cycles = cycles.total.max(1) as f64 * plan.device.tiles() as f64;
+        let host = self.host(traffic.from_host);
         let mut report = Report {
             format: 1,
             device: plan.device,
+            verdict: plan.verdict(),
             fits: plan.fits(),
+            seconds: cycles.seconds + host.seconds,
             out_of_memory: plan.out_of_memory().map(|fault| fault.message),
             refused: plan.refusals(),
             memory: memory::of(plan),
@@ -73,7 +76,7 @@ impl Figures<'_> {
                 bytes_received: traffic.received,
                 count: tally.exchanges,
             },
-            host: self.host(traffic.from_host),
+            host,
             cycles,
             set_up_cycles: groups::sum(plan.set_ups.iter().map(|set_up| set_up.cycles(None))),
             flops: Flops {
@@ -92,6 +95,11 @@ impl Figures<'_> {
             tiles,
         };
         report.warnings.extend(stopped_counts(&report));
+        if !report.fits && plan.holds_data() {
+            let why = report.shortfall();
+            report.warnings.insert(0, format!("a real chip could not hold this program, though the simulator can run it: {why}"));
+            report.out_of_memory = Some(format!("out of memory: {why}"));
+        }
         report
     }
 
@@ -106,6 +114,7 @@ impl Figures<'_> {
             bytes_from_tiles: self.tally.bytes_from_tiles,
             seconds: costs::host_seconds(bytes_to_tiles, self.tally.bytes_from_tiles),
             steps: self.tally.host_steps.len() as u64,
+            is_streaming: self.plan.needs_streaming(),
             constant_bytes: rows
                 .constants
                 .iter()
@@ -291,6 +300,7 @@ impl Figures<'_> {
         let tiles = tiles.map(|((tile, memory), compute)| Tile {
             tile,
             peak_bytes: memory.peak,
+            overhead_bytes: self.plan.overheads[usize::from(tile)].total(),
             compute_cycles: compute.total(),
         });
         tiles

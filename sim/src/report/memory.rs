@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::{Allocation, HeldValue, Memory};
+use super::{Allocation, HeldValue, Memory, Overhead, OverheadKind};
 use crate::Plan;
 use crate::plan::contents::Held;
 use crate::plan::rows::{Content, RowId};
+use crate::vertex::Origin;
 
 pub(super) fn of(plan: &Plan) -> Memory {
     let fullest = (0..plan.tiles.len())
@@ -15,7 +16,22 @@ pub(super) fn of(plan: &Plan) -> Memory {
     let rows = plan.rows_at(fullest, tile.peak_tick);
     let values = plan.values_of(&rows);
     let overflow = plan.overflowing_tile().and_then(|tile| plan.overflow(tile));
+    let worst = plan.worst_tile();
+    let overhead = |kind| Overhead {
+        kind,
+        bytes: plan.overheads[worst][kind],
+        origin: match kind {
+            OverheadKind::Stacks
+            | OverheadKind::VertexCode
+            | OverheadKind::VertexStateAndControl => Origin::Vendor,
+            _ => Origin::Assumed,
+        },
+    };
     Memory {
+        worst_tile: worst as u16,
+        worst_data_bytes: plan.data_bytes(worst),
+        overhead_bytes: plan.overheads[worst].total(),
+        overheads: OverheadKind::ALL.map(overhead).into(),
         peak_bytes: tile.peak,
         peak_tile: fullest as u16,
         peak_step: plan

@@ -15,6 +15,7 @@ mod summary;
 mod tally;
 mod timeline;
 mod trace;
+mod verdict;
 
 use serde::Serialize;
 
@@ -23,6 +24,7 @@ pub use self::page::study_page;
 pub use self::profile::Profile;
 pub use self::trace::Trace;
 use crate::Device;
+pub use crate::plan::{Estimate, OverheadKind, Verdict};
 pub use crate::program::Cause;
 use crate::vertex::Origin;
 
@@ -36,8 +38,12 @@ pub struct Report {
     pub format: u32,
     /// The device.
     pub device: Device,
-    /// Whether every tile can hold its data. Code, stack and exchange tables are not counted.
+    /// Whether a real chip could hold the program, with its code, stacks and exchange tables.
+    pub verdict: Verdict,
+    /// False only if that is [`Verdict::DoesNotFit`].
     pub fits: bool,
+    /// The time of a whole call: that of the chip, and that of the host link.
+    pub seconds: f64,
     /// Why it does not fit.
     pub out_of_memory: Option<String>,
     /// Each step that a real chip would refuse to run, and why. These are among the `warnings` too.
@@ -85,6 +91,14 @@ pub struct Memory {
     pub peak_step: String,
     /// The size of a tile.
     pub tile_bytes: u64,
+    /// The tile that the verdict is of.
+    pub worst_tile: u16,
+    /// Its data at their peak.
+    pub worst_data_bytes: u64,
+    /// What it holds besides.
+    pub overhead_bytes: Estimate,
+    /// The same, by kind.
+    pub overheads: Vec<Overhead>,
     /// Resident values, over all tiles.
     pub resident_bytes: u64,
     /// What that tile holds then, largest first.
@@ -96,6 +110,19 @@ pub struct Memory {
     /// The position of the first step whose result finds no room, on the tile that `out_of_memory` names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overflow_step: Option<String>,
+}
+
+/// One kind of thing that a tile holds besides data.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Overhead {
+    /// Which.
+    pub kind: OverheadKind,
+    /// Its bytes.
+    #[serde(flatten)]
+    pub bytes: Estimate,
+    /// The evidence for them.
+    pub origin: Origin,
 }
 
 /// All the rows of one value in a tile's memory.
@@ -161,7 +188,9 @@ pub struct Host {
     pub bytes_from_tiles: u64,
     /// Bytes of constants, over all tiles.
     pub constant_bytes: u64,
-    /// The time that the first two take on the link, which is not in [`Cycles::seconds`].
+    /// Whether the inputs are more than the chip could hold at once, so that they must come as they are needed.
+    pub is_streaming: bool,
+    /// The time that the bytes to and from the tiles take on the link, which is not in [`Cycles::seconds`].
     pub seconds: f64,
     /// How many steps compute on the host: `host` steps, and casts of data that is there.
     pub steps: u64,
@@ -349,6 +378,8 @@ pub struct Tile {
     pub tile: u16,
     /// The most that it holds at once.
     pub peak_bytes: u64,
+    /// What it holds besides data.
+    pub overhead_bytes: Estimate,
     /// Its vertices, copies and syncs.
     pub compute_cycles: u64,
 }

@@ -29,22 +29,9 @@ impl Display for Report {
 impl Report {
     fn verdict(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self {
-            memory,
-            exchange,
-            device,
-            ..
+            memory, exchange, ..
         } = self;
-        let verdict = if self.fits { "Fits" } else { "Does not fit" };
-        let tiles = counted(self.tiles.len(), "tile");
-        let but = match self.host.steps {
-            0 => String::new(),
-            steps => format!(", with {} on the host", counted(steps as usize, "step")),
-        };
-        writeln!(
-            f,
-            "{verdict} on {device}, using {tiles}{but} (code, stack and exchange tables are not counted)"
-        )?;
-
+        writeln!(f, "{}", self.headline())?;
         if let Some(first) = self.refused.first() {
             writeln!(
                 f,
@@ -62,6 +49,13 @@ impl Report {
             memory.peak_tile
         )?;
 
+        if memory.overhead_bytes.high > 0 {
+            writeln!(
+                f,
+                "            {} more for code, stacks and exchange tables on tile {}, the worst",
+                memory.overhead_bytes, memory.worst_tile
+            )?;
+        }
         if let Some(step) = &memory.overflow_step {
             writeln!(f, "            room first runs out at step {step}")?;
         }
@@ -181,12 +175,16 @@ impl Report {
                 counted(host.steps as usize, "step")
             )?;
         }
-        if host.seconds > self.cycles.seconds {
-            writeln!(
-                f,
-                "  warning   the link takes longer than the chip, and is not in the time above"
-            )?;
-        }
+        let mostly = if host.seconds > self.cycles.seconds {
+            ", most of it on the host link"
+        } else {
+            ""
+        };
+        writeln!(
+            f,
+            "  in all    {} for a call{mostly}",
+            duration(self.seconds)
+        )?;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 mod effects;
 mod lifetimes;
 mod liveness;
+mod overheads;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +30,8 @@ pub enum Rule {
     TransferFinished,
     /// The peak that is reported for a tile is the most that it holds.
     TruePeak,
+    /// The overheads that are reported for a tile cover every vertex and message in its program.
+    TrueOverheads,
 }
 
 /// A plan that breaks a [`Rule`]. That is a bug in quartile, not in the program.
@@ -73,7 +76,8 @@ impl Plan {
     /// Builds with debug assertions do this for every plan that they make.
     pub fn verify(&self) -> Result<(), Violation> {
         let needs = liveness::check(self)?;
-        lifetimes::check(self, &needs)
+        lifetimes::check(self, &needs)?;
+        overheads::check(self)
     }
 
     fn violation(&self, rule: Rule, step: StepId, message: String) -> Violation {

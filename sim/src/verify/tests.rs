@@ -148,3 +148,18 @@ fn a_wrong_peak_is_found() {
         plan.tiles[5] = Default::default();
     });
 }
+
+#[test]
+fn an_overhead_that_is_left_out_is_found() {
+    use crate::plan::OverheadKind::{ExchangeCode, Stacks, VertexCode, VertexStateAndControl};
+    for (tile, kind) in [
+        (5, ExchangeCode),
+        (0, Stacks),
+        (0, VertexCode),
+        (0, VertexStateAndControl),
+    ] {
+        assert_breaks(Rule::TrueOverheads, &format!("{kind:?}"), |plan| {
+            plan.overheads[tile][kind].low = 0
+        });
+    }
+}

@@ -69,7 +69,7 @@ fn only_a_run_is_limited_by_the_hosts_memory() -> Test {
 }
 
 #[test]
-fn the_summary_gives_the_time_on_the_host_link_and_warns_if_that_is_longer() -> Test {
+fn the_summary_gives_the_time_on_the_host_link_and_says_if_that_is_longer() -> Test {
     let streamed = report(&stream(20)?)?;
     assert_eq!(streamed.host.seconds, 4e9 / 3.3e9 + 80_000.0 / 3.76e9);
     let summary = streamed.to_string();
@@ -77,7 +77,7 @@ fn the_summary_gives_the_time_on_the_host_link_and_warns_if_that_is_longer() -> 
         "4,000,000,000 bytes to the tiles",
         "80,000 back",
         "1.21 s",
-        "longer than",
+        "most of it on the host link",
     ] {
         assert!(summary.contains(words), "{summary}");
     }
@@ -86,7 +86,11 @@ fn the_summary_gives_the_time_on_the_host_link_and_warns_if_that_is_longer() -> 
     unsent(&graph, &[1, 100])?
         .put_sharded([0])?
         .unary(UnaryOp::Sin)?;
-    assert!(!report(&graph)?.to_string().contains("longer than"));
+    assert!(
+        !report(&graph)?
+            .to_string()
+            .contains("most of it on the host link")
+    );
     Ok(())
 }
 

@@ -38,6 +38,7 @@ mod scans;
 mod stored_files;
 mod time;
 mod traces;
+mod verdicts;
 mod vertices;
 mod windows;
 

@@ -4,7 +4,7 @@ use quartile_core::DataType;
 use quartile_core::wire::IoType;
 
 use super::cost::SavedCount;
-use super::{Checked, Cost, Equation, Kernel, Origin, SavedCost};
+use super::{Checked, Cost, Equation, Footprint, Kernel, Origin, SavedCost};
 use crate::Device;
 use crate::host::element_size;
 
@@ -137,6 +137,15 @@ impl Bound {
         }
     }
 
+    pub fn footprint(&self) -> Footprint {
+        let saved = self.saved_cost.as_ref().map(|saved| saved.footprint);
+        self.kernel
+            .as_ref()
+            .map(|kernel| kernel.footprint)
+            .or(saved)
+            .unwrap_or_default()
+    }
+
     /// `None` if the equation says all that there is to say.
     pub fn cost_to_save(&self) -> Option<SavedCost> {
         let Some(kernel) = &self.kernel else {
@@ -149,7 +158,9 @@ impl Bound {
         let saved = SavedCost {
             devices: Device::ALL.iter().filter_map(count_on).collect(),
             depends_on_data: kernel.is_metered,
+            footprint: kernel.footprint,
         };
-        (saved.depends_on_data || !saved.devices.is_empty()).then_some(saved)
+        (saved.depends_on_data || !saved.devices.is_empty() || !saved.footprint.is_empty())
+            .then_some(saved)
     }
 }

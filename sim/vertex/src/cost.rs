@@ -63,6 +63,8 @@ pub struct SavedCost {
     pub devices: std::collections::BTreeMap<String, SavedCount>,
     #[serde(default)]
     pub depends_on_data: bool,
+    #[serde(default, skip_serializing_if = "crate::Footprint::is_empty")]
+    pub footprint: crate::Footprint,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::{Checked, Cost, Fields, VertexError, caught};
+use super::{Checked, Cost, Fields, Footprint, VertexError, caught};
 use crate::{DataType, Device};
 
 trait Code: Send + Sync {
@@ -62,6 +62,7 @@ pub struct Kernel {
     /// The floating-point operations of one instance, and the type of their operands.
     #[doc(hidden)]
     pub flops: Option<(u64, DataType)>,
+    pub(crate) footprint: Footprint,
 }
 
 impl Kernel {
@@ -79,6 +80,7 @@ impl Kernel {
             reads_clock: false,
             is_metered: false,
             flops: None,
+            footprint: Footprint::default(),
         }
     }
 
@@ -108,6 +110,12 @@ impl Kernel {
             cost: Some(Box::new(cost)),
             ..self
         }
+    }
+
+    /// Says what it takes of a tile besides its fields, which the report's verdict counts.
+    #[must_use]
+    pub fn with_footprint(self, footprint: Footprint) -> Self {
+        Self { footprint, ..self }
     }
 
     /// Says that one instance makes a matrix product of this many floating-point operations, on operands of this type.

@@ -13,6 +13,7 @@ pub mod codelets;
 mod cost;
 mod equation;
 mod fields;
+mod footprint;
 mod host_function;
 #[doc(hidden)]
 pub mod json;
@@ -44,6 +45,7 @@ pub use equation::{Field, Rows};
 #[doc(hidden)]
 pub use fields::{Draws, Frame, Kept, Signals, TileState};
 pub use fields::{Fields, In, Out};
+pub use footprint::Footprint;
 #[doc(hidden)]
 pub use host_function::HostFunction;
 pub use host_function::HostResult;

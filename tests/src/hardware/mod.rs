@@ -270,7 +270,13 @@ fn unfitted_on_c600(rows: &mut Rows) -> Result<()> {
         ("vit23", 36_105, 36_378),
     ];
     for (name, words, count) in phases {
-        rows.add(format!("c600-phase-{name}"), count, whole_chip_phase(words))?;
+        // Some 60,000 in all.
+        let messages = if name.starts_with("attn") { 41 } else { 1 };
+        rows.add(
+            format!("c600-phase-{name}"),
+            count,
+            whole_chip_phase(words, messages),
+        )?;
     }
     Ok(())
 }

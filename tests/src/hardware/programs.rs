@@ -133,16 +133,20 @@ pub(super) fn on_one_tile(
     Ok(Session::on(&graph, device)?.report().cycles.total as f64)
 }
 
-/// An exchange in which every tile of a C600 sends so many words to another.
-pub(super) fn whole_chip_phase(words: usize) -> Result<f64> {
+/// An exchange in which every tile of a C600 sends about so many words, shared equally among so many others.
+pub(super) fn whole_chip_phase(words: usize, messages: usize) -> Result<f64> {
     let graph = Graph::new();
     let tiles = Device::C600.tiles();
     let x = unsent(
         &graph,
         "x",
-        TensorType::new(DataType::Uint32, &[tiles, words]),
+        TensorType::new(DataType::Uint32, &[tiles * messages, words / messages]),
     )?;
-    x.put_sharded(0..tiles)?.put_sharded((0..tiles).rev())?;
+    let rows = || 0..tiles * messages;
+    let receiver =
+        |row: usize| (tiles - 1 - row / messages + row % messages * (tiles / messages)) % tiles;
+    x.put_sharded(rows().map(|row| row / messages))?
+        .put_sharded(rows().map(receiver))?;
     Ok(Session::on(&graph, Device::C600)?.report().cycles.total as f64)
 }
 

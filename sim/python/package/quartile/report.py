@@ -6,7 +6,10 @@ from typing import Any
 from . import _native
 from ._callers import warn
 from ._figures import Figures, PathLike, framed
-from .errors import RunWarning
+from .errors import InvalidError, RunWarning
+
+# From the best.
+_VERDICTS = ("fits", "fits_by_streaming", "may_not_fit", "does_not_fit")
 
 
 class _Rendered:
@@ -66,19 +69,31 @@ class Report(Figures):
         return self._written(trace, path, overwrite)
 
     def assert_within(
-        self, *, cycles: int | None = None, memory: int | None = None, host_steps: int | None = None
+        self,
+        *,
+        cycles: int | None = None,
+        memory: int | None = None,
+        host_steps: int | None = None,
+        seconds: float | None = None,
+        verdict: str = "may_not_fit",
     ) -> None:
         """Raises `AssertionError` unless the program fits, a real chip would run it, and it keeps to each budget.
 
-        `memory` is in bytes on the fullest tile.
+        `memory` is in bytes on the fullest tile, and `seconds` is for a whole call. `verdict` is the worst that will do,
+        of "fits", "fits_by_streaming", "may_not_fit" and "does_not_fit".
         """
         __tracebackhide__ = True
+        if verdict not in _VERDICTS:
+            raise InvalidError(f"verdict must be one of {', '.join(_VERDICTS)}, not {verdict!r}")
         budgets = {
+            "seconds": (self["seconds"], seconds),
             "cycles": (self["cycles"]["total"], cycles),
             "bytes on the fullest tile": (self["memory"]["peak_bytes"], memory),
             "host steps": (self["host"]["steps"], host_steps),
         }
-        misses = [] if self["fits"] else [self["out_of_memory"]]
+        misses = []
+        if _VERDICTS.index(self["verdict"]) > _VERDICTS.index(verdict):
+            misses.append(self["out_of_memory"] or f"the verdict is {self['verdict']}, which is worse than {verdict}")
         misses += [f"a real chip would not run {refusal}" for refusal in self["refused"]]
         for unit, (used, budget) in budgets.items():
             if budget is not None and used > budget:

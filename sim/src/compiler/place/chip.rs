@@ -10,6 +10,8 @@ use super::cut::Cut;
 use crate::Device;
 use crate::program::Tiles;
 
+/// Poplar's whole models take about this share of a tile for their code, stacks and exchange tables.
+const OVERHEAD_SHARE: usize = 10;
 /// Single numbers all go on the first tile, so that work on them needs no exchange.
 const MOST_SCALAR_BYTES: usize = 32;
 /// Tiles that are only this much fuller count as no worse, so that arrays of one shape tend to share their tiles.
@@ -96,11 +98,13 @@ impl Chip {
         cut.blocks().div_ceil(self.tiles())
     }
 
-    /// What the fullest tile has left. There is none if it overflows.
+    /// What the fullest tile has left, beside room for its code. There is none if its data overflow.
     pub fn spare_bytes(&self) -> Option<usize> {
         let fullest = self.fullest(&self.pool);
-        self.tile_bytes()
-            .checked_sub(fullest + self.even_share(self.promised_bytes))
+        let left = self
+            .tile_bytes()
+            .checked_sub(fullest + self.even_share(self.promised_bytes))?;
+        Some(left.saturating_sub(self.tile_bytes() / OVERHEAD_SHARE))
     }
 
     pub fn most_working_bytes(&self) -> usize {

@@ -142,6 +142,7 @@ struct Load {
     took_part: u32,
     in_account: [Cycles; 2],
     in_exchange: [Cycles; 2],
+    messages: [u64; 2],
 }
 
 /// The busiest tiles of the current account and exchange.
@@ -152,20 +153,26 @@ struct Busiest {
     in_account: Cycles,
     in_exchange: Cycles,
     tiles_taking_part: u64,
+    /// The most that any tile has in each [`Direction`].
+    messages: [u64; 2],
 }
 
 impl Busiest {
     #[inline]
-    fn add(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
+    fn add(&mut self, load: &mut Load, direction: Direction, cycles: Cycles, messages: u64) {
         self.tiles_taking_part += u64::from(load.took_part < self.first_account);
         load.took_part = self.account;
         self.occupy(load, direction, cycles);
+        let lane = direction as usize;
+        load.messages[lane] += messages;
+        self.messages[lane] = self.messages[lane].max(load.messages[lane]);
     }
 
     #[inline]
     fn occupy(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
         if load.account < self.first_account {
             load.in_exchange = Default::default();
+            load.messages = [0; 2];
         }
         if load.account < self.account {
             load.account = self.account;
@@ -246,7 +253,10 @@ impl Meter {
         }
         let cost = costs::exchange(
             self.device,
-            busiest.in_exchange.quicker(),
+            busiest
+                .in_exchange
+                .quicker()
+                .saturating_add(costs::gaps(busiest.messages)),
             busiest.tiles_taking_part,
         );
         share_out(cost.cycles, accounts);
@@ -279,7 +289,12 @@ impl Meter {
                 listeners += 1;
                 copied = copied.saturating_add(self.senders.amounts[tile].bytes);
                 if total.bytes > 0 {
-                    busiest.add(&mut self.loads[tile], Direction::Receiving, cycles);
+                    busiest.add(
+                        &mut self.loads[tile],
+                        Direction::Receiving,
+                        cycles,
+                        self.senders.tiles.len() as u64,
+                    );
                 }
             }
         }
@@ -302,7 +317,7 @@ impl Meter {
             let tile = usize::from(tile);
             let Amount { bytes, cycles } = self.senders.amounts[tile];
             sent = sent.saturating_add(bytes);
-            busiest.add(&mut self.loads[tile], Direction::Sending, cycles);
+            busiest.add(&mut self.loads[tile], Direction::Sending, cycles, 1);
             if cycles.wide < cycles.narrow {
                 let lent = Cycles {
                     narrow: 0,

@@ -85,6 +85,7 @@ pub(super) fn plan(
         rows: chip.memory.finish(),
         constants: chip.constants.list().to_vec(),
         tiles: Vec::new(),
+        overheads: Vec::new(),
         outputs,
         kept: keep.finish(program)?,
         residents: residents.places,

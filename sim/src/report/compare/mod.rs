@@ -12,6 +12,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use self::stored::{Group, Stored};
+use super::Verdict;
 use super::groups::{NO_SCOPE, NO_SOURCE};
 use crate::error::ensure;
 use crate::text::{duration, grouped};
@@ -40,6 +41,8 @@ pub struct Comparison {
     /// What the reports are called.
     pub names: Change<String>,
     /// The verdict.
+    pub verdict: Change<Verdict>,
+    /// Whether that is any but [`Verdict::DoesNotFit`].
     pub fits: Change<bool>,
     /// The total.
     pub cycles: Change<u64>,
@@ -173,6 +176,7 @@ impl Comparison {
             after: parse(after)?,
         };
         Ok(Self {
+            verdict: reports.map(Stored::verdict),
             fits: reports.map(|report| report.fits),
             cycles: reports.map(|report| report.cycles.total),
             memory: reports.map(|report| report.memory.peak_bytes),
@@ -285,6 +289,11 @@ fn notes(names: &Change<String>, reports: &Change<Stored>) -> Vec<String> {
         if report.cycles.exact == Some(false) || report.cycles.total == u64::MAX {
             notes.push(format!(
                 "the cycles of {name} rest on an assumption, or are only a lower bound"
+            ));
+        }
+        if report.verdict.is_none() && report.groups.is_some() {
+            notes.push(format!(
+                "the verdict of {name} leaves out code, stacks and exchange tables"
             ));
         }
         if report.groups.is_none() {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Change, Comparison, GroupChanges};
+use crate::report::Verdict;
 use crate::report::markup::{STYLE, escaped};
 use crate::text::{grouped, printable};
 
@@ -82,12 +83,14 @@ impl Comparison {
         ))
     }
 
-    fn verdict(&self) -> &'static str {
-        match (self.fits.before, self.fits.after) {
-            (true, true) => "Both fit",
-            (true, false) => "It no longer fits",
-            (false, true) => "It now fits",
-            (false, false) => "Neither fits",
+    fn verdict(&self) -> String {
+        use Verdict::{DoesNotFit, Fits};
+        match (self.verdict.before, self.verdict.after) {
+            (Fits, Fits) => "Both fit".into(),
+            (Fits, DoesNotFit) => "It no longer fits".into(),
+            (DoesNotFit, Fits) => "It now fits".into(),
+            (DoesNotFit, DoesNotFit) => "Neither fits".into(),
+            (before, after) => format!("Before: {before}. After: {after}"),
         }
     }
 
@@ -127,7 +130,11 @@ impl Comparison {
             include_str!("page.html"),
             title = escaped(&self.title()),
             style = STYLE,
-            mood = if self.fits.after { "good" } else { "bad" },
+            mood = match self.verdict.after {
+                Verdict::Fits => "good",
+                Verdict::DoesNotFit => "bad",
+                _ => "doubtful",
+            },
             verdict = self.verdict(),
             notes = notes.collect::<String>(),
             tables = self

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::error::ensure;
+use crate::report::Verdict;
 use crate::report::groups::sum;
 use crate::{Error, Result};
 
@@ -12,6 +13,8 @@ use crate::{Error, Result};
 pub(super) struct Stored {
     pub device: String,
     pub fits: bool,
+    /// Reports that counted only data had none.
+    pub verdict: Option<Verdict>,
     pub memory: Memory,
     pub exchange: Exchange,
     pub host: Host,
@@ -90,6 +93,14 @@ impl Stored {
             );
         }
         serde_json::from_str(json).map_err(not_a_report)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.verdict.unwrap_or(if self.fits {
+            Verdict::Fits
+        } else {
+            Verdict::DoesNotFit
+        })
     }
 
     pub fn host_bytes(&self) -> u64 {

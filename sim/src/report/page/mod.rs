@@ -42,7 +42,7 @@ impl Profile<'_> {
         let mut strings = Strings::default();
         let data = json!({
             "summary": report.to_string(),
-            "fits": report.fits,
+            "verdict": report.verdict,
             "outOfMemory": report.out_of_memory.as_deref().map(table::shortened),
             "totalCycles": Count(report.cycles.total),
             "chipTiles": plan.device.tiles(),

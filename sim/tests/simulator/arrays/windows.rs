@@ -49,7 +49,7 @@ fn a_depthwise_layer_is_far_cheaper_than_a_dense_one() -> Test {
     let depthwise = report_of([4, 28, 28, 256], [3, 3, 1, 256], 256)?;
     assert_eq!(depthwise.flops.total * 256, dense.flops.total);
     assert!(
-        depthwise.cycles.total * 10 < dense.cycles.total,
+        depthwise.cycles.compute * 20 < dense.cycles.compute,
         "{depthwise}{dense}"
     );
     Ok(())

@@ -37,6 +37,8 @@ class VertexCall:
     in_jax: Callable[..., Any] | None
     # The vertex itself, if it is written in Python.
     in_python: Callable[..., Any] | None = None
+    # That of such a vertex, in JSON.
+    footprint: str = "{}"
 
     def __repr__(self) -> str:
         return f"{self.name} on {len(self.tiles)} tiles"

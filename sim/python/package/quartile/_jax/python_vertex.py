@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -32,6 +33,7 @@ class _PythonVertex(OwnTranslation):
     function: Callable[..., Any]
     outputs: Callable[..., Any] | None
     cycles: int | Callable[..., int]
+    footprint: str
 
     def _result_types(self, avals: Sequence[ShapedArray], keywords: Keywords) -> list[jax.ShapeDtypeStruct]:
         if self.outputs is not None:
@@ -67,7 +69,7 @@ class _PythonVertex(OwnTranslation):
 
         in_jax = functools.partial(jax.pure_callback, on_one_tile, results, vmap_method="sequential")
         native = _native.Equation.from_json(equation.to_json_str())
-        return VertexCall(primitive.name, native, tiles, in_jax, in_python=self.function)
+        return VertexCall(primitive.name, native, tiles, in_jax, in_python=self.function, footprint=self.footprint)
 
 
 def vertex(
@@ -76,18 +78,22 @@ def vertex(
     *,
     outputs: Callable[..., Any] | None = None,
     cycles: int | Callable[..., int] = 0,
+    footprint: Mapping[str, int] | None = None,
 ) -> Any:
     """Turns a function on one tile's NumPy arrays into a primitive for `tile_map`, whose keywords it gets too.
 
     It returns an array, or a tuple of them. Their types are those of a trial on zeros, unless `outputs` is given: a
     function of the operands' avals that returns avals. `cycles` is its cost: a number, or a function of the same.
+    `footprint` has what it would take of a tile: any of "code_bytes", "static_bytes" and "stack_bytes".
     """
     if function is None:
-        return functools.partial(vertex, outputs=outputs, cycles=cycles)
+        return functools.partial(vertex, outputs=outputs, cycles=cycles, footprint=footprint)
     stem = function.__name__.strip("<>")
     # A notebook defines the same name again and again.
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     built_in = _native.Builder(Codelets())
     primitive = Primitive(next(name for name in names if not is_registered(name) and not built_in.has_vertex(name)))
-    register_ipu_tile_primitive(primitive, _PythonVertex(function, outputs, cycles))
+    register_ipu_tile_primitive(
+        primitive, _PythonVertex(function, outputs, cycles, json.dumps(dict(footprint or {}), default=int))
+    )
     return primitive

@@ -10,7 +10,7 @@ import { Timeline } from "./timeline.js";
 function showVerdict() {
   const [verdict, ...summary] = data.summary.split("\n");
   byId("verdict").textContent = verdict;
-  byId("verdict").classList.add(data.fits ? "good" : "bad");
+  byId("verdict").classList.add({ fits: "good", does_not_fit: "bad" }[data.verdict] ?? "doubtful");
   byId("summary").textContent = summary.join("\n");
   byId("out-of-memory").textContent = data.outOfMemory;
 }

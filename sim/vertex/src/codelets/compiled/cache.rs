@@ -23,6 +23,8 @@ pub(super) struct Facts {
     pub has_branches: bool,
     /// Whether they have `volatile` data, which is how workers wait for one another.
     pub has_volatile: bool,
+    /// The most that they declare with `DEF_STACK_USAGE`.
+    pub stack_bytes: u32,
 }
 
 /// The place of one request's code. A file is a checksum, a line of facts and the code.

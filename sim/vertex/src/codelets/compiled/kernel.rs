@@ -37,7 +37,14 @@ impl Vertex for Codelet {
         let mut kernel = Kernel::new(move |fields| bound.run(fields));
         kernel.reads_clock = self.unit.imports("clock");
         kernel.is_poisoned = self.unit.request.checks != Checks::Fast;
-        Ok(kernel)
+        let statics = self
+            .unit
+            .with_sandbox(|sandbox| Ok(sandbox.static_bytes()))
+            .map_err(VertexError::new)?;
+        let footprint = crate::Footprint::default()
+            .static_data(statics as u32)
+            .stack(self.unit.facts.stack_bytes);
+        Ok(kernel.with_footprint(footprint))
     }
 }
 

@@ -70,6 +70,10 @@ fn on_tick(context: &mut Context) -> Result<UpdateDeadline> {
 }
 
 impl Sandbox {
+    pub fn static_bytes(&self) -> usize {
+        self.initial_statics.len()
+    }
+
     pub fn new(module: &Module) -> Result<Self> {
         const TICKS_TO_INITIALISE: u64 = 250;
         engines::keep_time()?;

@@ -118,6 +118,15 @@ fn with_initialisers(clang: &Path, request: &Request, plain: Output) -> Result<O
     Ok(plain)
 }
 
+fn declared_stack(line: &str) -> Option<u32> {
+    let arguments = line
+        .trim_start()
+        .strip_prefix("DEF_STACK_USAGE")?
+        .trim_start()
+        .strip_prefix('(')?;
+    arguments.split_once(',')?.0.trim().parse().ok()
+}
+
 fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, Module), Failure> {
     let output = with_initialisers(clang, request, clang::compile(clang, request)?)?;
     let mut facts = Facts {
@@ -126,6 +135,7 @@ fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, M
         is_for_ipu: output.is_for_ipu,
         has_branches: false,
         has_volatile: false,
+        stack_bytes: 0,
     };
     let compiled = facts.inputs.surveys.last();
     for path in compiled.iter().flat_map(|survey| &survey.users_files) {
@@ -135,6 +145,10 @@ fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, M
             .lines()
             .map(|line| line.split("//").next().unwrap_or_default());
         facts.has_branches |= code.clone().any(|line| line.contains("__IPU__"));
+        facts.stack_bytes = code
+            .clone()
+            .filter_map(declared_stack)
+            .fold(facts.stack_bytes, u32::max);
         facts.has_volatile |= code.any(|line| line.contains("volatile") && !line.contains("asm"));
     }
     Ok((facts, Module::new(engine, &output.wasm).map_err(refused)?))

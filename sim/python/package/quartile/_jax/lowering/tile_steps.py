@@ -54,7 +54,7 @@ def _obstacle(emitter: Emitter, call: VertexCall) -> str | None:
 def _map(emitter: Emitter, host: Host, call: VertexCall, operands: Sequence[Value]) -> list[_native.Value]:
     builder, vertex = emitter.builder, call.equation.vertex
     if call.in_python and not builder.has_vertex(vertex):
-        builder.add_vertex(vertex, emitter.callbacks.wrap(call.in_python))
+        builder.add_vertex(vertex, emitter.callbacks.wrap(call.in_python), call.footprint)
     obstacle = None if builder.has_vertex(vertex) else _obstacle(emitter, call)
     if obstacle is None or call.in_jax is None:
         return builder.tile_map(call.equation, call.tiles, emitter.ids(operands))

@@ -1,4 +1,4 @@
-// The simulator's stack is larger than any tile's, so these say nothing.
+// The simulator's stack is larger than any tile's. A report reads the declared sizes from the source's text.
 #pragma once
 
 #define DEF_STACK_USAGE(...)
