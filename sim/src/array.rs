@@ -21,4 +21,4 @@ pub mod study {
 }
 
 pub use crate::graph::arrays::{Array, Operand};
-pub use crate::program::{ArrayOp, Convolution, Draw, Product, Window};
+pub use crate::program::{ArrayOp, Collective, Convolution, Draw, Product, Window};

@@ -36,6 +36,7 @@ mod program;
 pub mod report;
 mod save;
 mod session;
+mod system;
 mod verify;
 pub mod vertex;
 
@@ -55,5 +56,6 @@ pub use quartile_core::{DataType, fp8};
 pub use quartile_files as files;
 pub use report::Report;
 pub use session::Session;
+pub use system::{System, SystemInstance};
 pub use verify::{Rule, Violation};
 pub use {half, ndarray};

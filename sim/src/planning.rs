@@ -1,5 +1,6 @@
 //! From a program to its plan, through each stage: the compiler, the passes, the planner and the verifier.
 
+use crate::error::ensure;
 use crate::plan::find_kept;
 use crate::{
     Device, Plan, PlanError, PlanErrorKind, PlanOptions, Program, Result, ValueId, compiler, passes,
@@ -13,6 +14,8 @@ impl Plan {
 
     /// Plans a program, with an error that says which kind of thing was wrong and at which step.
     pub fn with_options(program: &Program, options: &PlanOptions) -> Result<Self, PlanError> {
+        check_machine(program, options.device)
+            .map_err(|error| PlanErrorKind::Chips(error.to_string()))?;
         let kept = &find_kept(program, &options.keep)?;
         let compile = |may_set_up| {
             let target = compiler::Target {
@@ -89,6 +92,25 @@ impl Plan {
         }
         Ok(plan)
     }
+}
+
+fn check_machine(program: &Program, device: Device) -> Result<()> {
+    device.check_chips(program.chips)?;
+    let streamed: u64 = program
+        .streamed
+        .iter()
+        .map(|&input| program.input_type(input).bytes() as u64)
+        .sum();
+    let most = device.streaming_bytes();
+    ensure!(
+        most > 0 || program.streamed.is_empty(),
+        "a {device} has no streaming memory; the machines of gc200 and bow have"
+    );
+    ensure!(
+        streamed <= most,
+        "{streamed} bytes are streamed, but the streaming memory of a {device} has {most}"
+    );
+    Ok(())
 }
 
 /// Does two jobs on two threads, or one after the other if the host has no thread to spare.

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use crate::error::ensure;
 use crate::suggestion::suggestion;
 use crate::{
-    Conversion, Device, Error, Graph, HostTensor, Instance, IntoHost, Outputs, Plan, Report,
-    Result, RunOptions,
+    Conversion, Device, Error, Graph, HostTensor, Instance, IntoHost, Outputs, Plan, PlanOptions,
+    Report, Result, RunOptions, System, SystemInstance,
 };
 
 /// A planned [`Graph`] and the current values of its variables.
 #[derive(Debug)]
 pub struct Session {
-    plan: Plan,
+    system: System,
     variables: BTreeMap<String, HostTensor<'static>>,
 }
 
@@ -25,19 +25,24 @@ impl Session {
     /// Plans a graph for a device.
     pub fn on(graph: &Graph, device: Device) -> Result<Self> {
         Ok(Self {
-            plan: Plan::new(&graph.program()?, device)?,
+            system: System::new(&graph.program()?, &PlanOptions::new(device))?,
             variables: graph.initial_values().into_iter().collect(),
         })
     }
 
-    /// The plan.
+    /// The plan, which all the graph's chips share.
     pub fn plan(&self) -> &Plan {
-        &self.plan
+        &self.system.plans[0]
+    }
+
+    /// The plan on all those chips.
+    pub fn system(&self) -> &System {
+        &self.system
     }
 
     /// Memory, exchange and cycles.
     pub fn report(&self) -> Report {
-        self.plan.report()
+        self.system.report()
     }
 
     /// Runs with a tensor for each incoming stream.
@@ -62,12 +67,15 @@ impl Session {
         for stream in streams {
             inputs.push(stream);
         }
-        self.plan.run(&inputs, options)
+        match &self.system.plans[..] {
+            [plan] => plan.run(&inputs, options),
+            _ => SystemInstance::new(self.system.clone())?.run(&inputs, options),
+        }
     }
 
     /// The plan on tiles of its own, with the variables and the resident tensors as they are now.
     pub fn into_instance(self) -> Result<Instance> {
-        let mut instance = Instance::new(self.plan)?;
+        let mut instance = Instance::new(self.system.plans[0].clone())?;
         for (name, value) in self.variables {
             instance.set(&name, value)?;
         }

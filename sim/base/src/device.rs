@@ -57,6 +57,34 @@ impl Device {
             .unwrap_or(0)
     }
 
+    /// The most of them that one machine links.
+    pub const fn most_chips(self) -> usize {
+        match self {
+            Self::Gc2 => 16,
+            Self::Gc200 | Self::Bow => 64,
+            Self::C600 => 8,
+        }
+    }
+
+    /// Fails unless a machine has so many of them.
+    #[doc(hidden)]
+    pub fn check_chips(self, chips: usize) -> Result<(), Error> {
+        let most = self.most_chips();
+        crate::ensure!(
+            chips.is_power_of_two() && chips <= most,
+            "no machine has {chips} chips of {self}: it has a power of two, up to {most}"
+        );
+        Ok(())
+    }
+
+    /// The DRAM of its machine, which the tiles can only copy from.
+    pub const fn streaming_bytes(self) -> u64 {
+        match self {
+            Self::Gc200 | Self::Bow => 256 << 30,
+            Self::Gc2 | Self::C600 => 0,
+        }
+    }
+
     /// The memory of each tile.
     pub const fn tile_bytes(self) -> u64 {
         match self {

@@ -69,6 +69,8 @@ pub struct Fault {
     pub step: String,
     /// The tile, or `None` for work on the host.
     pub tile: Option<u16>,
+    /// The chip, if there are several.
+    pub chip: Option<usize>,
     /// The step's scope and source line.
     pub site: Site,
     #[doc(hidden)]
@@ -88,6 +90,7 @@ impl Fault {
             kind,
             step,
             tile,
+            chip: None,
             site,
             message,
         }
@@ -96,6 +99,9 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(chip) = self.chip {
+            write!(f, "chip {chip}: ")?;
+        }
         f.write_str(&self.message)?;
         // The account of an overflow has the site in it already.
         if self.kind != FaultKind::OutOfMemory && self.site != Site::default() {
@@ -119,6 +125,8 @@ pub enum FaultKind {
     TooManyPasses,
     /// A host function failed, or gave results of other types than its step declares.
     Host,
+    /// The chips did not all come to the same step on the links.
+    Link,
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless a condition holds.

@@ -70,7 +70,12 @@ fn run_and_save(args: &Demo) -> Result<()> {
         check_nothing_differs(&graph, folder)?;
     }
     let session = Session::on(&graph, args.model.device)?;
-    let reports = Reports::open(session.plan(), name.into(), &args.model, Overflow::Briefly)?;
+    let reports = Reports::open(
+        session.system(),
+        name.into(),
+        &args.model,
+        Overflow::Briefly,
+    )?;
     let outputs = session.run([])?;
     let verdict = check(&outputs)?;
     let next = match &args.save {

@@ -52,6 +52,7 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
         }
     }
     let mut archive = args.inputs.as_ref().map(ArrayFile::open).transpose()?;
+    let chips = program.chips();
     let find = |(name, ty): (&'p str, &TensorType)| {
         let tensor = match (single_files.get(name), &mut archive) {
             (Some(path), _) => {
@@ -62,9 +63,10 @@ pub fn read<'p>(program: &'p Program, args: &Run) -> Result<Vec<(&'p str, HostTe
                     if let [only] = &arrays[..] { only } else { name },
                     name,
                     ty,
+                    chips,
                 )?
             }
-            (None, Some(archive)) if archive.contains(name) => fit(archive, name, name, ty)?,
+            (None, Some(archive)) if archive.contains(name) => fit(archive, name, name, ty, chips)?,
             (None, archive) => return Err(missing(name, ty, archive.as_ref(), program)),
         };
         Ok((name, tensor))
@@ -104,6 +106,7 @@ fn fit(
     array: &str,
     name: &str,
     expected: &TensorType,
+    chips: usize,
 ) -> Result<HostTensor<'static>> {
     use DataType::*;
     let found = file.tensor_type(array)?;
@@ -111,7 +114,10 @@ fn fit(
         (found.dtype(), expected.dtype()),
         (Float64, Float32) | (Int64 | Uint64, Int32 | Uint32)
     );
-    if found.shape() != expected.shape() || !(narrows || found.dtype() == expected.dtype()) {
+    let is_for_each = chips > 1 && found.shape() == expected.stacked(chips).shape();
+    if found.shape() != expected.shape() && !is_for_each
+        || !(narrows || found.dtype() == expected.dtype())
+    {
         return Err(Error::Invalid(format!(
             "input `{name}`: expected {expected}, found {found}"
         )));

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use quartile_sim::files::{OutputFile, write_arrays};
 use quartile_sim::vertex::Registry;
-use quartile_sim::{Error, Plan, PlanOptions, Program, Result, RunOptions};
+use quartile_sim::{Error, PlanOptions, Program, Result, RunOptions, System, SystemInstance};
 
 use args::{Check, Cli, Command, Run};
 use model::{Overflow, Reports, program_name};
@@ -80,16 +80,16 @@ fn run(args: &Run) -> Result<()> {
         .fold(PlanOptions::new(args.model.device), |options, name| {
             options.keep(name)
         });
-    let (plan, inputs) = both(
-        || Plan::with_options(&program, &options),
+    let (system, inputs) = both(
+        || System::new(&program, &options),
         || inputs::read(&program, args),
     );
-    let plan = plan?;
-    if let Err(error @ Error::Invalid(_)) = plan.check_runnable() {
+    let system = std::sync::Arc::new(system?);
+    if let Err(error @ Error::Invalid(_)) = system.check_runnable() {
         return Err(error);
     }
     let reports = Reports::open(
-        &plan,
+        &system,
         program_name(&args.program),
         &args.model,
         Overflow::Briefly,
@@ -110,13 +110,14 @@ fn run(args: &Run) -> Result<()> {
         .max_passes
         .into_iter()
         .fold(options, RunOptions::max_passes);
-    let outputs = with_progress(|progress| plan.run(&inputs, &options.progress(progress)))?;
+    let mut instance = SystemInstance::new(system.clone())?;
+    let outputs = with_progress(|progress| instance.run(&inputs, &options.progress(progress)))?;
     outputs.warnings().iter().for_each(warn);
     out.iter_mut()
         .try_for_each(|out| write_arrays(out, outputs.iter()))?;
-    let report = reports.commit(plan.profile(&outputs)?, out)?;
+    let report = reports.commit(system.profile(&outputs)?, out)?;
     // The process is about to end, which is quicker than taking these apart.
-    std::mem::forget((inputs, plan));
+    std::mem::forget((inputs, instance, system));
     print(format!(
         "{report}{}",
         listing::outputs(&outputs, args.out.as_deref())
@@ -141,17 +142,17 @@ fn check(args: &Check) -> Result<ExitCode> {
     let program = Program::load(&args.program, &args.codelets.registry()?)?;
     let read = [("the program", args.program.as_path())];
     args.model.overwrite.check(&args.model.outputs(), &read)?;
-    let plan = Plan::with_options(
+    let system = System::new(
         &program,
         &PlanOptions::new(args.model.device).report_only(true),
     )?;
     let report = Reports::open(
-        &plan,
+        &system,
         program_name(&args.program),
         &args.model,
         Overflow::InDetail,
     )?
-    .commit((&plan).into(), None)?;
+    .commit((&system).into(), None)?;
     print(format!("{report:#}"))?;
     if let Some(why) = &report.out_of_memory {
         terminal::error(why);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use quartile_sim::files::OutputFile;
 use quartile_sim::report::Profile;
-use quartile_sim::{Plan, Report, Result};
+use quartile_sim::{Report, Result, System};
 
 use crate::args::Model;
 use crate::terminal::{print, warn};
@@ -27,9 +27,9 @@ pub enum Overflow {
 
 impl Reports {
     /// If the program does not fit, its reports are written at once and that is the error.
-    pub fn open(plan: &Plan, name: String, model: &Model, overflow: Overflow) -> Result<Self> {
+    pub fn open(system: &System, name: String, model: &Model, overflow: Overflow) -> Result<Self> {
         if model.verify {
-            plan.verify()?;
+            system.verify()?;
         }
         let create = |path: &Option<PathBuf>| path.as_ref().map(OutputFile::create).transpose();
         let reports = Self {
@@ -38,10 +38,10 @@ impl Reports {
             html: create(&model.html)?,
             trace: create(&model.trace)?,
         };
-        let Some(fault) = plan.out_of_memory() else {
+        let Some(fault) = system.out_of_memory() else {
             return Ok(reports);
         };
-        let report = reports.commit(plan.into(), None)?;
+        let report = reports.commit(system.into(), None)?;
         if overflow == Overflow::InDetail {
             print(format!("{report:#}"))?;
         }

@@ -66,6 +66,7 @@ pub(crate) fn compile(program: &Program, target: Target) -> Result<Program> {
         check(&module, "taking out the set-up")?;
     }
     let mut compiled = lower(module, &set_up.sources.concat(), target)?;
+    (compiled.chips, compiled.streamed) = (program.chips, program.streamed.clone());
     for (module, sources) in set_up.modules.into_iter().zip(set_up.sources) {
         check(&module, "making the set-up")?;
         compiled.add_set_up(SetUp {

@@ -5,7 +5,7 @@ use ndarray::SliceInfoElem;
 use super::state::refused;
 use super::{Graph, Tensor};
 use crate::fp8::{Format, Overflow};
-use crate::program::{ArrayOp, Convolution, Draw, Op, Product, Window};
+use crate::program::{ArrayOp, Collective, Convolution, Draw, Op, Product, Window};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 use crate::{DataType, HostTensor, Result};
 
@@ -47,6 +47,15 @@ impl<'g> Tensor<'g> {
 }
 
 impl Graph {
+    /// Makes it the program of each of so many chips, which a [`System`](crate::System) runs.
+    pub fn set_chips(&self, chips: usize) -> Result<()> {
+        self.state
+            .borrow_mut()
+            .builder
+            .set_chips(chips)
+            .map_err(refused)
+    }
+
     /// An array whose elements are all `value`.
     #[track_caller]
     pub fn full(&self, dtype: DataType, shape: &[usize], value: f64) -> Result<Array<'_>> {
@@ -309,6 +318,18 @@ impl<'g> Array<'g> {
     #[track_caller]
     pub fn gelu(self) -> Result<Self> {
         self.with(ArrayOp::Gelu, &[])
+    }
+
+    /// What the chips of each group do together, in a graph [for several](Graph::set_chips).
+    #[track_caller]
+    pub fn collective(self, collective: Collective, groups: &[Vec<usize>]) -> Result<Self> {
+        self.with(
+            ArrayOp::Collective {
+                collective,
+                groups: groups.into(),
+            },
+            &[],
+        )
     }
 
     arithmetic! {

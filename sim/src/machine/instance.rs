@@ -150,16 +150,29 @@ impl Instance {
         inputs: impl IntoIterator<Item = (&'a str, HostTensor<'a>)>,
         options: &RunOptions,
     ) -> Result<Outputs> {
-        let inputs: Vec<_> = inputs.into_iter().collect();
+        self.run_undoably(&inputs.into_iter().collect::<Vec<_>>(), options)
+            .map(|(outputs, _)| outputs)
+    }
+
+    /// It also gives what would [restore](Self::restore) it.
+    pub(crate) fn run_undoably(
+        &mut self,
+        inputs: &[(&str, HostTensor)],
+        options: &RunOptions,
+    ) -> Result<(Outputs, Before)> {
         let is_held = |input: usize| !matches!(self.held[input], Held::Nothing);
-        let given = self.names.arrange(&self.plan.program, &inputs, is_held)?;
+        let given = self.names.arrange(&self.plan.program, inputs, is_held)?;
         let before = self.before_run(&given);
-        let outputs = self.send_and_run(&given, options);
-        match &outputs {
-            Ok(_) => self.bytes_sent = 0,
-            Err(_) => self.restore(before),
+        match self.send_and_run(&given, options) {
+            Ok(outputs) => {
+                self.bytes_sent = 0;
+                Ok((outputs, before))
+            }
+            Err(error) => {
+                self.restore(before);
+                Err(error)
+            }
         }
-        outputs
     }
 
     fn send_and_run(&mut self, given: &[Option<&[u8]>], options: &RunOptions) -> Result<Outputs> {
@@ -217,7 +230,7 @@ impl Instance {
         }
     }
 
-    fn restore(&mut self, before: Before) {
+    pub(crate) fn restore(&mut self, before: Before) {
         for (index, bytes) in before.residents {
             match bytes {
                 Some(bytes) => self.arena.set_resident(&self.plan, index, &bytes),
@@ -238,7 +251,7 @@ impl Instance {
 }
 
 /// What a failed run must put back.
-struct Before {
+pub(crate) struct Before {
     /// The index of each resident value that the run may change, and its bytes if it has any.
     residents: Vec<(usize, Option<Vec<u8>>)>,
     sources: BTreeMap<usize, Arc<[u8]>>,

@@ -7,6 +7,7 @@ mod grain;
 mod host;
 mod inputs;
 mod instance;
+mod links;
 mod memory;
 mod options;
 mod outputs;
@@ -22,6 +23,7 @@ mod tile;
 mod worker;
 
 pub use instance::Instance;
+pub(crate) use links::LinkEnd;
 pub use options::RunOptions;
 pub use outputs::Outputs;
 pub use random_state::RandomState;

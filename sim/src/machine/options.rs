@@ -22,6 +22,7 @@ pub struct RunOptions {
     pub(super) poison: bool,
     pub(super) signals: Signals,
     pub(super) max_passes: Option<u64>,
+    pub(super) link_end: Option<super::LinkEnd>,
 }
 
 impl RunOptions {
@@ -94,6 +95,21 @@ impl RunOptions {
     pub fn cancel(mut self, cancel: Cancel) -> Self {
         self.signals.cancel = cancel;
         self
+    }
+
+    /// Those of one of so many chips, which share the threads. Each draws from its own tiles.
+    pub(crate) fn for_chip(&self, link_end: super::LinkEnd, busy_chips: usize) -> Self {
+        Self {
+            threads: NonZeroUsize::new(self.thread_count().div_ceil(busy_chips)),
+            random_state: None,
+            progress: if link_end.chip == 0 {
+                self.progress.clone()
+            } else {
+                Progress::default()
+            },
+            link_end: Some(link_end),
+            ..self.clone()
+        }
     }
 
     #[inline]

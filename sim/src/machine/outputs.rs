@@ -20,7 +20,8 @@ pub struct Outputs {
     /// The indices of the tensors, in order of name.
     by_name: Vec<usize>,
     warnings: Vec<String>,
-    pub(crate) history: History,
+    /// That of each chip.
+    pub(crate) histories: Vec<History>,
 }
 
 /// How the results came about makes no difference.
@@ -128,14 +129,22 @@ impl Outputs {
             let tensor = HostTensor::from_bytes(program.ty(id).clone(), host.take(row))?;
             tensors.push((program.name(id).to_owned(), tensor));
         }
+        Ok(Self::new(tensors, warnings, vec![history]))
+    }
+
+    pub(crate) fn new(
+        tensors: Vec<(String, HostTensor<'static>)>,
+        warnings: Vec<String>,
+        histories: Vec<History>,
+    ) -> Self {
         let mut by_name: Vec<_> = (0..tensors.len()).collect();
         by_name.sort_by_key(|&index| &tensors[index].0);
-        Ok(Self {
+        Self {
             tensors,
             by_name,
             warnings,
-            history,
-        })
+            histories,
+        }
     }
 
     /// One output.

@@ -245,7 +245,7 @@ impl Machine<'_> {
         }
         match action {
             Action::PerIteration(per_iteration) => self.host.per_iteration(per_iteration, pass),
-            Action::HostCall(call) => self.host.call(call, &self.tiles)?,
+            Action::HostCall(call) => self.host.call(call, &self.tiles, self.options)?,
             Action::Store(store) => self.host.store(store, &self.tiles),
             Action::HostCast(cast) => {
                 let clipped = self.host.cast(cast, &self.tiles, self.options)?;

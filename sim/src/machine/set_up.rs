@@ -32,7 +32,7 @@ pub(crate) fn derive<'a>(
         derived
             .values
             .extend(outputs.take_all().into_iter().map(|(_, value)| value));
-        derived.histories.push(outputs.history);
+        derived.histories.extend(outputs.histories);
     }
     Ok(derived)
 }

@@ -61,9 +61,15 @@ impl Stop {
         let Some(kind) = self.kind else {
             return Error::Cancelled;
         };
-        let place = self
-            .tile
-            .map_or("on the host".into(), |tile| format!("on tile {tile}"));
+        let place = self.tile.map_or(
+            if kind == FaultKind::Link {
+                "on the links"
+            } else {
+                "on the host"
+            }
+            .into(),
+            |tile| format!("on tile {tile}"),
+        );
         // Loops that run together are one in the plan, so the names come from the program.
         let loops = program.loops_around(self.step).zip(&self.passes);
         let mut passes: Vec<_> = loops

@@ -43,7 +43,12 @@ fn classify<'a>(step: &'a Step, spreads: &'a Spreads, lists: &mut Vec<&'a Tiles>
         | Op::Concatenate { .. }
         | Op::Broadcast { .. }
         | Op::Constant(_) => return Kind::View,
-        Op::Host(_) | Op::While { .. } | Op::Switch { .. } | Op::Array { .. } => {
+        Op::Host(_)
+        | Op::Link(_)
+        | Op::StreamRows
+        | Op::While { .. }
+        | Op::Switch { .. }
+        | Op::Array { .. } => {
             return Kind::WholeChip;
         }
         Op::Put {

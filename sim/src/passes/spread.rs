@@ -144,7 +144,7 @@ impl Spreads {
             return Spread::default();
         };
         match &*step.op {
-            Op::Host(_) => Spread::default(),
+            Op::Host(_) | Op::Link(_) | Op::StreamRows => Spread::default(),
             Op::Concatenate { axis } => self.joined(&step.inputs, *axis),
             Op::Slice {
                 start,

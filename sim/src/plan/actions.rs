@@ -8,7 +8,7 @@ use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
 use super::rows::{Guest, HOST, RowId};
 use super::transfer::{Account, Transfer};
-use crate::program::{StepId, Tiles, ValueId};
+use crate::program::{Routes, StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost, HostFunction};
 
 #[derive(Debug)]
@@ -102,15 +102,46 @@ pub(crate) struct HostCast {
     pub bytes_from_tiles: u64,
 }
 
-/// All tiles wait while the host calls a function.
+/// What all tiles can wait for.
+#[derive(Debug)]
+pub(crate) enum Outside {
+    /// A function on the host, if it is known.
+    Function(Option<HostFunction>),
+    /// The other chips. A part of the operand, and of the result, has so many bytes.
+    Link {
+        routes: Arc<Routes>,
+        part_bytes: usize,
+    },
+    /// Streaming memory is told which rows of a table will be read.
+    Rows,
+    /// The end of a read from streaming memory.
+    Read,
+}
+
+/// All tiles wait for something outside the chip.
 #[derive(Debug)]
 pub(crate) struct HostCall {
     pub step: StepId,
-    pub function: Option<HostFunction>,
+    pub outside: Outside,
+    pub cost: Cost,
     pub operands: Vec<(ValueId, Vec<Span>)>,
     /// Each in a row on the host.
     pub results: Vec<(ValueId, RowId)>,
     pub bytes_from_tiles: u64,
+}
+
+impl HostCall {
+    /// With no operands and no results.
+    pub fn new(step: StepId, outside: Outside, cost: Cost) -> Self {
+        Self {
+            step,
+            outside,
+            cost,
+            operands: Vec::new(),
+            results: Vec::new(),
+            bytes_from_tiles: 0,
+        }
+    }
 }
 
 /// Work that depends on the pass of the loop whose body it is directly in. Each tile does its own, or the host does.

@@ -20,8 +20,20 @@ pub(crate) fn host_seconds(bytes_to_tiles: u64, bytes_from_tiles: u64) -> f64 {
     bytes_to_tiles as f64 / 3.3e9 + bytes_from_tiles as f64 / 3.76e9
 }
 
+/// A copy from streaming memory. Both constants are from one Bow's reads of 1 to 64 MiB, and the first includes a small
+/// product, so it is too high if anything.
+pub(super) fn streamed_read(device: Device, bytes: u64) -> Cost {
+    const SECONDS_EACH: f64 = 10e-6;
+    const BYTES_A_SECOND: f64 = 7.1e9;
+    measured_on(
+        Device::Bow,
+        device,
+        ((SECONDS_EACH + bytes as f64 / BYTES_A_SECOND) * device.clock_hz()) as u64,
+    )
+}
+
 /// Only the chip that a count came from has evidence for it.
-fn measured_on(chip: Device, device: Device, cycles: u64) -> Cost {
+pub(super) fn measured_on(chip: Device, device: Device, cycles: u64) -> Cost {
     Cost::new(
         cycles,
         if device == chip {

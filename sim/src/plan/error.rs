@@ -52,6 +52,9 @@ pub enum PlanErrorKind {
     /// An array operation is too large for any tile to take its part.
     #[error("{0}")]
     Array(String),
+    /// The machine lacks the chips or the streaming memory that the program asks for.
+    #[error("{0}")]
+    Chips(String),
     /// A check of quartile's own work failed, which is no fault of the program's.
     #[error("{0}")]
     Bug(String),

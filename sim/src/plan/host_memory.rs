@@ -1,6 +1,6 @@
 //! The limits on what a run holds on the host. A report holds none of it.
 
-use super::actions::{self, Action, HostCall};
+use super::actions::{self, Action, HostCall, Outside};
 use super::rows::{Content, RowId};
 use super::{Plan, PlanError, PlanErrorKind};
 use crate::limits;
@@ -11,12 +11,16 @@ const HOST_CAST_BYTES: usize = 1 << 30;
 impl Plan {
     /// Refuses a value or a cast that is too large by itself.
     pub(crate) fn check_each_host_value(&self) -> Result<(), PlanError> {
-        let is_too_large = |&&row: &&RowId| self.rows.buffer(row).bytes > limits::HOST_BYTES;
+        let is_too_large = |&&row: &&RowId| {
+            self.rows.buffer(row).bytes > limits::HOST_BYTES && !self.is_only_lent(row)
+        };
         if let Some(&row) = self.rows.host_rows.iter().find(is_too_large) {
             return Err(self.past_host_limit(row));
         }
         for action in actions::flattened(&self.actions) {
-            if let Action::HostCall(call) = action {
+            if let Action::HostCall(call) = action
+                && !matches!(call.outside, Outside::Rows)
+            {
                 self.check_operands(call)?;
             }
             let Action::HostCast(cast) = action else {
@@ -39,6 +43,11 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// An input in streaming memory is read where it lies, which may be in a file.
+    fn is_only_lent(&self, row: RowId) -> bool {
+        matches!(self.rows.buffer(row).content, Content::Input(input) if self.program.streamed.contains(&input))
     }
 
     /// A host function gets a copy of each operand, however small the data that a view repeats.
@@ -64,7 +73,7 @@ impl Plan {
         let mut total = 0;
         for &row in &self.rows.host_rows {
             let buffer = self.rows.buffer(row);
-            if !matches!(buffer.content, Content::Constant(_)) {
+            if !matches!(buffer.content, Content::Constant(_)) && !self.is_only_lent(row) {
                 total += buffer.bytes;
             }
             if total > limits::HOST_BYTES {

@@ -16,6 +16,7 @@ pub(crate) mod geometry;
 pub(crate) mod history;
 mod homes;
 mod host_memory;
+mod links;
 mod lower;
 mod memory;
 pub(crate) mod notes;

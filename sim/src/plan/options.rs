@@ -12,6 +12,7 @@ pub struct PlanOptions {
     pub(crate) array_tiles: Option<NonZeroUsize>,
     pub(crate) keep: Vec<String>,
     pub(crate) report_only: bool,
+    pub(crate) chips: Option<usize>,
     pub(crate) cancel: Cancel,
 }
 
@@ -35,6 +36,14 @@ impl PlanOptions {
     pub fn array_tiles(self, count: NonZeroUsize) -> Self {
         Self {
             array_tiles: Some(count),
+            ..self
+        }
+    }
+
+    /// Has a [`System`](crate::System) spread a program for one chip over so many, by its layers.
+    pub fn chips(self, chips: usize) -> Self {
+        Self {
+            chips: Some(chips),
             ..self
         }
     }

@@ -6,6 +6,8 @@
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::program::{StepId, ValueId};
 
 pub(crate) type RowId = u32;
@@ -16,6 +18,16 @@ pub(crate) const HOST: u16 = u16::MAX;
 
 /// Rows start on, and are padded to, the tile's widest ordinary access.
 pub(crate) const ALIGNMENT: u64 = 8;
+
+/// How the bytes of a row that is on no tile come onto the chip.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Port {
+    #[default]
+    Host,
+    /// They have come from another chip, and the step that brought them has paid for that.
+    Link,
+    StreamingMemory,
+}
 
 /// What a buffer is for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -109,6 +121,8 @@ pub(crate) struct Rows {
     /// The constants that are on tiles.
     pub constants: Vec<RowId>,
     pub guests: Vec<Guest>,
+    /// By buffer, for the rows off the tiles that are not really the host's.
+    pub ports: FxHashMap<u32, Port>,
 }
 
 impl Index<RowId> for Rows {
@@ -132,6 +146,10 @@ pub(super) fn indices(rows: &Range<RowId>) -> Range<usize> {
 impl Rows {
     pub fn buffer(&self, row: RowId) -> &Buffer {
         &self.buffers[self[row].buffer as usize]
+    }
+
+    pub fn port(&self, row: &Row) -> Port {
+        self.ports.get(&row.buffer).copied().unwrap_or_default()
     }
 
     pub fn is_constant(&self, row: RowId) -> bool {

@@ -102,10 +102,9 @@ impl Action {
                 cycles: exchange.cost.cycles,
                 accounts: &exchange.accounts,
             }),
-            // The host's own time is not counted.
             Self::HostCall(call) => Timing::Meeting(Meeting {
                 step: call.step,
-                cycles: 0,
+                cycles: call.cost.cycles,
                 accounts: &[],
             }),
             Self::Store(_) | Self::HostCast(_) | Self::Adopt { .. } => Timing::Free,

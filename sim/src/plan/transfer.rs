@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::geometry::span::Span;
-use super::rows::RowId;
+use super::rows::{Port, RowId};
 use crate::program::{Cause, StepId, ValueId};
 
 /// A move that the program did not ask for.
@@ -104,9 +104,25 @@ pub(crate) struct Traffic {
     /// Bytes that stay on their tile.
     pub copied: u64,
     pub from_host: u64,
+    pub streamed: u64,
 }
 
 impl Traffic {
+    /// That of so many bytes from a row that is on no tile.
+    pub fn arriving(port: Port, bytes: u64) -> Self {
+        match port {
+            Port::Host => Self {
+                from_host: bytes,
+                ..Self::default()
+            },
+            Port::StreamingMemory => Self {
+                streamed: bytes,
+                ..Self::default()
+            },
+            Port::Link => Self::default(),
+        }
+    }
+
     pub fn add(&mut self, more: Self, times: u64) {
         let add = |total: &mut u64, bytes: u64| {
             *total = total.saturating_add(bytes.saturating_mul(times))
@@ -115,5 +131,6 @@ impl Traffic {
         add(&mut self.received, more.received);
         add(&mut self.copied, more.copied);
         add(&mut self.from_host, more.from_host);
+        add(&mut self.streamed, more.streamed);
     }
 }

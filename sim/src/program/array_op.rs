@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::named::{by_name, optionally_by_name};
-use super::{Convolution, Window};
+use super::{Collective, Convolution, Window};
 use crate::DataType;
 use crate::fp8::{Format, Overflow};
 use crate::vertex::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
@@ -150,6 +150,11 @@ pub enum ArrayOp {
     LayerNorm { epsilon: f32 },
     /// By the error function, and not by its approximation with `tanh`.
     Gelu,
+    /// Each chip is in one of the groups, which are equally large.
+    Collective {
+        collective: Collective,
+        groups: Vec<Vec<usize>>,
+    },
     /// Its operand, on tiles. Nothing is fused or simplified across it.
     Placed,
 }
@@ -209,6 +214,7 @@ impl ArrayOp {
             Self::Softmax { .. } => "softmax",
             Self::LayerNorm { .. } => "layer_norm",
             Self::Gelu => "gelu",
+            Self::Collective { collective, .. } => collective.label(),
             Self::Placed => "placed",
         }
     }

@@ -179,6 +179,27 @@ pub(super) fn result_types(
         }
         Op::Array { result, .. } => result.clone(),
         Op::Host(host) => return Ok(host.results.clone()),
+        Op::Link(link) => {
+            return link.result_types(
+                &operands
+                    .iter()
+                    .map(|operand| &operand.ty)
+                    .collect::<Vec<_>>(),
+            );
+        }
+        Op::StreamRows => {
+            let [table, indices] = exactly(operands)?.map(|operand| &operand.ty);
+            match (table.shape(), indices.shape(), indices.dtype) {
+                (&[layers, rows, columns], &[count], crate::DataType::Int32) if rows > 0 => {
+                    table.with_shape(&[layers, count, columns])
+                }
+                _ => {
+                    return Err(crate::Error::invalid(format!(
+                        "{indices} cannot name rows of {table}"
+                    )));
+                }
+            }
+        }
         Op::Repeat(repeat) => return check_blocks::repeat(operands, repeat, values),
         Op::While {
             blocks: [condition, body],

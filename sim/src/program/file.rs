@@ -30,6 +30,7 @@ pub(super) struct Kind {
 #[serde(expecting = "a program")]
 pub(super) struct ProgramFile<'a> {
     pub format: Whole<i64>,
+    pub chips: Option<Whole<usize>>,
     #[serde(borrow)]
     pub inputs: Vec<Input<'a>>,
     pub steps: Vec<RawStep<'a>>,
@@ -50,6 +51,7 @@ pub(super) struct Input<'a> {
     pub shape: Lengths,
     pub resident_on: Option<Vec<Whole<i64>>>,
     pub becomes: Option<Name<'a>>,
+    pub streamed: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -8,11 +8,13 @@ mod check_blocks;
 mod file;
 mod ids;
 mod labels;
+mod link;
 mod named;
 mod op;
 mod outline;
 mod packing;
 mod params;
+mod parts;
 mod read;
 mod window;
 mod write;
@@ -31,8 +33,11 @@ pub use ids::ValueId;
 use labels::Label;
 pub use labels::StepInfo;
 pub(crate) use labels::{Annotation, Part, StepPart};
+pub use link::Collective;
+pub(crate) use link::{Link, Role, Routes, Source};
 pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};
 pub(crate) use packing::{Digit, Packing};
+pub(crate) use parts::PartInput;
 pub use quartile_base::Site;
 
 use crate::TensorType;
@@ -49,6 +54,10 @@ pub struct Program {
     pub(crate) residents: Arc<[Resident]>,
     /// Their outputs, in order, are the last of the inputs, which the user does not give.
     pub(crate) set_ups: Vec<SetUp>,
+    /// How many chips run it side by side.
+    pub(crate) chips: usize,
+    /// The indices of the inputs that are in streaming memory, in order.
+    pub(crate) streamed: Vec<usize>,
     /// Whether it came from a bare equation, where an input and an output may share a name.
     is_bare: bool,
 }
@@ -112,6 +121,11 @@ impl Program {
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorType)> {
         let inputs = self.main.inputs[..self.given_inputs()].iter().enumerate();
         inputs.map(|(input, &id)| (self.name(id), self.input_type(input)))
+    }
+
+    /// How many chips run it side by side. For more than one it takes a [`System`](crate::System).
+    pub fn chips(&self) -> usize {
+        self.chips
     }
 
     /// How many of the inputs the user gives.

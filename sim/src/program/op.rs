@@ -6,7 +6,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
 use quartile_core::wire::IoType;
 
-use super::{ArrayOp, Block, ValueId};
+use super::{ArrayOp, Block, Link, ValueId};
 use crate::vertex::{Bound, Equation, HostFunction, Registry};
 use crate::{Device, Error, HostTensor, Result, TensorType};
 
@@ -92,6 +92,9 @@ pub(crate) enum Op {
         dtype: DataType,
     },
     Host(HostStep),
+    Link(Link),
+    /// Of a table `[layers, rows, columns]` in streaming memory, the rows that `int32` indices name in each layer.
+    StreamRows,
     Repeat(Repeat),
     /// The blocks are the condition and the body.
     While {
@@ -200,7 +203,7 @@ impl Map {
 
 impl Op {
     /// The `op` of each kind of step in a program file.
-    pub const NAMES: [&str; 21] = [
+    pub const NAMES: [&str; 23] = [
         "tile_put_sharded",
         "tile_put_replicated",
         "tile_gather",
@@ -222,6 +225,8 @@ impl Op {
         "switch",
         "host",
         "bitcast",
+        "link",
+        "stream_rows",
     ];
 
     pub fn constant(data: HostTensor) -> Self {
@@ -271,6 +276,8 @@ impl Op {
             Self::While { .. } => "while",
             Self::Switch { .. } => "switch",
             Self::Host(_) => "host",
+            Self::Link(_) => "link",
+            Self::StreamRows => "stream_rows",
             Self::Bitcast { .. } => "bitcast",
             Self::Array { op, .. } => op.label(),
         }
@@ -310,6 +317,11 @@ impl Op {
         } else {
             in_out.count()
         }
+    }
+
+    /// Whether its results come from outside the chip, and so are on no tile until they are put there.
+    pub fn arrives(&self) -> bool {
+        matches!(self, Self::Host(_) | Self::Link(_) | Self::StreamRows)
     }
 
     /// Whether it is a loop of no passes.

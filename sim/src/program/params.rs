@@ -8,7 +8,7 @@ use quartile_core::wire::{
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::{HostStep, Map, Op, Tiles, tile_list};
+use super::{HostStep, Link, Map, Op, Tiles, tile_list};
 use crate::error::ensure;
 use crate::host::on_device;
 use crate::suggestion::suggestion;
@@ -192,6 +192,18 @@ impl<'a> OpReader<'a> {
                     .collect::<Result<_>>()?;
                 Op::Host(HostStep::new(&function, results, self.vertices))
             }
+            "link" => {
+                params!(sources: Vec<Vec<Option<[Whole<usize>; 2]>>>);
+                let of_chip = |own: Vec<Option<[Whole<usize>; 2]>>| {
+                    own.into_iter()
+                        .map(|source| source.map(|[chip, part]| (chip.0, part.0)))
+                        .collect()
+                };
+                Op::Link(Link::of_replicas(
+                    sources.into_iter().map(of_chip).collect(),
+                ))
+            }
+            "stream_rows" => Op::StreamRows,
             "slice" => {
                 params!(start: Lengths, limit: Lengths, strides: Lengths);
                 Op::Slice {

@@ -165,6 +165,9 @@ impl<'a> Reader<'a> {
     fn program(mut self) -> Result<Program> {
         let file: ProgramFile = outline::parse(self.source, self.source.text())?;
         check_format(file.format)?;
+        self.builder
+            .set_chips(file.chips.map_or(1, |chips| chips.0))
+            .map_err(BuildError::cause)?;
         let mut names = Names::default();
         let mut updates = Vec::new();
         for mut input in file.inputs {
@@ -199,6 +202,13 @@ impl<'a> Reader<'a> {
             .builder
             .named_input(&name, ty.clone())
             .map_err(BuildError::cause)?;
+        if input.streamed == Some(true) {
+            ensure!(
+                input.resident_on.is_none(),
+                "input `{name}` cannot be both resident and streamed"
+            );
+            self.builder.make_streamed();
+        }
         if let Some(tiles) = input.resident_on {
             let tiles = tile_list(tiles.iter().map(|tile| tile.0)).map_err(in_input)?;
             self.builder

@@ -35,9 +35,17 @@ impl Program {
                 input["becomes"] = json!(self.name(next));
             }
         }
+        for &input in &self.streamed {
+            inputs[input]["streamed"] = json!(true);
+        }
+        let chips = if self.chips > 1 {
+            format!("\"chips\":{},", self.chips)
+        } else {
+            String::new()
+        };
         let rest = self.steps_and_outputs(&self.main.steps, self.output_ids())?;
         Ok(format!(
-            "{{\"format\":1,\"inputs\":{},{rest}}}\n",
+            "{{\"format\":1,{chips}\"inputs\":{},{rest}}}\n",
             json!(inputs)
         ))
     }
@@ -208,6 +216,8 @@ impl Program {
                     |ty: &TensorType| json!({"dtype": ty.dtype.numpy_name(), "shape": ty.shape});
                 json!({"function": host.name, "results": host.results.iter().map(result).collect::<Vec<_>>()})
             }
+            Op::Link(link) => json!({"sources": link.routes.sources}),
+            Op::StreamRows => json!({}),
             Op::Reshape { shape } => json!({"shape": shape}),
             Op::Transpose { permutation } => json!({"permutation": permutation}),
             Op::Concatenate { axis } => json!({"axis": axis}),

@@ -84,6 +84,9 @@ impl<'a> Path<'a> {
             match action.timing() {
                 Timing::Meeting(meeting) => {
                     self.close(open);
+                    if meeting.accounts.is_empty() {
+                        self.charge(meeting.main_step().0, meeting.cycles, times);
+                    }
                     for account in meeting.accounts {
                         self.charge(account.step, account.exchange_cycles, times);
                     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
-    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, OriginShare, Part, Profile, Report,
-    Saturation, Step, Tile, critical, groups, memory,
+    Cause, Cycles, Exchange, Flops, Host, ImplicitMove, Links, OriginShare, Part, Profile, Report,
+    Saturation, Step, StreamingMemory, Tile, chips, critical, groups, memory,
 };
 use crate::Plan;
 use crate::Site;
@@ -22,7 +22,7 @@ use indexmap::IndexMap;
 impl Profile<'_> {
     /// Memory, exchange and cycles.
     pub fn report(self) -> Report {
-        self.report_from(&Tally::of(self))
+        self.with_other_chips(self.report_from(&Tally::of(self)))
     }
 
     pub(super) fn report_from(self, tally: &Tally) -> Report {
@@ -77,6 +77,18 @@ impl Figures<'_> {
                 count: tally.exchanges,
             },
             host,
+            streaming_memory: StreamingMemory {
+                bytes: traffic.streamed,
+                cycles: tally.read_cycles,
+            },
+            links: Links {
+                bytes: tally.link_bytes,
+                cycles: tally.link_cycles,
+                share: tally.link_cycles as f64 / cycles.total.max(1) as f64,
+                slowest_chip: 0,
+            },
+            chips: Vec::new(),
+            chips_needed: None,
             cycles,
             set_up_cycles: groups::sum(plan.set_ups.iter().map(|set_up| set_up.cycles(None))),
             flops: Flops {
@@ -94,6 +106,8 @@ impl Figures<'_> {
             warnings: self.warnings(),
             tiles,
         };
+        report.chips = vec![chips::of_one(&report)];
+        report.chips_needed = chips::needed(&report).filter(|_| plan.program.chips == 1);
         report.warnings.extend(stopped_counts(&report));
         if !report.fits && plan.holds_data() {
             let why = report.shortfall();

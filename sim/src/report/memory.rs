@@ -28,6 +28,7 @@ pub(super) fn of(plan: &Plan) -> Memory {
         },
     };
     Memory {
+        worst_chip: 0,
         worst_tile: worst as u16,
         worst_data_bytes: plan.data_bytes(worst),
         overhead_bytes: plan.overheads[worst].total(),

@@ -1,6 +1,7 @@
 //! What a plan says about memory, exchange and time. The types here are also the JSON of `--report`.
 
 mod causes;
+mod chips;
 mod compare;
 mod critical;
 mod details;
@@ -54,6 +55,16 @@ pub struct Report {
     pub exchange: Exchange,
     /// Bytes to and from the host, which take no cycles.
     pub host: Host,
+    /// What is read from the machine's DRAM.
+    pub streaming_memory: StreamingMemory,
+    /// Bytes between chips.
+    pub links: Links,
+    /// Each chip's memory and time. With several, `memory`, `steps`, `implicit_moves` and `tiles` are the worst one's, and the
+    /// rest is of them all.
+    pub chips: Vec<Chip>,
+    /// If it does not fit: about how many chips would hold it, were it spread by layers. There are none if that would not help.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chips_needed: Option<usize>,
     /// Time.
     pub cycles: Cycles,
     /// Those of the work on constants and resident arrays alone. It is done when they are given, and not in each run.
@@ -91,6 +102,8 @@ pub struct Memory {
     pub peak_step: String,
     /// The size of a tile.
     pub tile_bytes: u64,
+    /// The chip that these figures are of.
+    pub worst_chip: usize,
     /// The tile that the verdict is of.
     pub worst_tile: u16,
     /// Its data at their peak.
@@ -194,6 +207,50 @@ pub struct Host {
     pub seconds: f64,
     /// How many steps compute on the host: `host` steps, and casts of data that is there.
     pub steps: u64,
+}
+
+/// Reads from streaming memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StreamingMemory {
+    /// Their size.
+    pub bytes: u64,
+    /// The wait for them, which is in [`Cycles::total`].
+    pub cycles: u64,
+}
+
+/// Traffic between chips.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Links {
+    /// Those that all chips receive.
+    pub bytes: u64,
+    /// Those of the steps on the links, which are in [`Cycles::total`].
+    pub cycles: u64,
+    /// Their share of that, from 0 to 1.
+    pub share: f64,
+    /// The first chip with the most cycles of its own, and so the one that the others wait for longest.
+    pub slowest_chip: usize,
+}
+
+/// One chip's totals.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Chip {
+    /// Its number.
+    pub chip: usize,
+    /// Its own verdict.
+    pub verdict: Verdict,
+    /// The most data that one of its tiles holds at once.
+    pub peak_bytes: u64,
+    /// What its worst tile holds besides.
+    pub overhead_bytes: Estimate,
+    /// Over all its tiles.
+    pub resident_bytes: u64,
+    /// Those of its own work, with the steps on the links that bring it data.
+    pub cycles: u64,
+    /// The rest of the run, in which it waits for other chips or has finished.
+    pub waiting_cycles: u64,
 }
 
 /// The length of the run, and how the busiest tile spends it.

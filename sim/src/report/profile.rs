@@ -1,6 +1,7 @@
 //! The three forms of a report, for a plan as it stands or for one run of it.
 
 use super::Report;
+use super::chips::Chips;
 use crate::error::ensure;
 use crate::plan::actions::{Switch, While};
 use crate::plan::history::History;
@@ -14,6 +15,8 @@ pub struct Profile<'a> {
     /// `None` for the plan's own assumptions.
     pub(super) history: Option<&'a History>,
     pub(super) name: Option<&'a str>,
+    /// All the chips, if there are several. `plan` and `history` are then those of the worst.
+    pub(super) chips: Option<Chips<'a>>,
 }
 
 impl<'a> Profile<'a> {
@@ -49,6 +52,7 @@ impl Plan {
             plan: self,
             history: None,
             name: None,
+            chips: None,
         }
     }
 
@@ -70,13 +74,14 @@ impl Plan {
     /// The way to the report of the run that gave these outputs, which must have been of this plan.
     pub fn profile<'a>(&'a self, outputs: &'a Outputs) -> Result<Profile<'a>> {
         ensure!(
-            outputs.history.serial == self.serial,
+            matches!(&outputs.histories[..], [history] if history.serial == self.serial),
             "these outputs are from a run of another plan"
         );
         Ok(Profile {
             plan: self,
-            history: Some(&outputs.history),
+            history: outputs.histories.first(),
             name: None,
+            chips: None,
         })
     }
 }

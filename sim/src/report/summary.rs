@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Report, details};
+use super::{Chip, Report, details};
 use crate::text::{counted, duration, grouped, percent, printable};
 
 /// A count, which may have stopped at its limit.
@@ -16,6 +16,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.verdict(f)?;
         self.time(f)?;
+        self.other_chips(f)?;
         self.host_link(f)?;
         self.saturation(f)?;
         if f.alternate() {
@@ -138,6 +139,59 @@ impl Report {
             .collect();
         if !origins.is_empty() {
             writeln!(f, "  evidence  {}", origins.join(", "))?;
+        }
+        Ok(())
+    }
+
+    fn other_chips(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (read, links, total) = (self.streaming_memory, self.links, self.cycles.total);
+        if read.bytes > 0 {
+            writeln!(
+                f,
+                "  streamed  {} bytes from streaming memory, in {} of the time",
+                grouped(read.bytes),
+                percent(read.cycles, total)
+            )?;
+        }
+        if self.chips.len() == 1 {
+            return Ok(());
+        }
+        writeln!(
+            f,
+            "  links     {} bytes between chips, in {} of the time",
+            grouped(links.bytes),
+            percent(links.cycles, total)
+        )?;
+        if self.chips.iter().any(|chip| chip.waiting_cycles > 0) {
+            writeln!(
+                f,
+                "            the others wait longest for chip {}",
+                links.slowest_chip
+            )?;
+        }
+        writeln!(
+            f,
+            "  chips     the tiles above are those of chip {}",
+            self.memory.worst_chip
+        )?;
+        for alike in self
+            .chips
+            .chunk_by(|a, b| Chip { chip: b.chip, ..*a } == *b)
+        {
+            let (first, last) = (alike[0], alike[alike.len() - 1].chip);
+            let numbers = if alike.len() == 1 {
+                last.to_string()
+            } else {
+                format!("{} to {last}", first.chip)
+            };
+            writeln!(
+                f,
+                "            {numbers}: {}, with {} bytes of data on the fullest tile; {} cycles, and {} of waiting",
+                first.verdict.to_string().to_lowercase(),
+                grouped(first.peak_bytes),
+                grouped(first.cycles),
+                grouped(first.waiting_cycles)
+            )?;
         }
         Ok(())
     }

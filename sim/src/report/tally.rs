@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::Profile;
 use crate::Plan;
-use crate::plan::actions::{Action, Copy, Decision, Launch, PerIteration, Switch, While};
+use crate::plan::actions::{
+    Action, Copy, Decision, HostCall, Launch, Outside, PerIteration, Switch, While,
+};
 use crate::plan::transfer::{Account, Implicit, Traffic};
 use crate::program::StepId;
 use crate::vertex::{Cost, Origin};
@@ -99,6 +101,11 @@ pub(super) struct Tally<'a> {
     /// What those would take one tile at its peak.
     pub tile_cycles_at_peak: f64,
     pub bytes_from_tiles: u64,
+    /// Those that all the chips which share the plan get over the links.
+    pub link_bytes: u64,
+    pub link_cycles: u64,
+    /// Those of waiting for streaming memory.
+    pub read_cycles: u64,
     pub host_steps: BTreeSet<StepId>,
     pub steps: BTreeMap<StepId, StepTally>,
     /// In the order in which they first happen.
@@ -123,6 +130,9 @@ impl<'a> Tally<'a> {
             flops: 0,
             tile_cycles_at_peak: 0.0,
             bytes_from_tiles: 0,
+            link_bytes: 0,
+            link_cycles: 0,
+            read_cycles: 0,
             host_steps: BTreeSet::new(),
             steps: BTreeMap::new(),
             moves: Vec::new(),
@@ -157,15 +167,7 @@ impl<'a> Tally<'a> {
                     add(&mut self.bytes_from_tiles, store.bytes_from_tiles, times)
                 }
                 Action::HostCast(cast) => self.on_host(cast.step, cast.bytes_from_tiles, times),
-                Action::HostCall(call) => {
-                    self.on_host(call.step, call.bytes_from_tiles, times);
-                    self.charge(
-                        call.step,
-                        Cost::new(0, Origin::Assumed),
-                        Traffic::default(),
-                        times,
-                    );
-                }
+                Action::HostCall(call) => self.outside(call, times),
                 Action::Sync { .. } | Action::Adopt { .. } => {}
                 Action::Loop(repeat) => {
                     let outer = self.stretch;
@@ -293,6 +295,24 @@ impl<'a> Tally<'a> {
         }
     }
 
+    fn outside(&mut self, call: &HostCall, times: u64) {
+        match &call.outside {
+            Outside::Function(_) => self.on_host(call.step, call.bytes_from_tiles, times),
+            Outside::Link { routes, part_bytes } => {
+                let parts = routes.flows().filter(|(from, to)| from != to).count();
+                add(&mut self.link_bytes, (parts * part_bytes) as u64, times);
+                add(
+                    &mut self.link_cycles,
+                    if parts > 0 { call.cost.cycles } else { 0 },
+                    times,
+                );
+            }
+            Outside::Rows | Outside::Read => add(&mut self.read_cycles, call.cost.cycles, times),
+        }
+        self.exchange_cycles.add(call.cost, times);
+        self.charge(call.step, call.cost, Traffic::default(), times);
+    }
+
     fn on_host(&mut self, step: StepId, bytes_from_tiles: u64, times: u64) {
         add(&mut self.bytes_from_tiles, bytes_from_tiles, times);
         self.host_steps.insert(step);
@@ -350,7 +370,12 @@ impl<'a> Tally<'a> {
             self.moves.len() - 1
         });
         let tally = &mut self.moves[index];
-        for bytes in [traffic.received, traffic.copied, traffic.from_host] {
+        for bytes in [
+            traffic.received,
+            traffic.copied,
+            traffic.from_host,
+            traffic.streamed,
+        ] {
             add(&mut tally.bytes, bytes, times);
         }
         add(&mut tally.cycles, cost.cycles, times);

@@ -54,6 +54,9 @@ impl Profile<'_> {
             write_track(&plan.program, &timeline, track, thread, &mut lines);
         }
 
+        if let Some(chips) = self.chips {
+            write_chips(chips, &mut lines);
+        }
         let cuts = cuts(&timeline, tracks.len());
         let notes = [folds(&plan.program, &timeline), cuts.clone()].concat();
         let about = json!({"device": plan.device, "time_unit": "1 µs = 1 cycle", "folded": notes});
@@ -62,6 +65,32 @@ impl Profile<'_> {
             lines.join(",\n")
         );
         Trace { json, cuts }
+    }
+}
+
+/// A further process, with a track for each chip.
+fn write_chips(chips: super::chips::Chips, lines: &mut Vec<String>) {
+    let process = format!(
+        "all chips (the tiles are those of chip {}, without its waits for the others)",
+        chips.worst
+    );
+    lines.push(
+        json!({"ph": "M", "pid": 2, "name": "process_name", "args": {"name": process}}).to_string(),
+    );
+    for (chip, stretches) in chips.stretches().into_iter().enumerate() {
+        lines.push(json!({"ph": "M", "pid": 2, "tid": chip + 1, "name": "thread_name", "args": {"name": format!("chip {chip}")}}).to_string());
+        let mut now = 0;
+        for working in stretches.into_iter().filter(|stretch| !stretch.is_empty()) {
+            for (name, cycles) in [
+                ("waiting for other chips", now..working.start),
+                ("working", working.clone()),
+            ] {
+                if !cycles.is_empty() {
+                    lines.push(json!({"ph": "X", "pid": 2, "tid": chip + 1, "name": name, "cat": "chips", "ts": cycles.start, "dur": cycles.end - cycles.start}).to_string());
+                }
+            }
+            now = working.end;
+        }
     }
 }
 

@@ -29,12 +29,15 @@ impl OverheadKind {
 impl Report {
     /// The first line of the summary.
     pub fn headline(&self) -> String {
-        let mut line = format!(
-            "{} on {}, using {}",
-            self.verdict,
-            self.device,
-            counted(self.tiles.len(), "tile")
-        );
+        let mut line = match self.chips.len() {
+            1 => format!(
+                "{} on {}, using {}",
+                self.verdict,
+                self.device,
+                counted(self.tiles.len(), "tile")
+            ),
+            chips => format!("{} on {chips} chips of {}", self.verdict, self.device),
+        };
         if self.host.steps > 0 {
             line += &format!(
                 ", with {} on the host",
@@ -45,6 +48,10 @@ impl Report {
         if self.verdict >= Verdict::MayNotFit {
             reasons.push(self.shortfall());
         }
+        reasons.extend(
+            self.chips_needed
+                .map(|chips| format!("about {chips} chips would hold it")),
+        );
         if self.host.is_streaming && self.fits {
             reasons.push(self.streams());
         }
@@ -60,7 +67,17 @@ impl Report {
             grouped(self.host.bytes_to_tiles),
             duration(self.host.seconds),
         );
-        format!("{bytes} bytes are streamed over the host link in each call, for {time}")
+        let over_link =
+            format!("{bytes} bytes are streamed over the host link in each call, for {time}");
+        let read = self.streaming_memory;
+        match read.bytes {
+            0 => over_link,
+            bytes => format!(
+                "{over_link}, and {} from streaming memory, for {}",
+                grouped(bytes),
+                duration(read.cycles as f64 / self.device.clock_hz())
+            ),
+        }
     }
 
     /// By how much the worst tile overflows, and what fills it.
@@ -79,12 +96,17 @@ impl Report {
             (0, high) => format!("up to {}", grouped(high)),
             (low, high) => Estimate { low, high }.to_string(),
         };
+        let of_chip = if self.chips.len() > 1 {
+            format!(" of chip {}", memory.worst_chip)
+        } else {
+            String::new()
+        };
         let largest = memory
             .overheads
             .iter()
             .max_by_key(|overhead| overhead.bytes.low);
         format!(
-            "tile {} is {short} bytes short, with {} of data and {} of overheads, led by {}",
+            "tile {}{of_chip} is {short} bytes short, with {} of data and {} of overheads, led by {}",
             memory.worst_tile,
             grouped(memory.worst_data_bytes),
             memory.overhead_bytes,

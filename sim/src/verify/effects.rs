@@ -337,7 +337,7 @@ impl<'p> Effects<'p> {
     }
 }
 
-fn step_of(action: &Action) -> StepId {
+pub(super) fn step_of(action: &Action) -> StepId {
     match action {
         Action::Launch(launch) => launch.step,
         Action::Copy(copy) => copy.account.step,

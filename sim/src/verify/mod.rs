@@ -4,6 +4,7 @@
 mod effects;
 mod lifetimes;
 mod liveness;
+mod outside;
 mod overheads;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,7 @@ use std::fmt;
 
 use crate::plan::rows::{HOST, RowId};
 use crate::program::StepId;
-use crate::{Error, Plan, StepInfo};
+use crate::{Error, Plan, StepInfo, System};
 
 /// A rule of the machine that every plan must obey.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,10 @@ pub enum Rule {
     TruePeak,
     /// The overheads that are reported for a tile cover every vertex and message in its program.
     TrueOverheads,
+    /// All chips come to each step on the links, and the parts that one gets there make its result.
+    OnLinks,
+    /// The tiles wait for what comes from another chip or from streaming memory.
+    Awaited,
 }
 
 /// A plan that breaks a [`Rule`]. That is a bug in quartile, not in the program.
@@ -77,6 +82,7 @@ impl Plan {
     pub fn verify(&self) -> Result<(), Violation> {
         let needs = liveness::check(self)?;
         lifetimes::check(self, &needs)?;
+        outside::check(self)?;
         overheads::check(self)
     }
 
@@ -101,5 +107,14 @@ impl Plan {
         self.tiles
             .get(usize::from(tile))
             .is_some_and(|tile| tile.extent <= u32::MAX.into())
+    }
+}
+
+impl System {
+    /// [Verifies](Plan::verify) the plan of each chip, and that the chips agree on their meetings.
+    pub fn verify(&self) -> Result<(), Violation> {
+        self.distinct_plans()
+            .try_for_each(|(_, plan)| plan.verify())?;
+        outside::check_meetings(self.distinct_plans().map(|(_, plan)| plan))
     }
 }

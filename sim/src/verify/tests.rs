@@ -1,11 +1,14 @@
 //! Faults planted in a sound plan, to show that each rule can fail.
 
 use super::Rule;
-use crate::plan::actions::{Action, Launch};
+use crate::plan::actions::{Action, HostCall, Launch, Outside};
 use crate::plan::geometry::places::Places;
 use crate::plan::rows::RowId;
+use crate::program::Collective;
 use crate::vertex::UnaryOp;
-use crate::{Device, Graph, Plan};
+use crate::{
+    DataType, Device, Graph, Plan, PlanOptions, ProgramBuilder, Result, System, TensorType,
+};
 
 /// Two puts from the host, an exchange, a sum, and a loop whose result is made at home.
 fn sound_plan() -> Plan {
@@ -162,4 +165,62 @@ fn an_overhead_that_is_left_out_is_found() {
             plan.overheads[tile][kind].low = 0
         });
     }
+}
+
+fn outside_call(plan: &mut Plan) -> &mut HostCall {
+    let mut calls = plan.actions.iter_mut().filter_map(|action| match action {
+        Action::HostCall(call) => Some(call),
+        _ => None,
+    });
+    calls.next().unwrap()
+}
+
+#[test]
+fn a_link_that_is_free_or_brings_too_little_is_found() -> Result<()> {
+    let graph = Graph::new();
+    graph.set_chips(2)?;
+    let swap = Collective::Permute {
+        pairs: vec![(0, 1), (1, 0)],
+    };
+    graph
+        .variable("x", [1.0; 8])?
+        .array()
+        .collective(swap, &[vec![0, 1]])?
+        .store("y")?;
+
+    let mut plan = Plan::new(&graph.program()?, Device::Gc200)?;
+    outside_call(&mut plan).cost.cycles = 0;
+    assert_eq!(plan.verify().unwrap_err().rule, Rule::Awaited);
+    let Outside::Link { part_bytes, .. } = &mut outside_call(&mut plan).outside else {
+        panic!()
+    };
+    *part_bytes -= 4;
+    assert_eq!(plan.verify().unwrap_err().rule, Rule::OnLinks);
+    Ok(())
+}
+
+#[test]
+fn a_read_that_is_not_waited_for_is_found() -> Result<()> {
+    let mut builder = ProgramBuilder::default();
+    let x = builder.streamed_input("x", TensorType::new(DataType::Float32, &[1, 8]))?;
+    let rows = builder.put_sharded(x, [3])?;
+    let mut plan = Plan::new(&builder.finish(&[rows])?, Device::Gc200)?;
+    outside_call(&mut plan).outside = Outside::Rows;
+    assert_eq!(plan.verify().unwrap_err().rule, Rule::Awaited);
+    Ok(())
+}
+
+#[test]
+fn a_chip_that_misses_a_meeting_is_found() -> Result<()> {
+    let graph = Graph::new();
+    let mut x = graph.variable("x", [1.0; 8])?.array();
+    for name in ["first", "second"] {
+        x = x.matmul(graph.resident_array(name, [[1.0; 8]; 8])?)?;
+    }
+    x.store("y")?;
+    let mut system = System::new(&graph.program()?, &PlanOptions::default().chips(2))?;
+    system.verify()?;
+    outside_call(std::sync::Arc::get_mut(&mut system.plans[0]).unwrap()).outside = Outside::Read;
+    assert_eq!(system.verify().unwrap_err().rule, Rule::OnLinks);
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod arrays;
 mod builder;
 mod cast_files;
 mod checkpoints;
+mod chips;
 mod choices;
 #[cfg(feature = "codelets")]
 mod codelets;

@@ -240,6 +240,11 @@ impl Builder {
         let depth = self.outermost_depth(&definition)?;
         let value = self.push_at(depth, definition.op.clone(), operands, Vec::new())?[0];
         self.definitions[value.index()] = Some(definition.clone());
+        if matches!(definition.op, Op::View(ir::View::Reshape(_)))
+            && self.values.is_streamed(operands[0])
+        {
+            self.values.mark_streamed(value);
+        }
         self.known.insert(definition, value);
         if operands.iter().all(|&operand| self.is_steady(operand)) {
             self.steady.insert(value);

@@ -1,6 +1,7 @@
 //! Each [`ArrayOp`] as the few operations of the IR. The rules for its operands are checked here, and nowhere else.
 
 mod bits;
+mod collectives;
 mod contraction;
 mod convolutions;
 mod elementwise;
@@ -120,6 +121,9 @@ pub fn expand(b: &mut Builder, op: &ArrayOp, operands: &[Value], device: Device)
         (&ArrayOp::Softmax { axis }, &[x]) => layers::softmax(b, x, axis),
         (&ArrayOp::LayerNorm { epsilon }, &[x]) => layers::layer_norm(b, x, epsilon),
         (ArrayOp::Gelu, &[x]) => layers::gelu(b, x),
+        (ArrayOp::Collective { collective, groups }, &[x]) => {
+            collectives::collective(b, x, collective, groups, device)
+        }
         (ArrayOp::Placed, &[x]) if b.elements(x) == 0 => Ok(x),
         (ArrayOp::Placed, &[x]) => b.pure(Op::Placed, &[x]),
         _ => Err(Error::invalid(format!(

@@ -5,10 +5,13 @@ use std::ops::Range;
 use super::elementwise::{arange, binary, cast, clamp, select, with_number};
 use super::reductions::reduced_as;
 use super::{is_float, with_axes};
+use std::sync::Arc;
+
 use crate::compiler::build::Builder;
-use crate::compiler::ir::{Op, Value};
+use crate::compiler::ir::{Op, Step, Value};
 use crate::compiler::shapes::{around, joint_shape, with_length};
 use crate::error::ensure;
+use crate::program;
 use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::{BinaryOp, ScatterOp};
 use crate::{DataType, Result, TensorType};
@@ -86,7 +89,16 @@ fn look_up(b: &mut Builder, x: Value, axis: usize, indices: Value) -> Result<Val
         return b.part(x, axis, range);
     }
     let table = b.reshape(x, &around(&shape, axis))?;
-    let rows = b.pure(Op::Take, &[table, indices])?;
+    let rows = if b.values.is_streamed(table) {
+        let step = Step {
+            op: Arc::new(program::Op::StreamRows),
+            annotation: None,
+        };
+        let arrived = b.push(Op::Step(step), &[table, indices], Vec::new())?[0];
+        b.pure(Op::Placed, &[arrived])?
+    } else {
+        b.pure(Op::Take, &[table, indices])?
+    };
     b.reshape(rows, &picked)
 }
 

@@ -47,6 +47,10 @@ pub fn import(
     {
         importer.b.mark_steady(inputs[resident.input]);
     }
+    program
+        .streamed
+        .iter()
+        .for_each(|&input| importer.b.values.mark_streamed(inputs[input]));
     let mut outputs = importer.block(&program.main, &inputs)?;
     for (output, &id) in outputs.iter_mut().zip(program.output_ids()) {
         *output = importer.named(id, *output)?;

@@ -85,7 +85,7 @@ impl Importer<'_> {
         } = scan.repeat;
         self.b.open(RegionKind::Loop);
         let mut inputs = self.new_inputs(&body.inputs[..scan.repeat.slices().end]);
-        self.mark_steady_slices(&inputs[scan.repeat.carried..], &passes.stacks);
+        self.mark_slices(&inputs[scan.repeat.carried..], &passes.stacks);
         let given = [&inputs, scan.fixed].concat();
         if let Some(number) = pass_number {
             let own = self.new_inputs(&[number.value])[0];
@@ -100,10 +100,13 @@ impl Importer<'_> {
         self.end_scan(scan, passes, inputs, outputs)
     }
 
-    fn mark_steady_slices(&mut self, slices: &[Value], stacks: &[Value]) {
+    fn mark_slices(&mut self, slices: &[Value], stacks: &[Value]) {
         for (&slice, &stack) in slices.iter().zip(stacks) {
             if self.b.is_steady(stack) {
                 self.b.mark_steady(slice);
+            }
+            if self.b.values.is_streamed(stack) {
+                self.b.values.mark_streamed(slice);
             }
         }
     }
@@ -221,7 +224,7 @@ impl Importer<'_> {
             .iter()
             .map(|&stack| self.b.input(self.b.ty(stack).row()))
             .collect();
-        self.mark_steady_slices(&stacks, &rounds.stacks);
+        self.mark_slices(&stacks, &rounds.stacks);
         let mut inputs = [&carried[..], &stacks].concat();
         let mut first = None;
         if let Some(number) = &scan.repeat.pass_number {

@@ -11,7 +11,7 @@ mod windowed;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
@@ -62,6 +62,7 @@ pub struct Region {
 pub struct Values {
     types: Vec<TensorType>,
     names: Vec<Option<Arc<str>>>,
+    streamed: FxHashSet<Value>,
 }
 
 /// A whole program.
@@ -102,6 +103,15 @@ impl Values {
 
     pub fn types(&self, values: &[Value]) -> Vec<&TensorType> {
         values.iter().map(|&value| self.ty(value)).collect()
+    }
+
+    /// Whether it lies in streaming memory, in the order of its elements.
+    pub fn is_streamed(&self, value: Value) -> bool {
+        self.streamed.contains(&value)
+    }
+
+    pub fn mark_streamed(&mut self, value: Value) {
+        self.streamed.insert(value);
     }
 
     pub fn name(&self, value: Value) -> Option<&Arc<str>> {

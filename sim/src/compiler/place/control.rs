@@ -62,7 +62,9 @@ impl Walk<'_> {
             .into_iter()
             .zip(&body.inputs[head.carried..]);
         let stacks = stacks.map(|(stack, &slice)| {
-            let is_hand_placed = !has_arrays || stack.is_hand_placed();
+            // A stack in streaming memory stays there, and each pass reads its slice.
+            let is_hand_placed =
+                !has_arrays || stack.is_hand_placed() || self.module.values.is_streamed(slice);
             self.looped(stack, slice, is_hand_placed)
         });
         let (carried, stacks) = (self.carried(node, body, operands), stacks.collect());

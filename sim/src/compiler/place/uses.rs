@@ -56,7 +56,7 @@ impl Uses {
             let has_arrays = needs_placing(node);
             for (index, result) in node.results.iter().enumerate() {
                 self.is_hand_placed[result.index()] = match &node.op {
-                    Op::Step(step) => !matches!(*step.op, crate::program::Op::Host(_)),
+                    Op::Step(step) => !step.op.arrives(),
                     Op::View(_) | Op::Named(_) => node
                         .operands
                         .iter()

@@ -370,10 +370,10 @@ impl Walk<'_> {
     }
 
     fn step(&mut self, node: &Node, step: &Step, operands: &[Array]) -> Result<Vec<Array>> {
-        use program::Op::{Cast, FromFp8, Host, ToFp8};
+        use program::Op::{Cast, FromFp8, ToFp8};
         let is_on_host = match *step.op {
             Cast { .. } | ToFp8 { .. } | FromFp8 { .. } => operands[0].is_on_host(),
-            ref other => matches!(other, Host(_)),
+            ref other => other.arrives(),
         };
         let operands = self.as_written(&node.operands, operands)?;
         let results = self.placer.b.push(node.op.clone(), &operands, Vec::new())?;

@@ -86,7 +86,7 @@ struct Senders {
     amounts: Vec<Amount>,
     tiles: Vec<u16>,
     total: Amount,
-    from_host: u64,
+    arriving: Traffic,
 }
 
 impl Senders {
@@ -102,22 +102,23 @@ impl Senders {
             self.amounts[usize::from(tile)] = Amount::default();
         }
         self.total = Amount::default();
-        self.from_host = 0;
+        self.arriving = Traffic::default();
         for &span in transfer.spans_of(message) {
             let amount = Amount::of(span, patterns.get(span), message, audience);
             span.for_each_range(&patterns.list, |sources| {
                 for source in rows.slice(sources) {
-                    self.add(source.tile, amount);
+                    match source.tile {
+                        HOST => self
+                            .arriving
+                            .add(Traffic::arriving(rows.port(source), amount.bytes), 1),
+                        tile => self.add(tile, amount),
+                    }
                 }
             });
         }
     }
 
     fn add(&mut self, tile: u16, amount: Amount) {
-        if tile == HOST {
-            self.from_host += amount.bytes;
-            return;
-        }
         let own = &mut self.amounts[usize::from(tile)];
         if own.bytes == 0 {
             self.tiles.push(tile);
@@ -199,7 +200,7 @@ impl Meter {
             amounts: vec![Amount::default(); device.tiles()],
             tiles: Vec::new(),
             total: Amount::default(),
-            from_host: 0,
+            arriving: Traffic::default(),
         };
         Self {
             device,
@@ -298,12 +299,13 @@ impl Meter {
                 }
             }
         }
-        Traffic {
-            sent: 0,
+        let mut traffic = Traffic {
             received: total.bytes.saturating_mul(listeners) - copied,
             copied,
-            from_host: self.senders.from_host.saturating_mul(listeners),
-        }
+            ..Traffic::default()
+        };
+        traffic.add(self.senders.arriving, listeners);
+        traffic
     }
 
     fn send(&mut self, audience: Audience, busiest: &mut Busiest) -> Traffic {

@@ -88,7 +88,9 @@ impl<'p> Rules<'p> {
             | Op::Map(_)
             | Op::Constant(_)
             | Op::Array { .. }
-            | Op::Host(_) => {
+            | Op::Host(_)
+            | Op::Link(_)
+            | Op::StreamRows => {
                 self.made(&step.outputs, step.op.tile_lists().first(), depth);
             }
             // A cast makes new rows, but beside the old ones.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::plan::PlanErrorKind;
-use crate::plan::actions::{Action, Copy};
+use crate::plan::actions::{Action, Copy, HostCall, Outside};
 use crate::plan::constants::Constants;
 use crate::plan::costs::{self, FREE};
 use crate::plan::error::Planned;
@@ -137,7 +137,11 @@ impl Chip {
         let Some(departure) = self.exchange.depart(&mut self.memory, &mut self.patterns) else {
             return;
         };
+        let accounts = departure.exchange.accounts.clone();
         self.actions.push(Action::Exchange(departure.exchange));
+        accounts
+            .into_iter()
+            .for_each(|account| self.await_read(account));
         self.actions
             .extend(departure.unpackings.into_iter().map(Action::Copy));
         for echo in departure.echoes {
@@ -214,7 +218,16 @@ impl Chip {
             let spans = transfer.spans_of(message);
             let mut traffic = Traffic::default();
             if self.rows()[spans[0].row].tile == HOST {
-                traffic.from_host = message.bytes as u64;
+                for &span in spans {
+                    let (pattern, port) = (
+                        self.patterns.get(span),
+                        self.rows().port(&self.rows()[span.row]),
+                    );
+                    traffic.add(
+                        Traffic::arriving(port, (pattern.run * pattern.runs()) as u64),
+                        1,
+                    );
+                }
             } else {
                 let runs = spans
                     .iter()
@@ -230,6 +243,19 @@ impl Chip {
             account,
             costs,
         }));
+        self.await_read(account);
+    }
+
+    /// All tiles wait while a move reads streaming memory.
+    fn await_read(&mut self, account: Account) {
+        if account.traffic.streamed > 0 {
+            let cost = costs::streamed_read(self.device, account.traffic.streamed);
+            self.actions.push(Action::HostCall(HostCall::new(
+                account.step,
+                Outside::Read,
+                cost,
+            )));
+        }
     }
 
     /// Has these spans sent to each of these rows in the next exchange.

@@ -3,13 +3,15 @@
 
 use super::chip::Chip;
 use crate::host::element_size;
-use crate::plan::actions::{Action, HostCall, Store};
+use crate::plan::actions::{Action, HostCall, Outside, Store};
+use crate::plan::costs::FREE;
 use crate::plan::error::Planned;
 use crate::plan::geometry::span::Span;
 use crate::plan::geometry::view::View;
-use crate::plan::rows::{Content, HOST, Owner, RowId};
+use crate::plan::rows::{Content, HOST, Owner, Port, RowId};
 use crate::plan::value::Value;
-use crate::program::{HostStep, Program, Step, ValueId};
+use crate::plan::{PlanErrorKind, links};
+use crate::program::{Op, Program, Role, Step, ValueId};
 use crate::{HostTensor, TensorType};
 
 /// A row that lasts for the whole run.
@@ -104,20 +106,56 @@ pub(super) fn save(chip: &mut Chip, value: &Value, id: ValueId, ty: &TensorType)
     Ok(row)
 }
 
+fn is_streamed_whole(chip: &Chip, spans: &[Span]) -> bool {
+    let rows = chip.rows();
+    matches!(spans, &[span] if chip.patterns.get(span).runs() == 1 && rows.port(&rows[span.row]) == Port::StreamingMemory)
+}
+
+/// A step that is done outside the chip. Its results are in new rows there.
 pub(super) fn call(
     chip: &mut Chip,
     program: &Program,
     step: &Step,
-    host: &HostStep,
     operands: &[Value],
 ) -> Planned<Vec<Value>> {
-    let mut call = HostCall {
-        step: step.id,
-        function: host.function.clone().ok(),
-        operands: Vec::new(),
-        results: Vec::new(),
-        bytes_from_tiles: 0,
+    let (outside, cost, port) = match &*step.op {
+        // The host's own time is not counted.
+        Op::Host(host) => (
+            Outside::Function(host.function.clone().ok()),
+            FREE,
+            Port::Host,
+        ),
+        Op::Link(link) => {
+            let chips = link.routes.sources.len();
+            if matches!(link.role, Role::Replica) && chips != program.chips {
+                return Err(PlanErrorKind::Chips(format!(
+                    "it is for {chips} chips, but the program is for {}",
+                    program.chips
+                )));
+            }
+            let part_bytes = match &link.role {
+                Role::Replica => program.ty(step.inputs[0]).row().bytes(),
+                Role::Receiver(ty) => ty.bytes(),
+                Role::Sender | Role::Bystander => 0,
+            };
+            // A step that goes from one chip to another is charged to the one that must wait for its data.
+            let cost = if step.outputs.is_empty() {
+                FREE
+            } else {
+                links::cost(chip.device, &link.routes, part_bytes)
+            };
+            (
+                Outside::Link {
+                    routes: link.routes.clone(),
+                    part_bytes,
+                },
+                cost,
+                Port::Link,
+            )
+        }
+        _ => (Outside::Rows, FREE, Port::StreamingMemory),
     };
+    let mut call = HostCall::new(step.id, outside, cost);
     for (&id, operand) in step.inputs.iter().zip(operands) {
         let ty = program.ty(id);
         let collected = collect(
@@ -131,9 +169,15 @@ pub(super) fn call(
             .bytes_from_tiles
             .saturating_add(collected.bytes_from_tiles);
     }
+    if matches!(call.outside, Outside::Rows) && !is_streamed_whole(chip, &call.operands[0].1) {
+        return Err(PlanErrorKind::Chips(
+            "its table is not one run of streaming memory".into(),
+        ));
+    }
     let mut results = Vec::new();
     for &id in &step.outputs {
         let row = new_row(chip, id, Content::Blank, program.ty(id).bytes())?;
+        chip.memory.set_port(row, port);
         call.results.push((id, row));
         results.push(value_in(row, program.ty(id)));
     }

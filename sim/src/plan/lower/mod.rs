@@ -28,7 +28,7 @@ use super::actions::Action;
 use super::error::{Planned, check_cancelled};
 use super::homes::{self, Layout, Patience};
 use super::notes::Notes;
-use super::rows::{Content, RowId};
+use super::rows::{Content, Port, RowId};
 use super::transfer::Implicit;
 use super::value::Value;
 use super::{Plan, PlanError, PlanOptions, survey};
@@ -106,6 +106,9 @@ impl Walk<'_> {
             }
             let ty = self.program.ty(id);
             let row = host::new_row(&mut self.chip, id, Content::Input(index), ty.bytes())?;
+            if self.program.streamed.binary_search(&index).is_ok() {
+                self.chip.memory.set_port(row, Port::StreamingMemory);
+            }
             values.push(host::value_in(row, ty));
         }
         Ok(values)
@@ -182,8 +185,9 @@ impl Walk<'_> {
             Op::Switch { branches } => return choices::switch(self, step, branches, operands),
             Op::Host(host) => {
                 self.notes.of_host_step(step.id, host);
-                return host::call(chip, program, step, host, &operands);
+                return host::call(chip, program, step, &operands);
             }
+            Op::Link(_) | Op::StreamRows => return host::call(chip, program, step, &operands),
             Op::Array { .. } => {
                 return Err(super::PlanErrorKind::Bug(
                     "an array operation was left".into(),

@@ -104,6 +104,10 @@ impl<'p> Stacked<'p> {
     pub fn take(&self, chip: &mut Chip) -> Planned<Value> {
         let (slice, value) = Home::empty(chip, self.layout.clone(), self.slice, self.size)?;
         for ((part, places), rows) in slice.parts().iter().zip(&self.rows) {
+            if part.is_on_host() {
+                let port = chip.rows().port(&chip.rows()[rows.places.first_row()]);
+                chip.memory.set_port(places.first_row(), port);
+            }
             self.copy(chip, IterationWork::Take, part, rows, places.clone());
         }
         Ok(value)

@@ -76,6 +76,10 @@ impl Memory {
         }
     }
 
+    pub fn set_port(&mut self, row: RowId, port: super::rows::Port) {
+        self.rows.ports.insert(self.rows[row].buffer, port);
+    }
+
     pub fn rows(&self) -> &Rows {
         &self.rows
     }

@@ -66,6 +66,8 @@ pub struct ProgramBuilder {
     labels: Vec<Label>,
     main: Block,
     residents: Vec<Resident>,
+    streamed: Vec<usize>,
+    chips: Option<usize>,
     /// The steps whose blocks are being built, outermost first.
     open: Vec<OpenStep>,
     blocks_opened: u32,
@@ -141,6 +143,27 @@ impl ProgramBuilder {
         Ok(input)
     }
 
+    /// An input that lives in the machine's streaming memory. The tiles wait for each part of it as they need that.
+    pub fn streamed_input(&mut self, name: &str, ty: TensorType) -> Built<ValueId> {
+        let input = self.input(name, ty)?;
+        self.make_streamed();
+        Ok(input)
+    }
+
+    /// Puts the latest input there.
+    pub(crate) fn make_streamed(&mut self) {
+        self.streamed.push(self.main.inputs.len() - 1);
+    }
+
+    /// Makes it the program of each of so many chips, which meet in its [collectives](crate::array::Collective).
+    pub fn set_chips(&mut self, chips: usize) -> Built<()> {
+        crate::Device::default()
+            .check_chips(chips)
+            .map_err(|error| self.refuse(BuildErrorKind::Parameters, "chips", error))?;
+        self.chips = Some(chips);
+        Ok(())
+    }
+
     pub(crate) fn named_input(&mut self, name: &str, ty: TensorType) -> Built<ValueId> {
         if let Err(error) = ty.check() {
             return Err(self.refuse(
@@ -211,6 +234,8 @@ impl ProgramBuilder {
                 ..self.main
             }),
             set_ups: Vec::new(),
+            chips: self.chips.unwrap_or(1),
+            streamed: self.streamed,
             is_bare: false,
         })
     }

@@ -39,16 +39,17 @@ impl Profile<'_> {
         let plan = self.plan;
         let tally = Tally::of(self);
         let report = self.report_from(&tally);
+        let whole = self.with_other_chips(report.clone());
         let mut strings = Strings::default();
         let data = json!({
-            "summary": report.to_string(),
+            "summary": whole.to_string(),
             "verdict": report.verdict,
-            "outOfMemory": report.out_of_memory.as_deref().map(table::shortened),
+            "outOfMemory": whole.out_of_memory.as_deref().map(table::shortened),
             "totalCycles": Count(report.cycles.total),
             "chipTiles": plan.device.tiles(),
             "tileBytes": report.memory.tile_bytes,
             "firstTile": plan.overflowing_tile().unwrap_or(report.memory.peak_tile.into()),
-            "warnings": lists::warnings(&report, &mut strings),
+            "warnings": lists::warnings(&whole, &mut strings),
             "moves": lists::moves(&report, &mut strings),
             "groups": lists::groups(&report, &mut strings),
             "steps": lists::steps(&report, &tally, &mut strings),
