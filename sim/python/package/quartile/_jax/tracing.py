@@ -41,6 +41,8 @@ class Plain:
     # What JAX knows of the user's function: the names of its arguments, and where it is.
     debug_info: Any
     boundary: Boundary
+    # For each argument, its `NamedSharding` if that is over several devices.
+    shardings: Sequence[Any] = ()
 
 
 def _is_reference(var: Any) -> bool:
@@ -55,7 +57,7 @@ def _makes_references(jaxpr: Any) -> bool:
     )
 
 
-def plain(traced: Any) -> Plain:
+def plain(traced: Any, shardings: Sequence[Any] = ()) -> Plain:
     jaxpr = without_high_level(traced.jaxpr)
     body, constants = opened(jaxpr), constants_of(jaxpr)
     closed_over = {var: constant for var, constant in zip(body.constvars, constants, strict=True) if _is_reference(var)}
@@ -72,4 +74,4 @@ def plain(traced: Any) -> Plain:
         avals = [var.aval.inner_aval if _is_reference(var) else var.aval for var in inputs]
         jaxpr = discharge_state(jax.make_jaxpr(on_values)(*avals))
     boundary = Boundary(jaxpr.in_avals, jaxpr.out_avals, traced.out_tree, list(closed_over.values()), references)
-    return Plain(jaxpr, opened(traced.jaxpr).debug_info, boundary)
+    return Plain(jaxpr, opened(traced.jaxpr).debug_info, boundary, shardings)

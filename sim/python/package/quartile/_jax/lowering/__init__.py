@@ -1,7 +1,7 @@
 """From a traced function to a program.
 
-`walk` visits the equations in order. Each goes to the first of these that takes it: `tile_steps`, `control`, `views`,
-`formulas`, `arrays` and, for all the rest, `constants` or `host`. They only record, through the `emitter`: the simulator's
+`walk` visits the equations in order. Each goes to the first of these that takes it: `tile_steps`, `control`,
+`collectives`, `views`, `formulas`, `arrays` and, for all the rest, `constants` or `host`. They only record, through the `emitter`: the simulator's
 compiler simplifies, fuses and places the arrays.
 """
 

@@ -71,6 +71,8 @@ _REDUCTIONS = {
 }
 _OWN_KINDS = {"clz": "leading_zeros", "erf_inv": "erf_inv", "erfc": "erfc"}
 _RUNNING = {"cummax": "Max", "cummin": "Min", "cumprod": "Product", "cumsum": "Sum"}
+ELEMENTWISE = [*_UNARY, *_ARITHMETIC, *_COMPARISONS, *_OWN_KINDS]
+ELEMENTWISE += ["convert_element_type", "reduce_precision", "round", "select_n"]
 
 
 def _unary(emitter: Emitter, equation: JaxprEqn, x: Id) -> Id:

@@ -16,5 +16,8 @@ class Choices:
     rounding_seed: int | None = None
     # For each input that stays on the tiles, the output that takes its place there, if any.
     residents: Mapping[int, int | None] = field(default_factory=dict)
-    # Whether those outputs are sent to the host in each run too, as those of a saved program must be.
+    chips: int = 1
+    # The inputs that are in streaming memory.
+    streamed: frozenset[int] = frozenset()
+    # Whether the outputs that update resident inputs are sent to the host in each run too, as those of a saved program must be.
     returns_updates: bool = False

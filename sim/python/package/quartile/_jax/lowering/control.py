@@ -9,7 +9,7 @@ from jax.extend.core import JaxprEqn, Literal
 
 from ... import _native
 from . import inner
-from .jaxprs import live_part, opened, scan_counts, without_high_level
+from .jaxprs import CALLS, body_parameter, live_part, opened, scan_counts, without_high_level
 from .values import Place, Value
 
 if TYPE_CHECKING:
@@ -27,9 +27,17 @@ def _inline(walk: "Walk", equation: JaxprEqn, jaxpr: Any, operands: Sequence[Val
 
 
 def _call(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
-    body = next(name for name in ("jaxpr", "call_jaxpr", "call", "callee", "fwd_jaxpr") if name in equation.params)
-    with inner.options_of(walk, equation, equation.params[body]):
-        return _inline(walk, equation, equation.params[body], operands)
+    body = equation.params[body_parameter(equation) or "jaxpr"]
+    with inner.options_of(walk, equation, body):
+        return _inline(walk, equation, body, operands)
+
+
+def _shard_map(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+    """Its operands are one chip's parts already."""
+    outside, walk.emitter.mesh = walk.emitter.mesh, equation.params["mesh"]
+    results = walk.inline(equation, equation.params["jaxpr"], operands, walk.emitter.site)
+    walk.emitter.mesh = outside
+    return results
 
 
 def _linear_solve(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
@@ -151,10 +159,9 @@ def _switch(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list
     return _like(results, ids)
 
 
-_CALLS: tuple[str, ...] = ("jit", "closed_call", "call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
-_CALLS += ("composite", "custom_vmap_call", "linear_call", "remat_opt", "xla_metadata_call")
-RULES: dict[str, Rule] = {name: _call for name in _CALLS}
+RULES: dict[str, Rule] = {name: _call for name in CALLS}
 RULES |= {"custom_linear_solve": _linear_solve, "scan": _scan, "while": _while, "cond": _switch}
+RULES["shard_map"] = _shard_map
 
 
 def rule_for(equation: JaxprEqn) -> Rule | None:

@@ -30,6 +30,8 @@ class Emitter:
         self.builder = _native.Builder(choices.codelets)
         self.callbacks = Callbacks()
         self.site = Site()
+        # That of the `shard_map` whose body is being added.
+        self.mesh: Any = None
         self.precisions = Precisions()
         self.products: list[AddedProduct] = []
         # The primitive that array operations are being added for.

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from jax._src import core
 from jax._src.interpreters import partial_eval
-from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
+from jax.extend.core import JaxprEqn, Primitive, Var, jaxprs_in_params
 
 from ..primitives import TILE_PRIMITIVES
 
@@ -32,6 +33,29 @@ def without_high_level(jaxpr: Any) -> Any:
     return partial_eval.lower_jaxpr2(jaxpr) if opened(jaxpr).is_high else jaxpr
 
 
+CALLS: tuple[str, ...] = ("jit", "closed_call", "call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
+CALLS += ("composite", "custom_vmap_call", "linear_call", "remat_opt", "xla_metadata_call")
+
+
+def body_parameter(equation: JaxprEqn) -> str | None:
+    """If it is a call, the parameter that is the jaxpr which it runs."""
+    if equation.primitive.name not in CALLS:
+        return None
+    return next(name for name in ("jaxpr", "call_jaxpr", "call", "callee", "fwd_jaxpr") if name in equation.params)
+
+
+def has_effects(equation: JaxprEqn) -> bool:
+    """To use the name of an axis is none."""
+    return any(not isinstance(effect, core.NamedAxisEffect) for effect in equation.effects)
+
+
+def new_equation(
+    primitive: Primitive, operand: Any, result: Any, params: dict[str, Any], like: JaxprEqn | None
+) -> JaxprEqn:
+    """It has the source line of `like`."""
+    return core.new_jaxpr_eqn([operand], [result], primitive, params, core.no_effects, like and like.source_info)
+
+
 def has_tile_operations(jaxpr: Any) -> bool:
     jaxpr = opened(jaxpr)
     if jaxpr not in _with_tile_operations:
@@ -52,7 +76,7 @@ def live_part(jaxpr: Any, wanted: Sequence[bool]) -> tuple[list[JaxprEqn], Count
     uses = Counter(atom for atom in outputs if isinstance(atom, Var))
     equations = []
     for equation in reversed(jaxpr.eqns):
-        if any(var in uses for var in equation.outvars) or equation.effects or involves_tiles(equation):
+        if any(var in uses for var in equation.outvars) or has_effects(equation) or involves_tiles(equation):
             equations.append(equation)
             uses.update(atom for atom in equation.invars if isinstance(atom, Var))
     return equations[::-1], uses

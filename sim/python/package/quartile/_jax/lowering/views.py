@@ -84,6 +84,7 @@ IDENTITIES = {
     "layout_constraint",
     "name",
     "needs_simulator",
+    "pvary",
     "random_clone",
     "relayout",
     "reshard",

@@ -11,7 +11,7 @@ from jax.extend.core import JaxprEqn, Var
 from ..._tensors import FP8_DTYPES, NAMES
 from ...errors import NotModelledError
 from ..primitives import TILE_PRIMITIVES
-from . import arrays, control, formulas, indexing, inner, tile_steps, views
+from . import arrays, collectives, control, formulas, indexing, inner, tile_steps, views
 from .carriers import is_widened
 from .constants import Constants, note_recipes
 from .emitter import Emitter
@@ -76,6 +76,9 @@ class Walk:
             return tile_steps.lower(self.emitter, self.host, equation, list(map(self.constants.known, operands)))
         if rule := control.rule_for(equation):
             return rule(self, equation, operands)
+        if collectives.is_collective(equation):
+            self._await(operands)
+            return collectives.lower(self.emitter, equation, operands)
         if involves_tiles(equation):
             raise NotModelledError(f"tile operations inside `{equation.primitive}`{self.emitter.site} are not modelled")
         if equation.primitive.name == "optimization_barrier":
