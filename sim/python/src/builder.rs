@@ -78,7 +78,16 @@ impl Builder {
         self.one(|builder| builder.input(name, ty))
     }
 
-    fn resident_array(&mut self, name: &str, ty: Type) -> PyResult<Value> {
+    fn set_chips(&mut self, chips: usize) -> PyResult<()> {
+ guarded(|| self.0.set_chips(chips))
+}
+
+fn streamed_input(&mut self, name: &str, ty: Type) -> PyResult<Value> {
+ let ty = tensor_type(&ty)?;
+ self.one(|builder| builder.streamed_input(name, ty))
+}
+
+fn resident_array(&mut self, name: &str, ty: Type) -> PyResult<Value> {
         let ty = tensor_type(&ty)?;
         self.one(|builder| builder.resident_array(name, ty))
     }

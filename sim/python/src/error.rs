@@ -24,7 +24,7 @@ pub fn raised(error: impl Into<Error>) -> PyErr {
             let scope = fault.site.scope().map(String::from);
             let source = fault.site.source().map(String::from);
             let message = printable(&fault.to_string());
-            let arguments = (message, fault.step, fault.tile, scope, source);
+            let arguments = (message, fault.step, fault.tile, scope, source, fault.chip);
             match fault.kind {
                 FaultKind::OutOfMemory => OutOfMemoryError::new_err(arguments),
                 _ => Fault::new_err(arguments),

@@ -28,7 +28,7 @@ mod _native {
         equation::Equation,
         files::{check_outputs, cpp_files_read, write_file},
         fp8::{auto_scale, decode, encode},
-        plan::{Cancel, Plan, Profile, Program, RandomState, device},
+        plan::{Cancel, Plan, Profile, Program, RandomState, check_chips, device},
         study::{Evaluator, printable, study_page},
         wire::canonical_json,
     };

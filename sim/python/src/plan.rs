@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use quartile_sim::{
-    self as sim, Device, HostTensor, Instance, Outputs, PlanOptions, RunOptions, TensorType, report,
+    self as sim, Device, HostTensor, Outputs, PlanOptions, RunOptions, System, SystemInstance, TensorType, report,
 };
 
-use crate::error::{detached, raised};
+use crate::error::{detached, invalid, raised};
 use crate::tensor::{Given, Lent, Type, give, python_type};
 use crate::{callbacks, codelets};
 
@@ -18,6 +18,11 @@ use crate::{callbacks, codelets};
 pub fn device(name: &str) -> PyResult<(usize, u64, f64)> {
     let device: Device = name.parse().map_err(raised)?;
     Ok((device.tiles(), device.tile_bytes(), device.clock_hz()))
+}
+
+#[pyfunction]
+pub fn check_chips(device: &str, chips: usize) -> PyResult<()> {
+    device.parse().and_then(|device: Device| device.check_chips(chips)).map_err(raised)
 }
 
 #[pyclass(frozen, module = "quartile._native")]
@@ -78,15 +83,14 @@ impl Program {
         save(py, &self.0, folder, &inputs)
     }
 
-    fn plan(&self, py: Python, device: &str, cancel: &Cancel) -> PyResult<Plan> {
-        let plan = detached(py, || {
-            let options = PlanOptions::new(device.parse()?).cancel(cancel.0.clone());
-            Ok(sim::Plan::with_options(&self.0, &options)?)
+    fn chips(&self) -> usize { self.0.chips() }
+
+    fn plan(&self, py: Python, device: &str, chips: usize, cancel: &Cancel) -> PyResult<Plan> {
+        let system = detached(py, || {
+            let options = PlanOptions::new(device.parse()?).chips(chips).cancel(cancel.0.clone());
+            Ok(System::new(&self.0, &options)?)
         })?;
-        Ok(Plan {
-            plan: Arc::new(plan),
-            instance: Mutex::default(),
-        })
+        Ok(Plan { system: Arc::new(system), instance: Mutex::default() })
     }
 }
 
@@ -119,23 +123,28 @@ impl RandomState {
 
 #[pyclass(frozen, module = "quartile._native")]
 pub struct Plan {
-    plan: Arc<sim::Plan>,
+    system: Arc<System>,
     /// Made by the first run. Runs take turns on it, as they would on a chip.
-    instance: Mutex<Option<Instance>>,
+    instance: Mutex<Option<SystemInstance>>,
 }
 
 #[pymethods]
 impl Plan {
     fn refusals(&self) -> Vec<String> {
-        self.plan
-            .refusals()
-            .iter()
-            .map(|refusal| sim::printable(refusal))
-            .collect()
+        let all = self.system.distinct_plans().flat_map(|(_, plan)| plan.refusals());
+        all.map(|refusal| sim::printable(&refusal)).collect()
+    }
+
+    /// Whether the tiles hold its data, and so the simulator can run it, though a real chip could not.
+    fn lacks_room_for_code(&self) -> bool {
+        self.system.out_of_memory().is_none() && self.system.distinct_plans().any(|(_, plan)| !plan.fits())
     }
 
     fn save(&self, py: Python, folder: PathBuf, inputs: Vec<(String, Lent)>) -> PyResult<()> {
-        save(py, self.plan.program(), folder, &inputs)
+        if self.system.is_spread() {
+            return Err(invalid("a program that is spread by layers cannot be saved, as a file has one program for all its chips"));
+        }
+        save(py, self.system.plans()[0].program(), folder, &inputs)
     }
 
     /// A resident value as the last run left it.
@@ -151,8 +160,8 @@ impl Plan {
 
     fn profile(&self) -> Profile {
         Profile {
-            plan: self.plan.clone(),
-            run: None,
+            system: self.system.clone(),
+            run: None, chip: None,
         }
     }
 
@@ -175,9 +184,9 @@ impl Plan {
             let mut held = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
             let instance = match &mut *held {
                 Some(instance) => instance,
-                none => none.insert(Instance::new(self.plan.clone())?),
+                none => none.insert(SystemInstance::new(self.system.clone())?),
             };
-            instance.run_with(tensors, &options)
+            instance.run(&tensors, &options)
         })?;
         let arrays = outputs
             .take_all()
@@ -187,8 +196,8 @@ impl Plan {
         Ok((
             arrays,
             Profile {
-                plan: self.plan.clone(),
-                run: Some(outputs),
+                system: self.system.clone(),
+                run: Some(Arc::new(outputs)), chip: None,
             },
         ))
     }
@@ -197,8 +206,10 @@ impl Plan {
 /// A plan, and perhaps what happened in one run of it.
 #[pyclass(frozen, module = "quartile._native")]
 pub struct Profile {
-    plan: Arc<sim::Plan>,
-    run: Option<Outputs>,
+    system: Arc<System>,
+    run: Option<Arc<Outputs>>,
+/// The one chip that it is of, if not of all.
+chip: Option<usize>,
 }
 
 impl Profile {
@@ -207,19 +218,23 @@ impl Profile {
         py: Python,
         form: impl FnOnce(report::Profile) -> T + Send,
     ) -> PyResult<T> {
-        detached(py, || match &self.run {
-            Some(outputs) => self.plan.profile(outputs).map(form),
-            None => Ok(form(self.plan.as_ref().into())),
-        })
+        detached(py, || {
+ let whole = match &self.run { Some(outputs) => self.system.profile(outputs)?, None => self.system.as_ref().into() };
+ Ok(form(self.chip.and_then(|chip| whole.chip(chip)).unwrap_or(whole)))
+})
     }
 }
 
 #[pymethods]
 impl Profile {
-    fn warnings(&self) -> Vec<String> {
+    fn chip(&self, chip: usize) -> Self {
+ Self { system: self.system.clone(), run: self.run.clone(), chip: Some(chip) }
+}
+
+fn warnings(&self) -> Vec<String> {
         self.run
             .iter()
-            .flat_map(Outputs::warnings)
+            .flat_map(|outputs| outputs.warnings())
             .map(|warning| sim::printable(warning))
             .collect()
     }

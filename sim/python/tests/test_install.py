@@ -58,10 +58,6 @@ config.FLAGS.jax_ipu_use_model = True
 config.update("jax_ipu_model_num_tiles", 8)
 config.FLAGS.jax_ipu_device_count = 2
 assert [device.num_tiles for device in jax.devices("ipu")] == [8, 8]
-try:
-    jax.pmap(select, backend="ipu")(np.array([True, False]))
-except NotImplementedError as error:
-    print(error)
 
 from jax.core import Jaxpr, Literal, Primitive, Var
 from jax.experimental import enable_x64
@@ -71,7 +67,7 @@ assert IpuType is ours.IpuType and jax.ShapedArray is jax.core.ShapedArray and j
 with enable_x64():
     assert isinstance(jax.numpy.ones(1), jax.numpy.DeviceArray) and jax.numpy.ones(1).dtype == np.float64
 """
-    assert "`pmap` over 2 chips is not modelled" in python(SELECT + script, "-m", "quartile").stdout
+    python(SELECT + script, "-m", "quartile")
 
 
 def test_a_script_gets_its_arguments_and_is_followed_by_a_summary(python, tmp_path):

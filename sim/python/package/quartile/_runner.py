@@ -64,15 +64,17 @@ class Runner:
         name: str,
         program: _native.Program,
         device: str,
+        chips: int,
         callbacks: Callbacks,
         is_steady: bool = False,
         files: Sequence[str] = (),
     ) -> None:
         cancel = _native.Cancel()
-        self._plan = interruptibly(lambda: program.plan(device, cancel), cancel.cancel)
+        self._plan = interruptibly(lambda: program.plan(device, chips, cancel), cancel.cancel)
         self._callbacks = callbacks
         self._is_steady = is_steady and callbacks.count == 0
         self._is_quick = False
+        self._is_first_run = True
         self._files = files
         self.report = Report(self._plan.profile(), name, files)
 
@@ -90,6 +92,9 @@ class Runner:
     def run(
         self, inputs: Iterable[tuple[str, Array]], random_state: _native.RandomState, rounding_seed: int | None
     ) -> tuple[list[Array], Report]:
+        if self._is_first_run and self._plan.lacks_room_for_code():
+            warn(f"{str(self.report).splitlines()[0]}. The simulator runs it, as its tiles hold only data", RunWarning)
+        self._is_first_run = False
         packed = [(name, pack(array)) for name, array in inputs]
         cancel = _native.Cancel()
         run = functools.partial(self._plan.run, packed, cancel, random_state, rounding_seed)

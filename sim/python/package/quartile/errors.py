@@ -26,16 +26,26 @@ class InternalError(Error):
 
 
 class Fault(Error, RuntimeError):
-    """A well-formed program failed on the chip. `tile` is None for work on the host; `source` is `FILE:LINE`."""
+    """A well-formed program failed on the chip.
+
+    `tile` is None for work on the host, and `chip` if there is only one. `source` is `FILE:LINE`.
+    """
 
     def __init__(
-        self, message: str, step: str = "", tile: int | None = None, scope: str | None = None, source: str | None = None
+        self,
+        message: str,
+        step: str = "",
+        tile: int | None = None,
+        scope: str | None = None,
+        source: str | None = None,
+        chip: int | None = None,
     ) -> None:
         super().__init__(message)
         self.step = step
         self.tile = tile
         self.scope = scope
         self.source = source
+        self.chip = chip
 
 
 class OutOfMemoryError(Fault):

@@ -32,7 +32,7 @@ class Program:
     ) -> None:
         self._rounding_seed = checked_seed(seed)
         self._random_state = _native.RandomState()
-        self._runner = Runner(name, program, device, callbacks, files=[os.path.abspath(name)])
+        self._runner = Runner(name, program, device, program.chips(), callbacks, files=[os.path.abspath(name)])
         self._runner.warn_of_refusals()
         self.inputs = _by_name(program.inputs())
         self.outputs = _by_name(program.outputs())

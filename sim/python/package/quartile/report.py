@@ -57,6 +57,14 @@ class Report(Figures):
     def _repr_html_(self) -> str:
         return framed(self.html())
 
+    def chip(self, chip: int) -> "Report":
+        """The report of one chip alone, with its own steps and tiles."""
+        if not 0 <= chip < len(self["chips"]):
+            raise InvalidError(f"there is no chip {chip}, as the report is of {len(self['chips'])}")
+        if isinstance(self._profile, _Rendered):
+            raise InvalidError("a report that was pickled has only the totals of each chip")
+        return Report(self._profile.chip(chip), f"{self.name}, chip {chip}", self._inputs)
+
     def html(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
         """Returns the page, one file that works offline, and writes it to `path` if that is given."""
         return self._written(self._profile.html(self.name), path, overwrite)

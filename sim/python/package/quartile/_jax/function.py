@@ -27,6 +27,7 @@ from .lowering.precision import Precision
 from .nnx_scopes import with_nnx_scopes
 from .planned import Planned
 from .primitives import Tiles, needs_simulator_p
+from .sharding.meshes import named_sharding
 from .target import Chip, installed_random_states, is_tracing, stock_jit, traced_for
 from .tracing import Plain, plain
 
@@ -78,6 +79,8 @@ class Function:
         resident_argnums: int | Sequence[int] = (),
         donate_argnums: int | Sequence[int] | None = None,
         rounding_seed: int | None = None,
+        chips: int | None = None,
+        streamed_argnums: int | Sequence[int] = (),
     ) -> None:
         if host not in ("warn", "error", "allow"):
             raise InvalidError(f'host must be "warn", "error" or "allow", not {host!r}')
@@ -86,18 +89,26 @@ class Function:
         self._chip = Chip.named(device or "gc200")
         self._host = host
         precision = Precision.of(self.name, partials, products, scales, weight_scales)
-        self._choices = Choices(self._chip.name, as_codelets(codelets), precision, checked_seed(rounding_seed))
+        self._choices = Choices(
+            self._chip.name,
+            as_codelets(codelets),
+            precision,
+            checked_seed(rounding_seed),
+            chips=self._chip.checked_count(1 if chips is None else chips),
+        )
         self._inner: InnerOptions | None = InnerOptions(
-            precision, device and self._chip.name, rounding_seed, host == "error"
+            precision, device and self._chip.name, rounding_seed, chips, host == "error"
         )
         self._resident = as_positions(resident_argnums)
+        self._streamed = as_positions(streamed_argnums)
         self._donated = as_positions(donate_argnums)
         self._jitted = stock_jit(
             with_nnx_scopes(function), static_argnums=static_argnums, static_argnames=static_argnames
         )
         self._arguments = Arguments(function, static_argnums, static_argnames)
-        # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same.
-        self._plans: weakref.WeakKeyDictionary[Any, Planned] = weakref.WeakKeyDictionary()
+        # By jaxpr, which JAX keeps and gives out again for as long as the arguments' types are the same, and
+        # then by their shardings.
+        self._plans: weakref.WeakKeyDictionary[Any, dict[Any, Planned]] = weakref.WeakKeyDictionary()
         self._own_random_state = RandomState()
         self._ipu_number = 0
         self.last_report: Report | None = None
@@ -135,6 +146,8 @@ class Function:
     def _call_inside_another(self, args: list[Any], kwargs: Mapping[str, Any]) -> Any:
         if self._inner is None:
             return self._jitted(*args, **kwargs)
+        if self._streamed:
+            raise InvalidError(f"`{self.name}` has streamed_argnums, which only the outermost `jit` can have")
         self._arguments.leaf_indices("resident_argnums", self._resident, args)
         for position in self._resident:
             args[position] = checkpoint_name(args[position], RESIDENT_MARK)
@@ -154,12 +167,12 @@ class Function:
         planned = self._plan(args, kwargs)
         if planned.lowered.outputs_on_chip:
             choices = replace(planned.choices, returns_updates=True)
-            planned = Planned(self.name, plain(self._trace(args, kwargs)), self._arguments.tiles(args, kwargs), choices)
+            planned = Planned(self.name, self._plain(args, kwargs), self._arguments.tiles(args, kwargs), choices)
         planned.runner.save(folder, planned.inputs(self._arguments.leaves(args, kwargs)))
 
     def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-        function = plain(self._trace(args, kwargs))
-        choices = replace(self._choices, residents=self._residents(function.jaxpr, args), returns_updates=True)
+        function = self._plain(args, kwargs)
+        choices = replace(self._choices_for(function, args), returns_updates=True)
         leaves, tiles = self._arguments.leaves(args, kwargs), self._arguments.tiles(args, kwargs)
         return Call(function, leaves, tiles, choices, function.boundary.output_tree.unflatten)
 
@@ -178,31 +191,41 @@ class Function:
         by_position = [position for position in self._donated if position < len(args)]
         return self._arguments.leaf_indices("donate_argnums", by_position, args) if by_position else []
 
-    def _residents(self, jaxpr: Any, args: Sequence[Any]) -> dict[int, int | None]:
-        asked_for = self._arguments.leaf_indices("resident_argnums", self._resident, args)
-        residents, donated = (
-            [index for index in indices if jaxpr.in_avals[index].size > 0]
-            for indices in (asked_for, self._donated_leaves(args))
-        )
-        return with_donations(jaxpr, residents, donated) if residents or donated else {}
+    def _shardings(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        return tuple(named_sharding(getattr(leaf, "sharding", None)) for leaf in self._arguments.leaves(args, kwargs))
+
+    def _plain(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Plain:
+        return plain(self._trace(args, kwargs), self._shardings(args, kwargs))
+
+    def _choices_for(self, function: Plain, args: Sequence[Any]) -> Choices:
+        def with_data(indices: Sequence[int]) -> list[int]:
+            return [index for index in indices if function.jaxpr.in_avals[index].size > 0]
+
+        resident = with_data(self._arguments.leaf_indices("resident_argnums", self._resident, args))
+        streamed = frozenset(with_data(self._arguments.leaf_indices("streamed_argnums", self._streamed, args)))
+        donated = with_data(self._donated_leaves(args))
+        if streamed.intersection(resident + donated):
+            raise InvalidError("an argument in streamed_argnums cannot be resident or donated too")
+        residents = with_donations(function.jaxpr, resident, donated) if resident or donated else {}
+        return replace(self._choices, residents=residents, streamed=streamed)
 
     def _plan(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Planned:
-        traced = self._trace(args, kwargs)
-        planned = self._plans.get(traced.jaxpr)
+        traced, shardings = self._trace(args, kwargs), self._shardings(args, kwargs)
+        plans = self._plans.setdefault(traced.jaxpr, {})
+        planned = plans.get(shardings)
         if planned is None:
-            function = plain(traced)
-            choices = replace(self._choices, residents=self._residents(function.jaxpr, args))
+            function = plain(traced, shardings)
+            choices = self._choices_for(function, args)
             planned = Planned(self.name, function, self._arguments.tiles(args, kwargs), choices)
             self._announce(planned.lowered)
             planned.runner.warn_of_refusals()
-            return self._plans.setdefault(traced.jaxpr, planned)
+            return plans.setdefault(shardings, planned)
         if planned.choices.residents:
             updates = planned.updates_seen(self._arguments.leaves(args, kwargs), self._donated_leaves(args))
             if updates != planned.choices.residents:
                 choices = replace(planned.choices, residents=updates)
-                planned = self._plans[traced.jaxpr] = Planned(
-                    self.name, plain(traced), self._arguments.tiles(args, kwargs), choices
-                )
+                tiles = self._arguments.tiles(args, kwargs)
+                planned = plans[shardings] = Planned(self.name, plain(traced, shardings), tiles, choices)
         return planned
 
     def _announce(self, lowered: Lowered) -> None:
@@ -232,6 +255,8 @@ class Options(TypedDict, total=False):
     rounding_seed: int | None
     resident_argnums: int | Sequence[int]
     donate_argnums: int | Sequence[int] | None
+    chips: int
+    streamed_argnums: int | Sequence[int]
 
 
 @overload
@@ -256,6 +281,9 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
     - `resident_argnums`: the arguments that stay on the tiles, and are not sent while the same arrays, or the
       results that update them, are passed again. Such a result stays on the chip too, until it is read.
     - `donate_argnums`: as for `jax.jit`. Each gives its place on the tiles to a result of its type, and is deleted.
+    - `chips`: a power of two. It must be the size of the function's mesh. With no mesh, it is spread by its layers.
+    - `streamed_argnums`: the arguments that live in the machine's DRAM, and are read as they are needed. They may be
+      memory-mapped files.
     - `rounding_seed`: rounds float16 results stochastically, as the chip can, with draws that go on from call to call.
     """
     if function is None:

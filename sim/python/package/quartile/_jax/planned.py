@@ -14,6 +14,7 @@ from ..report import Report
 from .lowering import Choices, lower
 from .lowering.carriers import from_carrier, to_carrier
 from .primitives import Tiles
+from .sharding.replicas import Replicas
 from .target import stock_jit
 from .tracing import Plain
 
@@ -31,8 +32,10 @@ def _typed_as(array: Any, aval: Any) -> Any:
 class Planned:
     def __init__(self, name: str, plain: Plain, input_tiles: Sequence[Tiles | None], choices: Choices) -> None:
         self.choices = choices
-        self.lowered = lower(plain.jaxpr, plain.debug_info, input_tiles, choices)
-        self.runner = Runner(name, self.lowered.program, choices.device, self.lowered.callbacks, self.lowered.is_steady)
+        self._replicas = replicas = Replicas.of(plain, choices.chips, choices.residents)
+        jaxpr = replicas.parts.jaxpr if replicas else plain.jaxpr
+        self.lowered = lowered = lower(jaxpr, plain.debug_info, input_tiles, choices, replicas.chips if replicas else 1)
+        self.runner = Runner(name, lowered.program, choices.device, choices.chips, lowered.callbacks, lowered.is_steady)
         self._boundary = plain.boundary
         self._input_avals = plain.boundary.input_avals
         self._output_avals = plain.boundary.output_avals
@@ -43,7 +46,8 @@ class Planned:
         self._given: list[Any] = []
 
     def _input(self, index: int, leaf: Any) -> tuple[str, Array]:
-        return self.lowered.input_names[index], to_carrier(leaf, self._input_avals[index])
+        array = to_carrier(leaf, self._input_avals[index])
+        return self.lowered.input_names[index], self._replicas.input(index, array) if self._replicas else array
 
     def inputs(self, leaves: Sequence[Any]) -> list[tuple[str, Array]]:
         return [self._input(index, leaf) for index, leaf in enumerate(self._boundary.inputs(leaves))]
@@ -79,8 +83,11 @@ class Planned:
         # ordinary array, which keeps its values when a later call overwrites them on the tiles.
         for index, name in sorted(self.lowered.outputs_on_chip.items()):
             outputs.insert(index, self.runner.resident(name))
+        if self._replicas:
+            outputs = [self._replicas.output(index, parts) for index, parts in enumerate(outputs)]
         arrays = _as_jax_arrays(list(map(from_carrier, outputs, self._output_avals)))
-        return list(map(_typed_as, arrays, self._output_avals)), report
+        arrays = list(map(_typed_as, arrays, self._output_avals))
+        return self._replicas.placed(arrays, self._output_avals) if self._replicas else arrays, report
 
     def _run_with_residents(self, leaves: Sequence[Any], random_state: RandomState) -> tuple[list[Any], Report]:
         held, self._held = self._held, {}

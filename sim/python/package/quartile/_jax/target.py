@@ -5,8 +5,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from .. import _native
@@ -27,6 +29,12 @@ class Chip:
     @functools.cache
     def named(name: str) -> "Chip":
         return Chip(name, *_native.device(name))
+
+    def checked_count(self, chips: Any) -> int:
+        if isinstance(chips, bool) or not isinstance(chips, int | np.integer) or not 0 < int(chips) < 2**31:
+            raise InvalidError(f"chips must be a whole number above 0, not {chips!r}")
+        _native.check_chips(self.name, int(chips))
+        return int(chips)
 
     def check_tiles(self, tiles: Sequence[int]) -> None:
         for tile in (min(tiles, default=0), max(tiles, default=0)):

@@ -13,8 +13,9 @@ from .._jax.function import Function, jit
 from .._jax.lowering import lower
 from .._jax.lowering.carriers import from_carrier, to_carrier
 from .._jax.planned import Planned
+from .._jax.sharding.replicas import meshes_of
 from .._tensors import Array, Packed, pack, unpack
-from ..errors import InvalidError
+from ..errors import InvalidError, NotModelledError
 
 T = TypeVar("T")
 # The type that each product is rounded to.
@@ -33,6 +34,11 @@ class Case:
     def __init__(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.name = function.name
         self.call = call = function._call(args, kwargs)
+        for mesh, site in meshes_of(call.plain):
+            if mesh.size > 1:
+                raise NotModelledError(
+                    f"`{self.name}` has a mesh{site}, but only a function with none can be evaluated"
+                )
         lowered = lower(call.plain.jaxpr, call.plain.debug_info, call.input_tiles, call.choices)
         function._announce(lowered)
         # Those whose rounding is for `products=` to say. The others stay as they are.

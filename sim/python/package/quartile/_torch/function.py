@@ -16,10 +16,13 @@ def function_options(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("static_argnums", "static_argnames", "donate_argnums"):
         if options.get(name) not in (None, ()):
             raise InvalidError(f"{name} is not for a PyTorch module: all but tensors are static, and none is deleted")
-    own = [
-        position + Adapter.FIRST_ARGNUM * (position >= 0) for position in as_positions(options.get("resident_argnums"))
-    ]
-    return options | {"static_argnums": Adapter.STATIC_ARGNUM, "resident_argnums": [Adapter.STATE_ARGNUM, *own]}
+
+    def shifted(name: str) -> list[int]:
+        return [position + Adapter.FIRST_ARGNUM * (position >= 0) for position in as_positions(options.get(name))]
+
+    residents = [Adapter.STATE_ARGNUM, *shifted("resident_argnums")]
+    positions = {"resident_argnums": residents, "streamed_argnums": shifted("streamed_argnums")}
+    return options | positions | {"static_argnums": Adapter.STATIC_ARGNUM}
 
 
 class ModuleFunction(Function):

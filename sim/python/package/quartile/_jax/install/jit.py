@@ -1,5 +1,6 @@
-"""`jax.jit` and `jax.pmap`, with the IPU as a backend and as the default."""
+"""`jax.jit`, with the IPU as a backend and as the default."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,22 +10,30 @@ import jax
 from ...errors import NotModelledError
 from ...tessellate import IpuDevice
 from ..function import Function
+from ..lowering import Choices
 from ..lowering.jaxprs import has_tile_operations
+from ..sharding.replicas import meshes_of
 from ..target import is_tracing, stock_jit
+from ..tracing import Plain
 from . import devices
 from .settings import settings
 
-_STATIC = ("static_argnums", "static_argnames")
+_KEPT_OPTIONS = ("static_argnums", "static_argnames", "donate_argnums")
 
 
-class _ForIpu(Function):
+class ForIpu(Function):
     def __init__(self, function: Callable[..., Any], device: IpuDevice | None, options: Mapping[str, Any]) -> None:
-        static: dict[str, Any] = {name: options.get(name) for name in _STATIC}
-        super().__init__(function, device=settings.chip.name, host=settings.host, codelets=settings.codelets, **static)
+        kept: dict[str, Any] = {name: options.get(name) for name in _KEPT_OPTIONS}
+        super().__init__(function, device=settings.chip.name, host=settings.host, codelets=settings.codelets, **kept)
         # The settings of `install` are not its own, so inside another function it has none.
         self._inner = None
         self._ipu = device or devices.ipus()[0]
         self._ipu_number = self._ipu.id
+
+    def _choices_for(self, function: Plain, args: Sequence[Any]) -> Choices:
+        """It runs on as many chips as its mesh has."""
+        chips = max((mesh.size for mesh, _ in meshes_of(function)), default=1)
+        return dataclasses.replace(super()._choices_for(function, args), chips=self._chip.checked_count(chips))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         results = super().__call__(*args, **kwargs)
@@ -42,7 +51,7 @@ class _ForIpu(Function):
         )
 
 
-class _ForDefault(_ForIpu):
+class _ForDefault(ForIpu):
     """Only a function with tile operations goes to the simulator. Any other is left to JAX, as it was."""
 
     def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
@@ -71,7 +80,7 @@ def _jit(
     if fun is None:
         return functools.partial(_jit, backend=backend, device=device, **options)
     if backend == "ipu" or isinstance(device, IpuDevice):
-        return _ForIpu(fun, device, options)
+        return ForIpu(fun, device, options)
     if backend is None and device is None:
         return _ForDefault(fun, options)
     # The CPU is JAX's own default here, and naming it only brings a deprecation warning.
@@ -81,27 +90,7 @@ def _jit(
 
 
 _stock_backend = jax.default_backend
-_stock_pmap = jax.pmap
-
-
-def _pmap(fun: Callable[..., Any], axis_name: Any = None, *, backend: str | None = None, **options: Any) -> Any:
-    named = [device.platform for device in options.get("devices") or ()]
-    if (backend or next(iter(named), settings.default_backend)) != "ipu":
-        return _stock_pmap(fun, axis_name, backend=backend, **options)
-    for name in options.keys() - {"devices", "donate_argnums"}:
-        raise NotModelledError(f"`pmap` with `{name}` is not modelled")
-    on_one_chip = _jit(fun, backend="ipu")
-
-    @functools.wraps(fun)
-    def mapped(*args: Any, **kwargs: Any) -> Any:
-        chips = {len(leaf) for leaf in jax.tree_util.tree_leaves((args, kwargs))}
-        if chips != {1}:
-            raise NotModelledError(f"`pmap` over {max(chips, default=0)} chips is not modelled: quartile simulates one")
-        args, kwargs = jax.tree_util.tree_map(lambda leaf: leaf[0], (args, kwargs))
-        return jax.tree_util.tree_map(lambda leaf: leaf[None], on_one_chip(*args, **kwargs))
-
-    return mapped
 
 
 def replace() -> None:
-    vars(jax).update(jit=_jit, pmap=_pmap)
+    vars(jax).update(jit=_jit)

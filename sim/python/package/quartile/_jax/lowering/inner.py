@@ -27,6 +27,7 @@ class InnerOptions:
     precision: Precision
     device: str | None = None
     rounding_seed: int | None = None
+    chips: int | None = None
     refuses_host_steps: bool = False
 
     @property
@@ -50,7 +51,7 @@ def options_of(walk: "Walk", equation: JaxprEqn, jaxpr: Any) -> Iterator[None]:
         return
     emitter = walk.emitter
     call = f"`{options.precision.function}`{emitter.site}"
-    for name in ("device", "rounding_seed"):
+    for name in ("device", "rounding_seed", "chips"):
         own, outer = getattr(options, name), getattr(emitter.choices, name)
         if own not in (None, outer):
             raise InvalidError(f"{call} has {name}={own!r}, but is inside a function that has {name}={outer!r}")

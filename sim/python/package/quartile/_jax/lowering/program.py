@@ -37,10 +37,13 @@ def _input_name(argument: str) -> str:
     return ".".join(re.findall(r"\w+", argument.replace("<flat index 0>", ""))) or "input"
 
 
-def lower(jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choices: Choices) -> Lowered:
+def lower(
+    jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choices: Choices, replicas: int = 1
+) -> Lowered:
     """An input that has tiles was passed as a tile array, and is put on them first."""
     walk = Walk(Emitter(choices))
     emitter, builder = walk.emitter, walk.emitter.builder
+    builder.set_chips(replicas)
     body = opened(jaxpr)
     output_names = [emitter.new_name(f"out{index}") for index in range(len(body.outvars))]
     arguments = list(debug_info.arg_names or ())
@@ -53,6 +56,8 @@ def lower(jaxpr: Any, debug_info: Any, input_tiles: Sequence[Tiles | None], choi
     for index, (name, var, tiles) in enumerate(itertools.zip_longest(input_names, body.invars, input_tiles)):
         if index in choices.residents:
             value = Value(var.aval, builder.resident_array(name, carrier_type(var.aval)), Place.SPREAD)
+        elif index in choices.streamed:
+            value = Value(var.aval, builder.streamed_input(name, carrier_type(var.aval)))
         else:
             value = Value(var.aval, builder.input(name, carrier_type(var.aval)))
         arguments_as_given.append(value)
