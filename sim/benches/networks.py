@@ -133,7 +133,8 @@ def resnet_weights(depths: tuple[int, ...] = (3, 4, 6, 3)) -> Tree:
     """Those of ResNet-50 by default, with each batch norm folded into its convolution."""
     stages, inputs = [], 64
     for stage, depth in enumerate(depths):
-        width, blocks = 64 << stage, []
+        width = 64 << stage
+        blocks: list[Tree] = []
         for _ in range(depth):
             shapes = {"narrow": (1, inputs, width), "mix": (3, width, width), "widen": (1, width, 4 * width)}
             shapes |= {} if blocks else {"shortcut": (1, inputs, 4 * width)}

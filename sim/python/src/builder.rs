@@ -54,7 +54,8 @@ impl Builder {
 
     /// `footprint` is in JSON.
     fn add_vertex(&mut self, name: &str, function: Py<PyAny>, footprint: &str) -> PyResult<()> {
-        let footprint = serde_json::from_str(footprint).map_err(|error| invalid(format!("the footprint of `{name}`: {error}")))?;
+        let footprint = serde_json::from_str(footprint)
+            .map_err(|error| invalid(format!("the footprint of `{name}`: {error}")))?;
         callbacks::add_vertex(self.0.registry_mut(), name, function, footprint)
     }
 
@@ -79,15 +80,15 @@ impl Builder {
     }
 
     fn set_chips(&mut self, chips: usize) -> PyResult<()> {
- guarded(|| self.0.set_chips(chips))
-}
+        guarded(|| self.0.set_chips(chips))
+    }
 
-fn streamed_input(&mut self, name: &str, ty: Type) -> PyResult<Value> {
- let ty = tensor_type(&ty)?;
- self.one(|builder| builder.streamed_input(name, ty))
-}
+    fn streamed_input(&mut self, name: &str, ty: Type) -> PyResult<Value> {
+        let ty = tensor_type(&ty)?;
+        self.one(|builder| builder.streamed_input(name, ty))
+    }
 
-fn resident_array(&mut self, name: &str, ty: Type) -> PyResult<Value> {
+    fn resident_array(&mut self, name: &str, ty: Type) -> PyResult<Value> {
         let ty = tensor_type(&ty)?;
         self.one(|builder| builder.resident_array(name, ty))
     }

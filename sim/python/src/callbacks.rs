@@ -44,7 +44,12 @@ pub fn add_host(registry: &mut Registry, name: &str, function: Py<PyAny>) -> PyR
     })
 }
 
-pub fn add_vertex(registry: &mut Registry, name: &str, function: Py<PyAny>, footprint: Footprint) -> PyResult<()> {
+pub fn add_vertex(
+    registry: &mut Registry,
+    name: &str,
+    function: Py<PyAny>,
+    footprint: Footprint,
+) -> PyResult<()> {
     guarded(|| registry.register(name, PythonVertex(Arc::new(function), footprint)))
 }
 
@@ -94,9 +99,10 @@ impl Vertex for PythonVertex {
             attributes.1.insert(name.into(), signature.float(name)?);
         }
         let function = self.0.clone();
-        Ok(Kernel::new(move |fields| {
-            run(&function, &all, &attributes, fields)
-        }).with_footprint(self.1))
+        Ok(
+            Kernel::new(move |fields| run(&function, &all, &attributes, fields))
+                .with_footprint(self.1),
+        )
     }
 }
 

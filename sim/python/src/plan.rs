@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use quartile_sim::{
-    self as sim, Device, HostTensor, Outputs, PlanOptions, RunOptions, System, SystemInstance, TensorType, report,
+    self as sim, Device, HostTensor, Outputs, PlanOptions, RunOptions, System, SystemInstance,
+    TensorType, report,
 };
 
 use crate::error::{detached, invalid, raised};
@@ -22,7 +23,10 @@ pub fn device(name: &str) -> PyResult<(usize, u64, f64)> {
 
 #[pyfunction]
 pub fn check_chips(device: &str, chips: usize) -> PyResult<()> {
-    device.parse().and_then(|device: Device| device.check_chips(chips)).map_err(raised)
+    device
+        .parse()
+        .and_then(|device: Device| device.check_chips(chips))
+        .map_err(raised)
 }
 
 #[pyclass(frozen, module = "quartile._native")]
@@ -83,14 +87,21 @@ impl Program {
         save(py, &self.0, folder, &inputs)
     }
 
-    fn chips(&self) -> usize { self.0.chips() }
+    fn chips(&self) -> usize {
+        self.0.chips()
+    }
 
     fn plan(&self, py: Python, device: &str, chips: usize, cancel: &Cancel) -> PyResult<Plan> {
         let system = detached(py, || {
-            let options = PlanOptions::new(device.parse()?).chips(chips).cancel(cancel.0.clone());
+            let options = PlanOptions::new(device.parse()?)
+                .chips(chips)
+                .cancel(cancel.0.clone());
             Ok(System::new(&self.0, &options)?)
         })?;
-        Ok(Plan { system: Arc::new(system), instance: Mutex::default() })
+        Ok(Plan {
+            system: Arc::new(system),
+            instance: Mutex::default(),
+        })
     }
 }
 
@@ -131,18 +142,24 @@ pub struct Plan {
 #[pymethods]
 impl Plan {
     fn refusals(&self) -> Vec<String> {
-        let all = self.system.distinct_plans().flat_map(|(_, plan)| plan.refusals());
+        let all = self
+            .system
+            .distinct_plans()
+            .flat_map(|(_, plan)| plan.refusals());
         all.map(|refusal| sim::printable(&refusal)).collect()
     }
 
     /// Whether the tiles hold its data, and so the simulator can run it, though a real chip could not.
     fn lacks_room_for_code(&self) -> bool {
-        self.system.out_of_memory().is_none() && self.system.distinct_plans().any(|(_, plan)| !plan.fits())
+        self.system.out_of_memory().is_none()
+            && self.system.distinct_plans().any(|(_, plan)| !plan.fits())
     }
 
     fn save(&self, py: Python, folder: PathBuf, inputs: Vec<(String, Lent)>) -> PyResult<()> {
         if self.system.is_spread() {
-            return Err(invalid("a program that is spread by layers cannot be saved, as a file has one program for all its chips"));
+            return Err(invalid(
+                "a program that is spread by layers cannot be saved, as a file has one program for all its chips",
+            ));
         }
         save(py, self.system.plans()[0].program(), folder, &inputs)
     }
@@ -161,7 +178,8 @@ impl Plan {
     fn profile(&self) -> Profile {
         Profile {
             system: self.system.clone(),
-            run: None, chip: None,
+            run: None,
+            chip: None,
         }
     }
 
@@ -197,7 +215,8 @@ impl Plan {
             arrays,
             Profile {
                 system: self.system.clone(),
-                run: Some(Arc::new(outputs)), chip: None,
+                run: Some(Arc::new(outputs)),
+                chip: None,
             },
         ))
     }
@@ -208,8 +227,8 @@ impl Plan {
 pub struct Profile {
     system: Arc<System>,
     run: Option<Arc<Outputs>>,
-/// The one chip that it is of, if not of all.
-chip: Option<usize>,
+    /// The one chip that it is of, if not of all.
+    chip: Option<usize>,
 }
 
 impl Profile {
@@ -219,19 +238,28 @@ impl Profile {
         form: impl FnOnce(report::Profile) -> T + Send,
     ) -> PyResult<T> {
         detached(py, || {
- let whole = match &self.run { Some(outputs) => self.system.profile(outputs)?, None => self.system.as_ref().into() };
- Ok(form(self.chip.and_then(|chip| whole.chip(chip)).unwrap_or(whole)))
-})
+            let whole = match &self.run {
+                Some(outputs) => self.system.profile(outputs)?,
+                None => self.system.as_ref().into(),
+            };
+            Ok(form(
+                self.chip.and_then(|chip| whole.chip(chip)).unwrap_or(whole),
+            ))
+        })
     }
 }
 
 #[pymethods]
 impl Profile {
     fn chip(&self, chip: usize) -> Self {
- Self { system: self.system.clone(), run: self.run.clone(), chip: Some(chip) }
-}
+        Self {
+            system: self.system.clone(),
+            run: self.run.clone(),
+            chip: Some(chip),
+        }
+    }
 
-fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<String> {
         self.run
             .iter()
             .flat_map(|outputs| outputs.warnings())
