@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use quartile_sim::ndarray::Array2;
 use quartile_sim::vertex::Equation;
-use quartile_sim::vertex::codelets::{Checks, Codelets};
+use quartile_sim::vertex::codelets::{Checks, Codelets, Costs};
 use quartile_sim::{Graph, Result, RunOptions, Session};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/codelets");
@@ -20,9 +20,9 @@ const LENGTH: usize = 1024;
 const PASSES: usize = 100;
 const TURNS: usize = 5;
 
-fn session(checks: Checks, length: usize) -> Result<Session> {
+fn session(checks: Checks, costs: Costs, length: usize) -> Result<Session> {
     let graph = Graph::new();
-    graph.use_codelets(Codelets::new([HERE])?.checks(checks));
+    graph.use_codelets(Codelets::new([HERE])?.checks(checks).costs(costs));
     let rows = |name, value: f32| {
         graph
             .variable(name, Array2::from_elem((TILES, length), value))?
@@ -76,15 +76,17 @@ fn main() -> Result<()> {
     compile_natively(CLANG, &by_clang);
     compile_natively(GCC, &by_gcc);
     let one_thread = RunOptions::default().threads(NonZeroUsize::MIN);
-    let checked = session(Checks::Indices, LENGTH)?;
-    let unchecked = session(Checks::Fast, LENGTH)?;
-    let watched = session(Checks::All, LENGTH)?;
-    let tiny = session(Checks::Indices, 1)?;
+    let checked = session(Checks::Indices, Costs::Counted, LENGTH)?;
+    let unchecked = session(Checks::Fast, Costs::Counted, LENGTH)?;
+    let watched = session(Checks::All, Costs::Counted, LENGTH)?;
+    let tiny = session(Checks::Indices, Costs::Counted, 1)?;
+    let uncounted = session(Checks::Indices, Costs::Declared, LENGTH)?;
+    let tiny_uncounted = session(Checks::Indices, Costs::Declared, 1)?;
 
-    let mut best = [f64::MAX; 8];
+    let mut best = [f64::MAX; 10];
     for _ in 0..TURNS {
         let start = Instant::now();
-        session(Checks::Indices, 1)?;
+        session(Checks::Indices, Costs::Counted, 1)?;
         let turn = [
             start.elapsed().as_secs_f64(),
             native_seconds(&by_clang),
@@ -94,6 +96,8 @@ fn main() -> Result<()> {
             seconds(&unchecked, &one_thread)?,
             seconds(&checked, &RunOptions::default())?,
             seconds(&tiny, &one_thread)?,
+            seconds(&uncounted, &one_thread)?,
+            seconds(&tiny_uncounted, &one_thread)?,
         ];
         best = std::array::from_fn(|index| best[index].min(turn[index]));
     }
@@ -107,6 +111,8 @@ fn main() -> Result<()> {
         unchecked,
         threaded,
         tiny,
+        uncounted,
+        tiny_uncounted,
     ] = best;
     let each = |seconds: f64| seconds * 1e9 / (TILES * LENGTH * PASSES) as f64;
     println!(
@@ -116,6 +122,7 @@ fn main() -> Result<()> {
         ("Checks `all`", watched),
         ("Checks `indices`", checked),
         ("Checks `fast`", unchecked),
+        ("Checks `indices`, with declared costs", uncounted),
     ] {
         println!(
             "| {name} | {:.2} | {:.1}× | {:.1}× |",
@@ -128,6 +135,11 @@ fn main() -> Result<()> {
     println!(
         "\nA call takes {call:.0} ns, and all threads are {:.1} times as fast as one.",
         checked / threaded
+    );
+    println!(
+        "Counting makes a run {:.2} times as long, or {:.2} times for a vertex of one element.",
+        checked / uncounted,
+        tiny / tiny_uncounted
     );
     println!(
         "A cached start, with planning, takes {:.0} ms.",

@@ -247,8 +247,8 @@ impl Builder {
         self.many(|builder| builder.begin_while_body(predicate.0))
     }
 
-    fn end_while(&mut self, carried: Vec<Value>) -> PyResult<Vec<Value>> {
-        self.many(|builder| builder.end_while(&ids(&carried), 1))
+    fn end_while(&mut self, carried: Vec<Value>, is_counted: bool) -> PyResult<Vec<Value>> {
+        self.many(|builder| match is_counted { true => builder.end_counted_while(&ids(&carried), 1), false => builder.end_while(&ids(&carried), 1) })
     }
 
     fn begin_switch(&mut self, index: Value) -> PyResult<()> {

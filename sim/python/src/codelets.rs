@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use quartile_sim::vertex::Registry;
-use quartile_sim::vertex::codelets::{Branch, Checks, Codelets};
+use quartile_sim::vertex::codelets::{Branch, Checks, Codelets, Costs};
 
 use crate::error::{invalid, raised};
 
@@ -17,6 +17,7 @@ pub struct Options {
     branch: String,
     checks: String,
     timeout: f64,
+costs: String,
 }
 
 impl Options {
@@ -33,15 +34,17 @@ impl Options {
             }
         };
         let checks = match &*self.checks {
-            "fast" => Checks::Fast,
+            "lenient" => Checks::Lenient,
+"fast" => Checks::Fast,
             "indices" => Checks::Indices,
             "all" => Checks::All,
             other => {
                 return Err(invalid(format!(
-                    "checks must be fast, indices or all, not `{other}`"
+                    "checks must be lenient, fast, indices or all, not `{other}`"
                 )));
             }
         };
+let costs = match &*self.costs { "counted" => Costs::Counted, "declared" => Costs::Declared, other => return Err(invalid(format!("costs must be counted or declared, not `{other}`"))) };
         let time_limit = Duration::try_from_secs_f64(self.timeout)
             .ok()
             .filter(|limit| !limit.is_zero());
@@ -54,7 +57,7 @@ impl Options {
         registry.use_codelets(
             codelets
                 .branch(branch)
-                .checks(checks)
+                .checks(checks).costs(costs)
                 .time_limit(time_limit),
         );
         Ok(registry)

@@ -76,7 +76,7 @@ def test_a_script_may_use_its_own_folder_and_ctrl_c_stops_its_vertex(python, tmp
             print(spin(np.int32([[5]])))
     """
     done = python(script, "-m", "quartile", "--codelet-timeout", "1000")
-    assert done.stdout == "[[5]]\n[[6]]\n" and "no `perf_estimate`" in done.stderr
+    assert done.stdout == "[[5]]\n[[6]]\n" and "100% counted in the run" in done.stderr
 
 
 def test_the_example_checks_itself():

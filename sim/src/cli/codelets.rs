@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use quartile_sim::Result;
 use quartile_sim::vertex::Registry;
-use quartile_sim::vertex::codelets::{Branch, Checks, Codelets};
+use quartile_sim::vertex::codelets::{Branch, Checks, Codelets, Costs};
 
 #[derive(Args)]
 #[command(next_help_heading = "C++ vertices")]
@@ -23,6 +23,9 @@ pub struct CodeletArgs {
     /// How closely a vertex is watched
     #[arg(long, value_enum, value_name = "LEVEL", default_value_t = ChecksName::Indices)]
     codelet_checks: ChecksName,
+    /// What the clock of a run follows
+    #[arg(long, value_enum, value_name = "KIND", default_value_t = CostsName::Counted)]
+    codelet_costs: CostsName,
     /// The longest that one instance of a vertex may run
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
     codelet_timeout: Duration,
@@ -40,12 +43,22 @@ enum BranchName {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ChecksName {
+    /// Discard what is written just past a field, with a warning
+    Lenient,
     /// Only for writes to inputs, and just outside fields
     Fast,
     /// Also for indices that are out of range
     Indices,
     /// Also every store, with warnings for races between workers and for unwritten outputs; slow
     All,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CostsName {
+    /// What each worker does
+    Counted,
+    /// The equation's perf_estimate
+    Declared,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -66,9 +79,14 @@ impl CodeletArgs {
             BranchName::Ipu => Branch::Ipu,
         };
         let checks = match self.codelet_checks {
+            ChecksName::Lenient => Checks::Lenient,
             ChecksName::Fast => Checks::Fast,
             ChecksName::Indices => Checks::Indices,
             ChecksName::All => Checks::All,
+        };
+        let costs = match self.codelet_costs {
+            CostsName::Counted => Costs::Counted,
+            CostsName::Declared => Costs::Declared,
         };
         let codelets = Codelets::new(&self.codelets)?.prefer_source(self.prefer_source);
         let mut registry = Registry::default();
@@ -76,6 +94,7 @@ impl CodeletArgs {
             codelets
                 .branch(branch)
                 .checks(checks)
+                .costs(costs)
                 .time_limit(self.codelet_timeout),
         );
         Ok(registry)

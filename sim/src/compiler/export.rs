@@ -152,12 +152,12 @@ impl Exporter<'_> {
                 let outputs = self.inner(&node.regions[0], &inputs, &stem)?;
                 self.builder.end_repeat(&outputs)?
             }
-            Op::While { expected_count } => {
+            Op::While { passes } => {
                 let inputs = self.builder.begin_while(&operands)?;
                 let predicate = self.inner(&node.regions[0], &inputs, &stem)?[0];
                 let inputs = self.builder.begin_while_body(predicate)?;
                 let outputs = self.inner(&node.regions[1], &inputs, &stem)?;
-                self.builder.end_while(&outputs, *expected_count)?
+                self.builder.end_while_with(&outputs, *passes)?
             }
             Op::Switch => {
                 self.builder.begin_switch(operands[0])?;

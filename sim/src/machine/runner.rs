@@ -190,7 +190,7 @@ impl Machine<'_> {
             self.options.check_cancelled()?;
             let in_pass = |stop: Box<Stop>| stop.in_pass(repeat.step, passes);
             self.stages(condition, setting).map_err(in_pass)?;
-            if self.decide(&repeat.decision) == 0 {
+            if !repeat.passes.go_on(passes, self.decide(&repeat.decision)) {
                 self.record_loop(repeat.step, passes);
                 return Ok(());
             }
@@ -274,9 +274,22 @@ impl Machine<'_> {
         let mut numbers = launch.tiles.to_vec();
         numbers.sort_unstable();
         numbers.dedup();
+        let is_counted = launch
+            .bound
+            .kernel
+            .as_ref()
+            .is_some_and(|kernel| kernel.counters.is_some());
         let read = |number: u16| {
             let tile = &mut self.tiles[usize::from(number)];
-            let cycles = std::mem::take(&mut tile.state.metered);
+            let mut cycles = std::mem::take(&mut tile.state.metered);
+            if let Some(counts) = tile.state.counts.as_mut().filter(|_| is_counted) {
+                cycles = counts.cycles();
+                self.history
+                    .counts
+                    .entry(launch.step)
+                    .or_default()
+                    .take_from(counts);
+            }
             tile.spend(cycles);
             (number, cycles)
         };

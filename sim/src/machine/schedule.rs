@@ -22,7 +22,9 @@ pub(super) fn instances(actions: &[Action]) -> u64 {
     let count = |action: &Action| match action {
         Action::Launch(launch) => launch.tiles.len() as u64,
         Action::Loop(repeat) => instances(&repeat.body).saturating_mul(repeat.count),
-        Action::While(repeat) => instances(&repeat.blocks[1]).saturating_mul(repeat.expected_count),
+        Action::While(repeat) => {
+            instances(&repeat.blocks[1]).saturating_mul(repeat.passes.expected)
+        }
         Action::Switch(switch) => instances(&switch.branches[switch.costliest]),
         _ => 0,
     };

@@ -109,11 +109,11 @@ impl Op {
     fn with_blocks(op: &Arc<Self>, mut blocks: Vec<Block>) -> Arc<Self> {
         Arc::new(match &**op {
             Self::Repeat(repeat) => Self::Repeat(repeat.with_body(blocks.swap_remove(0))),
-            Self::While { expected_count, .. } => {
+            Self::While { passes, .. } => {
                 let body = blocks.swap_remove(1);
                 Self::While {
                     blocks: [blocks.swap_remove(0), body],
-                    expected_count: *expected_count,
+                    passes: *passes,
                 }
             }
             Self::Switch { .. } => Self::Switch { branches: blocks },

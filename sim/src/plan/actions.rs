@@ -8,7 +8,7 @@ use super::geometry::places::{Place, Places};
 use super::geometry::span::Span;
 use super::rows::{Guest, HOST, RowId};
 use super::transfer::{Account, Transfer};
-use crate::program::{Routes, StepId, Tiles, ValueId};
+use crate::program::{Passes, Routes, StepId, Tiles, ValueId};
 use crate::vertex::{Bound, Cost, HostFunction};
 
 #[derive(Debug)]
@@ -228,7 +228,7 @@ pub(crate) struct While {
     /// The condition and the body.
     pub blocks: [Vec<Action>; 2],
     pub decision: Decision,
-    pub expected_count: u64,
+    pub passes: Passes,
 }
 
 #[derive(Debug)]

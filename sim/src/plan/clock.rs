@@ -129,7 +129,7 @@ impl<'p> Clocks<'p> {
         self.meet(repeat.decision.meeting(), observer);
         let first_decided = self.latest();
         let course = self.course(repeat.step);
-        let passes = course.map_or(repeat.expected_count, |course| course.first);
+        let passes = course.map_or(repeat.passes.expected, |course| course.first);
         if passes == 0 {
             return;
         }

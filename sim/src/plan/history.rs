@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Plan;
 use super::actions::Action;
 use crate::program::{Program, StepId, StepPart};
+use crate::vertex::Counts;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct History {
@@ -18,6 +19,8 @@ pub(crate) struct History {
     pub courses: BTreeMap<StepId, Course>,
     /// Each vertex whose cost depends on its data.
     pub meters: BTreeMap<StepId, Meter>,
+    /// What the instances of each C++ vertex did, over all tiles.
+    pub counts: BTreeMap<StepId, Counts>,
     /// Each step that clipped finite values, and how many.
     pub clipped: BTreeMap<StepPart, u64>,
 }
@@ -87,6 +90,7 @@ impl History {
             set_ups,
             courses: BTreeMap::new(),
             meters: BTreeMap::new(),
+            counts: BTreeMap::new(),
             clipped: BTreeMap::new(),
         }
     }

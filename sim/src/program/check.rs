@@ -203,8 +203,21 @@ pub(super) fn result_types(
         Op::Repeat(repeat) => return check_blocks::repeat(operands, repeat, values),
         Op::While {
             blocks: [condition, body],
-            ..
+            passes,
         } => {
+            let mut used = condition
+                .steps
+                .iter()
+                .flat_map(|step| &step.inputs)
+                .chain(&condition.outputs);
+            let carried = condition
+                .inputs
+                .get(..body.outputs.len())
+                .unwrap_or_default();
+            ensure!(
+                !passes.is_counted || !used.any(|value| carried.contains(value)),
+                "the number of passes cannot depend on a carried value"
+            );
             check_blocks::decider("predicate", &values[condition.outputs[0].index()])?;
             return check_blocks::carried(operands, &body.outputs, values);
         }

@@ -170,6 +170,7 @@ pub(super) struct While<'a> {
     pub condition: Body<'a>,
     pub body: Body<'a>,
     pub expected_count: Option<Whole<u64>>,
+    pub counted: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -15,6 +15,7 @@ mod outline;
 mod packing;
 mod params;
 mod parts;
+mod passes;
 mod read;
 mod window;
 mod write;
@@ -38,6 +39,7 @@ pub(crate) use link::{Link, Role, Routes, Source};
 pub(crate) use op::{HostStep, Map, Op, PassNumber, Repeat, Tiles, tile_list};
 pub(crate) use packing::{Digit, Packing};
 pub(crate) use parts::PartInput;
+pub(crate) use passes::Passes;
 pub use quartile_base::Site;
 
 use crate::TensorType;

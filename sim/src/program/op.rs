@@ -6,7 +6,7 @@ use quartile_core::DataType;
 use quartile_core::fp8::Overflow;
 use quartile_core::wire::IoType;
 
-use super::{ArrayOp, Block, Link, ValueId};
+use super::{ArrayOp, Block, Link, Passes, ValueId};
 use crate::vertex::{Bound, Equation, HostFunction, Registry};
 use crate::{Device, Error, HostTensor, Result, TensorType};
 
@@ -99,7 +99,7 @@ pub(crate) enum Op {
     /// The blocks are the condition and the body.
     While {
         blocks: [Block; 2],
-        expected_count: u64,
+        passes: Passes,
     },
     /// The first operand is the index, and the branches get the rest.
     Switch {

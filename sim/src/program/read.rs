@@ -354,7 +354,11 @@ impl<'a> Reader<'a> {
         let inputs = self.builder.begin_while_body(predicate)?;
         let outputs = self.block("its body", params.body, &inputs, Names::default())?;
         let expected_count = params.expected_count.map_or(1, |count| count.0);
-        Ok(self.builder.end_while(&outputs, expected_count)?)
+        let passes = super::Passes {
+            expected: expected_count,
+            is_counted: params.counted == Some(true),
+        };
+        Ok(self.builder.end_while_with(&outputs, passes)?)
     }
 
     fn switch(

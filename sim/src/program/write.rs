@@ -180,12 +180,20 @@ impl Program {
             Op::Repeat(repeat) => return self.repeat(repeat),
             Op::While {
                 blocks: [condition, body],
-                expected_count,
+                passes,
             } => {
+                let (expected_count, counted) = (
+                    passes.expected,
+                    if passes.is_counted {
+                        ",\"counted\":true"
+                    } else {
+                        ""
+                    },
+                );
                 let condition = self.block(condition)?;
                 let body = self.block(body)?;
                 return Ok(format!(
-                    "{{\"expected_count\":{expected_count},\"condition\":{condition},\"body\":{body}}}"
+                    "{{\"expected_count\":{expected_count}{counted},\"condition\":{condition},\"body\":{body}}}"
                 ));
             }
             Op::Switch { branches } => {

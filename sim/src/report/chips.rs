@@ -189,6 +189,12 @@ impl<'a> Profile<'a> {
         whole.groups.by_scope = merged(distinct.iter().flat_map(|report| &report.groups.by_scope));
         whole.groups.by_source =
             merged(distinct.iter().flat_map(|report| &report.groups.by_source));
+        if chips.system.is_spread() {
+            whole.counted = all
+                .iter()
+                .flat_map(|report| report.counted.clone())
+                .collect();
+        }
         whole.saturated = all
             .iter()
             .flat_map(|report| report.saturated.clone())

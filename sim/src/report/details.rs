@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::{self, Formatter};
 
 use super::groups::{self, NO_SCOPE, NO_SOURCE};
-use super::{Group, HeldValue, Report};
+use super::{CountedVertex, Group, HeldValue, Report};
 use crate::text::{counted, grouped, percent, printable};
 
 const LISTED: usize = 5;
@@ -16,8 +16,38 @@ pub(super) fn write(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     time_by("source line", &report.groups.by_source, total, f)?;
     time_by("vertex", &report.groups.by_vertex, total, f)?;
     steps(report, f)?;
+    report
+        .counted
+        .iter()
+        .take(LISTED)
+        .try_for_each(|vertex| lines_within(vertex, f))?;
     memory(report, f)?;
     overheads(report, f)
+}
+
+fn lines_within(vertex: &CountedVertex, f: &mut Formatter<'_>) -> fmt::Result {
+    writeln!(
+        f,
+        "\nSlots of all workers in `{}`, by C++ line",
+        printable(&vertex.vertex)
+    )?;
+    let total = groups::sum(vertex.lines.iter().map(|line| line.count));
+    for line in vertex.lines.iter().take(LISTED) {
+        writeln!(
+            f,
+            "  {:>13}  {:>4}  {}",
+            grouped(line.count),
+            percent(line.count, total),
+            printable(&line.name)
+        )?;
+    }
+    let commonest: Vec<_> = vertex
+        .operations
+        .iter()
+        .take(LISTED)
+        .map(|kind| format!("{} {}", grouped(kind.count), kind.name))
+        .collect();
+    writeln!(f, "  Its commonest operations: {}", commonest.join("; "))
 }
 
 fn overheads(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {

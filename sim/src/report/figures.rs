@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::tally::{MoveTally, StepTally, Tally};
 use super::{
     Cause, Cycles, Exchange, Flops, Host, ImplicitMove, Links, OriginShare, Part, Profile, Report,
-    Saturation, Step, StreamingMemory, Tile, chips, critical, groups, memory,
+    Saturation, Step, StreamingMemory, Tile, chips, counted, critical, groups, memory,
 };
 use crate::Plan;
 use crate::Site;
@@ -102,6 +102,9 @@ impl Figures<'_> {
                 .iter()
                 .map(|moved| self.implicit_move(moved))
                 .collect(),
+            counted: self
+                .history
+                .map_or(Vec::new(), |history| counted::of(plan, history, tally)),
             saturated: self.saturated_steps(),
             warnings: self.warnings(),
             tiles,
@@ -109,6 +112,12 @@ impl Figures<'_> {
         report.chips = vec![chips::of_one(&report)];
         report.chips_needed = chips::needed(&report).filter(|_| plan.program.chips == 1);
         report.warnings.extend(stopped_counts(&report));
+        report.warnings.extend(
+            report
+                .counted
+                .iter()
+                .filter_map(|vertex| vertex.discrepancy()),
+        );
         if !report.fits && plan.holds_data() {
             let why = report.shortfall();
             report.warnings.insert(0, format!("a real chip could not hold this program, though the simulator can run it: {why}"));
@@ -180,7 +189,7 @@ impl Figures<'_> {
         let of_action = |action: &Action| {
             let (step, taken) = match action {
                 Action::While(repeat) => {
-                    let count = repeat.expected_count;
+                    let count = repeat.passes.expected;
                     (
                         repeat.step,
                         format!("makes {count} pass{}", if count == 1 { "" } else { "es" }),
@@ -190,6 +199,17 @@ impl Figures<'_> {
                     switch.step,
                     format!("takes branch {}, the costliest", switch.costliest),
                 ),
+                Action::Launch(launch)
+                    if action.varies() && launch.cost.origin == Origin::PerfEstimate =>
+                {
+                    (
+                        launch.step,
+                        format!(
+                            "takes its declared cost of {} cycles, as only a run can count what it does",
+                            grouped(launch.cost.cycles)
+                        ),
+                    )
+                }
                 Action::Launch(launch) if action.varies() => (
                     launch.step,
                     format!(

@@ -3,6 +3,7 @@
 mod causes;
 mod chips;
 mod compare;
+mod counted;
 mod critical;
 mod details;
 mod figures;
@@ -21,6 +22,7 @@ mod verdict;
 use serde::Serialize;
 
 pub use self::compare::{Change, Comparison, Figure, GroupChange, GroupChanges};
+pub use self::counted::{Amount, CountedVertex};
 pub use self::page::study_page;
 pub use self::profile::Profile;
 pub use self::trace::Trace;
@@ -76,6 +78,9 @@ pub struct Report {
     pub groups: Groups,
     /// Each step that takes time or moves data, in program order.
     pub steps: Vec<Step>,
+    /// For a run, what each C++ vertex did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counted: Vec<CountedVertex>,
     /// Each copy and exchange that the program did not ask for.
     pub implicit_moves: Vec<ImplicitMove>,
     /// For a run, each step that clipped finite values to the largest of `float16` or of an fp8 format.

@@ -32,7 +32,7 @@ impl<'a> Profile<'a> {
     pub(super) fn passes(self, repeat: &While, times: u64) -> u64 {
         match self.history {
             Some(history) => history.count(repeat.step, 0),
-            None => times.saturating_mul(repeat.expected_count),
+            None => times.saturating_mul(repeat.passes.expected),
         }
     }
 

@@ -189,7 +189,12 @@ impl<'a> Tally<'a> {
         let passes = self.profile.passes(repeat, times);
         let tests = times.saturating_add(passes);
         self.block(condition, tests);
-        self.decision(&repeat.decision, tests);
+        if repeat.passes.is_counted {
+            self.exchange_cycles.add(repeat.decision.cost, tests);
+            self.charge(repeat.step, repeat.decision.cost, Traffic::default(), tests);
+        } else {
+            self.decision(&repeat.decision, tests);
+        }
         self.block(body, passes);
     }
 
@@ -237,7 +242,12 @@ impl<'a> Tally<'a> {
         else {
             return self.work(launch.step, &launch.tiles, launch.cost, times);
         };
+        let is_counted = self
+            .profile
+            .history
+            .is_some_and(|history| history.counts.contains_key(&launch.step));
         let origin = match launch.cost.origin {
+            _ if is_counted => Origin::Counted,
             Origin::PerfEstimate => Origin::Assumed,
             stated => stated,
         };

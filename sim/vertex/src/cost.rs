@@ -15,15 +15,18 @@ pub enum Origin {
     Assumed,
     /// The equation's `perf_estimate`, for a vertex with no model.
     PerfEstimate,
+    /// What a C++ vertex did in the run, priced by the slots that each kind of instruction takes.
+    Counted,
 }
 
 impl Origin {
     #[doc(hidden)]
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Fitted,
         Self::Vendor,
         Self::Assumed,
         Self::PerfEstimate,
+        Self::Counted,
     ];
 }
 
@@ -34,6 +37,7 @@ impl std::fmt::Display for Origin {
             Self::Vendor => "vendor formula",
             Self::Assumed => "assumed",
             Self::PerfEstimate => "perf_estimate",
+            Self::Counted => "counted in the run",
         })
     }
 }

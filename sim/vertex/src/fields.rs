@@ -89,6 +89,8 @@ pub struct TileState {
     pub clock: u64,
     /// The cycles that a metered vertex has reported since the machine last looked.
     pub metered: u64,
+    /// What a C++ vertex has done since the machine last looked.
+    pub counts: Option<Box<super::Counts>>,
     pub kept: Option<Box<Kept>>,
     /// What vertices have warned of since the machine last looked.
     pub warnings: Vec<String>,

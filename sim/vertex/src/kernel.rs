@@ -3,8 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::{Checked, Cost, Fields, Footprint, VertexError, caught};
+use super::{Checked, Cost, Counter, Fields, Footprint, VertexError, caught};
 use crate::{DataType, Device};
 
 trait Code: Send + Sync {
@@ -63,6 +64,9 @@ pub struct Kernel {
     #[doc(hidden)]
     pub flops: Option<(u64, DataType)>,
     pub(crate) footprint: Footprint,
+    /// Those of a C++ vertex whose work is counted.
+    #[doc(hidden)]
+    pub counters: Option<Arc<[Counter]>>,
 }
 
 impl Kernel {
@@ -81,6 +85,7 @@ impl Kernel {
             is_metered: false,
             flops: None,
             footprint: Footprint::default(),
+            counters: None,
         }
     }
 

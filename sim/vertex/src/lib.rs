@@ -11,6 +11,7 @@ mod bound;
 pub mod builtin;
 pub mod codelets;
 mod cost;
+mod counting;
 mod equation;
 mod fields;
 mod footprint;
@@ -39,6 +40,8 @@ pub use builtin::{BinaryOp, ReduceOp, ScatterOp, UnaryOp};
 #[doc(hidden)]
 pub use cost::SavedCost;
 pub use cost::{Cost, Origin};
+#[doc(hidden)]
+pub use counting::{Counter, Counts};
 pub use equation::Equation;
 #[doc(hidden)]
 pub use equation::{Field, Rows};

@@ -268,8 +268,13 @@ impl<'r> Run<'r> {
             }
             Op::Step(step) => return host_step(node, step, &operands),
             Op::Repeat(repeat) => return self.repeat(node, repeat, operands),
-            Op::While { .. } => {
-                while first_number(&self.region(&node.regions[0], operands.clone())?[0]) != 0 {
+            Op::While { passes } => {
+                let mut made = 0;
+                while passes.go_on(
+                    made,
+                    first_number(&self.region(&node.regions[0], operands.clone())?[0]),
+                ) {
+                    made += 1;
                     operands = self.region(&node.regions[1], operands)?;
                 }
                 return Ok(operands);

@@ -8,7 +8,7 @@ use super::Target;
 use super::build::{Builder, RegionKind};
 use super::expand::expand;
 use super::ir::{self, Module, Op, Origin, Region, Value, View};
-use crate::program::{self, Block, Product, Step};
+use crate::program::{self, Block, Passes, Product, Step};
 use crate::{DataType, Device, Error, Program, Result, ValueId};
 
 /// The share of the chip that values which were taken out of a loop may fill.
@@ -161,10 +161,9 @@ impl Importer<'_> {
             Recorded::Broadcast { shape, axes } => b.broadcast(operands[0], shape, axes),
             Recorded::Bitcast { dtype } => b.bitcast(operands[0], *dtype),
             Recorded::Repeat(repeat) => return self.repeat(step, repeat, operands),
-            Recorded::While {
-                blocks,
-                expected_count,
-            } => return self.repeat_while(step, blocks, *expected_count, operands),
+            Recorded::While { blocks, passes } => {
+                return self.repeat_while(step, blocks, *passes, operands);
+            }
             Recorded::Switch { branches } => return self.switch(step, branches, operands),
             _ => {
                 let annotation = self.program.annotation(step.id).cloned().map(Arc::new);
@@ -199,7 +198,7 @@ impl Importer<'_> {
         &mut self,
         step: &Step,
         blocks: &[Block; 2],
-        expected_count: u64,
+        passes: Passes,
         operands: &[Value],
     ) -> Result<Vec<Value>> {
         let (carried, fixed) = operands.split_at(step.outputs.len());
@@ -208,7 +207,7 @@ impl Importer<'_> {
             regions.push(self.region(RegionKind::Loop, block, carried.len(), fixed)?);
         }
         self.begin(step);
-        self.b.push(Op::While { expected_count }, carried, regions)
+        self.b.push(Op::While { passes }, carried, regions)
     }
 
     fn switch(

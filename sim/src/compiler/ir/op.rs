@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Fused, View, Windowed};
 use crate::compiler::shapes::with_length;
 use crate::error::ensure;
-use crate::program::{self, Annotation, Tiles};
+use crate::program::{self, Annotation, Passes, Tiles};
 use crate::vertex::builtin::arrays::fold::Reducer;
 use crate::vertex::builtin::arrays::sort::Key;
 use crate::vertex::builtin::panels::Form;
@@ -54,7 +54,7 @@ pub enum Op {
     Repeat(Repeat),
     /// Its operands are those carried.
     While {
-        expected_count: u64,
+        passes: Passes,
     },
     /// Its operand is the index.
     Switch,

@@ -6,12 +6,13 @@ use super::choices;
 use super::home::{self, Arrival, Home, Homecoming};
 use super::stacks::{self, Stacked};
 use crate::plan::actions::{Action, Loop, While};
-use crate::plan::costs::FREE;
+use crate::plan::costs::{self, FREE};
 use crate::plan::error::Planned;
 use crate::plan::homes::Layout;
 use crate::plan::rows::RowId;
+use crate::plan::transfer::Account;
 use crate::plan::value::Value;
-use crate::program::{Block, Cause, Repeat, Step};
+use crate::program::{Block, Cause, Passes, Repeat, Step};
 
 pub(super) fn repeat(
     walk: &mut Walk,
@@ -115,7 +116,7 @@ pub(super) fn repeat_while(
     walk: &mut Walk,
     step: &Step,
     [condition, body]: &[Block; 2],
-    expected_count: u64,
+    passes: Passes,
     mut operands: Vec<Value>,
 ) -> Planned<Vec<Value>> {
     let carried = body.outputs.len();
@@ -124,11 +125,24 @@ pub(super) fn repeat_while(
     let (homes, mut inputs) = enter(walk, step, body, layouts, operands)?;
     inputs.extend(fixed.iter().cloned());
 
-    let outer_actions = std::mem::take(&mut walk.chip.actions);
+    let mut outer_actions = std::mem::take(&mut walk.chip.actions);
     // The body's inputs keep their leases meanwhile, so the condition cannot change them.
     let predicate = walk.block(condition, inputs.clone())?.swap_remove(0);
     walk.chip.begin(step.id);
-    let decision = choices::decide(walk, predicate, condition.outputs[0])?;
+    let mut decision = choices::decide(walk, predicate, condition.outputs[0])?;
+    if passes.is_counted {
+        let tiles = (0..walk.chip.device.tiles() as u16).collect();
+        outer_actions.push(Action::Sync {
+            step: step.id,
+            tiles,
+            cost: decision.cost,
+        });
+        decision.cost = costs::PASS_NUMBER;
+        decision.account = Account {
+            exchange_cycles: decision.cost.cycles,
+            ..Account::new(step.id, None)
+        };
+    }
     let condition_actions = std::mem::take(&mut walk.chip.actions);
 
     let first_new_row = walk.chip.rows().next_id();
@@ -143,7 +157,7 @@ pub(super) fn repeat_while(
         step: step.id,
         blocks,
         decision,
-        expected_count,
+        passes,
     }));
     Ok(values)
 }

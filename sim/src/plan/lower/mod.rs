@@ -178,10 +178,9 @@ impl Walk<'_> {
                 return placement::barrier(chip, operands, operand_tiles);
             }
             Op::Repeat(repeat) => return loops::repeat(self, step, repeat, operands),
-            Op::While {
-                blocks,
-                expected_count,
-            } => return loops::repeat_while(self, step, blocks, *expected_count, operands),
+            Op::While { blocks, passes } => {
+                return loops::repeat_while(self, step, blocks, *passes, operands);
+            }
             Op::Switch { branches } => return choices::switch(self, step, branches, operands),
             Op::Host(host) => {
                 self.notes.of_host_step(step.id, host);

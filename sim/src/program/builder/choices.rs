@@ -3,7 +3,7 @@
 use super::blocks::{Head, OpenStep};
 use super::{Built, ProgramBuilder};
 use crate::program::labels::BlockName;
-use crate::program::{Op, ValueId};
+use crate::program::{Op, Passes, ValueId};
 
 impl ProgramBuilder {
     /// Begins the condition of a `while`, and returns the carried values as that sees them.
@@ -38,16 +38,43 @@ impl ProgramBuilder {
     /// Ends the body with the values for the next pass, and returns those at which the condition fails. A report
     /// that is made without a run takes the body to run `expected_count` times.
     pub fn end_while(&mut self, carried: &[ValueId], expected_count: u64) -> Built<Vec<ValueId>> {
+        self.end_while_with(
+            carried,
+            Passes {
+                expected: expected_count,
+                is_counted: false,
+            },
+        )
+    }
+
+    /// As [`Self::end_while`], for a condition that gives the number of passes, and uses no carried value.
+    /// The tiles are told that once, and need no exchange for each pass.
+    pub fn end_counted_while(
+        &mut self,
+        carried: &[ValueId],
+        expected_count: u64,
+    ) -> Built<Vec<ValueId>> {
+        self.end_while_with(
+            carried,
+            Passes {
+                expected: expected_count,
+                is_counted: true,
+            },
+        )
+    }
+
+    pub(crate) fn end_while_with(
+        &mut self,
+        carried: &[ValueId],
+        passes: Passes,
+    ) -> Built<Vec<ValueId>> {
         self.end("while", carried, |open| {
             let blocks = open
                 .blocks()
                 .try_into()
                 .ok()
                 .filter(|_| open.block_name == BlockName::Body)?;
-            Some(Op::While {
-                blocks,
-                expected_count,
-            })
+            Some(Op::While { blocks, passes })
         })
     }
 

@@ -191,7 +191,9 @@ fn no_route_reads_a_file_outside_the_folders() {
             "inline assembly",
         ),
         (
-            format!(r#"extern "C" void f() {{ asm(".inc" "bin \"{secret}\""); }}"#),
+            format!(
+                r#"extern "C" __attribute__((constructor)) void f() {{ asm(".inc" "bin \"{secret}\""); }}"#
+            ),
             "inline assembly",
         ),
     ] {

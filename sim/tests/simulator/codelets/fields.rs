@@ -96,7 +96,6 @@ fn scattered_slices_are_joined_and_cut_into_equal_rows() -> Test {
 fn an_equation_that_does_not_suit_its_class_is_refused_by_name() -> Test {
     let source = Source::new(
         "struct V : Vertex { Input<Vector<float>> x; Output<float> y; unsigned char n = 3; void compute() {} };
-        struct Bare : Vertex { Vector<float> state; void compute() {} };
         struct Elsewhere : Vertex { static const bool isExternalCodelet = true; bool compute(); };",
     );
     let x = || named("V").input("x", floats(1));
@@ -140,7 +139,6 @@ fn an_equation_that_does_not_suit_its_class_is_refused_by_name() -> Test {
                 .int("n", 1),
             "`y` is int32 in the equation, but float32",
         ),
-        (named("Bare"), "a vector `state`"),
         (named("Elsewhere"), "`isExternalCodelet`"),
         (named("Absent"), "unknown type name 'Absent'"),
         (named("V;\n#include \"x\""), "not the name of a C++ type"),

@@ -1,9 +1,11 @@
 //! Users' C++ vertices. These need clang.
 
 mod command;
+mod counting;
 mod faults;
 mod fields;
 mod library;
+mod sources;
 
 use quartile_sim::vertex::Equation;
 use quartile_sim::vertex::codelets::Codelets;

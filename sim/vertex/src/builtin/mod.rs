@@ -45,7 +45,7 @@ pub mod scaled_add;
 #[doc(hidden)]
 pub mod select;
 mod tabulated;
-mod timing;
+pub(crate) mod timing;
 mod types;
 #[doc(hidden)]
 pub mod unary;

@@ -5,11 +5,11 @@ use crate::device::WORKERS;
 use crate::{Cost, Origin};
 
 /// Cycles from one instruction bundle of a worker to its next, as the six take turns.
-pub(super) const SLOT: usize = WORKERS;
+pub(crate) const SLOT: usize = WORKERS;
 
 /// Cycles to start and finish a vertex that the vendor's formulas leave out. Fitted to `BinaryOp1D`, and
 /// applied to the families that have no count of their own.
-pub(super) const LAUNCH: usize = 82;
+pub(crate) const LAUNCH: usize = 82;
 
 /// The busiest worker's share.
 pub(super) fn per_worker(count: usize) -> usize {

@@ -29,10 +29,12 @@ pub enum Branch {
     Ipu,
 }
 
-/// How closely a vertex is watched. At every level, a write just outside a field or to an input is a fault.
+/// How closely a vertex is watched. At every level but the first, a write just outside a field is a fault, and at all so is one to an input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Checks {
+    /// For a source that writes a little past a field and cannot be mended: that is discarded, with a warning. Indices are not checked.
+    Lenient,
     /// Indices are not checked, and the sign and payload of a NaN are as the host makes them.
     Fast,
     /// An index that is out of range is a fault. Outputs and scratch space start with every bit set, which is NaN.
@@ -41,6 +43,24 @@ pub enum Checks {
     /// So is any store outside the vertex's own outputs and data, however far. There are also warnings for workers
     /// that write the same element or depend on their order, and for outputs that are left unwritten. It is slow.
     All,
+}
+
+impl Checks {
+    #[cfg(feature = "codelets")]
+    fn has_indices(self) -> bool {
+        matches!(self, Self::Indices | Self::All)
+    }
+}
+
+/// What the clock of a run follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Costs {
+    /// What each worker really does.
+    #[default]
+    Counted,
+    /// The equation's `perf_estimate`, which a real chip ignores.
+    Declared,
 }
 
 /// The folders whose C++ files may be compiled, and how. The default has none.
@@ -52,6 +72,7 @@ pub struct Codelets {
     prefers_source: bool,
     branch: Branch,
     checks: Checks,
+    costs: Costs,
     time_limit: Duration,
     #[cfg(feature = "codelets")]
     loaded: Arc<compiled::Loaded>,
@@ -64,6 +85,7 @@ impl Default for Codelets {
             prefers_source: false,
             branch: Branch::default(),
             checks: Checks::default(),
+            costs: Costs::default(),
             time_limit: Duration::from_secs(5),
             #[cfg(feature = "codelets")]
             loaded: Arc::default(),
@@ -110,6 +132,11 @@ impl Codelets {
     /// Chooses what is checked.
     pub fn checks(self, checks: Checks) -> Self {
         Self { checks, ..self }
+    }
+
+    /// Chooses what a run's clock follows.
+    pub fn costs(self, costs: Costs) -> Self {
+        Self { costs, ..self }
     }
 
     /// The longest that one instance may run, by the host's clock. The default is 5 seconds.

@@ -10,12 +10,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasmtime::{Engine, Module};
 
-use super::{Digest, Request, clang, digest, headers};
+use super::{Digest, Request, build, clang, digest, headers, llvm};
 
 /// What is known of a module besides its code.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Facts {
-    pub inputs: clang::Inputs,
+    pub inputs: build::Inputs,
     /// Each member of the class, and its type.
     pub members: Vec<(String, String)>,
     pub is_for_ipu: bool,
@@ -25,6 +25,7 @@ pub(super) struct Facts {
     pub has_volatile: bool,
     /// The most that they declare with `DEF_STACK_USAGE`.
     pub stack_bytes: u32,
+    pub counters: Vec<crate::Counter>,
 }
 
 /// The place of one request's code. A file is a checksum, a line of facts and the code.
@@ -70,7 +71,9 @@ impl Entry {
             env!("CARGO_PKG_VERSION"),
             clang::FLAGS,
             clang::LINKING,
-            clang::TRACING,
+            clang::PRICING,
+            clang::VECTORISING,
+            llvm::SOURCES,
             headers::HEADERS,
         );
         let key = digest(format!(

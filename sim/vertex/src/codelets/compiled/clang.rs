@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::survey::{self, Survey};
-use super::{Request, confinement, headers};
-use crate::codelets::{Branch, Checks};
+use super::{Request, confinement, headers, llvm};
+use crate::codelets::Checks;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-const OPTIMISED: &str = "vertex.ll";
+const TRANSLATED: &str = "translated.ll";
 const WASM: &str = "vertex.wasm";
-const NO_ASSEMBLY: &str =
+pub(super) const NO_ASSEMBLY: &str =
     "IPU assembly cannot be simulated: add a C++ branch under `#ifndef __IPU__`";
 pub(super) const STACK_BYTES: usize = 256 << 10;
 pub(super) const MEMORY_BYTES: usize = 16 << 20;
@@ -23,20 +22,20 @@ pub(super) const MEMORY_BYTES: usize = 16 << 20;
 /// Without `-fnative-half-type`, arithmetic on vectors of `half` is silently done on their bits. Without
 /// `-fno-finite-loops` an endless loop may be deleted.
 /// Variables start with a pattern, so that one that is not initialised does not show which thread ran it.
-/// Interleaving shares each loop's look at the clock among four vectors.
 pub(super) const FLAGS: &str = "--target=wasm32-wasi -std=c++17 -O2 -gline-tables-only -msimd128 \
-    -mllvm -force-vector-interleave=4 \
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -fno-finite-loops -ffp-contract=off \
     -mnontrapping-fptoint -ftrivial-auto-var-init=pattern -fno-access-control \
     -Xclang -fnative-half-type -Xclang -fnative-half-arguments-and-returns -D__POPC__ \
     -Wno-everything -fno-caret-diagnostics -fno-color-diagnostics -ferror-limit=3";
 
+/// For the first optimisation, which leaves loops as they are written.
+pub(super) const PRICING: &str = "-fno-vectorize -fno-slp-vectorize -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false";
+
+/// For the second. Interleaving shares each loop's look at the clock among four vectors.
+pub(super) const VECTORISING: &str = "-mllvm -force-vector-interleave=4";
+
 /// Without `--stack-first`, the stack overflows into data.
 pub(super) const LINKING: &str = "-mexec-model=reactor -Wl,--stack-first -Wl,--fatal-warnings";
-
-/// clang adds the calls that report stores after its own inlining, so only the linker can inline them.
-pub(super) const TRACING: &str = "-DQUARTILE_TRACE_STORES -flto -mno-bulk-memory -fno-vectorize -fno-slp-vectorize \
-    -Xclang -fsanitize-coverage-type=1 -Xclang -fsanitize-coverage-trace-stores";
 
 #[derive(Clone, Debug)]
 pub(super) enum Failure {
@@ -62,7 +61,7 @@ fn no_toolchain(problem: impl std::fmt::Display) -> Failure {
 pub(super) fn find() -> Result<PathBuf, Failure> {
     let names = match std::env::var_os("QUARTILE_CLANG") {
         Some(named) => vec![PathBuf::from(named)],
-        None => ["-19", "", "-21", "-20", "-18", "-17", "-16", "-15", "-14"]
+        None => ["-19", "", "-21", "-20", "-18", "-17", "-16", "-15"]
             .map(|version| format!("clang++{version}{}", std::env::consts::EXE_SUFFIX).into())
             .into(),
     };
@@ -77,54 +76,24 @@ pub(super) fn find() -> Result<PathBuf, Failure> {
     found.ok_or_else(|| no_toolchain("none was found"))
 }
 
-pub(super) struct Output {
-    pub wasm: Vec<u8>,
+/// One source, and how it is read.
+#[derive(Clone, Copy)]
+pub(super) struct Translation<'a> {
+    pub source: &'a Path,
+    pub is_for_ipu: bool,
+    pub sets_assembly_aside: bool,
+}
+
+/// A source after its first optimisation.
+pub(super) struct Translated {
+    /// As LLVM's text.
+    pub module: String,
     /// clang's account of each class's members.
     pub layouts: String,
-    pub is_for_ipu: bool,
-    pub inputs: Inputs,
 }
 
-impl Output {
-    /// clang's dump of every declaration whose name starts so.
-    pub fn declarations(
-        &self,
-        clang: &Path,
-        request: &Request,
-        name: &str,
-    ) -> Result<String, Failure> {
-        let mut job = Job::new(clang, request)?;
-        job.system_folders.clone_from(&self.inputs.system_folders);
-        let mut command = job.command_on_source("unused", self.is_for_ipu);
-        command.args(["-fsyntax-only", "-Xclang", "-ast-dump", "-Xclang"]);
-        command.arg(format!("-ast-dump-filter=::{name}"));
-        let said = job.run(&mut command, Trust::Confined)?;
-        match said.succeeded {
-            true => Ok(said.output),
-            false => Err(Failure::Refused(job.complaint(&said.errors))),
-        }
-    }
-}
-
-/// All that went into a compilation.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Inputs {
-    system_folders: Vec<PathBuf>,
-    /// One for each branch that was tried. The last is the one that compiled.
-    pub surveys: Vec<Survey>,
-}
-
-impl Inputs {
-    /// Asks clang again, as a new file can shadow an old one, or answer `__has_include`.
-    pub fn are_unchanged(&self, clang: &Path, request: &Request) -> bool {
-        let Ok(mut job) = Job::new(clang, request) else {
-            return false;
-        };
-        job.system_folders.clone_from(&self.system_folders);
-        let is_same = |old: &Survey| job.survey(old.is_for_ipu).is_ok_and(|new| new == *old);
-        self.surveys.iter().all(is_same)
-    }
-}
+/// A result, or the complaint of clang's that explains why there is none.
+pub(super) type Attempt<T> = Result<Result<T, String>, Failure>;
 
 /// What one run of clang said.
 struct Said {
@@ -140,54 +109,17 @@ enum Trust {
     Free,
 }
 
-struct Job<'a> {
+pub(super) struct Job<'a> {
     clang: &'a Path,
     request: &'a Request,
     /// Holds quartile's headers and what clang writes.
     scratch: PathBuf,
     _removal: TempDir,
-    system_folders: Vec<PathBuf>,
-}
-
-pub(super) fn compile(clang: &Path, request: &Request) -> Result<Output, Failure> {
-    let mut job = Job::new(clang, request)?;
-    job.system_folders = job.find_system_folders()?;
-    let branches: &[bool] = match request.branch {
-        Branch::Auto => &[false, true],
-        Branch::Plain => &[false],
-        Branch::Ipu => &[true],
-    };
-    let mut surveys = Vec::new();
-    let mut complaints = Vec::new();
-    for &is_for_ipu in branches {
-        surveys.push(job.survey(is_for_ipu)?);
-        match job.build(is_for_ipu)? {
-            Ok(layouts) => {
-                return Ok(Output {
-                    wasm: fs::read(job.scratch.join(WASM))?,
-                    layouts,
-                    is_for_ipu,
-                    inputs: Inputs {
-                        system_folders: job.system_folders,
-                        surveys,
-                    },
-                });
-            }
-            Err(complaint) => complaints.push(complaint),
-        }
-    }
-    complaints.dedup();
-    let file = request.file();
-    Err(Failure::Refused(match &complaints[..] {
-        [plain, ipu] => {
-            format!("{file} does not compile. Without `__IPU__`: {plain}. With it: {ipu}")
-        }
-        _ => format!("{file} does not compile: {}", complaints.concat()),
-    }))
+    pub system_folders: Vec<PathBuf>,
 }
 
 impl<'a> Job<'a> {
-    fn new(clang: &'a Path, request: &'a Request) -> Result<Self, Failure> {
+    pub fn new(clang: &'a Path, request: &'a Request) -> Result<Self, Failure> {
         let folder = tempfile::tempdir()?;
         let scratch = folder.path().canonicalize()?;
         headers::write_all(&scratch)?;
@@ -208,9 +140,6 @@ impl<'a> Job<'a> {
             command.env_remove(variable);
         }
         command.args(FLAGS.split_whitespace()).stdin(Stdio::null());
-        if self.request.checks == Checks::All {
-            command.args(TRACING.split_whitespace());
-        }
         command.arg("-o").arg(self.scratch.join(output));
         command
     }
@@ -225,24 +154,36 @@ impl<'a> Job<'a> {
     }
 
     /// With the user's source.
-    fn command_on_source(&self, output: &str, is_for_ipu: bool) -> Command {
+    fn command_on_source(&self, output: &str, translation: Translation) -> Command {
         let mut command = self.command(output);
-        if is_for_ipu {
+        if self.request.checks == Checks::All {
+            command.arg("-DQUARTILE_WATCH");
+        }
+        if translation.is_for_ipu {
             command.args(["-D__IPU__", "-D__IPU_ARCH_VERSION__=2"]);
         }
-        if self.request.checks != Checks::Fast {
+        if self.request.checks.has_indices() {
             command.arg("-DQUARTILE_CHECK_INDICES");
         }
         for folder in [&self.scratch].into_iter().chain(&self.request.folders.0) {
             command.arg("-I").arg(folder);
         }
-        for first in [
-            &self.scratch.join("quartile/glue.hpp"),
-            &self.request.source,
-        ] {
-            command.arg("-include").arg(first);
+        command
+            .arg("-include")
+            .arg(self.scratch.join("quartile/glue.hpp"));
+        if translation.sets_assembly_aside {
+            command
+                .arg("-include")
+                .arg(self.scratch.join("quartile/assembly.hpp"));
         }
-        command.arg(self.scratch.join("glue.cpp"));
+        if translation.source == self.request.source {
+            command
+                .arg("-include")
+                .arg(translation.source)
+                .arg(self.scratch.join("glue.cpp"));
+        } else {
+            command.args(["-x", "c++"]).arg(translation.source);
+        }
         command
     }
 
@@ -290,9 +231,12 @@ impl<'a> Job<'a> {
     }
 
     /// Builds next to nothing, which shows that the toolchain is whole and where its own headers are.
-    fn find_system_folders(&self) -> Result<Vec<PathBuf>, Failure> {
+    pub fn find_system_folders(&self) -> Result<Vec<PathBuf>, Failure> {
         let trial = self.scratch.join("trial.cpp");
-        fs::write(&trial, "#include <cmath>\n")?;
+        fs::write(
+            &trial,
+            "#include <cmath>\nstatic_assert(__clang_major__ >= 15, \"it is older than 15\");\n",
+        )?;
         let said = self.run(self.command_to_link().arg("-v").arg(trial), Trust::Free)?;
         if !said.succeeded {
             return Err(no_toolchain(format!(
@@ -312,8 +256,13 @@ impl<'a> Job<'a> {
     }
 
     /// Nothing that clang says here is shown, as it may have read what it must not.
-    fn survey(&self, is_for_ipu: bool) -> Result<Survey, Failure> {
-        let mut command = self.command_on_source("unused", is_for_ipu);
+    pub fn survey(&self, source: &Path, is_for_ipu: bool) -> Result<Survey, Failure> {
+        let translation = Translation {
+            source,
+            is_for_ipu,
+            sets_assembly_aside: false,
+        };
+        let mut command = self.command_on_source("unused", translation);
         let said = self.run(command.args(["-M", "-MG", "-MF", "-"]), Trust::Confined)?;
         if let Some(file) = confinement::denied_file(&said.errors) {
             return Err(survey::outside(self.request, &file.canonicalize()?));
@@ -328,34 +277,76 @@ impl<'a> Job<'a> {
         Survey::of_rule(
             &said.output,
             self.request,
-            is_for_ipu,
+            translation,
             &self.scratch,
             &self.system_folders,
         )
     }
 
-    /// Gives the layouts of the classes, or the complaint.
-    fn build(&self, is_for_ipu: bool) -> Result<Result<String, String>, Failure> {
-        let mut command = self.command_on_source(OPTIMISED, is_for_ipu);
-        command.args(["-S", "-emit-llvm", "-Xclang", "-fdump-record-layouts"]);
-        let compiled = self.run(&mut command, Trust::Confined)?;
-        if !compiled.succeeded {
-            return Ok(Err(self.complaint(&compiled.errors)));
-        }
-        let optimised = self.scratch.join(OPTIMISED);
-        if confinement::has_assembly(&fs::read_to_string(&optimised)?) {
-            return Ok(Err(format!("it has inline assembly. {NO_ASSEMBLY}")));
-        }
-        let mut command = self.command_to_link();
-        command
-            .args(["-Xclang", "-disable-llvm-passes"])
-            .arg(optimised);
-        let linked = self.run(&mut command, Trust::Free)?;
-        Ok(if linked.succeeded {
-            Ok(compiled.output)
+    fn attempt(&self, command: &mut Command, trust: Trust) -> Attempt<String> {
+        let said = self.run(command, trust)?;
+        Ok(if said.succeeded {
+            Ok(said.output)
         } else {
-            Err(self.complaint(&linked.errors))
+            Err(self.complaint(&said.errors))
         })
+    }
+
+    /// The source must have been surveyed.
+    pub fn translate(&self, translation: Translation) -> Attempt<Translated> {
+        let mut command = self.command_on_source(TRANSLATED, translation);
+        command.args(PRICING.split_whitespace()).args([
+            "-S",
+            "-emit-llvm",
+            "-Xclang",
+            "-fdump-record-layouts",
+        ]);
+        let layouts = match self.attempt(&mut command, Trust::Confined)? {
+            Ok(layouts) => layouts,
+            Err(complaint) => return Ok(Err(complaint)),
+        };
+        let module = fs::read_to_string(self.scratch.join(TRANSLATED))?;
+        Ok(match confinement::has_assembly(&module) {
+            true => Err(format!("it has inline assembly. {NO_ASSEMBLY}")),
+            false => Ok(Translated { module, layouts }),
+        })
+    }
+
+    /// clang's dump of every declaration whose name starts so.
+    pub fn declarations(&self, translation: Translation, name: &str) -> Attempt<String> {
+        let mut command = self.command_on_source("unused", translation);
+        command
+            .args(["-fsyntax-only", "-Xclang", "-ast-dump", "-Xclang"])
+            .arg(format!("-ast-dump-filter=::{name}"));
+        self.attempt(&mut command, Trust::Confined)
+    }
+
+    /// Optimises modules for the host, and links them. The first must be the vertex's own.
+    pub fn link(&self, modules: &[String]) -> Attempt<Vec<u8>> {
+        let mut linker = self.command_to_link();
+        linker.args(["-Xclang", "-disable-llvm-passes"]);
+        for (index, module) in modules.iter().enumerate() {
+            let name = format!("module{index}.ll");
+            let (before, after) = (self.scratch.join(TRANSLATED), self.scratch.join(&name));
+            fs::write(&before, module)?;
+            let mut optimiser = self.command(&name);
+            optimiser
+                .args(VECTORISING.split_whitespace())
+                .args(["-S", "-emit-llvm"])
+                .arg(before);
+            if let Err(complaint) = self.attempt(&mut optimiser, Trust::Free)? {
+                return Ok(Err(complaint));
+            }
+            fs::write(
+                &after,
+                llvm::without_half_freezes(&fs::read_to_string(&after)?),
+            )?;
+            linker.arg(after);
+        }
+        match self.attempt(&mut linker, Trust::Free)? {
+            Ok(_) => Ok(Ok(fs::read(self.scratch.join(WASM))?)),
+            Err(complaint) => Ok(Err(complaint)),
+        }
     }
 
     /// clang's first errors, on one line and with short paths.
@@ -365,7 +356,7 @@ impl<'a> Job<'a> {
             "invalid instruction",
             "register name",
             "in asm",
-            "inline asm",
+            "inline as",
         ];
         let shorten = |line: &str| {
             let folders = [&self.scratch].into_iter().chain(&self.request.folders.0);
@@ -378,12 +369,20 @@ impl<'a> Job<'a> {
                 && !line.contains("too many errors")
                 && !line.contains("command failed")
         };
-        let lines: Vec<_> = errors
+        // The linker starts each line with a temporary file, and says the same for each call.
+        let without_object = |line| {
+            let line: &str = line;
+            line.find("undefined symbol: ")
+                .map_or(line, |start| &line[start..])
+        };
+        let mut lines: Vec<_> = errors
             .lines()
             .filter(is_error)
-            .take(MOST)
+            .map(without_object)
             .map(shorten)
             .collect();
+        lines.dedup();
+        lines.truncate(MOST);
         let mut complaint = if lines.is_empty() {
             "it failed, and gave no reason".into()
         } else {

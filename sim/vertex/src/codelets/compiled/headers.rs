@@ -17,8 +17,12 @@ macro_rules! headers {
 /// Each name, and its text.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "ipu_builtins.h", "ipu_intrinsics", "ipu_memory_intrinsics", "ipu_vector_math", "ipudef.h", "print.h",
-    "poplar/FieldTypes.hpp", "poplar/HalfFloat.hpp", "poplar/StackSizeDefs.hpp", "poplar/TileConstants.hpp",
-    "poplar/Vertex.hpp", "quartile/glue.hpp", "quartile/host.hpp", "quartile/runtime.hpp";
+    "poplar/FieldTypes.hpp", "poplar/HalfFloat.hpp", "poplar/QuarterFloat.hpp",
+    "poplar/StackSizeDefs.hpp", "poplar/TileConstants.hpp",
+    "poplar/Vertex.hpp", "quartile/assembly.hpp",
+    "quartile/glue.hpp", "quartile/host.hpp", "quartile/runtime.hpp";
+    "ipuvectormath" = "ipu_vector_math",
+    "poplar/Alignment.hpp" = "poplar/FieldTypes.hpp",
     "poplar/AvailableVTypes.h" = "poplar/FieldTypes.hpp",
     "poplar/InOutTypes.hpp" = "poplar/FieldTypes.hpp",
     "poplar/VectorLayout.hpp" = "poplar/FieldTypes.hpp",

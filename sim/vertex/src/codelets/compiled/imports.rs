@@ -24,6 +24,8 @@ pub(super) struct Context {
     pub printed: Vec<u8>,
     /// How many values of the current call were too large for `half`.
     pub overflows: u64,
+    /// The fields that the current call wrote just past, in a lenient run.
+    pub overruns: Vec<String>,
     /// The static data that can change.
     pub statics: std::ops::Range<usize>,
 }
@@ -160,6 +162,16 @@ pub(super) fn linker(module: &Module) -> Result<Linker<Context>> {
         |caller: Caller<Context>, start: u32, index: u32, count: u32| -> Result<()> {
             let layout = caller.data().layout.as_ref().ok_or_else(outside_memory)?;
             bail!("{}", layout.bad_index(start as usize, index, count))
+        },
+    )?;
+    linker.func_wrap(
+        OURS,
+        "misaligned",
+        |caller: Caller<Context>, address: u32, alignment: u32| {
+            let layout = caller.data().layout.as_ref();
+            layout
+                .and_then(|layout| layout.misalignment(address as usize, alignment as usize))
+                .map_or(Ok(()), |cause| Err(format_err!(cause)))
         },
     )?;
     linker.func_wrap(

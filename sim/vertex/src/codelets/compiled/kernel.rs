@@ -16,10 +16,12 @@ use super::unit::Unit;
 use super::workers::{self, Outcome};
 use super::{Loaded, Request};
 use crate::builtin::random;
-use crate::codelets::Checks;
+use crate::codelets::{Checks, Costs};
+use crate::device::WORKERS;
 use crate::host::element_size;
 use crate::{
-    Checked, FieldInfo, Fields, Kernel, Number, Role, Signature, Vertex, VertexError, require,
+    Checked, Counts, FieldInfo, Fields, Kernel, Number, Role, Signature, Vertex, VertexError,
+    require,
 };
 
 #[derive(Clone)]
@@ -35,8 +37,12 @@ impl Vertex for Codelet {
         let bound = self.match_members(signature).map_err(in_file)?;
         self.remark(signature);
         let mut kernel = Kernel::new(move |fields| bound.run(fields));
+        kernel.is_metered = self.unit.request.costs == Costs::Counted;
+        kernel.counters = kernel
+            .is_metered
+            .then(|| self.unit.facts.counters.as_slice().into());
         kernel.reads_clock = self.unit.imports("clock");
-        kernel.is_poisoned = self.unit.request.checks != Checks::Fast;
+        kernel.is_poisoned = self.unit.request.checks.has_indices();
         let statics = self
             .unit
             .with_sandbox(|sandbox| Ok(sandbox.static_bytes()))
@@ -127,10 +133,21 @@ impl Codelet {
             }
         }
         members::check_all_are_named(&self.unit.facts.members, &names)?;
+        for name in members::unnamed_vectors(&self.unit.facts.members, &names) {
+            signature.remark(format!(
+                "the vector `{name}` of `{}` is empty, as the equation has no field of that name",
+                signature.name()
+            ));
+        }
         Ok(Bound {
             codelet: self.clone(),
             name: signature.name().into(),
-            layout: Arc::new(Layout::new(free, fields, &attributes)),
+            layout: Arc::new(Layout::new(
+                free,
+                self.unit.facts.counters.len(),
+                fields,
+                &attributes,
+            )),
             attributes,
             is_multi: class & IS_MULTI != 0,
             draws: self.unit.imports("random"),
@@ -249,13 +266,19 @@ impl Bound {
         held: &mut [Held],
     ) -> Result<(), Failure> {
         let before = readable(held);
-        let start = first_start(&self.layout, &before, fields);
+        let start = self.first_start(&self.layout, &before, fields);
         let called = self.call(sandbox, fields, start);
         if !sandbox.context().printed.is_empty() {
             sandbox.context().show_printed();
         }
         called?;
         fields.mode.count_f16_overflows(sandbox.context().overflows);
+        for name in std::mem::take(&mut sandbox.context().overruns) {
+            fields.warn(format!("`{}` wrote past the end of field `{name}`. That was discarded, but on the chip it would change other data", self.name));
+        }
+        if self.codelet.unit.request.costs == Costs::Counted {
+            self.read_counters(sandbox, fields.tile.counts.get_or_insert_default());
+        }
         if self.codelet.unit.request.checks == Checks::All {
             self.check_workers(sandbox, fields, start);
         }
@@ -283,6 +306,49 @@ impl Bound {
         Ok(())
     }
 
+    /// An instance that needs only one worker runs beside the others that its tile has of the same step.
+    fn read_counters(&self, sandbox: &Sandbox, counts: &mut Counts) {
+        let counters = &self.codelet.unit.facts.counters;
+        // A worker loads each member, and then exits.
+        let entry_slots = (self.layout.fields.len() + self.attributes.len() + 1) as u64;
+        let workers = if self.is_multi {
+            0..WORKERS
+        } else {
+            counts.first_free_worker()..counts.first_free_worker() + 1
+        };
+        let mut all = sandbox.memory()[self.layout.counters.clone()]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| u64::from_le_bytes(bytes));
+        counts.passes.resize(counters.len(), 0);
+        for slots in &mut counts.worker_slots[workers] {
+            *slots = slots.saturating_add(entry_slots);
+            for ((counter, total), passes) in counters.iter().zip(&mut counts.passes).zip(&mut all)
+            {
+                *total = total.saturating_add(passes);
+                *slots = slots.saturating_add(passes.saturating_mul(counter.slots));
+            }
+        }
+    }
+
+    /// Workers run from 5 down to 0: in real vertices it is worker 0 that waits for the others.
+    fn first_start<'a>(
+        &self,
+        layout: &'a Arc<Layout>,
+        bytes: &'a [&'a [u8]],
+        fields: &Fields,
+    ) -> Start<'a> {
+        Start {
+            layout,
+            fields: bytes,
+            statics: None,
+            is_ascending: false,
+            overflows_to_nan: fields.mode.f16_overflow_is_nan,
+            is_lenient: self.codelet.unit.request.checks == Checks::Lenient,
+        }
+    }
+
     /// The further calls are made in a sandbox of their own, so that this one keeps the results.
     #[cold]
     fn check_workers(&self, sandbox: &mut Sandbox, fields: &mut Fields, start: Start) {
@@ -308,6 +374,7 @@ impl Bound {
     fn trace(&self, fields: &mut Fields, held: &[Held]) -> Option<Failure> {
         let request = Request {
             checks: Checks::All,
+            costs: Costs::Declared,
             ..self.codelet.unit.request.clone()
         };
         let mut sandbox = Sandbox::new(&self.codelet.loaded.unit(&request).ok()?.module).ok()?;
@@ -317,16 +384,17 @@ impl Bound {
             .iter()
             .map(|placed| placed.field.clone())
             .collect();
-        let layout = Arc::new(Layout::new(sandbox.free, same_fields, &self.attributes));
+        let layout = Arc::new(Layout::new(sandbox.free, 0, same_fields, &self.attributes));
         let before = readable(held);
-        let start = first_start(&layout, &before, fields);
+        let start = self.first_start(&layout, &before, fields);
         let failure = self.call(&mut sandbox, fields, start).err()?;
         (!failure.error.is::<Stopped>()).then_some(failure)
     }
 
     #[cold]
     fn explain(&self, mut failure: Failure, fields: &mut Fields, held: &[Held]) -> Checked<()> {
-        if failure.error.is::<Damage>() {
+        // The build that traces would stop at a write which a lenient run allows.
+        if failure.error.is::<Damage>() && self.codelet.unit.request.checks != Checks::Lenient {
             failure = self.trace(fields, held).unwrap_or(failure);
         }
         let Failure { error, worker } = failure;
@@ -384,17 +452,6 @@ fn readable<'a>(held: &'a [Held]) -> SmallVec<[&'a [u8]; 8]> {
         Held::Out(bytes) => &**bytes,
     };
     held.iter().map(bytes).collect()
-}
-
-/// Workers run from 5 down to 0: in real vertices it is worker 0 that waits for the others.
-fn first_start<'a>(layout: &'a Arc<Layout>, bytes: &'a [&'a [u8]], fields: &Fields) -> Start<'a> {
-    Start {
-        layout,
-        fields: bytes,
-        statics: None,
-        is_ascending: false,
-        overflows_to_nan: fields.mode.f16_overflow_is_nan,
-    }
 }
 
 fn cause(error: &wasmtime::Error) -> String {

@@ -3,18 +3,28 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::device::WORKERS;
 use crate::{In, Number, Out, Role};
 
 /// More than any field asks for.
 const ALIGNMENT: usize = 64;
 const GUARD_BEFORE: usize = 64;
 const GUARD_AFTER: usize = 128;
+/// The rest of a guard shows that a write went no further.
+const MARGIN: usize = GUARD_AFTER - 16;
 
 /// The words of `quartile::Call` before its bindings.
 pub(super) const WORKER: usize = 0;
 pub(super) const IS_ASCENDING: usize = 4;
 pub(super) const OVERFLOWS_TO_NAN: usize = 8;
-const BINDINGS: usize = 12;
+const COUNTERS: usize = 12;
+const BINDINGS: usize = 20;
+
+/// The address of the word that says where the running worker's counters are. The stack never comes so low.
+pub(super) const COUNTERS_POINTER: usize = 80;
+
+/// How to get past a fault in a source that cannot be mended.
+const LENIENCE: &str = "if you cannot change its source, `--codelet-checks lenient`, or `Codelets(checks=\"lenient\")` in Python, discards what it writes just past a field";
 
 #[derive(Clone, Copy)]
 pub(super) enum Key {
@@ -74,6 +84,8 @@ pub(super) struct Guard {
 pub(super) struct Layout {
     /// Tells it from every other.
     pub serial: u64,
+    /// Those of each worker in turn, as 64-bit numbers.
+    pub counters: Range<usize>,
     pub call: usize,
     pub fields: Vec<Placed>,
     /// The bindings, the tables of rows and the spaces between the fields.
@@ -93,8 +105,11 @@ fn words(words: &[usize]) -> impl Iterator<Item = u8> {
 }
 
 impl Layout {
-    /// From the address `call` up.
-    pub fn new(call: usize, fields: Vec<Field>, attributes: &[Number]) -> Self {
+    /// From the address `start` up, for a vertex with so many counters.
+    pub fn new(start: usize, counters: usize, fields: Vec<Field>, attributes: &[Number]) -> Self {
+        let counter_bytes = counters * size_of::<u64>();
+        let counters = start..start + WORKERS * counter_bytes;
+        let call = counters.end;
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let mut table_end = call + BINDINGS + 8 * (fields.len() + attributes.len());
         let table_bytes: usize = fields.iter().map(|field| 8 * field.rows.unwrap_or(0)).sum();
@@ -143,8 +158,13 @@ impl Layout {
             }));
         }
         guards.push(Guard {
-            start: call + BINDINGS,
-            bytes: [bindings, tables].concat(),
+            start: call + COUNTERS,
+            bytes: [
+                words(&[counters.start, counter_bytes]).collect(),
+                bindings,
+                tables,
+            ]
+            .concat(),
         });
         // What a null pointer reaches is the far end of the stack.
         guards.push(Guard {
@@ -153,6 +173,7 @@ impl Layout {
         });
         Self {
             serial: SERIAL.fetch_add(1, Relaxed),
+            counters,
             call,
             fields: placed,
             guards,
@@ -179,9 +200,32 @@ impl Layout {
             return format!("wrote to element {element} of field `{name}`, which is an input");
         }
         format!(
-            "wrote to field `{name}` past its {}, at index {element}",
+            "wrote to field `{name}` past its {}, at index {element}; {LENIENCE}",
             crate::text::counted(field.elements(), "element")
         )
+    }
+
+    /// The guard's first bytes after each field, which a lenient run lets a vertex write to.
+    pub fn margins(&self) -> impl Iterator<Item = (&Field, usize, &[u8])> {
+        self.fields
+            .iter()
+            .zip(&self.guards[1..])
+            .map(|(placed, guard)| (&placed.field, guard.start, &guard.bytes[..MARGIN]))
+    }
+
+    /// What an access that is not aligned amounts to, if anything. Poplar aligns each row of a 2-D field, but here they are joined.
+    pub fn misalignment(&self, address: usize, alignment: usize) -> Option<String> {
+        let cause = format!("made an access that needs {alignment}-byte alignment");
+        let Some(Placed { field, bytes, .. }) = self
+            .fields
+            .iter()
+            .find(|placed| placed.bytes.contains(&address))
+        else {
+            return Some(format!("{cause}, at an address that lacks it"));
+        };
+        let offset = (address - bytes.start) % (bytes.len() / field.rows.unwrap_or(1));
+        (!offset.is_multiple_of(alignment))
+            .then(|| format!("{cause}, {offset} bytes into field `{}`", field.name))
     }
 
     /// What an index that is out of range amounts to, given the start and the length of what was indexed.
@@ -204,7 +248,7 @@ impl Layout {
                     ""
                 };
                 return format!(
-                    "index {index} is outside {part}field `{name}`, which has {count} elements"
+                    "index {index} is outside {part}field `{name}`, which has {count} elements; {LENIENCE}"
                 );
             }
         }

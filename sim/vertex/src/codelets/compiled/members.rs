@@ -64,6 +64,17 @@ pub(super) fn has_initialiser(dump: &str, name: &str) -> bool {
     })
 }
 
+/// The vectors that are no fields, and that these names lack. They are empty, as Poplar leaves them unless it is told.
+pub(super) fn unnamed_vectors<'m>(
+    members: &'m [(String, String)],
+    names: &[&str],
+) -> impl Iterator<Item = &'m String> {
+    let is_unnamed = |(name, ty): &&(String, String)| {
+        ty.contains("poplar::Vector") && !names.contains(&name.as_str())
+    };
+    members.iter().filter(is_unnamed).map(|(name, _)| name)
+}
+
 /// Fails if the class has a member that an equation could set, and these names lack it.
 pub(super) fn check_all_are_named(members: &[(String, String)], names: &[&str]) -> Checked<()> {
     for (name, ty) in members
@@ -76,10 +87,6 @@ pub(super) fn check_all_are_named(members: &[(String, String)], names: &[&str]) 
         require!(
             !is_field,
             "the class has a field `{name}`, which the equation does not connect"
-        );
-        require!(
-            !ty.contains("poplar::"),
-            "the class has a vector `{name}`, whose size only Poplar can set; make it an `Input`"
         );
         require!(
             !is_number(ty),
@@ -104,7 +111,11 @@ enum Shape {
 pub(super) struct Member {
     shape: Shape,
     role: Option<Role>,
+    /// Whether it is a vector that is no field, and so suits one of any direction.
+    is_bare: bool,
     dtype: Option<DataType>,
+    /// Whether its elements are `quarter`, which bytes and Graphcore's fp8 types all are.
+    is_quarter: bool,
     pub alignment: usize,
 }
 
@@ -133,7 +144,9 @@ impl Member {
                 .copied()
                 .unwrap_or(Shape::Other),
             role: roles[usize::from(kinds >> 4 & 3)],
+            is_bare: kinds >> 4 == 4,
             dtype: types.into_iter().find(is_it),
+            is_quarter: letter == b'q',
             alignment: alignment.into(),
         }
     }
@@ -149,19 +162,31 @@ impl Member {
             self.shape != Shape::Missing,
             "the equation has a field `{name}`, which the class lacks"
         );
-        let Some(role) = self.role else {
+        let Some(role) = self.role.or(self.is_bare.then_some(field.role)) else {
             return Err(VertexError::new(format!(
                 "`{name}` is a field of the equation, but no `Input`, `Output` or `InOut` of the class"
             )));
         };
+        // Some classes call an input `InOut` only to get a pointer that is not `const`. A write is still a fault.
         require!(
-            (role == Role::In) == (field.role == Role::In),
+            role == Role::InOut || (role == Role::In) == (field.role == Role::In),
             "field `{name}` is {:?} in the equation, but {role:?} in the class",
             field.role
         );
-        let held = self.dtype.map_or("another type", DataType::numpy_name);
+        let held = self.dtype.map_or(
+            if self.is_quarter {
+                "quarter"
+            } else {
+                "another type"
+            },
+            DataType::numpy_name,
+        );
+        let are_codes = matches!(
+            given.dtype,
+            DataType::Uint8 | DataType::Float8F143 | DataType::Float8F152
+        );
         require!(
-            self.dtype == Some(given.dtype),
+            self.dtype == Some(given.dtype) || self.is_quarter && are_codes,
             "field `{name}` is {} in the equation, but {held} in the class",
             given.dtype
         );

@@ -1,9 +1,11 @@
 //! From a source file to a kernel.
 //!
-//! After a [`survey`] of its files, [`clang`] makes a [`unit`] in [`confinement`], and the [`cache`] keeps it.
+//! After a [`survey`] of its files, a [`build`] runs [`clang`] in [`confinement`], and adds counters to its [`llvm`].
+//! That makes a [`unit`], and the [`cache`] keeps it.
 //! Its [`members`] are matched to an equation, whose fields get a
 //! [`layout`] in the memory of a [`sandbox`]. The [`kernel`] copies them in and out, and [`watch`] follows the stores.
 
+mod build;
 mod cache;
 mod clang;
 mod confinement;
@@ -12,6 +14,7 @@ mod headers;
 mod imports;
 mod kernel;
 mod layout;
+mod llvm;
 mod members;
 mod sandbox;
 mod survey;
@@ -29,7 +32,7 @@ use self::clang::Failure;
 use self::kernel::Codelet;
 use self::unit::Unit;
 use super::folders::Folders;
-use super::{Branch, Checks, Codelets, Found};
+use super::{Branch, Checks, Codelets, Costs, Found};
 use crate::{Checked, Equation, VertexError};
 
 pub(crate) type Digest = [u8; 32];
@@ -46,6 +49,7 @@ struct Request {
     glue: String,
     branch: Branch,
     checks: Checks,
+    costs: Costs,
 }
 
 impl Request {
@@ -99,6 +103,7 @@ pub(super) fn vertex(codelets: &Codelets, source: &Path, equation: &Equation) ->
         glue: headers::glue(&equation.vertex, &names(equation))?,
         branch: codelets.branch,
         checks: codelets.checks,
+        costs: codelets.costs,
     };
     match codelets.loaded.unit(&request) {
         Ok(unit) => Ok(Ok(Arc::new(Codelet {

@@ -7,7 +7,7 @@ use wasmtime::{Memory, Module, Result, Store, TypedFunc, UpdateDeadline, bail, f
 
 use super::clang::MEMORY_BYTES;
 use super::imports::{self, Context, word_at};
-use super::layout::{IS_ASCENDING, Layout, OVERFLOWS_TO_NAN, Placed, WORKER};
+use super::layout::{COUNTERS_POINTER, IS_ASCENDING, Layout, OVERFLOWS_TO_NAN, Placed, WORKER};
 use super::{engines, watch};
 use crate::Role;
 
@@ -41,6 +41,8 @@ pub(super) struct Start<'a> {
     pub statics: Option<&'a [u8]>,
     pub is_ascending: bool,
     pub overflows_to_nan: bool,
+    /// Whether a write just past a field is discarded, and is no fault.
+    pub is_lenient: bool,
 }
 
 pub(super) struct Sandbox {
@@ -89,6 +91,12 @@ impl Sandbox {
             .get_memory(&mut store, "memory")
             .ok_or_else(|| format_err!("it has no memory"))?;
         store.data_mut().memory = Some(memory);
+        // What the initialisers of static data do is counted at the far end of the stack, and never read.
+        memory.write(
+            &mut store,
+            COUNTERS_POINTER,
+            &(watch::LOWEST as u32).to_le_bytes(),
+        )?;
         instance
             .get_typed_func::<(), ()>(&mut store, "_initialize")?
             .call(&mut store, ())?;
@@ -194,6 +202,7 @@ impl Sandbox {
                 .parts()
                 .for_each(|(here, on_tile)| memory[here].copy_from_slice(&bytes[on_tile]));
         }
+        memory[layout.counters.clone()].fill(0);
         if self.is_watched {
             watch::reset(layout, memory);
         }
@@ -201,6 +210,9 @@ impl Sandbox {
         self.store.set_epoch_deadline(1);
         let was_spoilt = std::mem::replace(&mut self.is_spoilt, true);
         let succeeded = self.run.call(&mut self.store, layout.call as u32)?;
+        if start.is_lenient {
+            self.discard_overruns(layout);
+        }
         if let Some(address) = self.first_damage(start) {
             return Err(Damage(layout.misdeed(address)).into());
         }
@@ -209,6 +221,17 @@ impl Sandbox {
             bail!("compute() returned false");
         }
         Ok(())
+    }
+
+    fn discard_overruns(&mut self, layout: &Layout) {
+        let (memory, context) = self.memory.data_and_store_mut(&mut self.store);
+        for (field, address, pattern) in layout.margins() {
+            let margin = &mut memory[address..][..pattern.len()];
+            if margin != pattern {
+                margin.copy_from_slice(pattern);
+                context.overruns.push(field.name.clone());
+            }
+        }
     }
 
     /// The address of a byte of a guard or an input that has changed.

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::clang::Failure;
+use super::clang::{Failure, Translation};
 use super::{Digest, Request};
 use crate::codelets::folders;
 
 /// Two are equal only if clang would see the same text.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Survey {
+    pub source: PathBuf,
     pub is_for_ipu: bool,
     /// The source, and what it takes in from the user's folders.
     pub users_files: Vec<PathBuf>,
@@ -50,7 +51,9 @@ impl Survey {
     pub fn of_rule(
         rule: &str,
         request: &Request,
-        is_for_ipu: bool,
+        Translation {
+            source, is_for_ipu, ..
+        }: Translation,
         own_headers: &Path,
         system_folders: &[PathBuf],
     ) -> Result<Self, Failure> {
@@ -75,6 +78,7 @@ impl Survey {
             digest.update(super::digest(fs::read(file)?));
         }
         Ok(Self {
+            source: source.into(),
             is_for_ipu,
             users_files,
             digest: digest.finalize().into(),

@@ -6,8 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use wasmtime::{Engine, Module};
 
+use super::build::{self, Output};
 use super::cache::{Entry, Facts};
-use super::clang::{self, Failure, Output};
+use super::clang::{self, Failure};
 use super::sandbox::Sandbox;
 use super::{Digest, Request, digest, engines, headers, members};
 use crate::codelets::lock_files_read;
@@ -103,7 +104,7 @@ fn with_initialisers(clang: &Path, request: &Request, plain: Output) -> Result<O
         glue: headers::constructing(&request.glue),
         ..request.clone()
     };
-    if let Ok(output) = clang::compile(clang, &constructing) {
+    if let Ok(output) = build::compile(clang, &constructing) {
         return Ok(output);
     }
     for (name, ty) in &internal {
@@ -128,7 +129,7 @@ fn declared_stack(line: &str) -> Option<u32> {
 }
 
 fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, Module), Failure> {
-    let output = with_initialisers(clang, request, clang::compile(clang, request)?)?;
+    let output = with_initialisers(clang, request, build::compile(clang, request)?)?;
     let mut facts = Facts {
         inputs: output.inputs,
         members: members::of_probe(&output.layouts),
@@ -136,9 +137,14 @@ fn compile(engine: &Engine, clang: &Path, request: &Request) -> Result<(Facts, M
         has_branches: false,
         has_volatile: false,
         stack_bytes: 0,
+        counters: output.counters,
     };
-    let compiled = facts.inputs.surveys.last();
-    for path in compiled.iter().flat_map(|survey| &survey.users_files) {
+    let compiled = facts
+        .inputs
+        .surveys
+        .iter()
+        .filter(|survey| survey.is_for_ipu == output.is_for_ipu);
+    for path in compiled.flat_map(|survey| &survey.users_files) {
         let bytes = fs::read(path)?;
         let text = String::from_utf8_lossy(&bytes);
         let mut code = text

@@ -14,7 +14,7 @@ use crate::Role;
 /// Where `runtime.hpp` finds its `Watch`: past the guard at null, and below any address that the stack may use.
 const DESCRIPTION: usize = 64;
 /// Below this, an address comes from a null pointer.
-const LOWEST: usize = 4096;
+pub(super) const LOWEST: usize = 4096;
 const FORBIDDEN: u8 = 0x80;
 /// The build reads the marks of a whole store at once.
 const WIDEST_STORE: usize = 8;

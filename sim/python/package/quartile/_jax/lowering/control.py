@@ -1,11 +1,12 @@
 """Calls, which are inlined, and loops and branches, which stay."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jax.core import ShapedArray
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal, Var
 
 from ... import _native
 from . import inner
@@ -64,6 +65,14 @@ def _like(values: Sequence[Value], ids: Sequence[_native.Value]) -> list[Value]:
     return [Value(value.aval, id, value.place) for value, id in zip(values, ids, strict=True)]
 
 
+def _goes_up_by_one(body: Any, before: Var, after: Any) -> bool:
+    for equation in body.eqns:
+        if equation.primitive.name == "add" and equation.outvars[0] is after:
+            index, step = equation.invars
+            return index is before and isinstance(step, Literal) and bool(step.val == 1)
+    return False
+
+
 def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -> int | None:
     """If the first carried value only counts up from a known number, as `fori_loop`'s index does: that number."""
     if not carried or not carried[0].is_known or carried[0].aval.shape != () or carried[0].aval.dtype.kind != "i":
@@ -71,11 +80,7 @@ def _first_index(body: Any, fixed: int, carried: Sequence[Value], passes: int) -
     first = int(carried[0].known)
     if carried[0].aval.dtype.itemsize < 4 or first < 0 or first + passes >= 2**31:
         return None
-    for equation in body.eqns:
-        if equation.primitive.name == "add" and equation.outvars[0] is body.outvars[0]:
-            index, step = equation.invars
-            return first if index is body.invars[fixed] and isinstance(step, Literal) and step.val == 1 else None
-    return None
+    return first if _goes_up_by_one(body, body.invars[fixed], body.outvars[0]) else None
 
 
 def _index(walk: "Walk", number: _native.Value, first: int, aval: ShapedArray) -> Value:
@@ -121,6 +126,33 @@ def _scan(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[V
     return last_index + [Value(aval, id, result.place) for aval, id, result in zip(avals, ids, results, strict=True)]
 
 
+@dataclass(frozen=True)
+class _Counting:
+    # Which of the carried values counts up, and the number that it stops at.
+    index: int
+    bound: Value
+
+
+def _counting(params: dict[str, Any], for_condition: Sequence[Value], carried: Sequence[Value]) -> _Counting | None:
+    """Whether a loop is a `fori_loop` with a traced bound: an int32 goes up in ones while it is below a fixed one."""
+    condition, body = opened(params["cond_jaxpr"]), opened(params["body_jaxpr"])
+    if len(condition.eqns) != 1:
+        return None
+    [test] = condition.eqns
+    if test.primitive.name != "lt" or test.invars[0].aval.dtype != np.int32:
+        return None
+    # Those of the condition's own operands are negative.
+    positions = {var: position for position, var in enumerate(condition.invars, -len(for_condition))}
+    index, limit = (positions.get(atom) if isinstance(atom, Var) else None for atom in test.invars)
+    if index is None or limit is None or index < 0 or condition.outvars[0] is not test.outvars[0]:
+        return None
+    before = body.invars[params["body_nconsts"] :]
+    is_fixed = limit < 0 or body.outvars[limit] is before[limit]
+    if not is_fixed or not _goes_up_by_one(body, before[index], body.outvars[index]):
+        return None
+    return _Counting(index, for_condition[limit] if limit < 0 else carried[limit])
+
+
 def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
     emitter, params = walk.emitter, equation.params
     for_condition, rest = operands[: params["cond_nconsts"]], operands[params["cond_nconsts"] :]
@@ -128,14 +160,25 @@ def _while(walk: "Walk", equation: JaxprEqn, operands: Sequence[Value]) -> list[
     walk.host.flush()
     emitter.is_steady = False
 
+    counting = _counting(params, for_condition, carried)
+    if counting:
+        emitter.operation = "fori_loop"
+        start, bound = emitter.ids([carried[counting.index], counting.bound])
+        end = emitter.array("binary", start, bound, op="Max")
+        count = emitter.array("placed", emitter.array("binary", end, start, op="Sub"))
+
     ids = emitter.builder.begin_while(emitter.ids(carried))
     with emitter.block():
-        [predicate] = _results(walk, params["cond_jaxpr"], [*for_condition, *_like(carried, ids)])
-        ids = emitter.builder.begin_while_body(emitter.id(predicate))
+        if not counting:
+            count = emitter.id(_results(walk, params["cond_jaxpr"], [*for_condition, *_like(carried, ids)])[0])
+        ids = emitter.builder.begin_while_body(count)
     with emitter.block():
         results = _results(walk, params["body_jaxpr"], [*for_body, *_like(carried, ids)])
-        ids = emitter.builder.end_while(emitter.ids(results))
+        ids = emitter.builder.end_while(emitter.ids(results), counting is not None)
     emitter.name(ids, "while")
+    if counting:
+        # A body that does not read the index then need not keep it.
+        ids[counting.index] = end
     return _like(results, ids)
 
 

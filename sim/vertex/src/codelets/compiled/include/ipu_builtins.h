@@ -49,7 +49,7 @@ inline float normal() {
   QUARTILE_BUILTIN(exp, V, std::exp(a)) QUARTILE_BUILTIN(exp2, V, std::exp2(a))                                 \
   QUARTILE_BUILTIN(ln, V, std::log(a)) QUARTILE_BUILTIN(log2, V, std::log2(a))                                  \
   QUARTILE_BUILTIN(tanh, V, std::tanh(a)) QUARTILE_BUILTIN(sigm, V, 1 / (1 + std::exp(-a)))                     \
-  QUARTILE_BUILTIN(sqrt, V, std::sqrt(a)) QUARTILE_BUILTIN(rsqrt, V, float(1 / std::sqrt(double(a))))           \
+  QUARTILE_BUILTIN(sqrt, V, std::sqrt(a)) QUARTILE_BUILTIN(rsqrt, V, quartile_rsqrt(a))                          \
   QUARTILE_BUILTIN_2(min, V, std::fmin(a, b)) QUARTILE_BUILTIN_2(max, V, std::fmax(a, b))                       \
   QUARTILE_BUILTIN_2(absadd, V, std::fabs(a) + std::fabs(b))                                                    \
   QUARTILE_BUILTIN_2(absmax, V, std::fmax(std::fabs(a), std::fabs(b)))                                          \

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <poplar/HalfFloat.hpp>
+#include <poplar/QuarterFloat.hpp>
 #include <type_traits>
 
 // Off the chip, TessellateIPU's own headers define these names.
@@ -13,7 +14,17 @@
 #include <ipu_builtins.h>
 #endif
 
+// The headers also compile for the host, where there is nothing to check an index.
+#ifdef __wasm__
+#define QUARTILE_INDEX quartile_index
+#else
+#define QUARTILE_INDEX(start, index, count) index
+#endif
+
 namespace quartile {
+
+// It is defined nowhere, so the linker gives this name if the vertex can reach a call.
+const unsigned char *no_metadata() __asm("the metadata of a field, which no equation has; pass it as an attribute");
 
 template <class T> struct Span {
   T *quartile_start;
@@ -23,14 +34,10 @@ template <class T> struct Span {
   using iterator = T *;
   using const_iterator = const T *;
 
-  // The count itself is allowed, as real code takes `&v[size]`. The guard after the field catches a write there.
   __attribute__((always_inline)) T &operator[](unsigned index) const {
-#ifdef QUARTILE_CHECK_INDICES
-    if (__builtin_expect(index > quartile_count, 0))
-      quartile_out_of_range(quartile_start, index, quartile_count);
-#endif
-    return quartile_start[index];
+    return quartile_start[QUARTILE_INDEX(quartile_start, index, quartile_count)];
   }
+  const unsigned char *getMetadata() const { return no_metadata(); }
   unsigned size() const { return quartile_count; }
   bool empty() const { return quartile_count == 0; }
   T *data() const { return quartile_start; }

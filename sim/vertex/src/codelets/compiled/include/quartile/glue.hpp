@@ -14,7 +14,7 @@ namespace quartile {
 
 // The words of `members.rs`.
 enum Shape : unsigned { Missing, Plain, Scalar, Flat, Rows, Other };
-enum Direction : unsigned { None, In, Out, InOut };
+enum Direction : unsigned { None, In, Out, InOut, Bare };
 
 template <class T> constexpr unsigned element() {
   using U = std::remove_cv_t<T>;
@@ -24,6 +24,8 @@ template <class T> constexpr unsigned element() {
     return 'f' | sizeof(U) << 8;
   else if constexpr (std::is_integral_v<U>)
     return (std::is_same_v<U, bool> ? 'b' : std::is_signed_v<U> ? 'i' : 'u') | sizeof(U) << 8;
+  else if constexpr (std::is_same_v<U, quarter>)
+    return 'q' | 1 << 8;
   else
     return 0;
 }
@@ -42,9 +44,11 @@ template <class T> constexpr unsigned member = code(element<T>() ? Plain : Other
 template <class T> constexpr unsigned member<poplar::Input<T>> = contents<T> | In << 4;
 template <class T> constexpr unsigned member<poplar::Output<T>> = contents<T> | Out << 4;
 template <class T> constexpr unsigned member<poplar::InOut<T>> = contents<T> | InOut << 4;
-// A vector of scalar fields has one element in each row.
+// A vector of scalar fields has one element in each row. A bare one, of numbers, goes in any direction.
 template <class T, poplar::VectorLayout L, unsigned A, bool I>
-constexpr unsigned member<poplar::Vector<T, L, A, I>> = member<T> >> 4 & 15 ? (member<T> & ~15u) | Rows : Other;
+constexpr unsigned member<poplar::Vector<T, L, A, I>> = member<T> >> 4 & 15 ? (member<T> & ~15u) | Rows
+                                                    : element<T>()       ? code(Flat, Bare, element<T>(), A)
+                                                                         : Other;
 
 // A field is an address and a count. An attribute is its bits, and whether they are a float's.
 struct Binding {
@@ -54,14 +58,18 @@ struct Binding {
 struct Call {
   volatile unsigned worker;
   unsigned is_ascending, overflows_to_nan;
+  // Where the counters of worker 0 start, and the bytes of each worker's.
+  unsigned counters, counter_bytes;
   Binding bindings[1];
 };
 
 template <class T> __attribute__((always_inline)) void bind(const T &target, Binding binding) {
   constexpr unsigned shape = member<T> & 15;
   if constexpr (shape == Plain) {
-    const T value = binding.second ? T(__builtin_bit_cast(float, binding.first)) : T(int(binding.first));
-    __builtin_memcpy((void *)&target, &value, sizeof value);
+    if constexpr (!std::is_class_v<T>) {
+      const T value = binding.second ? T(__builtin_bit_cast(float, binding.first)) : T(int(binding.first));
+      __builtin_memcpy((void *)&target, &value, sizeof value);
+    }
   } else if constexpr (shape != Other) {
     T &field = const_cast<T &>(target);
     field.quartile_start = (decltype(field.quartile_start))binding.first;
@@ -83,12 +91,18 @@ template <class V, class... Worker> __attribute__((always_inline)) bool succeeds
     return vertex.compute(worker...);
 }
 
+// The address is `COUNTERS_POINTER` of `layout.rs`.
+__attribute__((always_inline)) inline void count_for(const Call &call, unsigned worker) {
+  *(volatile unsigned *)80 = call.counters + worker * call.counter_bytes;
+}
+
 template <class V> __attribute__((always_inline)) bool compute(V &vertex, Call &call) {
   if constexpr (is_multi<V>) {
 #pragma nounroll
     for (unsigned turn = 0; turn < V::numWorkers(); ++turn) {
       const unsigned worker = call.is_ascending ? turn : V::numWorkers() - 1 - turn;
       call.worker = worker;
+      count_for(call, worker);
       if (!succeeds(vertex, worker))
         return false;
     }
@@ -102,6 +116,7 @@ template <class V> __attribute__((always_inline)) bool compute(V &vertex, Call &
 #define QUARTILE_CONSTRUCTS false
 template <bool Constructs, class V, class... Names> __attribute__((always_inline)) bool run(Call &call) {
   static_assert(!std::is_polymorphic_v<V>, "a vertex cannot have virtual functions");
+  count_for(call, 0);
   alignas(V) char bytes[sizeof(V)] = {};
   if constexpr (Constructs)
     new (bytes) V{};
@@ -143,14 +158,18 @@ template <class V, class... Names> unsigned describe(unsigned index) {
 #define QUARTILE_EXPORT(name) extern "C" __attribute__((export_name(#name)))
 
 extern "C" char __data_end;
-QUARTILE_EXPORT(statics_start) void *quartile_statics_start() { return &quartile_first_static; }
-QUARTILE_EXPORT(statics_end) void *quartile_statics_end() { return &__data_end; }
 
 // The arguments are the class and the tags of the names. `members.rs` looks for the probe in clang's list of layouts.
 #define QUARTILE_VERTEX(Class, ...)                                               \
   struct QuartileProbe {                                                          \
     Class quartile_vertex;                                                        \
   };                                                                              \
+  QUARTILE_EXPORT(statics_start) void *quartile_statics_start() {                 \
+    return &quartile_first_static;                                                \
+  }                                                                               \
+  QUARTILE_EXPORT(statics_end) void *quartile_statics_end() {                     \
+    return &__data_end;                                                           \
+  }                                                                               \
   static_assert(sizeof(QuartileProbe) > 0);                                       \
   QUARTILE_EXPORT(describe) unsigned quartile_describe(unsigned quartile_index) { \
     return quartile::describe<Class, ##__VA_ARGS__>(quartile_index);              \

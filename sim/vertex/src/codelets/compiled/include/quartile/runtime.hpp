@@ -1,7 +1,7 @@
 // The parts of the C library and the compiler's own that differ on the chip.
 #pragma once
 
-#define QUARTILE_RUNTIME extern "C" __attribute__((weak, no_sanitize("coverage")))
+#define QUARTILE_RUNTIME extern "C" __attribute__((weak))
 
 QUARTILE_RUNTIME void *malloc(__SIZE_TYPE__) { quartile_no_heap(); }
 QUARTILE_RUNTIME void *calloc(__SIZE_TYPE__, __SIZE_TYPE__) { quartile_no_heap(); }
@@ -35,54 +35,47 @@ QUARTILE_RUNTIME __attribute__((used)) unsigned short __truncdfhf2(double value)
   return __truncsfhf2(__builtin_bit_cast(float, bits));
 }
 
-#ifdef QUARTILE_TRACE_STORES
+// Calls of these are added to the compiled code.
+#define QUARTILE_HOOK extern "C" inline __attribute__((used, always_inline))
+
+// The count itself is allowed, as real code takes `&v[size]`. The guard after the field catches a write there.
+QUARTILE_HOOK unsigned quartile_hook_index(const void *start, unsigned index, unsigned count) {
+#ifdef QUARTILE_CHECK_INDICES
+  if (__builtin_expect(index > count, 0))
+    quartile_out_of_range(start, index, count);
+#endif
+  return index;
+}
+
+QUARTILE_HOOK float quartile_hook_rsqrt(float x) { return 1 / __builtin_sqrt(double(x)); }
+
+#ifdef QUARTILE_WATCH
 // What `watch.rs` leaves at address 64. The call's first word is its worker, and the marks follow its last field.
 struct QuartileWatch {
   unsigned call, span, stack_start, stack_end;
 };
 
-#define QUARTILE_HOOK extern "C" __attribute__((no_sanitize("coverage"), used, always_inline))
-
 // Marks a store to an output, lets one to the stack pass, and leaves any other to the simulator.
-#define QUARTILE_TRACE(bytes, Marks)                                                \
-  QUARTILE_HOOK void __sanitizer_cov_store##bytes(void *to) {                       \
-    const QuartileWatch &watch = *(const QuartileWatch *)64;                        \
-    const unsigned address = (unsigned)to;                                          \
-    const Marks each = (Marks)-1 / 255;                                             \
-    if (address - watch.call < watch.span) {                                        \
-      Marks &marks = *(Marks *)(address + watch.span);                              \
-      if (!(marks & each << 7)) {                                                   \
-        marks |= each << *(const unsigned *)watch.call;                             \
-        return;                                                                     \
-      }                                                                             \
-    } else if (watch.stack_start <= address && address < watch.stack_end - bytes) { \
-      return;                                                                       \
-    }                                                                               \
-    quartile_store(to, bytes);                                                      \
+QUARTILE_HOOK void quartile_hook_store(void *to, unsigned bytes) {
+  const QuartileWatch &watch = *(const QuartileWatch *)64;
+  const unsigned address = (unsigned)to;
+  if (bytes > 0 && bytes <= 8) {
+    const unsigned long long each = 0x0101010101010101 >> 8 * (8 - bytes);
+    if (address - watch.call < watch.span) {
+      unsigned long long &marks = *(unsigned long long *)(address + watch.span);
+      if (!(marks & each << 7)) {
+        marks |= each << *(const unsigned *)watch.call;
+        return;
+      }
+    } else if (watch.stack_start <= address && address < watch.stack_end - bytes) {
+      return;
+    }
   }
-QUARTILE_TRACE(1, unsigned char)
-QUARTILE_TRACE(2, unsigned short)
-QUARTILE_TRACE(4, unsigned)
-QUARTILE_TRACE(8, unsigned long long)
-QUARTILE_HOOK void __sanitizer_cov_store16(void *to) { quartile_store(to, 16); }
-
-// These take the place of the C library's, whose stores would go unseen.
-#define QUARTILE_PLAIN QUARTILE_RUNTIME __attribute__((no_builtin, used))
-QUARTILE_PLAIN void *memmove(void *to, const void *from, __SIZE_TYPE__ bytes) {
   quartile_store(to, bytes);
-  for (__SIZE_TYPE__ done = 0; done < bytes; ++done) {
-    const __SIZE_TYPE__ at = to < from ? done : bytes - 1 - done;
-    ((char *)to)[at] = ((const char *)from)[at];
-  }
-  return to;
 }
 
-QUARTILE_PLAIN void *memcpy(void *to, const void *from, __SIZE_TYPE__ bytes) { return memmove(to, from, bytes); }
-
-QUARTILE_PLAIN void *memset(void *to, int byte, __SIZE_TYPE__ bytes) {
-  quartile_store(to, bytes);
-  for (__SIZE_TYPE__ at = 0; at < bytes; ++at)
-    ((char *)to)[at] = byte;
-  return to;
+QUARTILE_HOOK void quartile_hook_access(const void *at, unsigned alignment) {
+  if (__builtin_expect((unsigned)at & (alignment - 1), 0))
+    quartile_misaligned(at, alignment);
 }
 #endif
