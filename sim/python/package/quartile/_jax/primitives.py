@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from .._tensors import DTYPES, Array
 from ..errors import NotModelledError
 
 Tiles = tuple[int, ...]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +40,24 @@ class VertexCall:
     in_python: Callable[..., Any] | None = None
     # That of such a vertex, in JSON.
     footprint: str = "{}"
+    # For each of the equation's operands and results, its position among the primitive's. None are for no change.
+    operand_order: tuple[int, ...] = ()
+    result_order: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         return f"{self.name} on {len(self.tiles)} tiles"
 
+    def for_equation(self, operands: Sequence[T]) -> list[T]:
+        """Any that are too many or too few are left for the equation to refuse."""
+        order = self.operand_order
+        return [operands[position] for position in order] if len(order) == len(operands) else list(operands)
+
+    def for_primitive(self, results: Sequence[T]) -> list[T]:
+        return [results[index] for index in np.argsort(self.result_order or range(len(results)))]
+
     def result_avals(self) -> list[ShapedArray]:
-        return [ShapedArray((len(self.tiles), *shape), DTYPES[dtype]) for dtype, shape in self.equation.result_types]
+        types = self.for_primitive(self.equation.result_types)
+        return [ShapedArray((len(self.tiles), *shape), DTYPES[dtype]) for dtype, shape in types]
 
     def off_ipu(self, *operands: Any) -> list[Any]:
         in_jax = self.in_jax

@@ -2,6 +2,7 @@
 
 from .. import _jax  # noqa: F401  # isort: skip  (first, as it says what to install if JAX is missing)
 from . import core, lax, lib, linalg, utils
+from ._version import __version__ as __version__
 from .core import (
     TileShardedArray,
     create_ipu_tile_primitive,
@@ -16,9 +17,6 @@ from .core import (
     tile_put_sharded,
 )
 from .utils import IpuDevice, IpuTargetType, is_ipu_model
-
-# That of the API.
-__version__ = "0.1"
 
 __all__ = [
     "IpuDevice",

@@ -57,7 +57,7 @@ def _map(emitter: Emitter, host: Host, call: VertexCall, operands: Sequence[Valu
         builder.add_vertex(vertex, emitter.callbacks.wrap(call.in_python), call.footprint)
     obstacle = None if builder.has_vertex(vertex) else _obstacle(emitter, call)
     if obstacle is None or call.in_jax is None:
-        return builder.tile_map(call.equation, call.tiles, emitter.ids(operands))
+        return call.for_primitive(builder.tile_map(call.equation, call.tiles, emitter.ids(call.for_equation(operands))))
 
     host.operations[f"{call.name}{emitter.site}, by its `def_impl` ({obstacle})"] = None
     results = [Value(aval) for aval in call.result_avals()]

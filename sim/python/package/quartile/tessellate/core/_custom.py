@@ -30,14 +30,13 @@ class _Fields:
     perf_estimate: int = 0
 
 
-def _inouts(inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+def _check_inouts_come_first(inputs: Sequence[str], outputs: Sequence[str]) -> None:
     shared = [name for name in inputs if name in outputs]
     for name in shared:
         if inputs.index(name) != outputs.index(name):
             raise IndexError(f"InOut field `{name}` must have the same position among the inputs and the outputs")
     if shared != list(inputs[: len(shared)]):
         raise ValueError(f"the InOut fields {shared} must come first")
-    return shared
 
 
 def _define(
@@ -58,7 +57,7 @@ def _define(
             raise AssertionError(f"`{pname}` takes the operands {list(inputs)}, but got {len(inavals)}")
         named = dict(zip(inputs, inavals, strict=True))
         fields = fields_for(inavals, attributes or {})
-        inouts = _inouts(inputs, list(fields.outputs))
+        inouts = [name for name in inputs if name in fields.outputs]
         # How many there are is not known until the operands are.
         vars(primitive).update(multiple_results=len(fields.outputs) > 1, num_inout_alias_args=len(inouts))
         type_names = {name: from_numpy_dtype_to_ipu_type(aval.dtype).name.lower() for name, aval in named.items()}
@@ -131,9 +130,11 @@ def create_ipu_tile_primitive_v2(
 
     def fields_for(inavals: Sequence[ShapedArray], attributes: Keywords) -> _Fields:
         outputs, constants, temps, perf_estimate = initializer_fn(*inavals)
+        _check_inouts_come_first(inputs, list(outputs))
         return _Fields(outputs, constants or {}, temps or {}, perf_estimate)
 
-    return _define(pname, vname, list(inspect.signature(initializer_fn).parameters), fields_for, gp_filename)
+    inputs = list(inspect.signature(initializer_fn).parameters)
+    return _define(pname, vname, inputs, fields_for, gp_filename)
 
 
 def declare_ipu_tile_primitive(vname: str, gp_filename: str | None = None) -> Callable[[Callable[..., Any]], Primitive]:

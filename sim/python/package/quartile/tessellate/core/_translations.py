@@ -1,6 +1,7 @@
 """The table of primitives that `tile_map` takes, and how each becomes an equation."""
 
 import abc
+import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from ... import _native
 from ..._jax.primitives import Tiles, VertexCall
 from ..._tensors import DTYPES, type_of
 from ...errors import InvalidError, OperandError
-from ..lib.pytessellate_ipu_core import IpuTileMapEquation
+from ..lib.pytessellate_ipu_core import IpuTileMapEquation, IpuVertexIOType
 from ..lib.pytessellate_ipu_ops_jax import TileMapMaxInOutAliasingArgs
 from .tile_common_utils import from_numpy_dtype_to_ipu_type
 from .tile_interpreter_primitives import as_attribute, primitive_has_batching, primitive_has_impl
@@ -133,8 +134,26 @@ def vertex_call(primitive: Primitive, tiles: Tiles, avals: list[ShapedArray], ke
     _, translation = get_ipu_tile_primitive_translation(primitive.name)
     if isinstance(translation, OwnTranslation):
         return translation.call(primitive, tiles, avals, keywords)
-    written = translation(primitive, tiles, avals, dict(keywords))
+    written = copy.copy(translation(primitive, tiles, avals, dict(keywords)))
     if written.num_inouts > TileMapMaxInOutAliasingArgs:
         raise AssertionError(f"`{primitive.name}` has more than {TileMapMaxInOutAliasingArgs} InOut fields")
+    operands, results = _put_inouts_first(written)
     equation = _native.Equation.from_json(written.to_json_str())
-    return VertexCall(primitive.name, equation, tiles, _jax_form(primitive, keywords))
+    return VertexCall(
+        primitive.name, equation, tiles, _jax_form(primitive, keywords), operand_order=operands, result_order=results
+    )
+
+
+def _put_inouts_first(equation: IpuTileMapEquation) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The simulator wants that. This returns where each of its operands, and of its results, was before."""
+    inputs, outputs = list(equation.inputs_info), list(equation.outputs_info)
+    inouts = [info.name for info in inputs if info.iotype == IpuVertexIOType.InOut]
+
+    def rank(info: Any) -> int:
+        return inouts.index(info.name) if info.name in inouts else len(inouts)
+
+    def order(infos: Sequence[Any]) -> tuple[int, ...]:
+        return tuple(sorted(range(len(infos)), key=lambda index: rank(infos[index])))
+
+    equation.inputs_info, equation.outputs_info = sorted(inputs, key=rank), sorted(outputs, key=rank)
+    return order([info for info in inputs if not info.is_constant_input]), order(outputs)

@@ -32,7 +32,7 @@ def from_numpy_dtype_to_ipu_type(v: Any) -> IpuType:
 
 
 def from_ipu_type_to_numpy_dtype(v: Any) -> np.dtype[Any]:
-    return v if isinstance(v, np.dtype) else _DTYPES[v]
+    return np.dtype(v) if isinstance(v, np.dtype | type) else _DTYPES[v]
 
 
 def get_ipu_type_name(v: Any) -> str:

@@ -65,6 +65,6 @@ def tile_map(primitive: Primitive | None, *args: TileShardedArray, **kwargs: Any
     if sync:
         call = dataclasses.replace(call, equation=call.equation.synced())
     if target.traced_for.get():
-        _check_for_chip(call, avals)
+        _check_for_chip(call, call.for_equation(avals))
     results = tuple(TileShardedArray(array, tiles) for array in map_p.bind(*(arg.array for arg in args), call=call))
     return results if primitive.multiple_results or len(results) != 1 else results[0]

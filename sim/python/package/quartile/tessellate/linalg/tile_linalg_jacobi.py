@@ -41,8 +41,10 @@ def jacobi_initial_rotation_set(N: int) -> NDArray[np.uint32]:
 
 def jacobi_next_rotation_set(rot: NDArray[Any]) -> NDArray[Any]:
     """The pairs of the next round: the first column stays, and all the others move one seat."""
+    if len(rot) == 1:
+        return rot.copy()
     p, q = rot[:, 0], rot[:, 1]
-    next_p = np.concatenate([p[:1], q[:1], p[1:]])[: len(p)]
+    next_p = np.concatenate([p[:1], q[:1], p[1:-1]])
     next_q = np.concatenate([q[1:], p[-1:]])
     return np.stack([next_p, next_q], axis=1)
 
@@ -77,7 +79,9 @@ def _round(_: Any, state: tuple[_Pairs, _Pairs]) -> tuple[_Pairs, _Pairs]:
     same_rotation = tile_put_sharded(rotation.array, vp.tiles)
     all_rotations, same_rotation, all_indices = tile_data_barrier(all_rotations, same_rotation, all_indices)
 
-    _, p, q = tile_map(jacobi_update_second_step_p, all_rotations, all_indices, own, p, q)
+    # A single pair has no other's rotation to apply.
+    if len(p) > 1:
+        _, p, q = tile_map(jacobi_update_second_step_p, all_rotations, all_indices, own, p, q)
     return (p, q), tile_map(jacobi_update_eigenvectors_p, same_rotation, vp, vq)
 
 

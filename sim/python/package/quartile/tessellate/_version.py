@@ -1,0 +1,3 @@
+"""The version of TessellateIPU whose API this is."""
+
+__version__ = "0.1"
