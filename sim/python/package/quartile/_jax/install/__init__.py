@@ -10,7 +10,7 @@ from ..._native import RandomState
 from ...codelets import CodeletsLike, as_codelets
 from ..function import HostPolicy
 from ..target import Chip, installed_random_states
-from . import devices, jit, old_names, pmap
+from . import devices, eager, jit, old_names, pmap
 from .settings import settings
 
 
@@ -29,6 +29,7 @@ def install(device: str = "gc200", host: HostPolicy = "warn", codelets: Codelets
     _alias_modules()
     old_names.restore()
     devices.replace()
+    eager.replace()
     jit.replace()
     pmap.replace()
 

@@ -10,6 +10,8 @@ from .settings import settings
 
 _VERSIONS = {"gc2": "ipu1", "c600": "ipu21"}
 
+_copy = jax.numpy.array
+
 # By the identity of the array, as arrays cannot be hashed.
 _placed: dict[int, IpuDevice] = {}
 
@@ -25,7 +27,7 @@ def ipus() -> list[IpuDevice]:
 
 
 def place(tree: Any, device: IpuDevice) -> Any:
-    for array in jax.tree_util.tree_leaves(tree):
+    for array in filter(lambda leaf: isinstance(leaf, jax.Array), jax.tree_util.tree_leaves(tree)):
         _placed[id(array)] = device
         weakref.finalize(array, _placed.pop, id(array), None)
     return tree
@@ -33,6 +35,10 @@ def place(tree: Any, device: IpuDevice) -> Any:
 
 def ipu_of(array: Any) -> IpuDevice | None:
     return _placed.get(id(array))
+
+
+def first_ipu_of(tree: Any) -> IpuDevice | None:
+    return next(filter(None, map(ipu_of, jax.tree_util.tree_leaves(tree))), None) if _placed else None
 
 
 def replace() -> None:
@@ -62,8 +68,14 @@ def _replace_placement() -> None:
 
     def device_put(x: Any, device: Any = None, **options: Any) -> Any:
         if not isinstance(device, IpuDevice):
-            return stock_put(x, device, **options)
-        return place(jax.tree_util.tree_map(jax.numpy.array, x), device)
+            moved = stock_put(x, device, **options)
+            # JAX gives back the very array if that seems to be there already.
+            return (
+                moved
+                if device is None
+                else jax.tree_util.tree_map(lambda array: _copy(array) if ipu_of(array) else array, moved)
+            )
+        return place(jax.tree_util.tree_map(_copy, x), device)
 
     def default_device(device: Any) -> Any:
         return stock_default(None if isinstance(device, IpuDevice) or device == "ipu" else device)

@@ -52,7 +52,7 @@ class ForIpu(Function):
 
 
 class _ForDefault(ForIpu):
-    """Only a function with tile operations goes to the simulator. Any other is left to JAX, as it was."""
+    """A function goes to the simulator if an argument is on an IPU, or if it has tile operations. Any other is left to JAX."""
 
     def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
         super().__init__(function, None, options)
@@ -62,10 +62,11 @@ class _ForDefault(ForIpu):
         config: Any = jax.config
         if is_tracing() or config.jax_disable_jit:
             return False
+        placed = devices.first_ipu_of(self._arguments.leaves(args, kwargs))
+        self._ipu = placed or devices.ipus()[0]
+        self._ipu_number = self._ipu.id
         is_default = settings.default_backend == "ipu" and config.jax_default_device is None
-        if not is_default and not any(map(devices.ipu_of, self._arguments.leaves(args, kwargs))):
-            return False
-        return has_tile_operations(self._trace(args, kwargs).jaxpr)
+        return placed is not None or is_default and has_tile_operations(self._trace(args, kwargs).jaxpr)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(*args, **kwargs) if self._is_for_ipu(args, kwargs) else self._jitted(*args, **kwargs)

@@ -1,5 +1,6 @@
-"""The names and flags that JAX has dropped since 0.3."""
+"""The names, flags and defaults that JAX has dropped since 0.3."""
 
+import os
 import sys
 import types
 from typing import Any
@@ -9,7 +10,7 @@ import jax.experimental
 import jax.extend.core
 import jax.interpreters.xla
 
-from .settings import settings
+from .settings import flags_in_environment, settings
 
 _FROM_CORE = ("Primitive", "Literal", "Jaxpr", "ClosedJaxpr", "JaxprEqn", "Var", "jaxpr_as_fun")
 _FROM_TREE_UTIL = ("tree_map", "tree_flatten", "tree_unflatten", "tree_leaves", "tree_structure", "tree_transpose")
@@ -30,12 +31,21 @@ def _restore_config() -> None:
 
     def update(name: str, value: Any) -> None:
         if name == "jax_platforms" and "ipu" in (value or ""):
-            name, value = "jax_platform_name", value.split(",")[0]
+            # The simulator's arrays are on the CPU, which is the only platform that JAX is then to look for.
+            stock_update(name, "cpu")
+            name, value = "jax_platform_name", value.split(",")[0].strip()
         if name in settings.flags:
             settings.flags[name] = value
         else:
             stock_update(name, value)
 
+    settings.flags |= flags_in_environment()
+    values = jax.config.values
+    if values.get("jax_platform_name") == "ipu":
+        stock_update("jax_platform_name", "")
+    update("jax_platforms", values["jax_platforms"])
+    if "JAX_THREEFRY_PARTITIONABLE" not in os.environ:
+        stock_update("jax_threefry_partitionable", False)
     vars(jax.config).update(update=update, FLAGS=_Flags())
     _add_module("jax.config", config=jax.config, FLAGS=_Flags(), update=update)
 
