@@ -21,7 +21,8 @@ def python(tmp_path):
     """Runs Python in a process of its own on a script, for whatever changes JAX or needs it to be absent."""
 
     def run(script, *options, name="script.py", arguments=(), status=0, **variables):
-        (tmp_path / name).write_text(textwrap.dedent(script).lstrip("\n"))
+        if script is not None:
+            (tmp_path / name).write_text(textwrap.dedent(script).lstrip("\n"))
         command = [sys.executable, *options, name, *arguments]
         environment = {name: value for name, value in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"} | variables
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)

@@ -2,13 +2,13 @@
 
 import argparse
 import os
-import runpy
 import sys
 from dataclasses import dataclass
 from typing import Any
 
 from . import Codelets, Error, Report, __version__, _native
 from ._figures import check_outputs
+from ._scripts import Program, module, script_or_command
 
 _MOST_SUMMARIES = 5
 
@@ -33,21 +33,28 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--report", metavar="FILE", help="write its figures as JSON")
     parser.add_argument("--overwrite", action="store_true", help="let those replace a file that the script reads")
     parser.add_argument("--quiet", action="store_true", help="print no summary")
-    cpp = parser.add_argument_group("C++ vertices", "Those in the script's own folder are allowed.")
+    cpp = parser.add_argument_group("C++ vertices", "Those in the script's own folder or package are allowed.")
     cpp.add_argument("--codelets", action="append", default=[], metavar="DIR", help="allow another folder")
     cpp.add_argument("--prefer-source", action="store_true", help="even where a built-in vertex has the name")
     cpp.add_argument("--codelet-branch", default="auto", choices=["auto", "plain", "ipu"], help="for __IPU__")
-    cpp.add_argument("--codelet-checks", default="indices", choices=["fast", "indices", "all"])
+    cpp.add_argument("--codelet-checks", default="indices", choices=["lenient", "fast", "indices", "all"])
+    cpp.add_argument("--codelet-costs", default="counted", choices=["counted", "declared"])
     cpp.add_argument("--codelet-timeout", default=Codelets.timeout, type=float, metavar="SECONDS")
-    parser.add_argument("script")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="what follows is a module, as for python -m")
+    parser.add_argument("script", help="a file, or the name of an installed console command")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
     return parser
 
 
-def _codelets(options: argparse.Namespace) -> Codelets:
-    folders = [os.path.dirname(os.path.realpath(options.script)), *options.codelets]
+def _codelets(options: argparse.Namespace, program: Program) -> Codelets:
+    folders = [*program.folders, *options.codelets]
     return Codelets(
-        folders, options.prefer_source, options.codelet_branch, options.codelet_checks, options.codelet_timeout
+        folders,
+        options.prefer_source,
+        options.codelet_branch,
+        options.codelet_checks,
+        options.codelet_timeout,
+        options.codelet_costs,
     )
 
 
@@ -67,20 +74,6 @@ def _module_files() -> list[str]:
     """Python does not open the source of a module whose bytecode it has cached."""
     files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
     return [file for file in files if isinstance(file, str)]
-
-
-def _run(script: str, arguments: list[str]) -> None:
-    sys.argv = [script, *arguments]
-    sys.path[0] = os.path.dirname(os.path.abspath(script))
-    try:
-        runpy.run_path(script, run_name="__main__")
-    except Exception as error:
-        # As Python would show it, and before the summary.
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != script:
-            frames = frames.tb_next
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        sys.exit(1)
 
 
 def _summarise(ranked: list[_Calls]) -> str:
@@ -120,8 +113,10 @@ def _conclude(
 def main() -> None:
     parser = _parser()
     options = parser.parse_args()
-    if not os.path.isfile(options.script):
-        parser.error(f"there is no script {options.script}")
+    try:
+        program = module(options.script) if options.is_module else script_or_command(options.script)
+    except Error as error:
+        parser.error(str(error))
     for folder in options.codelets:
         if not os.path.isdir(folder):
             parser.error(f"--codelets: there is no folder {folder}")
@@ -135,10 +130,10 @@ def main() -> None:
                 parser.error(f"--{option}: cannot write {path}")
             outputs.append((f"--{option}", path))
     try:
-        _native.check_outputs(outputs, [] if options.overwrite else [("the script", options.script)])
+        _native.check_outputs(outputs, [] if options.overwrite else [("the script", file) for file in program.files])
         from ._jax import function, install
 
-        install.install(options.device, options.host, _codelets(options))
+        install.install(options.device, options.host, _codelets(options, program))
     except (ModuleNotFoundError, Error) as error:
         parser.error(str(error))
 
@@ -152,7 +147,7 @@ def main() -> None:
     function.observers.append(record)
     read = _watch_reads() if outputs else set()
     try:
-        _run(options.script, options.arguments)
+        program.run(options.arguments)
     except KeyboardInterrupt:
         by_plan.clear()
         options.quiet = True
