@@ -13,8 +13,8 @@ test("a comparison gives both totals, and its long list opens", async () => {
   const [cycles] = await rows(page, "section");
   assert.deepEqual([cycles.before, cycles.after], [before, after].map(({ report }) => grouped(report.cycles.total)));
 
-  // The forty attention scopes, and the model's own step.
-  assert.equal(await text(page, "summary"), "31 more");
+  // The forty layers, their attention scopes, and the model.
+  assert.equal(await text(page, "summary"), "71 more");
   await page.click("summary");
   assert.ok((await rows(page, "details")).every((line) => line.name.startsWith("model") && line.change.startsWith("-")));
 });

@@ -22,7 +22,7 @@ pub struct Compare {
     /// Write the comparison as a page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
-    /// Exit with 1 if cycles, memory or exchange, or the one that is named, grows by more, or if it stops fitting
+    /// Exit with 1 if cycles, memory or exchange, or the one that is named, grows by more, or if it stops fitting or has a new step on the host
     #[arg(long, value_name = "[FIGURE=]PERCENT", value_parser = limit)]
     max_growth: Vec<Limit>,
     #[command(flatten)]

@@ -187,6 +187,7 @@ impl<'a> Profile<'a> {
         whole.groups.by_vertex =
             merged(distinct.iter().flat_map(|report| &report.groups.by_vertex));
         whole.groups.by_scope = merged(distinct.iter().flat_map(|report| &report.groups.by_scope));
+        whole.groups.scope_totals = groups::scope_totals(&whole.groups.by_scope);
         whole.groups.by_source =
             merged(distinct.iter().flat_map(|report| &report.groups.by_source));
         if chips.system.is_spread() {
@@ -231,22 +232,7 @@ impl<'a> Profile<'a> {
 }
 
 fn merged<'g>(all: impl Iterator<Item = &'g Group>) -> Vec<Group> {
-    let mut by_name = indexmap::IndexMap::<&str, Group>::new();
-    for group in all {
-        let add = |total: &mut Group| {
-            total.runs = total.runs.saturating_add(group.runs);
-            total.cycles = total.cycles.saturating_add(group.cycles);
-            total.bytes_sent = total.bytes_sent.saturating_add(group.bytes_sent);
-            total.flops = total.flops.saturating_add(group.flops);
-        };
-        by_name
-            .entry(&group.name)
-            .and_modify(add)
-            .or_insert_with(|| group.clone());
-    }
-    let mut groups: Vec<_> = by_name.into_values().collect();
-    groups.sort_by_key(|group| Reverse(group.cycles));
-    groups
+    groups::merged(all.map(|group| (&*group.name, group)))
 }
 
 pub(super) fn of_one(report: &Report) -> Chip {

@@ -12,9 +12,21 @@ const LISTED: usize = 5;
 pub(super) fn write(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     moves(report, f)?;
     let total = report.cycles.total;
-    time_by("scope", &report.groups.by_scope, total, f)?;
-    time_by("source line", &report.groups.by_source, total, f)?;
-    time_by("vertex", &report.groups.by_vertex, total, f)?;
+    let (inner, outer): (Vec<_>, Vec<_>) = report
+        .groups
+        .scope_totals
+        .iter()
+        .cloned()
+        .partition(|scope| scope.name.contains('/'));
+    time_by(
+        "scope",
+        &outer,
+        &inner[..inner.len().min(2 * LISTED)],
+        total,
+        f,
+    )?;
+    time_by("source line", &report.groups.by_source, &[], total, f)?;
+    time_by("vertex", &report.groups.by_vertex, &[], total, f)?;
     steps(report, f)?;
     report
         .counted
@@ -124,7 +136,14 @@ fn moves(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     }
 }
 
-fn time_by(key: &str, all: &[Group], total: u64, f: &mut Formatter<'_>) -> fmt::Result {
+/// Each of `parts` is indented under the group whose name its own starts with.
+fn time_by(
+    key: &str,
+    all: &[Group],
+    parts: &[Group],
+    total: u64,
+    f: &mut Formatter<'_>,
+) -> fmt::Result {
     let is_unnamed = |group: &Group| [NO_SCOPE, NO_SOURCE].contains(&&*group.name);
     if total == 0 || all.iter().all(is_unnamed) {
         return Ok(());
@@ -142,8 +161,24 @@ fn time_by(key: &str, all: &[Group], total: u64, f: &mut Formatter<'_>) -> fmt::
         )
     };
     let (listed, rest) = all.split_at(all.len().min(LISTED));
-    for group in listed {
-        line(std::slice::from_ref(group), printable(&group.name))?;
+    let mut pending: Vec<_> = listed.iter().rev().map(|group| (0, group)).collect();
+    while let Some((depth, group)) = pending.pop() {
+        line(
+            std::slice::from_ref(group),
+            "  ".repeat(depth) + &printable(&group.name),
+        )?;
+        let is_part = |part: &&Group| {
+            part.name
+                .rsplit_once('/')
+                .is_some_and(|(outer, _)| outer == group.name)
+        };
+        pending.extend(
+            parts
+                .iter()
+                .filter(is_part)
+                .rev()
+                .map(|part| (depth + 1, part)),
+        );
     }
     if !rest.is_empty() {
         line(rest, format!("and {}", counted(rest.len(), "other")))?;

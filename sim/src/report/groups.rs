@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::hash::Hash;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{Group, Groups, ImplicitMove, Step};
@@ -138,11 +139,54 @@ fn charges(step: &Step) -> Vec<Charge<'_>> {
 
 pub(super) fn of(steps: &[Step]) -> Groups {
     let charges: Vec<_> = steps.iter().flat_map(charges).collect();
+    let by_scope = by(&charges, |charge| charge.scope.unwrap_or(NO_SCOPE));
     Groups {
+        scope_totals: scope_totals(&by_scope),
         by_vertex: by(&charges, |charge| &charge.vertex),
-        by_scope: by(&charges, |charge| charge.scope.unwrap_or(NO_SCOPE)),
+        by_scope,
         by_source: by(&charges, |charge| charge.source.unwrap_or(NO_SOURCE)),
     }
+}
+
+/// `a`, `a/b` and `a/b/c` for the last of those. Levels that are absurdly deep are skipped, as each repeats the name.
+pub(super) fn enclosing_scopes(scope: &str) -> impl Iterator<Item = &str> {
+    const DEEPEST: usize = 32;
+    let outer = scope
+        .match_indices('/')
+        .take(DEEPEST)
+        .map(|(end, _)| &scope[..end]);
+    outer.chain([scope])
+}
+
+pub(super) fn scope_totals(by_scope: &[Group]) -> Vec<Group> {
+    merged(
+        by_scope
+            .iter()
+            .flat_map(|group| enclosing_scopes(&group.name).map(move |scope| (scope, group))),
+    )
+}
+
+/// The sum of the groups under each name, costliest first.
+pub(super) fn merged<'g>(all: impl Iterator<Item = (&'g str, &'g Group)>) -> Vec<Group> {
+    let mut by_name = IndexMap::<&str, Group>::new();
+    for (name, group) in all {
+        let add = |total: &mut Group| {
+            total.runs = total.runs.saturating_add(group.runs);
+            total.cycles = total.cycles.saturating_add(group.cycles);
+            total.bytes_sent = total.bytes_sent.saturating_add(group.bytes_sent);
+            total.flops = total.flops.saturating_add(group.flops);
+        };
+        by_name
+            .entry(name)
+            .and_modify(add)
+            .or_insert_with(|| Group {
+                name: name.into(),
+                ..*group
+            });
+    }
+    let mut groups: Vec<_> = by_name.into_values().collect();
+    groups.sort_by_key(|group| Reverse(group.cycles));
+    groups
 }
 
 fn by<'s>(charges: &'s [Charge<'s>], name: fn(&'s Charge<'s>) -> &'s str) -> Vec<Group> {

@@ -128,6 +128,9 @@ pub struct Memory {
     /// The position of the first step whose result finds no room, on the tile that `out_of_memory` names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overflow_step: Option<String>,
+    /// The value that does most to fill that tile or, if none overflows, the worst tile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blamed_value: Option<HeldValue>,
 }
 
 /// One kind of thing that a tile holds besides data.
@@ -149,7 +152,7 @@ pub struct Overhead {
 pub struct HeldValue {
     /// As in [`Allocation`].
     pub name: String,
-    /// The position of the step that made it.
+    /// The position of the step that made it or, if it is resident, that first uses it.
     pub step: String,
     /// That step's `FILE:LINE`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -314,6 +317,8 @@ pub struct Groups {
     pub by_vertex: Vec<Group>,
     /// By whole scope: `a` does not include `a/b`. Steps that have none are in `(no scope)`.
     pub by_scope: Vec<Group>,
+    /// Each scope with all those within it, so this list alone does not add up. A scope comes before its parts.
+    pub scope_totals: Vec<Group>,
     /// By `FILE:LINE`. Steps that have none are in `(no source)`.
     pub by_source: Vec<Group>,
 }

@@ -1,5 +1,7 @@
 //! What changed between two reports.
 
+mod headline;
+mod lines;
 mod show;
 mod stored;
 
@@ -11,11 +13,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use self::stored::{Group, Stored};
+use self::stored::{Stored, Totals, totals};
 use super::Verdict;
-use super::groups::{NO_SCOPE, NO_SOURCE};
+use super::groups::{NO_SCOPE, NO_SOURCE, enclosing_scopes};
 use crate::error::ensure;
-use crate::text::{duration, grouped};
+use crate::text::{counted, duration, grouped};
 use crate::{Error, Result, limits};
 
 /// Two reports, side by side. `Display` gives it as text.
@@ -46,6 +48,12 @@ pub struct Comparison {
     pub fits: Change<bool>,
     /// The total.
     pub cycles: Change<u64>,
+    /// The time on the chip.
+    pub chip_seconds: Change<f64>,
+    /// That of a whole call, with the host link.
+    pub seconds: Change<f64>,
+    /// Steps on the host, whose time is not counted.
+    pub host_steps: Change<u64>,
     /// Bytes on the fullest tile.
     pub memory: Change<u64>,
     /// Bytes sent between tiles.
@@ -73,7 +81,7 @@ pub struct Change<T> {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct GroupChanges {
-    /// `scope`, `source line` or `vertex`; or `operation`, if a report is too old to have groups.
+    /// `scope`, `source line` or `vertex`; or `operation`, if a report is too old to have groups. A scope includes those within it.
     pub by: &'static str,
     /// The largest change of cycles first. A group that a report lacks counts as zero there.
     pub changes: Vec<GroupChange>,
@@ -179,6 +187,9 @@ impl Comparison {
             verdict: reports.map(Stored::verdict),
             fits: reports.map(|report| report.fits),
             cycles: reports.map(|report| report.cycles.total),
+            chip_seconds: reports.map(|report| report.cycles.seconds),
+            seconds: reports.map(|report| report.cycles.seconds + report.host.seconds),
+            host_steps: reports.map(|report| report.host.steps),
             memory: reports.map(|report| report.memory.peak_bytes),
             exchange: reports.map(|report| report.exchange.bytes_sent),
             exchanges: reports.map(|report| report.exchange.count),
@@ -208,14 +219,31 @@ impl Comparison {
         })
     }
 
-    /// A sentence for each limit that is passed, and one if the program fitted and no longer does.
+    /// A sentence, if more steps run on the host than did.
+    fn new_host_steps(&self) -> Option<String> {
+        let more = self
+            .host_steps
+            .after
+            .checked_sub(self.host_steps.before)
+            .filter(|&more| more > 0)?;
+        Some(format!(
+            "it has {} on the host, whose time is not counted",
+            counted(more as usize, "new step")
+        ))
+    }
+
+    /// A sentence for each limit that is passed. A program that stops fitting, or has new steps on the host, passes any.
     pub fn regressions(&self, limits: &[(Figure, f64)]) -> Vec<String> {
         let stopped_fitting =
             (self.fits.before && !self.fits.after).then(|| "the program no longer fits".to_owned());
         let grown = limits
             .iter()
             .filter_map(|&(figure, percent)| self.growth_past(figure, percent));
-        stopped_fitting.into_iter().chain(grown).collect()
+        self.new_host_steps()
+            .into_iter()
+            .chain(stopped_fitting)
+            .chain(grown)
+            .collect()
     }
 
     /// The comparison as indented JSON.
@@ -227,21 +255,39 @@ impl Comparison {
 
 fn all_group_changes(reports: &Change<Stored>) -> Vec<GroupChanges> {
     let (Some(before), Some(after)) = (&reports.before.groups, &reports.after.groups) else {
+        let steps = reports.map(Stored::steps_by_operation);
         return vec![group_changes(
             "operation",
-            reports.map(Stored::steps_by_operation).map(Vec::as_slice),
+            steps.map(|steps| totals(steps, |name| [name])),
         )];
+    };
+    let renamed = lines::renamed(reports);
+    let by_line = Change {
+        before: (&before.by_source, &renamed.before),
+        after: (&after.by_source, &renamed.after),
     };
     let groups = Change { before, after };
     vec![
-        group_changes("scope", groups.map(|groups| &*groups.by_scope)),
-        group_changes("source line", groups.map(|groups| &*groups.by_source)),
-        group_changes("vertex", groups.map(|groups| &*groups.by_vertex)),
+        group_changes(
+            "scope",
+            groups.map(|groups| totals(&groups.by_scope, enclosing_scopes)),
+        ),
+        group_changes(
+            "source line",
+            by_line.map(|(lines, renamed)| {
+                totals(lines, |line| {
+                    [renamed.get(line).map_or(line, String::as_str)]
+                })
+            }),
+        ),
+        group_changes(
+            "vertex",
+            groups.map(|groups| totals(&groups.by_vertex, |name| [name])),
+        ),
     ]
 }
 
-fn group_changes(by: &'static str, groups: Change<&[Group]>) -> GroupChanges {
-    let totals = groups.map(|groups| stored::totals(groups));
+fn group_changes(by: &'static str, totals: Change<Totals>) -> GroupChanges {
     let mut names: BTreeSet<_> = totals
         .before
         .keys()

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::headline::Mood;
 use super::{Change, Comparison, GroupChanges};
-use crate::report::Verdict;
 use crate::report::markup::{STYLE, escaped};
 use crate::text::{grouped, printable};
 
@@ -69,7 +69,13 @@ fn group_table(groups: &GroupChanges, most_rows: usize) -> Table {
     });
     Table {
         title: format!("Cycles that changed most, by {}", groups.by),
-        headings: &["before", "after", "change", "", "bytes sent"],
+        headings: &[
+            "before",
+            "after",
+            "change",
+            "% change",
+            "change in bytes sent",
+        ],
         rows: rows.collect(),
         cut: groups.changes.len().saturating_sub(most_rows),
     }
@@ -83,27 +89,17 @@ impl Comparison {
         ))
     }
 
-    fn verdict(&self) -> String {
-        use Verdict::{DoesNotFit, Fits};
-        match (self.verdict.before, self.verdict.after) {
-            (Fits, Fits) => "Both fit".into(),
-            (Fits, DoesNotFit) => "It no longer fits".into(),
-            (DoesNotFit, Fits) => "It now fits".into(),
-            (DoesNotFit, DoesNotFit) => "Neither fits".into(),
-            (before, after) => format!("Before: {before}. After: {after}"),
-        }
-    }
-
     fn tables(&self, most_rows: usize) -> Vec<Table> {
         let totals = Table {
             title: "Totals".into(),
-            headings: &["before", "after", "change", ""],
+            headings: &["before", "after", "change", "% change"],
             rows: vec![
                 row("cycles", self.cycles),
                 row("memory, in bytes on the fullest tile", self.memory),
                 row("exchange, in bytes sent", self.exchange),
                 row("exchanges", self.exchanges),
                 row("bytes to and from the host", self.host),
+                row("steps on the host", self.host_steps),
             ],
             cut: 0,
         };
@@ -120,6 +116,13 @@ impl Comparison {
     /// A self-contained HTML page.
     pub fn html(&self) -> String {
         const MOST_ROWS: usize = 1000;
+        let headline = self.headline();
+        // Cycles that fall because work has left the tiles are no gain.
+        let gain = if self.new_host_steps().is_some() {
+            ""
+        } else {
+            " good"
+        };
         let notes = self.notes.iter().map(|note| {
             format!(
                 "<p class=\"note\">Note: {}.</p>\n",
@@ -130,24 +133,25 @@ impl Comparison {
             include_str!("page.html"),
             title = escaped(&self.title()),
             style = STYLE,
-            mood = match self.verdict.after {
-                Verdict::Fits => "good",
-                Verdict::DoesNotFit => "bad",
-                _ => "doubtful",
+            mood = match headline.mood {
+                Mood::Good => "good",
+                Mood::Doubtful => "doubtful",
+                Mood::Bad => "bad",
             },
-            verdict = self.verdict(),
+            verdict = headline.text,
             notes = notes.collect::<String>(),
             tables = self
                 .tables(MOST_ROWS)
                 .iter()
-                .map(Table::html)
+                .map(|table| table.html(gain))
                 .collect::<String>(),
         )
     }
 }
 
 impl Table {
-    fn html(&self) -> String {
+    /// `gain` is the style of a figure that fell.
+    fn html(&self, gain: &str) -> String {
         const OPEN_ROWS: usize = 10;
         let headings: String = self
             .headings
@@ -155,7 +159,7 @@ impl Table {
             .map(|heading| format!("<th class=\"number\">{heading}</th>"))
             .collect();
         let table = |rows: &[Row]| {
-            let rows: String = rows.iter().map(Row::html).collect();
+            let rows: String = rows.iter().map(|row| row.html(gain)).collect();
             format!(
                 "<div class=\"scroll\"><table><thead><tr><th>name</th>{headings}</tr></thead>\n<tbody>{rows}</tbody></table></div>\n"
             )
@@ -180,11 +184,11 @@ impl Table {
 }
 
 impl Row {
-    fn html(&self) -> String {
+    fn html(&self, gain: &str) -> String {
         let cell = |text: &String| {
             let mood = match text.chars().next() {
                 Some('+') => " bad",
-                Some('-') => " good",
+                Some('-') => gain,
                 _ => "",
             };
             format!("<td class=\"number{mood}\">{text}</td>")
@@ -227,7 +231,7 @@ impl Display for Table {
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         const MOST_ROWS: usize = 5;
-        writeln!(f, "{}\n{}", self.title(), self.verdict())?;
+        writeln!(f, "{}\n{}", self.headline().text, self.title())?;
         for note in &self.notes {
             writeln!(f, "Note: {}", printable(note))?;
         }

@@ -39,6 +39,10 @@ pub(super) struct Exchange {
 pub(super) struct Host {
     bytes_to_tiles: u64,
     bytes_from_tiles: u64,
+    #[serde(default)]
+    pub steps: u64,
+    #[serde(default)]
+    pub seconds: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -67,6 +71,23 @@ struct Step {
     title: String,
     cycles: u64,
     bytes_sent: u64,
+    source: Option<String>,
+    #[serde(default)]
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Part {
+    operation: String,
+    source: Option<String>,
+}
+
+impl Step {
+    /// It starts the title, as in `add -> sum` and `add.3`.
+    fn operation(&self) -> &str {
+        let split = self.title.split_once(" -> ").or(self.title.split_once('.'));
+        split.map_or(&self.title, |(operation, _)| operation)
+    }
 }
 
 /// Enough to tell a report from another kind of file.
@@ -107,31 +128,49 @@ impl Stored {
         sum([self.host.bytes_to_tiles, self.host.bytes_from_tiles])
     }
 
-    /// Each step under its operation, which starts its title, as in `add -> sum` and `add.3`.
+    /// Each step under its operation.
     pub fn steps_by_operation(&self) -> Vec<Group> {
-        let group = |step: &Step| {
-            let (operation, _) = step
-                .title
-                .split_once(" -> ")
-                .or(step.title.split_once('.'))
-                .unwrap_or((&step.title, ""));
-            Group {
-                name: operation.into(),
-                cycles: step.cycles,
-                bytes_sent: step.bytes_sent,
-            }
+        let group = |step: &Step| Group {
+            name: step.operation().into(),
+            cycles: step.cycles,
+            bytes_sent: step.bytes_sent,
         };
         self.steps.iter().map(group).collect()
+    }
+
+    /// The `FILE:LINE` and the name of each operation.
+    pub fn operations_by_source(&self) -> impl Iterator<Item = (&str, &str)> {
+        let plain = self
+            .steps
+            .iter()
+            .filter(|step| step.parts.is_empty())
+            .map(|step| (&step.source, step.operation()));
+        let fused = self
+            .steps
+            .iter()
+            .flat_map(|step| &step.parts)
+            .map(|part| (&part.source, &*part.operation));
+        plain
+            .chain(fused)
+            .filter_map(|(source, operation)| Some((source.as_deref()?, operation)))
     }
 }
 
 /// The cycles and bytes sent under each name.
-pub(super) fn totals(groups: &[Group]) -> BTreeMap<&str, (u64, u64)> {
-    let mut totals = BTreeMap::<_, (u64, u64)>::new();
+pub(super) type Totals<'r> = BTreeMap<&'r str, (u64, u64)>;
+
+/// `names` gives those that a group counts under.
+pub(super) fn totals<'r, I: IntoIterator<Item = &'r str>>(
+    groups: &'r [Group],
+    names: impl Fn(&'r str) -> I,
+) -> Totals<'r> {
+    let mut totals = Totals::new();
     for group in groups {
-        let (cycles, sent) = totals.entry(&*group.name).or_default();
-        *cycles = cycles.saturating_add(group.cycles);
-        *sent = sent.saturating_add(group.bytes_sent);
+        for name in names(&group.name) {
+            let (cycles, sent) = totals.entry(name).or_default();
+            *cycles = cycles.saturating_add(group.cycles);
+            *sent = sent.saturating_add(group.bytes_sent);
+        }
     }
     totals
 }
