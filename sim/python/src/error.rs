@@ -23,11 +23,12 @@ pub fn raised(error: impl Into<Error>) -> PyErr {
         Error::Fault(fault) => {
             let scope = fault.site.scope().map(String::from);
             let source = fault.site.source().map(String::from);
-            let message = printable(&fault.to_string());
-            let arguments = (message, fault.step, fault.tile, scope, source, fault.chip);
+            let message = fault.to_string();
+            let arguments = |message| (message, fault.step, fault.tile, scope, source, fault.chip);
             match fault.kind {
-                FaultKind::OutOfMemory => OutOfMemoryError::new_err(arguments),
-                _ => Fault::new_err(arguments),
+                // It has several lines, which are printable already.
+                FaultKind::OutOfMemory => OutOfMemoryError::new_err(arguments(message)),
+                _ => Fault::new_err(arguments(printable(&message))),
             }
         }
         ref bug @ Error::Bug(_) => InternalError::new_err(printable(&bug.to_string())),

@@ -77,7 +77,7 @@ def too_large():
 def test_running_out_of_memory_names_the_values_and_their_lines():
     function, line = quartile.jit(too_large), too_large.__code__.co_firstlineno
     with pytest.raises(
-        quartile.OutOfMemoryError, match=rf"`ones` at \S*:{line + 1}, `twos` at \S*:{line + 2}"
+        quartile.OutOfMemoryError, match=rf"ones at \S*:{line + 1}\n.* twos at \S*:{line + 2}"
     ) as caught:
         function()
     assert caught.value.tile == 1 and not function.report()["fits"]
@@ -95,7 +95,9 @@ def test_a_report_assumes_and_the_last_report_knows():
     assert function.last_report is None and not function.report(X, 9)["cycles"]["exact"]
     function(X, 9)
     assert function.last_report["cycles"]["exact"]
-    assert function.last_report["cycles"]["total"] > 4 * function.report(X, 9)["cycles"]["total"]
+    nine, assumed = function.last_report["cycles"]["total"], function.report(X, 9)["cycles"]["total"]
+    function(X, 2)
+    assert nine - assumed == 8 * (function.last_report["cycles"]["total"] - assumed) > 0
 
 
 def test_a_saved_function_is_an_ordinary_program(tmp_path):

@@ -179,8 +179,8 @@ def test_a_function_that_cannot_fit_names_the_values_and_lines_that_fill_the_til
     line = function.__code__.co_firstlineno + 1
     with pytest.raises(quartile.OutOfMemoryError) as caught:
         quartile.jit(function)(np.ones(16_384, np.float32))
-    assert re.search(rf"outer%\d+.*test_models.py:{line}\b", str(caught.value)), caught.value
-    assert re.search(r": \d+ short", str(caught.value)), caught.value
+    assert re.search(rf"outer at \S*test_models.py:{line}\b", str(caught.value)), caught.value
+    assert re.search(r"it is [\d,]+ short", str(caught.value)), caught.value
 
 
 def test_a_primitive_with_no_lowering_is_named_with_its_line():

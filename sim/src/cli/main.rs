@@ -33,7 +33,12 @@ fn main() -> ExitCode {
     let command = Cli::parse().command;
     signals::watch();
     execute(command).unwrap_or_else(|error| {
-        terminal::error(&error);
+        match &error {
+            Error::Fault(fault) if fault.kind == quartile_sim::FaultKind::OutOfMemory => {
+                terminal::error_in_lines(fault)
+            }
+            other => terminal::error(other),
+        }
         ExitCode::from(if matches!(error, Error::Fault(_)) {
             1
         } else {
@@ -155,7 +160,7 @@ fn check(args: &Check) -> Result<ExitCode> {
     .commit((&system).into(), None)?;
     print(format!("{report:#}"))?;
     if let Some(why) = &report.out_of_memory {
-        terminal::error(why);
+        terminal::error_in_lines(why);
         return Ok(ExitCode::FAILURE);
     }
     let Some(first) = report.refused.first() else {

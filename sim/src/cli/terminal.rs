@@ -19,7 +19,7 @@ pub fn print(text: impl Display) -> Result<()> {
     }
 }
 
-fn message(kind: &str, text: impl Display) {
+fn line(prefix: &str, text: impl Display) {
     const LONGEST: usize = 2000;
     let text = text.to_string();
     // A huge name is cut from the middle, as the cause usually comes last.
@@ -33,13 +33,20 @@ fn message(kind: &str, text: impl Display) {
         text.clone()
     };
     // There is nowhere left to report a failure to.
-    let _ = writeln!(io::stderr(), "{kind}: {}", printable(&text));
+    let _ = writeln!(io::stderr(), "{prefix}{}", printable(&text));
 }
 
 pub fn warn(text: impl Display) {
-    message("warning", text);
+    line("warning: ", text);
 }
 
 pub fn error(text: impl Display) {
-    message("error", text);
+    line("error: ", text);
+}
+
+/// For an error that is laid out in lines, in which the user's text has been made printable.
+pub fn error_in_lines(text: impl Display) {
+    for (index, part) in text.to_string().lines().enumerate() {
+        line(if index == 0 { "error: " } else { "" }, part);
+    }
 }

@@ -78,7 +78,7 @@ impl Exporter<'_> {
                 .module
                 .values
                 .name(value)
-                .filter(|name| !name.is_empty());
+                .filter(|name| !stem_of(name).is_empty());
             let mut name = own
                 .filter(|&name| !self.taken_names.contains(name))
                 .cloned();
@@ -123,6 +123,13 @@ impl Exporter<'_> {
                 self.builder.push(Arc::new(view.step()), &operands)?
             }
             Op::Step(step) => {
+                if step
+                    .annotation
+                    .as_ref()
+                    .is_some_and(|annotation| annotation.cause.is_some())
+                {
+                    stem = stem_of(self.builder.name(operands[0])).into();
+                }
                 let results = self.builder.push(step.op.clone(), &operands)?;
                 self.builder
                     .set_annotation(step.annotation.as_deref().cloned().unwrap_or_default());

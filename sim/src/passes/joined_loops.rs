@@ -97,6 +97,7 @@ fn fused(parts: &mut [Part], passes: std::ops::Range<u64>, values: &mut Values) 
     let repeat = Repeat {
         count: passes.end - passes.start,
         first_pass: passes.start,
+        joined: parts[1..].iter().map(|part| part.step.id).collect(),
         carried: outputs.len(),
         body,
         ..Repeat::default()

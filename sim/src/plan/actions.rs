@@ -205,6 +205,8 @@ pub(crate) struct Loop {
     pub count: u64,
     /// The passes that an earlier action has made of the same loop.
     pub first_pass: u64,
+    /// The other loops whose passes it makes too.
+    pub joined: Vec<StepId>,
     pub body: Vec<Action>,
     /// Whether any action of the body [joins all tiles](Action::joins_all).
     pub joins_all: bool,

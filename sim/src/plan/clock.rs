@@ -4,6 +4,8 @@
 //! does, all clocks are equal after it, so the time from there to the same place in the next pass is constant.
 //! Where passes differ, a run's [`History`] says when the loop ended.
 
+use std::ops::Range;
+
 use super::actions::{Action, Loop, Switch, While};
 use super::history::{Course, History};
 use super::rows::Rows;
@@ -19,14 +21,14 @@ pub(crate) trait Observer {
     /// Ends the calls of [`Observer::work`] for one action, in which no tile started before this cycle.
     fn worked(&mut self, step: StepId, not_before: u64) {}
 
-    /// All tiles exchange. `owners` gives the step with the largest share, and how many others have one.
-    fn exchange(&mut self, owners: impl FnOnce() -> (StepId, usize), start: u64, cycles: u64) {}
+    /// All tiles meet.
+    fn exchange(&mut self, meeting: Meeting, start: u64) {}
 
     /// A loop's first pass starts.
     fn entered(&mut self, step: StepId) {}
 
     /// The rest of its passes took the clocks to these times.
-    fn folded(&mut self, step: StepId, passes: u64, times: &[u64]) {}
+    fn folded(&mut self, step: StepId, joined: &[StepId], passes: Range<u64>, times: &[u64]) {}
 }
 
 impl Observer for () {}
@@ -97,16 +99,17 @@ impl<'p> Clocks<'p> {
     fn meet(&mut self, meeting: Meeting, observer: &mut impl Observer) {
         let start = self.latest();
         self.times.fill(start.saturating_add(meeting.cycles));
-        observer.exchange(|| meeting.main_step(), start, meeting.cycles);
+        observer.exchange(meeting, start);
     }
 
     fn repeat(&mut self, repeat: &Loop, observer: &mut impl Observer) {
         let entry = self.clone();
+        let passes = repeat.first_pass..repeat.first_pass.saturating_add(repeat.count);
         observer.entered(repeat.step);
         self.advance(&repeat.body, observer);
         if let Some(course) = self.course(repeat.step) {
             self.times.clone_from(&course.first_end);
-            return observer.folded(repeat.step, repeat.count, &self.times);
+            return observer.folded(repeat.step, &repeat.joined, passes, &self.times);
         }
         let period = repeat.joins_all.then(|| {
             self.clone().first_join(&repeat.body) - entry.clone().first_join(&repeat.body)
@@ -115,7 +118,7 @@ impl<'p> Clocks<'p> {
             let gain = period.unwrap_or(*time - entry);
             *time = time.saturating_add(gain.saturating_mul(repeat.count - 1));
         }
-        observer.folded(repeat.step, repeat.count, &self.times);
+        observer.folded(repeat.step, &repeat.joined, passes, &self.times);
     }
 
     fn course(&self, step: StepId) -> Option<&'p Course> {
@@ -125,18 +128,23 @@ impl<'p> Clocks<'p> {
     fn repeat_while(&mut self, repeat: &While, observer: &mut impl Observer) {
         let [condition, body] = &repeat.blocks;
         let first_meeting = self.clone().first_join(condition);
+        observer.entered(repeat.step);
         self.advance(condition, observer);
         self.meet(repeat.decision.meeting(), observer);
         let first_decided = self.latest();
         let course = self.course(repeat.step);
         let passes = course.map_or(repeat.passes.expected, |course| course.first);
         if passes == 0 {
-            return;
+            return observer.folded(repeat.step, &[], 0..0, &self.times);
         }
 
-        observer.entered(repeat.step);
         self.advance(body, observer);
         match course {
+            // Nothing is left to fold but the test that ends the loop.
+            _ if passes == 1 && !condition.iter().any(Action::varies) => {
+                self.advance(condition, observer);
+                self.meet(repeat.decision.meeting(), observer);
+            }
             Some(course) => self.times.clone_from(&course.first_end),
             None => {
                 let period = self.clone().first_join(condition) - first_meeting;
@@ -144,7 +152,7 @@ impl<'p> Clocks<'p> {
                     .fill(first_decided.saturating_add(period.saturating_mul(passes)));
             }
         }
-        observer.folded(repeat.step, passes, &self.times);
+        observer.folded(repeat.step, &[], 0..passes, &self.times);
     }
 
     fn switch(&mut self, switch: &Switch, observer: &mut impl Observer) {

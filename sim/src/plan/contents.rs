@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::Plan;
-use super::rows::{Owner, RowId, Tick};
+use super::rows::{Content, Owner, RowId, Tick};
 use crate::Site;
-use crate::program::StepId;
+use crate::program::{StepId, ValueId};
 
 /// The rows of one value that a tile holds at one time.
 pub(crate) struct Held {
@@ -21,9 +21,10 @@ pub(crate) struct Held {
 impl Plan {
     /// What reports call the contents of a row.
     pub(crate) fn row_name(&self, row: RowId) -> String {
+        let name = |value| self.program.shown_name(value).unwrap_or("an unnamed value");
         match &self.rows.buffer(row).owner {
-            Owner::Value(value) => self.program.name(*value).to_owned(),
-            Owner::CopyOf(value) => format!("{} (copy)", self.program.name(*value)),
+            Owner::Value(value) => name(*value).to_owned(),
+            Owner::CopyOf(value) => format!("{} (copy)", name(*value)),
             Owner::Field(name) => format!("{name} (field)"),
         }
     }
@@ -34,8 +35,27 @@ impl Plan {
         step.copied().unwrap_or_default()
     }
 
+    /// The step that a row is there for. No step makes a resident value, so that has the first to use it.
+    pub(crate) fn responsible_step(&self, row: RowId) -> StepId {
+        let buffer = self.rows.buffer(row);
+        let first_user = match (&buffer.content, &buffer.owner) {
+            (Content::Resident, Owner::Value(value)) => self.first_users().get(value).copied(),
+            _ => None,
+        };
+        first_user.unwrap_or_else(|| self.row_step(row))
+    }
+
+    fn first_users(&self) -> &FxHashMap<ValueId, StepId> {
+        self.first_users.get_or_init(|| {
+            let last_first = self.program.main.steps.iter().rev();
+            last_first
+                .flat_map(|step| step.inputs.iter().map(|&input| (input, step.id)))
+                .collect()
+        })
+    }
+
     pub(crate) fn row_site(&self, row: RowId) -> Site {
-        self.program.site(self.row_step(row))
+        self.program.site(self.responsible_step(row))
     }
 
     /// Largest first.

@@ -71,6 +71,9 @@ pub struct Plan {
     /// One for each of the program's set-ups.
     pub(crate) set_ups: Vec<Plan>,
     pub(crate) notes: Notes,
+    /// The first step of the main block that takes each value. Only reports need it.
+    pub(crate) first_users:
+        std::sync::OnceLock<rustc_hash::FxHashMap<ValueId, crate::program::StepId>>,
     /// Whether a run must keep time: if the program reads the counter, or the plan cannot know how long it takes.
     pub(crate) keeps_clocks: bool,
     /// Tells this plan's runs from those of any other.

@@ -5,18 +5,9 @@ use std::collections::BinaryHeap;
 
 use super::Plan;
 use super::contents::Held;
-use super::rows::RowId;
-use crate::text::counted;
+use super::rows::{RowId, Tick};
+use crate::text::{counted, grouped, printable};
 use crate::{Fault, FaultKind};
-
-/// The rows to blame for a tile that is too small.
-#[derive(Clone, Copy)]
-pub(crate) struct Overflow {
-    /// The first that finds no room.
-    pub first: RowId,
-    /// The one that brings the tile's need to its most.
-    pub worst: RowId,
-}
 
 impl Plan {
     /// The fullest of the tiles that cannot hold their data.
@@ -29,8 +20,8 @@ impl Plan {
         (0..self.tiles.len()).filter(|&tile| self.tiles[tile].extent > self.device.tile_bytes())
     }
 
-    /// `None` if the tile can hold its data.
-    pub(crate) fn overflow(&self, tile: usize) -> Option<Overflow> {
+    /// The first row that finds no room on a tile, or `None` if that can hold its data.
+    pub(crate) fn first_without_room(&self, tile: usize) -> Option<RowId> {
         let capacity = self.device.tile_bytes();
         let memory = &self.tiles[tile];
         if memory.extent <= capacity {
@@ -39,18 +30,34 @@ impl Plan {
         let mut rows = memory.rows.clone();
         rows.sort_by_key(|&row| self.rows.buffer(row).birth);
         if memory.peak > capacity {
-            let needs = self.needs_so_far(&rows);
-            let first_over = |bytes: u64| rows.get(needs.partition_point(|&need| need <= bytes));
-            return Some(Overflow {
-                first: *first_over(capacity)?,
-                worst: *first_over(memory.peak - 1).or(rows.last())?,
-            });
+            let with_room = self
+                .needs_so_far(&rows)
+                .partition_point(|&need| need <= capacity);
+            return rows.get(with_room).copied();
         }
         let end = |row| u64::from(self.rows[row].address) + self.rows.buffer(row).padded_bytes();
-        let first = rows.into_iter().find(|&row| end(row) > capacity)?;
-        Some(Overflow {
-            first,
-            worst: first,
+        rows.into_iter().find(|&row| end(row) > capacity)
+    }
+
+    /// When a tile is fullest or, if only gaps make it overflow, when it does that.
+    pub(crate) fn worst_moment(&self, tile: usize) -> Tick {
+        let memory = &self.tiles[tile];
+        match self.first_without_room(tile) {
+            Some(row) if memory.peak <= self.device.tile_bytes() => self.rows.buffer(row).birth,
+            _ => memory.peak_tick,
+        }
+    }
+
+    /// The value that most deserves the blame for filling a tile. That is the largest at its worst moment, unless one
+    /// of at least half its size came when there was no more room.
+    pub(crate) fn blamed_value(&self, tile: usize) -> Option<Held> {
+        let birth = |row| self.rows.buffer(row).birth;
+        let live = self.values_of(&self.rows_at(tile, self.worst_moment(tile)));
+        let largest = live.first()?.bytes;
+        let full_from = self.first_without_room(tile).map_or(0, birth);
+        live.into_iter().max_by_key(|value| {
+            let is_late_and_large = birth(value.row) >= full_from && value.bytes >= largest / 2;
+            (is_late_and_large, value.bytes, birth(value.row))
         })
     }
 
@@ -85,97 +92,104 @@ impl Plan {
     /// Why the fullest tile cannot hold its data, or `None` if all can. A plan whose data fit can be run, whatever its
     /// [verdict](Self::verdict).
     pub fn out_of_memory(&self) -> Option<Fault> {
-        let number = self.overflowing_tile()?;
-        let tile = &self.tiles[number];
-        let Overflow { first, worst } = self.overflow(number)?;
-        let device = self.device;
-        let capacity = device.tile_bytes();
-        let is_for_gaps = tile.peak <= capacity;
-        let (needed, tick) = if is_for_gaps {
-            (tile.extent, self.rows.buffer(first).birth)
-        } else {
-            (tile.peak, tile.peak_tick)
-        };
-
-        let place = self.program.step_info(self.row_step(worst));
-        let mut message = format!(
-            "out of memory: tile {number} needs {needed} bytes at {place}, but a {device} tile has {capacity}: {} short. `{}` is the first to find no room",
-            needed - capacity,
-            self.row_name(first)
-        );
-        if self.row_step(first) != self.row_step(worst) {
-            message += &format!(", at {}", self.program.step_info(self.row_step(first)));
-        }
-        message += ".";
-        if is_for_gaps {
-            message += &format!(
-                " Only {} are live at once; the rest are gaps between values that no layout tried could close.",
-                tile.peak
-            );
-        }
-        let live = self.values_of(&self.rows_at(number, tick));
-        message += &self.largest(&live);
-        message += &self.constants_among(&live);
-        if let others @ 1.. = self.overflowing_tiles().count() - 1 {
-            message += &format!(
-                " {} cannot hold their data either.",
-                counted(others, "other tile")
-            );
-        }
-        let tile = Some(number as u16);
+        let tile = self.overflowing_tile()?;
+        let blamed = self.blamed_value(tile)?.row;
+        let place = self.program.step_info(self.responsible_step(blamed));
+        let live = self.values_of(&self.rows_at(tile, self.worst_moment(tile)));
+        let mut lines = vec![
+            self.shortage(tile),
+            format!("The chief cause is {}, in {place}.", self.row_name(blamed)),
+        ];
+        lines.extend(self.largest(&live));
+        lines.extend(self.remarks(tile, &live));
+        let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
         Some(Fault::new(
             FaultKind::OutOfMemory,
             place.position,
-            tile,
+            Some(tile as u16),
             place.site,
-            message,
+            lines.join("\n"),
         ))
     }
 
-    /// Sentences on the first few values, and the lines that made them.
-    fn largest(&self, values: &[Held]) -> String {
-        const LISTED: usize = 5;
-        let (largest, rest) = values.split_at(values.len().min(LISTED));
-        let mut sizes = Vec::new();
-        let mut origins = Vec::new();
-        for value in largest {
-            let name = self.row_name(value.row);
-            sizes.push(format!("`{name}` {}", value.bytes));
-            origins.extend(
-                self.row_site(value.row)
-                    .source()
-                    .map(|source| format!("`{name}` at {source}")),
-            );
-        }
-        if !rest.is_empty() {
-            sizes.push(format!(
-                "and {} more with {} in all",
-                rest.len(),
-                total_bytes(rest)
-            ));
-        }
-        let mut text = format!(" Largest live values, in bytes: {}.", sizes.join(", "));
-        if !origins.is_empty() {
-            text += &format!(" Where they were made: {}.", origins.join(", "));
-        }
-        text
+    fn shortage(&self, tile: usize) -> String {
+        let (memory, capacity) = (&self.tiles[tile], self.device.tile_bytes());
+        let needed = if memory.peak > capacity {
+            memory.peak
+        } else {
+            memory.extent
+        };
+        format!(
+            "out of memory: tile {tile} needs {} bytes, but a {} tile has {}, so it is {} short.",
+            grouped(needed),
+            self.device,
+            grouped(capacity),
+            grouped(needed - capacity)
+        )
     }
 
-    /// A sentence on the constants, if they matter.
-    fn constants_among(&self, values: &[Held]) -> String {
-        let constants = || {
-            values
-                .iter()
-                .filter(|value| self.rows.is_constant(value.row))
-        };
-        let total = total_bytes(constants());
-        if total <= self.device.tile_bytes() / 4 {
-            return String::new();
+    /// A table of the first few values.
+    fn largest(&self, values: &[Held]) -> Vec<String> {
+        const LISTED: usize = 5;
+        let (largest, rest) = values.split_at(values.len().min(LISTED));
+        let line = |bytes, what: String| format!("  {:>13}  {what}", grouped(bytes));
+        let mut lines = vec![format!("  {:>13}  value", "bytes")];
+        for value in largest {
+            let source = self
+                .row_site(value.row)
+                .source()
+                .map(|source| format!(" at {source}"));
+            lines.push(line(
+                value.bytes,
+                self.row_name(value.row) + &source.unwrap_or_default(),
+            ));
         }
-        format!(
-            " {total} bytes are {}: a constant is loaded once and stays for the whole run, on every tile that has a copy.",
-            counted(constants().count(), "constant")
-        )
+        if !rest.is_empty() {
+            lines.push(line(
+                total_bytes(rest),
+                format!("and {}", counted(rest.len(), "other")),
+            ));
+        }
+        lines
+    }
+
+    /// Sentences on whatever else matters to a tile that overflows with these values.
+    fn remarks(&self, tile: usize, live: &[Held]) -> Vec<String> {
+        let (peak, capacity) = (self.tiles[tile].peak, self.device.tile_bytes());
+        let mut remarks = Vec::new();
+        if let Some(first) = self.first_without_room(tile)
+            && self
+                .blamed_value(tile)
+                .map(|blamed| self.responsible_step(blamed.row))
+                != Some(self.responsible_step(first))
+        {
+            let step = self.program.step_info(self.responsible_step(first));
+            remarks.push(format!(
+                "Room first runs out for {}, at {step}.",
+                self.row_name(first)
+            ));
+        }
+        if peak <= capacity {
+            remarks.push(format!(
+                "Only {} bytes are live at once. The rest are gaps between values, which no layout that was tried could close.",
+                grouped(peak)
+            ));
+        }
+        let constants = || live.iter().filter(|value| self.rows.is_constant(value.row));
+        if total_bytes(constants()) > capacity / 4 {
+            remarks.push(format!(
+                "{} bytes are {}. A constant is loaded once and stays for the whole run, on every tile that has a copy.",
+                grouped(total_bytes(constants())),
+                counted(constants().count(), "constant")
+            ));
+        }
+        if let others @ 2.. = self.overflowing_tiles().count() {
+            remarks.push(format!(
+                "{} cannot hold their data either.",
+                counted(others - 1, "other tile")
+            ));
+        }
+        remarks
     }
 }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::{Cause, Op, Program, Site, StepId, ValueId};
 
 /// The step that an error is about.
@@ -114,17 +116,52 @@ impl Program {
         }
     }
 
+    /// What reports call a value: its name, without any suffix such as `%12` that only tells it from others.
+    pub(crate) fn shown_name(&self, value: ValueId) -> Option<&str> {
+        let name = self.name(value);
+        let is_serial = |suffix: &str| suffix.ends_with(|last: char| last.is_ascii_digit());
+        let stem = name
+            .split_once('%')
+            .filter(|(_, suffix)| is_serial(suffix))
+            .map_or(name, |(stem, _)| stem);
+        (!stem.is_empty()).then_some(stem)
+    }
+
+    /// What a step does, in the user's words where the compiler made it.
+    fn operations<'p>(&'p self, step: StepId, op: &'p Op) -> Vec<&'p str> {
+        match self.annotation(step) {
+            Some(Annotation { cause: Some(_), .. }) => vec!["move"],
+            Some(Annotation { parts, .. }) if !parts.is_empty() => {
+                let mut operations: IndexSet<_> =
+                    parts.iter().map(|part| &*part.operation).collect();
+                if operations.len() > 1 {
+                    operations.shift_remove("reshape");
+                }
+                operations.into_iter().collect()
+            }
+            _ => vec![op.title()],
+        }
+    }
+
     /// What the step does and its first result, such as `add -> v3`.
     pub(crate) fn title(&self, step: StepId) -> String {
         let Some(label) = self.labels.get(step.index()) else {
             return "no step".into();
         };
-        let op = label.op.as_ref().map_or("abandoned", |op| op.title());
-        match label.result.map(|result| self.name(result)) {
-            // A graph names results after their operation.
-            Some(name) if name.split('.').next() == Some(op) => name.to_owned(),
-            Some(name) => format!("{op} -> {name}"),
-            None => op.to_owned(),
+        const LISTED: usize = 4;
+        let operations = label
+            .op
+            .as_ref()
+            .map_or(vec!["abandoned"], |op| self.operations(step, op));
+        let mut listed = operations[..operations.len().min(LISTED)].join(", ");
+        if operations.len() > LISTED {
+            listed += " and more";
+        }
+        match label.result.and_then(|result| self.shown_name(result)) {
+            // A result that the user did not name is named after an operation.
+            Some(name) if name.split('.').next() == Some(&listed) => name.to_owned(),
+            Some(name) if !operations.contains(&name) => format!("{listed} -> {name}"),
+            _ => listed,
         }
     }
 
@@ -138,6 +175,14 @@ impl Program {
             Some(Op::Map(map)) if !map.equation.vertex.is_empty() => &map.equation.vertex,
             Some(op) => op.name(),
             None => "no step",
+        }
+    }
+
+    /// The passes of a loop whose count is fixed, as the user wrote it.
+    pub(crate) fn passes_of(&self, step: StepId) -> Option<u64> {
+        match self.labels.get(step.index())?.op.as_deref()? {
+            Op::Repeat(repeat) => Some(repeat.count),
+            _ => None,
         }
     }
 

@@ -138,6 +138,8 @@ pub(crate) struct Repeat {
     pub count: u64,
     /// Not zero only for the later part of a loop that a pass has cut in two.
     pub first_pass: u64,
+    /// The other loops that a pass has joined to it.
+    pub joined: Vec<super::StepId>,
     pub carried: usize,
     /// Operands of which each pass gets one index of axis 0.
     pub sliced: usize,
@@ -158,6 +160,7 @@ impl Repeat {
     pub fn with_body(&self, body: Block) -> Self {
         Self {
             pass_number: self.pass_number.clone(),
+            joined: self.joined.clone(),
             body,
             ..*self
         }

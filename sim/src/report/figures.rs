@@ -267,7 +267,10 @@ impl Figures<'_> {
             step: program.position(kind.step),
             scope: site.scope().map(Into::into),
             source: site.source().map(Into::into),
-            value: program.name(kind.implicit.value).into(),
+            value: program
+                .shown_name(kind.implicit.value)
+                .unwrap_or("a value")
+                .into(),
             cause: kind.implicit.cause,
             exchanged: kind.exchanged,
             bytes: tally.bytes,

@@ -15,7 +15,9 @@ pub(super) fn of(plan: &Plan) -> Memory {
     let tile = &plan.tiles[fullest];
     let rows = plan.rows_at(fullest, tile.peak_tick);
     let values = plan.values_of(&rows);
-    let overflow = plan.overflowing_tile().and_then(|tile| plan.overflow(tile));
+    let overflow = plan
+        .overflowing_tile()
+        .and_then(|tile| plan.first_without_room(tile));
     let worst = plan.worst_tile();
     let overhead = |kind| Overhead {
         kind,
@@ -43,8 +45,10 @@ pub(super) fn of(plan: &Plan) -> Memory {
         live_at_peak: rows.into_iter().map(|row| allocation(plan, row)).collect(),
         values_at_peak: values.iter().map(|value| held_value(plan, value)).collect(),
         gap_bytes: tile.extent.saturating_sub(tile.peak),
-        overflow_step: overflow
-            .map(|overflow| plan.program.position(plan.row_step(overflow.first))),
+        overflow_step: overflow.map(|row| plan.program.position(plan.responsible_step(row))),
+        blamed_value: plan
+            .blamed_value(plan.overflowing_tile().unwrap_or(worst))
+            .map(|value| held_value(plan, &value)),
     }
 }
 
@@ -63,7 +67,7 @@ fn held_value(plan: &Plan, value: &Held) -> HeldValue {
     let first = allocation(plan, value.row);
     HeldValue {
         name: first.name,
-        step: plan.program.position(plan.row_step(value.row)),
+        step: plan.program.position(plan.responsible_step(value.row)),
         source: first.source,
         rows: value.rows,
         bytes: value.bytes,

@@ -2,6 +2,7 @@
 //! size does not grow with the tiles. A loop shows its first pass, and the rest are folded into one entry.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -9,7 +10,9 @@ use super::Profile;
 use super::loads::{LoadId, Loads};
 use super::tally::Tally;
 use crate::plan::clock::{Clocks, Observer};
-use crate::program::StepId;
+use crate::plan::timing::Meeting;
+use crate::program::{Program, StepId};
+use crate::text::grouped;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
@@ -22,7 +25,8 @@ pub(super) enum Activity {
     Enter,
     /// The latest loop to start ends, with all but the first of its passes.
     Folded {
-        passes: u64,
+        /// Among [`Timeline::loops`].
+        index: usize,
     },
     /// All that comes after the timeline has reached its limit.
     Rest,
@@ -36,6 +40,30 @@ pub(super) struct Entry {
     pub load: LoadId,
 }
 
+/// Some passes of a loop, or of several that run side by side.
+pub(super) struct Fold {
+    pub steps: Vec<StepId>,
+    /// Counted from 0. Only the first of them is drawn.
+    pub passes: Range<u64>,
+    /// The entries of that pass. The next is the one for the rest.
+    pub entries: Range<usize>,
+    /// From the start of its first work on any tile to the end of its last.
+    pub cycles: Range<u64>,
+}
+
+impl Fold {
+    /// Such as `passes 2 to 10`.
+    pub fn folded_passes(&self) -> String {
+        match (self.passes.start.saturating_add(2), self.passes.end) {
+            (first, last) if first < last => {
+                format!("passes {} to {}", grouped(first), grouped(last))
+            }
+            (first, last) if first == last => format!("pass {}", grouped(last)),
+            _ => "the end".into(),
+        }
+    }
+}
+
 /// Tiles that do the same things at the same times.
 pub(super) struct Track {
     pub name: String,
@@ -45,6 +73,12 @@ pub(super) struct Track {
 pub(super) struct Timeline {
     pub entries: Vec<Entry>,
     pub loads: Loads,
+    /// In the order in which they end.
+    pub loops: Vec<Fold>,
+    /// The first entry that each step has a part in.
+    first_entries: FxHashMap<StepId, usize>,
+    /// The first entry that has folded passes of each loop.
+    folds: FxHashMap<StepId, usize>,
     /// The busiest first, counting every pass.
     pub tracks: Vec<Track>,
     /// Whether it ends with [`Activity::Rest`].
@@ -58,6 +92,9 @@ impl Timeline {
         let mut recorder = Recorder {
             entries: Vec::new(),
             loads: Loads::default(),
+            loops: Vec::new(),
+            open_loops: Vec::new(),
+            first_entries: FxHashMap::default(),
             pending: Vec::new(),
             clocks: vec![0; plan.tiles.len()],
             limit,
@@ -69,16 +106,41 @@ impl Timeline {
             recorder.catch_up(clocks.times());
             recorder.push(Activity::Rest, StepId::default(), 0);
         }
+        let with_more_passes = recorder
+            .loops
+            .iter()
+            .rev()
+            .filter(|fold| fold.passes.end - fold.passes.start > 1);
         Self {
+            folds: with_more_passes
+                .flat_map(|fold| fold.steps.iter().map(|&step| (step, fold.entries.end)))
+                .collect(),
             tracks: tracks(profile, tally, &recorder.loads),
             entries: recorder.entries,
             loads: recorder.loads,
+            loops: recorder.loops,
+            first_entries: recorder.first_entries,
             is_cut: recorder.is_cut,
         }
     }
 
+    /// The entry that shows a step or, if that runs only in passes that are folded, the one that hides it.
+    pub fn entry_of(&self, program: &Program, step: StepId) -> Option<usize> {
+        let hiding = || {
+            program
+                .loops_around(step)
+                .find_map(|outer| self.folds.get(&outer).copied())
+        };
+        let rest = self.is_cut.then(|| self.entries.len() - 1);
+        self.first_entries
+            .get(&step)
+            .copied()
+            .or_else(hiding)
+            .or(rest)
+    }
+
     /// The entries that take a tile's time, each with its cycles. The gaps between them are waiting.
-    pub fn events(&self, tile: u16) -> impl Iterator<Item = (&Entry, std::ops::Range<u64>)> {
+    pub fn events(&self, tile: u16) -> impl Iterator<Item = (&Entry, Range<u64>)> {
         let mut now = 0_u64;
         self.entries.iter().filter_map(move |entry| {
             let cycles = self.loads.amount(entry.load, tile)?;
@@ -92,6 +154,10 @@ impl Timeline {
 struct Recorder {
     entries: Vec<Entry>,
     loads: Loads,
+    loops: Vec<Fold>,
+    /// Those whose first pass is being recorded, outermost first.
+    open_loops: Vec<Fold>,
+    first_entries: FxHashMap<StepId, usize>,
     /// The cycles of the next entry.
     pending: Vec<(u16, u64)>,
     /// Where the entries so far leave each tile.
@@ -113,7 +179,11 @@ impl Recorder {
     fn push(&mut self, activity: Activity, step: StepId, not_before: u64) {
         for &(tile, cycles) in &self.pending {
             let clock = &mut self.clocks[usize::from(tile)];
-            *clock = not_before.max(*clock).saturating_add(cycles);
+            let start = not_before.max(*clock);
+            *clock = start.saturating_add(cycles);
+            if let Some(open) = self.open_loops.last_mut() {
+                open.cycles = open.cycles.start.min(start)..open.cycles.end.max(*clock);
+            }
         }
         let load = self.loads.add(&mut self.pending);
         self.entries.push(Entry {
@@ -122,6 +192,14 @@ impl Recorder {
             not_before,
             load,
         });
+    }
+
+    fn note_in_last_entry(&mut self, step: StepId) {
+        if !self.is_cut {
+            self.first_entries
+                .entry(step)
+                .or_insert(self.entries.len() - 1);
+        }
     }
 
     fn catch_up(&mut self, times: &[u64]) {
@@ -142,24 +220,62 @@ impl Observer for Recorder {
     fn worked(&mut self, step: StepId, not_before: u64) {
         if not_before > 0 || self.pending.iter().any(|&(_, cycles)| cycles > 0) {
             self.record(Activity::Compute, step, not_before);
+            self.note_in_last_entry(step);
         }
         self.pending.clear();
     }
 
-    fn exchange(&mut self, owners: impl FnOnce() -> (StepId, usize), start: u64, cycles: u64) {
-        let (step, others) = owners();
+    fn exchange(&mut self, meeting: Meeting, start: u64) {
+        let (step, others) = meeting.main_step();
         self.pending
-            .extend((0..self.clocks.len() as u16).map(|tile| (tile, cycles)));
+            .extend((0..self.clocks.len() as u16).map(|tile| (tile, meeting.cycles)));
         self.record(Activity::Exchange { others }, step, start);
+        for step in meeting
+            .accounts
+            .iter()
+            .map(|account| account.step)
+            .chain([step])
+        {
+            self.note_in_last_entry(step);
+        }
     }
 
     fn entered(&mut self, step: StepId) {
         self.record(Activity::Enter, step, 0);
+        let first = self.entries.len();
+        let nothing_yet = Range {
+            start: u64::MAX,
+            end: 0,
+        };
+        self.open_loops.push(Fold {
+            steps: vec![step],
+            passes: 0..0,
+            entries: first..first,
+            cycles: nothing_yet,
+        });
     }
 
-    fn folded(&mut self, step: StepId, passes: u64, times: &[u64]) {
+    fn folded(&mut self, step: StepId, joined: &[StepId], passes: Range<u64>, times: &[u64]) {
+        let Some(mut fold) = self.open_loops.pop() else {
+            return;
+        };
+        fold.steps.extend(joined);
+        (fold.passes, fold.entries.end) = (passes, self.entries.len());
+        if let Some(outer) = self.open_loops.last_mut() {
+            outer.cycles =
+                outer.cycles.start.min(fold.cycles.start)..outer.cycles.end.max(fold.cycles.end);
+        }
         self.catch_up(times);
-        self.record(Activity::Folded { passes }, step, 0);
+        self.record(
+            Activity::Folded {
+                index: self.loops.len(),
+            },
+            step,
+            0,
+        );
+        if !self.is_cut {
+            self.loops.push(fold);
+        }
     }
 }
 

@@ -114,14 +114,14 @@ fn write_track(
         if cycles.start > now {
             slice("waiting", "waiting", &(now..cycles.start));
         }
-        let (name, category) = label(program, entry);
+        let (name, category) = label(program, timeline, entry);
         slice(&name, category, &cycles);
         now = cycles.end;
     }
 }
 
 /// A name and a category.
-fn label(program: &Program, entry: &Entry) -> (String, &'static str) {
+fn label(program: &Program, timeline: &Timeline, entry: &Entry) -> (String, &'static str) {
     let step = program.describe(entry.step);
     match entry.activity {
         Activity::Compute | Activity::Enter => (step, "compute"),
@@ -130,28 +130,37 @@ fn label(program: &Program, entry: &Entry) -> (String, &'static str) {
             format!("exchange for {step} and {}", counted(others, "other")),
             "exchange",
         ),
-        Activity::Folded { .. } => (format!("folded passes of {step}"), "folded"),
+        Activity::Folded { index } => {
+            let loops: Vec<_> = timeline.loops[index]
+                .steps
+                .iter()
+                .map(|&step| program.describe(step))
+                .collect();
+            (
+                format!("folded passes of {}", loops.join(" and ")),
+                "folded",
+            )
+        }
         Activity::Rest => ("the rest of the run, folded".into(), "folded"),
     }
 }
 
 fn folds(program: &Program, timeline: &Timeline) -> Vec<String> {
-    let of_loop = |entry: &Entry| match entry.activity {
-        Activity::Folded {
-            passes: passes @ 2..,
-        } => Some(format!(
-            "The loop at step {} shows the first of its {passes} passes; the rest are folded into one block.",
-            program.position(entry.step)
-        )),
-        _ => None,
-    };
-    let shared = "Tiles that do the same things at the same times share one track.".into();
-    timeline
-        .entries
+    let loops = timeline
+        .loops
         .iter()
-        .filter_map(of_loop)
-        .chain([shared])
-        .collect()
+        .filter(|fold| fold.passes.end - fold.passes.start > 1);
+    let sentences = loops.flat_map(|fold| {
+        fold.steps.iter().map(|&step| {
+            format!(
+                "The loop at step {} has {} folded into one block.",
+                program.position(step),
+                fold.folded_passes()
+            )
+        })
+    });
+    let shared = "Tiles that do the same things at the same times share one track.".into();
+    sentences.chain([shared]).collect()
 }
 
 fn cuts(timeline: &Timeline, tracks: usize) -> Vec<String> {

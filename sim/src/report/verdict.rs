@@ -1,7 +1,7 @@
 //! A report's verdict in words.
 
 use super::{Estimate, OverheadKind, Report, Verdict};
-use crate::text::{counted, duration, grouped};
+use crate::text::{counted, duration, grouped, printable};
 
 impl std::fmt::Display for Estimate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -105,10 +105,19 @@ impl Report {
             .overheads
             .iter()
             .max_by_key(|overhead| overhead.bytes.low);
+        let blamed = memory.blamed_value.as_ref().map(|value| {
+            let source = value.source.as_ref().map(|source| format!(" at {source}"));
+            printable(&format!(
+                ", led by {}{},",
+                value.name,
+                source.unwrap_or_default()
+            ))
+        });
         format!(
-            "tile {}{of_chip} is {short} bytes short, with {} of data and {} of overheads, led by {}",
+            "tile {}{of_chip} is {short} bytes short, with {} of data{} and {} of overheads, led by {}",
             memory.worst_tile,
             grouped(memory.worst_data_bytes),
+            blamed.unwrap_or_default(),
             memory.overhead_bytes,
             largest.map_or("nothing", |overhead| overhead.kind.words())
         )

@@ -214,7 +214,7 @@ fn an_overflow_says_where_each_large_value_was_made() -> Test {
     let report = Plan::new(&builder.finish(&copies)?, Device::Gc200)?.report();
     let message = report.out_of_memory.unwrap();
     assert!(
-        message.ends_with("made: `first` at model.py:3, `second` at model.py:8."),
+        message.contains("  first at model.py:3\n") && message.contains("  second at model.py:8"),
         "{message}"
     );
     assert_eq!(

@@ -239,7 +239,7 @@ fn a_program_that_does_not_fit_still_gets_its_report() -> Test {
         folder.expect(
             &format!("{command} big/program.json --device gc2 --report {command}.json"),
             1,
-            &["tile 9", "step 1", "137856 short", "`fill` 200000"],
+            &["tile 9", "step 1", "137,856 short", "200,000  fill"],
         );
         assert!(
             std::fs::read_to_string(folder.path(&format!("{command}.json")))

@@ -180,8 +180,8 @@ fn a_tile_fits_exactly_its_size_and_not_a_byte_more() -> Test {
             &[
                 "tile 1215",
                 "step 0",
-                &(size + 8).to_string(),
-                &size.to_string(),
+                &format!("needs {},{:03} bytes", (size + 8) / 1000, (size + 8) % 1000),
+                "so it is 8 short",
             ],
         );
     }
@@ -229,8 +229,8 @@ fn constants_stay_and_equal_ones_are_shared() -> Test {
     assert_fails(
         session(500)?.run([]),
         &[
-            "1000000 bytes",
-            "361024 short",
+            "1,000,000 bytes",
+            "361,024 short",
             "500 constants",
             "loaded once",
             "1,471 other tiles",

@@ -33,7 +33,7 @@ fn a_value_of_many_small_rows_comes_before_larger_rows() -> Test {
             .ends_with(&format!("overflow.rs:{line}"))
     );
     assert_eq!(values.iter().map(|value| value.bytes).sum::<u64>(), 640_000);
-    let first = format!("in bytes: `{}` 600000", values[0].name);
+    let first = format!("600,000  {} at", values[0].name);
     assert!(report.out_of_memory.unwrap().contains(&first));
     Ok(())
 }
@@ -53,14 +53,14 @@ fn a_late_constant_is_blamed_and_not_the_early_work_beside_it() -> Test {
 
     let plan = plan(&graph)?;
     let fault = plan.out_of_memory().unwrap();
-    assert!(fault.to_string().contains("needs 700016 bytes"), "{fault}");
+    assert!(fault.to_string().contains("needs 700,016 bytes"), "{fault}");
     assert!(fault.site.source().unwrap().ends_with(&format!(":{line}")));
     assert_eq!(plan.report().memory.overflow_step, Some(fault.step));
     Ok(())
 }
 
 #[test]
-fn the_first_step_with_no_room_is_named_beside_the_worst() -> Test {
+fn of_equal_values_the_last_is_blamed_and_the_first_with_no_room_is_named() -> Test {
     let graph = Graph::new();
     for index in 0..5 {
         graph

@@ -28,6 +28,12 @@ pub struct Reduced {
 }
 
 impl Fused {
+    /// The operation that first reads an input, if several were fused.
+    pub fn first_reader(&self, input: usize) -> Option<&Origin> {
+        let reads = |term: &Term| matches!(term, Term::Input(read, _) if *read == input);
+        self.origins.get(self.body.terms().iter().position(reads)?)
+    }
+
     pub fn new(domain: &[usize], body: Expression) -> Self {
         Self {
             domain: domain.into(),

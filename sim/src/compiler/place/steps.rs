@@ -8,7 +8,7 @@ use super::chip::Layout;
 use super::cut::Cut;
 use crate::compiler::ir::{Op, Step, Value};
 use crate::host::is_fp8;
-use crate::program::{self, Annotation, Cause, Tiles};
+use crate::program::{self, Annotation, Cause, Part, Tiles};
 use crate::vertex::Equation;
 use crate::{DataType, HostTensor, Result, TensorType};
 
@@ -136,11 +136,20 @@ impl Placer {
                 tiles,
             }
         };
+        // Only what comes from the host needs no cause. Reports call that a load.
+        let load = || Part {
+            operation: "load".into(),
+            site: self.b.origin.site.clone(),
+            terms: 1,
+            weight: 1,
+        };
+        let parts = Vec::from_iter(cause.is_none().then(load));
         self.step(
             op,
             &[rows],
             Annotation {
                 cause,
+                parts,
                 ..Annotation::default()
             },
         )

@@ -235,6 +235,7 @@ fn close(chip: &mut Chip, repeat: &Repeat, outer_actions: Vec<Action>) {
         step: chip.step,
         count: repeat.count,
         first_pass: repeat.first_pass,
+        joined: repeat.joined.clone(),
         varies: body.iter().any(Action::varies),
         body,
         joins_all,

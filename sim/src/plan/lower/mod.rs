@@ -84,6 +84,7 @@ pub(super) fn plan(
         // The constants, the resident values and the results still have their leases, and so live to the end.
         rows: chip.memory.finish(),
         constants: chip.constants.list().to_vec(),
+        first_users: Default::default(),
         tiles: Vec::new(),
         overheads: Vec::new(),
         outputs,

@@ -181,8 +181,22 @@ impl ProgramBuilder {
         let inner = self.new_value(self.ty(outer).clone(), block);
         if self.leaves_unnamed {
             self.set_name(inner, self.name(outer).into());
+        } else {
+            self.name_after(inner, outer);
         }
         inner
+    }
+
+    /// So that reports show a block's input under the name that it has outside.
+    fn name_after(&mut self, inner: ValueId, outer: ValueId) {
+        if let Some(stem) = self
+            .name(outer)
+            .split('%')
+            .next()
+            .filter(|stem| !stem.is_empty())
+        {
+            self.set_name(inner, format!("{stem}%in{}", inner.index()));
+        }
     }
 
     /// Begins a step and its first block, which has an input of each of these types, one for each operand.
@@ -204,6 +218,11 @@ impl ProgramBuilder {
             .into_iter()
             .map(|ty| self.new_value(ty, block_id))
             .collect();
+        if !self.leaves_unnamed {
+            for (&inner, &outer) in inputs.iter().zip(&operands) {
+                self.name_after(inner, outer);
+            }
+        }
         let block = Block {
             inputs: inputs.clone(),
             ..Block::default()

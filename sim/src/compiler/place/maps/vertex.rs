@@ -121,7 +121,16 @@ impl Placer {
             .filter(|found| found.blocks.partials.is_some() && found.is_in(&layout))
         {
             Some(partials) => partials.blocks,
-            None => self.rows(x, &layout, cause)?,
+            None => {
+                let reader = fused
+                    .first_reader(fields.inputs.len())
+                    .unwrap_or(&self.b.origin)
+                    .clone();
+                let whole = std::mem::replace(&mut self.b.origin, reader);
+                let blocks = self.rows(x, &layout, cause);
+                self.b.origin = whole;
+                blocks?
+            }
         };
         fields.add(
             blocks,

@@ -36,7 +36,7 @@ class Emitter:
         self.products: list[AddedProduct] = []
         # The primitive that array operations are being added for.
         self.operation = ""
-        self._arrays = 0
+        self._serial = 0
         # Whether every run will do the same work.
         self.is_steady = True
         self._names: set[str] = set()
@@ -69,17 +69,23 @@ class Emitter:
     def name(self, ids: Sequence[_native.Value], operation: str) -> None:
         """Names a step's results after the variables that its line assigns to, or else after its operation."""
         variables = self.site.variables
-        stems = variables if len(variables) == len(ids) else [operation] * len(ids)
-        for id, stem in zip(ids, stems, strict=True):
-            self.builder.rename(id, self.new_name(stem))
+        if len(variables) != len(ids):
+            variables = (variables if len(variables) == 1 else (operation,)) * len(ids)
+        for id, variable in zip(ids, variables, strict=True):
+            self._rename(id, operation if variable == "_" else variable)
+
+    def _rename(self, id: _native.Value, stem: str) -> None:
+        """Reports show only the stem."""
+        self._serial += 1
+        self.builder.rename(id, f"{stem}%{self._serial}" if stem in self._names else self.new_name(stem))
 
     def array(self, kind: str, *operands: _native.Value, **settings: Any) -> _native.Value:
         """Adds an array operation. Its kinds and their settings are those of `ArrayOp` in Rust."""
         id = self.builder.array(json.dumps({"kind": kind, **settings}, default=int), operands)
         variables = self.site.variables
         stem = variables[0] if len(variables) == 1 else self.site.library_call or self.operation
-        self._arrays += 1
-        self.builder.rename(id, f"{stem}%{self._arrays}")
+        self._serial += 1
+        self.builder.rename(id, f"{stem}%{self._serial}")
         return id
 
     def id(self, value: Value) -> _native.Value:
@@ -95,5 +101,5 @@ class Emitter:
 
     def _constant(self, data: Array) -> _native.Value:
         id = self.builder.constant(pack(data))
-        self.builder.rename(id, self.new_name("constant"))
+        self._rename(id, "constant")
         return id

@@ -15,7 +15,7 @@ from .jaxprs import opened
 # A scope that starts with it has a module's whole name, with dots. It stands for all the scopes around it, and for
 # any within it that are not modules'.
 MODULE_MARK = "<module>"
-_ASSIGNMENT = re.compile(r"\s*(\w+(?:, \w+)*) = ")
+_ASSIGNMENT = re.compile(r"\s*(\w+(?:\s*,\s*\w+)*)\s+=\s")
 
 
 @dataclass(frozen=True)
@@ -78,4 +78,4 @@ def _shown(file: str, line: int) -> str:
 @functools.lru_cache(maxsize=4096)
 def _variables(file: str, line: int) -> tuple[str, ...]:
     assignment = _ASSIGNMENT.match(linecache.getline(file, line))
-    return tuple(assignment[1].split(", ")) if assignment else ()
+    return tuple(re.findall(r"\w+", assignment[1])) if assignment else ()
