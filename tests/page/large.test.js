@@ -26,9 +26,10 @@ test("30,000 steps on 1472 tiles, each with a scope and a line of its own", asyn
   const site = (index) => ({ scope: `encoder/layer${Math.floor(index / 100)}/part${index % 100}`, source: `models/encoder.py:${index}` });
   const { path, report } = check("steps", chain(30_000, 1472, site));
   const page = await openLarge(context, path);
-  const top = (await rows(page, "#groups")).filter((line) => /^(▸|▾|\()/.test(line.name));
-  assert.match(top.map((line) => line.name).join(), /more\)/);
-  assert.equal(top.reduce((sum, line) => sum + number(line.cycles), 0), report.cycles.total);
+  await press(page, "#groups", "Show more");
+  await press(page, "#groups", "Show more");
+  const [encoder, ...layers] = await rows(page, "#groups");
+  assert.deepEqual([number(encoder.cycles), layers.reduce((sum, line) => sum + number(line.cycles), 0)], Array(2).fill(report.cycles.total));
 });
 
 test("names far longer than a page could hold", async (context) => {

@@ -10,6 +10,7 @@ const total = (lines) => lines.reduce((sum, line) => sum + number(line.cycles), 
 test("the page, the summary and the JSON agree", async () => {
   const page = await open(model.path);
   assert.ok(model.summary.startsWith(`${await text(page, "#verdict")}\n${await text(page, "#summary")}`));
+  await page.click("#full-names");
   for (const [label, groups] of [["By source line", model.report.groups.by_source], ["By vertex", model.report.groups.by_vertex]]) {
     await press(page, "#groups", label);
     const lines = await rows(page, "#groups");

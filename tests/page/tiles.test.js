@@ -61,7 +61,7 @@ test("a full tile ranks values, and shows its capacity and where it overflows", 
   assert.deepEqual([first.value, first["made at"], first.rows, first.bytes], ["weights", "load.py:3", "600", "600,000"]);
   assert.deepEqual((await texts(page, "#owners span")).slice(0, 3), ["constants 0 B", "resident 0 B", "weights 600,000 B"]);
   assert.match(await text(page, "#tile-facts"), /640,000 of 638,976 .* overflows at step 8 .* weights finds no room/);
-  assert.deepEqual(await texts(page, "#live text.bad"), ["capacity 638,976 B", "overflows here"]);
+  assert.deepEqual(await texts(page, "#live text.label"), ["capacity 638,976 B", "overflows here"]);
   await page.click("#live g:nth-of-type(2) rect");
   assert.deepEqual((await rows(page, "#memory")).map((line) => line.value).sort(), ["bias0", "bias1"]);
 });

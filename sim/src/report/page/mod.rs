@@ -18,7 +18,7 @@ use super::markup::{self, STYLE};
 use super::tally::Tally;
 use crate::text::printable;
 
-const SCRIPTS: [&str; 12] = [
+const SCRIPTS: [&str; 13] = [
     include_str!("script/dom.js"),
     include_str!("script/data.js"),
     include_str!("script/table.js"),
@@ -27,6 +27,7 @@ const SCRIPTS: [&str; 12] = [
     include_str!("script/heat_map.js"),
     include_str!("script/holdings.js"),
     include_str!("script/memory.js"),
+    include_str!("script/overflow.js"),
     include_str!("script/tracks.js"),
     include_str!("script/lanes.js"),
     include_str!("script/timeline.js"),
@@ -40,11 +41,13 @@ impl Profile<'_> {
         let tally = Tally::of(self);
         let report = self.report_from(&tally);
         let whole = self.with_other_chips(report.clone());
+        let timeline = tracks::recorded(self, &tally);
         let mut strings = Strings::default();
         let data = json!({
             "summary": whole.to_string(),
             "verdict": report.verdict,
-            "outOfMemory": whole.out_of_memory.as_deref().map(table::shortened),
+            "outOfMemory": values::out_of_memory(plan, &whole),
+        "counted": lists::counted(&whole, &mut strings),
             "totalCycles": Count(report.cycles.total),
             "chipTiles": plan.device.tiles(),
             "tileBytes": report.memory.tile_bytes,
@@ -52,10 +55,10 @@ impl Profile<'_> {
             "warnings": lists::warnings(&whole, &mut strings),
             "moves": lists::moves(&report, &mut strings),
             "groups": lists::groups(&report, &mut strings),
-            "steps": lists::steps(&report, &tally, &mut strings),
+            "steps": lists::steps(&plan.program, &report, &tally, &timeline, &mut strings),
             "tiles": values::tiles(plan, &report, &mut strings),
             "memory": values::all(plan, &report, &mut strings),
-            "timeline": tracks::timeline(self, &tally, &mut strings),
+            "timeline": tracks::timeline(&plan.program, &timeline, &mut strings),
             "strings": strings.into_list(),
         });
         format!(

@@ -68,7 +68,7 @@ impl Strings {
 pub(super) struct Table {
     rows: Vec<Box<RawValue>>,
     /// How many more there are.
-    cut: usize,
+    pub cut: usize,
 }
 
 impl Table {

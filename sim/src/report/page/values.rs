@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::table::{Count, Strings, Table};
+use super::table::{Count, Strings, Table, shortened};
 use crate::Plan;
+use crate::plan::contents::Held;
 use crate::plan::rows::{Content, RowId, Tick};
 use crate::report::loads::{LoadId, Loads};
 use crate::report::{Report, Tile};
@@ -18,6 +19,34 @@ struct Cohort {
     first: RowId,
     /// How many each tile has.
     rows: LoadId,
+}
+
+/// The sentences of the message, and its table with the moment at which each value is made.
+pub(super) fn out_of_memory(plan: &Plan, report: &Report) -> Option<Value> {
+    const LISTED: usize = 5;
+    let is_sentence = |line: &&str| !line.starts_with(' ');
+    let sentences: Vec<_> = report
+        .out_of_memory
+        .as_ref()?
+        .lines()
+        .filter(is_sentence)
+        .map(shortened)
+        .collect();
+    let tile = plan.overflowing_tile().unwrap_or(plan.worst_tile());
+    let row = |value: &Held| {
+        json!({
+            "name": shortened(&plan.row_name(value.row)),
+            "bytes": Count(value.bytes),
+            "source": shortened(plan.row_site(value.row).source().unwrap_or_default()),
+            "position": plan.program.position(plan.responsible_step(value.row)),
+            "step": plan.responsible_step(value.row),
+            "tick": plan.rows.buffer(value.row).birth,
+        })
+    };
+    let values = plan.values_of(&plan.rows_at(tile, plan.worst_moment(tile)));
+    Some(
+        json!({"sentences": sentences, "tile": tile, "values": Vec::from_iter(values.iter().take(LISTED).map(row))}),
+    )
 }
 
 /// One row for each tile in use, and one for each place where a tile overflows.
@@ -35,9 +64,12 @@ pub(super) fn tiles(plan: &Plan, report: &Report, strings: &mut Strings) -> Valu
     };
     let others = report.tiles.iter().map(|tile| usize::from(tile.tile));
     let fullest_first = plan.overflowing_tile().into_iter().chain(others);
-    let overflows = fullest_first.filter_map(|tile| Some((tile, plan.overflow(tile)?.first)));
+    let overflows = fullest_first.filter_map(|tile| Some((tile, plan.first_without_room(tile)?)));
     let overflows = Table::within(TILE_BYTES, overflows, strings, |(tile, row), strings| {
-        let step = plan.program.step_info(plan.row_step(row)).to_string();
+        let step = plan
+            .program
+            .step_info(plan.responsible_step(row))
+            .to_string();
         (
             tile,
             plan.rows.buffer(row).birth,
@@ -88,7 +120,8 @@ pub(super) fn all(plan: &Plan, report: &Report, strings: &mut Strings) -> Value 
             };
             let mut row = vec![
                 json!(strings.index(&plan.row_name(first))),
-                json!(plan.row_step(first)),
+                json!(plan.responsible_step(first)),
+                json!(plan.program.position(plan.responsible_step(first))),
                 json!(strings.optional(plan.row_site(first).source())),
                 json!(kind),
                 json!(buffer.padded_bytes()),

@@ -27,16 +27,29 @@ export const moves = unpack(data.moves, {
   exchanged: asIs, bytes: asCount, cycles: asCount,
 });
 
-export const steps = unpack(data.steps, {
+export const countedLines = unpack(data.counted, { vertex: asText, line: asText, slots: asCount, whole: asCount });
+
+export const STEP_FIGURES = ["runs", "cycles", "critical", "tileCycles", "sent", "copied"];
+const asFigures = (cells) => Object.fromEntries(STEP_FIGURES.map((name, index) => [name, asCount(cells[index])]));
+const asParts = (parts) => parts.map((part) => ({ operation: asText(part[0]), scope: asText(part[1]), source: asText(part[2]) }));
+
+export const steps = unpack(data.steps.table, {
   id: asIs, kind: asIs, position: asIs, operation: asText, result: asText, vertex: asText, scope: asText,
-  source: asText, origin: asText, runs: asCount, cycles: asCount, critical: asCount, tileCycles: asCount,
-  sent: asCount, copied: asCount,
+  source: asText, origin: asText, figures: asFigures, entry: asIs, isOnHost: Boolean, parts: asParts,
 });
-for (const step of steps.rows) step.title = step.operation ? `${step.operation} -> ${step.result}` : step.result;
+for (const step of steps.rows) Object.assign(step, step.figures, { title: step.operation ? `${step.operation} -> ${step.result}` : step.result });
+
+/** The totals of the steps that are like the last in the list, but that the page has no room for. */
+export const unlistedSteps = data.steps.rest && { ...data.steps.rest, ...asFigures(data.steps.rest.figures) };
 
 export const values = unpack(data.memory, {
-  name: asText, step: asIs, source: asText, kind: (kind) => ["", "constant", "resident"][kind], rowBytes: asIs,
+  name: asText, step: asIs, position: asIs, source: asText, kind: (kind) => ["", "constant", "resident"][kind], rowBytes: asIs,
   birth: asIs, life: asIs, load: asIs, runs: asIs,
+});
+
+/** A row for each loop in each fold. Loops that run side by side share folds, and a loop may have several. */
+export const loops = unpack(data.timeline.loops, {
+  id: asIs, label: asText, passes: asCount, fold: asIs, folded: asText, start: asIs, end: asIs, busiestEntry: asIs,
 });
 
 const byKey = (table, key) => new Map(table.rows.map((row) => [row[key], row]));
@@ -45,14 +58,17 @@ export const tileTotals = byKey(unpack({ rows: data.tiles.totals }, tileColumns)
 export const overflows = byKey(unpack(data.tiles.overflows, { tile: asIs, tick: asIs, value: asText, step: asText }), "tile");
 
 const stepsById = byKey(steps, "id");
-const loopsById = byKey(unpack(data.timeline.loops, { id: asIs, label: asText }), "id");
+const loopsById = byKey(loops, "id");
+const valuesByStep = byKey(values, "step");
 
 export const stepTitle = (id) => stepsById.get(id)?.title ?? "";
 
 export function stepLabel(id) {
   const step = stepsById.get(id);
-  if (!step) return loopsById.get(id)?.label ?? "a step that is not listed";
-  return `step ${step.position} (${step.title}${step.scope && ` in ${step.scope}`}${step.source && ` at ${step.source}`})`;
+  if (step) return `step ${step.position} (${step.title}${step.scope && ` in ${step.scope}`}${step.source && ` at ${step.source}`})`;
+  const value = valuesByStep.get(id);
+  const byValue = value && `step ${value.position} (${value.kind && `${value.kind} `}${value.name}${value.source && ` at ${value.source}`})`;
+  return loopsById.get(id)?.label ?? byValue ?? "a step that the page has no room for";
 }
 
 /** A load is a list of `[first tile, last tile, amount]`, in order. Undefined for a tile that is not in it. */
@@ -65,3 +81,6 @@ export function amountOn(tile, load) {
   }
   return load[low]?.[0] <= tile ? load[low][2] : undefined;
 }
+
+/** Without namespaces, or the whole expression of a fused vertex, unless the reader has asked for those. */
+export const vertexName = (name) => (byId("full-names").checked ? name : name.replace(/^(quartile::Map)<.*/, "$1").replaceAll(/\w+::/g, ""));

@@ -15,6 +15,15 @@ export function button(parent, text, action, attributes = {}) {
   return element;
 }
 
+/** Appends text that can wrap after punctuation, and inside a word only if that is very long. */
+export function wrapping(parent, text) {
+  for (const piece of text.match(/(?:[^\s,/<:]|:(?!:)){1,40}[\s,/<:]*|[\s,/<:]+/gu) ?? []) {
+    parent.append(piece);
+    add(parent, "wbr");
+  }
+  return parent;
+}
+
 /** A rectangle with a tooltip. */
 export function box(svg, geometry, colour, tip) {
   const rect = add(svg, "rect", { ...geometry, style: `fill: ${colour}` });

@@ -1,38 +1,47 @@
 // Where the time went: by scope, as a tree, and by source line and vertex.
-import { add, button, byId, grouped, plus, sum } from "./dom.js";
-import { groupsBy, totalCycles } from "./data.js";
+import { add, button, byId, counted, grouped, sum, wrapping } from "./dom.js";
+import { data, groupsBy, totalCycles, vertexName } from "./data.js";
 import { Table, numbers, shares } from "./table.js";
 
 const GROUPINGS = { scope: "By scope", source: "By source line", vertex: "By vertex" };
 const TOTALS = ["runs", "cycles", "sent", "flops"];
 
-const branch = (label, name, depth) => ({ label, name, depth, parts: new Map(), runs: 0, cycles: 0, sent: 0, flops: 0 });
+const minus = (whole, parts, key) => BigInt(whole) - BigInt(sum(parts, (part) => part[key]));
 
-/** Each scope includes those within it. Its own steps are one more part, so that the parts add up. */
-function scopeTree(groups) {
-  const root = branch("", "", -1);
-  for (const group of groups) {
-    let node = root;
-    group.name.split("/").forEach((label, depth) => {
-      if (!node.parts.has(label)) node.parts.set(label, branch(label, depth ? `${node.name}/${label}` : label, depth));
-      node = node.parts.get(label);
-      for (const key of TOTALS) node[key] = plus(node[key], group[key]);
-    });
-    node.own = group;
+/** Each scope has the total of all that is within it, and comes before its parts. */
+function scopeTree(totals) {
+  const nodes = new Map();
+  const top = [];
+  for (const total of totals) {
+    const slash = total.name.lastIndexOf("/");
+    const outer = slash < 0 ? undefined : nodes.get(total.name.slice(0, slash));
+    const node = { ...total, label: outer ? total.name.slice(slash + 1) : total.name, depth: outer ? outer.depth + 1 : 0, parts: [] };
+    nodes.set(total.name, node);
+    (outer?.parts ?? top).push(node);
   }
-  return [...root.parts.values()];
+  return top;
 }
 
+/** What its listed parts leave is one more part, so that they add up. */
 function partsOf(node) {
-  if (!node.parts?.size) return [];
-  const own = node.own ? [{ ...node.own, label: "(its own steps)", depth: node.depth + 1 }] : [];
-  return [...node.parts.values(), ...own];
+  if (!node.parts?.length) return [];
+  const rest = Object.fromEntries(TOTALS.map((key) => [key, minus(node[key], node.parts, key)]));
+  const label = data.groups.scope.cut ? "(its own steps, and smaller parts)" : "(its own steps)";
+  return rest.runs > 0 ? [...node.parts, { ...rest, label, name: node.name, depth: node.depth + 1, isOwn: true }] : node.parts;
 }
 
 /** The line that stands for the groups that the page has no room for. */
-function remainder({ rows, cut }) {
-  const cycles = BigInt(totalCycles) - BigInt(sum(rows, (group) => group.cycles));
-  return cut ? [{ label: `(${grouped(cut)} more)`, name: "", cycles, isRemainder: true }] : [];
+function remainder(top, cut) {
+  const cycles = minus(totalCycles, top, "cycles");
+  return cut && cycles > 0 ? [{ label: "(the others)", name: "", cycles, isRemainder: true }] : [];
+}
+
+/** Whether a step, or any operation that is fused into it, is in a group. */
+function isIn(group, key, step) {
+  const family = step.vertex.split("<")[0];
+  const members = [step, ...step.parts.map((part) => ({ ...part, vertex: `${family}: ${part.operation}` }))];
+  const isInside = (member) => key === "scope" && !group.isOwn && member.scope.startsWith(`${group.name}/`);
+  return members.some((member) => (member[key] || `(no ${key})`) === group.name || isInside(member));
 }
 
 export function showGroups(narrowSteps) {
@@ -41,8 +50,8 @@ export function showGroups(narrowSteps) {
 
   function showStepsOf(group) {
     const key = grouping;
-    const isInside = (step) => group.parts && step.scope.startsWith(`${group.name}/`);
-    narrowSteps(group.name, (step) => (step[key] || `(no ${key})`) === group.name || isInside(step));
+    const total = `In all, ${group.name} takes ${counted(group.cycles, "cycle")} on the critical path, in ${counted(group.runs, "run")}.`;
+    narrowSteps(group.name, (step) => isIn(group, key, step), total);
   }
 
   function toggle(node) {
@@ -61,7 +70,7 @@ export function showGroups(narrowSteps) {
       add(cell, "span", { style: "margin-left: 1.3em" });
     }
     if (group.isRemainder) cell.append(group.label);
-    else button(cell, group.label ?? group.name, () => showStepsOf(group));
+    else wrapping(button(cell, "", () => showStepsOf(group)), group.label ?? (grouping === "vertex" ? vertexName(group.name) : group.name));
   }
 
   const optional = (heading, key) => ({
@@ -84,9 +93,11 @@ export function showGroups(narrowSteps) {
     grouping = key;
     buttons.forEach((element, other) => element.setAttribute("aria-pressed", other === key));
     const groups = groupsBy(key);
-    top = [...(key === "scope" ? scopeTree(groups.rows) : groups.rows), ...remainder(groups)];
+    const listed = key === "scope" ? scopeTree(groups.rows) : groups.rows;
+    top = [...listed, ...remainder(listed, groups.cut)];
     for (let level = top; level.length === 1; level = partsOf(level[0])) opened.add(level[0]);
     table.show(groups);
   }
+  byId("full-names").addEventListener("change", () => table.draw());
   choose(Object.keys(GROUPINGS).find((key) => groupsBy(key).rows.length > 1) ?? "vertex");
 }

@@ -1,7 +1,7 @@
 // Draws some tracks over a stretch of cycles.
 import { add, box, counted, grouped, reset, shorten } from "./dom.js";
 import { stepTitle } from "./data.js";
-import { describeEntry, eventsOf } from "./tracks.js";
+import { describeEntry, eventsOf, foldedPasses } from "./tracks.js";
 
 export const LANES_LEFT = 190;
 export const COLOURS = { compute: "var(--compute)", exchange: "var(--exchange)", folded: "var(--folded)", waiting: "var(--idle)" };
@@ -33,7 +33,7 @@ function blocksOf(events, view, pixel) {
 
 function caption({ entry }) {
   if (entry.activity === "rest") return "the rest, folded";
-  return entry.activity === "folded" ? `${grouped(entry.count - 1)} more passes, folded` : stepTitle(entry.step);
+  return entry.activity === "folded" ? `${foldedPasses(entry)}, folded` : stepTitle(entry.step);
 }
 
 function drawBlock(lane, block, x, y, isFound) {

@@ -4,7 +4,8 @@ import { data } from "./data.js";
 import { showGroups } from "./groups.js";
 import { heatMap } from "./heat_map.js";
 import { memoryView } from "./memory.js";
-import { showMoves, showSteps, showWarnings } from "./steps.js";
+import { showOutOfMemory } from "./overflow.js";
+import { showCountedLines, showMoves, showSteps, showWarnings } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
 function showVerdict() {
@@ -12,7 +13,6 @@ function showVerdict() {
   byId("verdict").textContent = verdict;
   byId("verdict").classList.add({ fits: "good", does_not_fit: "bad" }[data.verdict] ?? "doubtful");
   byId("summary").textContent = summary.join("\n");
-  byId("out-of-memory").textContent = data.outOfMemory;
 }
 
 const asTile = (number) => clamp(Math.round(number) || 0, 0, data.chipTiles - 1);
@@ -34,13 +34,19 @@ function showAddressedTile() {
 showVerdict();
 showWarnings();
 showMoves();
+showCountedLines();
 const timeline = new Timeline();
 showGroups(showSteps((step) => timeline.find(step)));
 const isOver = (totals) => plus(totals.peak, totals.gaps) > data.tileBytes;
+const memory = memoryView();
+showOutOfMemory((tile, moment) => {
+  chooseTile(tile);
+  memory.goTo(moment);
+});
 const tileViews = [
-  heatMap(byId("memory-map"), { figure: (totals) => totals.peak, unit: "bytes", isOver }, chooseTile),
-  heatMap(byId("cycle-map"), { figure: (totals) => totals.compute, unit: "cycles" }, chooseTile),
-  memoryView(),
+  heatMap(byId("memory-map"), { figure: (totals) => totals.peak, unit: "bytes", superlative: "the fullest", isOver }, chooseTile),
+  heatMap(byId("cycle-map"), { figure: (totals) => totals.compute, unit: "cycles", superlative: "the busiest" }, chooseTile),
+  memory.showTile,
   (tile) => timeline.showTile(tile),
 ];
 byId("tile").max = data.chipTiles - 1;

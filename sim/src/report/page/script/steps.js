@@ -1,7 +1,7 @@
 // The tables of warnings, implicit moves and steps.
 import { add, button, byId, grouped, plus } from "./dom.js";
-import { moves, steps, warnings } from "./data.js";
-import { Table, numbers, words } from "./table.js";
+import { STEP_FIGURES, countedLines, moves, steps, unlistedSteps, vertexName, warnings } from "./data.js";
+import { Table, numbers, shares, words } from "./table.js";
 
 const likeIt = (row) => (row.count > 1 ? `and ${grouped(row.count - 1)} like it` : "");
 
@@ -22,6 +22,18 @@ export function showMoves() {
   new Table(byId("moves"), { noun: "move", columns, sortBy: "cycles", firstRows: 5 }).show(moves);
 }
 
+export function showCountedLines() {
+  byId("counted").hidden = countedLines.rows.length === 0;
+  const slots = (line) => line.slots;
+  const columns = [words("line", (line) => line.line, (line) => line.vertex), numbers("slots of all workers", slots), shares("share of the vertex", slots)];
+  new Table(byId("counted"), { noun: "line", columns, sortBy: "slots of all workers", firstRows: 5 }).show(countedLines);
+}
+
+function addTo(line, more, count) {
+  line.count += count;
+  for (const key of STEP_FIGURES) line[key] = plus(line[key], more[key]);
+}
+
 function identicalTogether(list) {
   const lines = new Map();
   for (const step of list) {
@@ -30,10 +42,12 @@ function identicalTogether(list) {
       lines.set(step.kind, { ...step, count: 1 });
       continue;
     }
-    line.count++;
     if (line.scope !== step.scope) line.scope = "";
-    for (const key of ["runs", "cycles", "critical", "tileCycles", "sent", "copied"]) line[key] = plus(line[key], step[key]);
+    addTo(line, step, 1);
   }
+  const partlyListed = lines.get(unlistedSteps?.kind);
+  const isWhole = partlyListed?.count === steps.rows.filter((step) => step.kind === unlistedSteps?.kind).length;
+  if (isWhole) addTo(partlyListed, unlistedSteps, unlistedSteps.count);
   return [...lines.values()];
 }
 
@@ -45,16 +59,16 @@ export function showSteps(findInTimeline) {
     value: (step) => step.id,
     text: (step) => `step ${step.position} `,
     draw: (cell, step) => {
-      button(cell, step.position, () => findInTimeline(step.id));
+      button(cell, step.position, () => findInTimeline(step));
       add(cell, "small", {}, likeIt(step));
     },
   };
   const columns = [
     position,
-    words("what", (step) => step.title, (step) => step.vertex),
+    words("what", (step) => step.title, (step) => vertexName(step.vertex)),
     words("where", (step) => step.source, (step) => step.scope),
     numbers("runs", (step) => step.runs),
-    numbers("cycles", (step) => step.cycles),
+    { ...numbers("cycles", (step) => step.cycles), draw: (cell, step) => cell.append(step.isOnHost ? "not counted" : grouped(step.cycles)) },
     numbers("on the critical path", (step) => step.critical),
     numbers("tiles busy", (step) => Number(step.tileCycles) / Math.max(Number(step.cycles), 1)),
     numbers("bytes sent", (step) => step.sent),
@@ -68,9 +82,9 @@ export function showSteps(findInTimeline) {
   };
   const table = new Table(byId("steps"), { noun: "step", columns, sortBy: "cycles", firstRows: 15, arrange });
   table.show(steps);
-  fold.addEventListener("change", () => table.draw());
-  return (name, test) => {
-    table.narrow(name, test);
+  for (const option of [fold, byId("full-names")]) option.addEventListener("change", () => table.draw());
+  return (name, test, total) => {
+    table.narrow(name, test, total);
     table.filter.focus({ preventScroll: true });
     byId("steps").scrollIntoView();
   };

@@ -1,5 +1,5 @@
 // A table that can be sorted and filtered, and that says when it shows only some of its rows.
-import { add, button, counted, grouped } from "./dom.js";
+import { add, button, counted, grouped, wrapping } from "./dom.js";
 
 const MOST_AT_ONCE = 2000;
 
@@ -12,16 +12,16 @@ export const words = (heading, value, detail = () => "") => ({
   value,
   text: (row) => `${value(row)} ${detail(row)}`,
   draw: (cell, row) => {
-    cell.append(value(row));
-    add(cell, "small", {}, detail(row));
+    wrapping(cell, value(row));
+    wrapping(add(cell, "small"), detail(row));
   },
 });
 
-/** A column of percentages, with bars. */
+/** A column of percentages, with bars. A row may have a `whole` of its own. */
 export const shares = (heading, value, whole) => ({
   ...numbers(heading, value),
   draw: (cell, row) => {
-    const share = `${((100 * Number(value(row))) / Math.max(Number(whole), 1)).toFixed(1)}%`;
+    const share = `${((100 * Number(value(row))) / Math.max(Number(row.whole ?? whole), 1)).toFixed(1)}%`;
     cell.append(share);
     add(cell, "span", { class: "bar", style: `--share: ${share}` });
   },
@@ -59,10 +59,10 @@ export class Table {
     this.draw();
   }
 
-  /** Keeps the rows that have all the words, and that pass `test` if there is one. */
-  narrow(text, test) {
+  /** Keeps the rows that have all the words or, if there is a `test`, that pass it. `total` is a sentence on all that would. */
+  narrow(text, test, total) {
     this.filter.value = text;
-    Object.assign(this, { test, limit: this.firstRows });
+    Object.assign(this, { test, total, limit: this.firstRows });
     this.draw();
   }
 
@@ -79,10 +79,12 @@ export class Table {
   }
 
   matcher() {
-    const wanted = this.filter.value.toLowerCase().split(" ").filter(Boolean);
+    const wanted = this.filter.value.toLowerCase().match(/step \d\S*|\S+/g) ?? [];
+    // "step 61" is that step and those inside it, and not 261 or 610.
+    const spellings = (word) => (word.startsWith("step ") ? [`${word} `, `${word}.`] : [word]);
     const hasWords = (row) => {
       const text = this.columns.map((column) => column.text?.(row) ?? "").join(" ").toLowerCase();
-      return wanted.every((word) => text.includes(word));
+      return wanted.every((word) => spellings(word).some((spelling) => text.includes(spelling)));
     };
     return this.test ?? ((row) => wanted.length === 0 || hasWords(row));
   }
@@ -113,7 +115,8 @@ export class Table {
 
   describe(matching) {
     const sentences = [];
-    if (matching === 0) sentences.push(this.rows.length ? "Nothing matches the filter." : "None.");
+    if (this.total && (this.cut || matching === 0)) sentences.push(this.total);
+    else if (matching === 0) sentences.push(this.rows.length ? "Nothing matches the filter." : "None.");
     if (matching > this.limit) sentences.push(`Showing ${grouped(this.limit)} of ${counted(matching, "line")}.`);
     if (this.cut) sentences.push(`The page has no room for ${counted(this.cut, `more ${this.noun}`)}; the JSON report has them all.`);
     return sentences.join(" ");

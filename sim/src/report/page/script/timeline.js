@@ -1,14 +1,24 @@
 // The timeline's view: which tracks and cycles it shows, and the ways to change that.
 import { add, byId, clamp, counted, grouped, legend, pointerX } from "./dom.js";
-import { stepLabel, totalCycles } from "./data.js";
+import { loops, stepLabel, totalCycles } from "./data.js";
 import { COLOURS, LANES_LEFT, drawLanes } from "./lanes.js";
-import { eventsOf, firstEntryOf, foldedLoops, isCut, trackBusyIn, trackOf, tracks } from "./tracks.js";
+import { entries, eventsOf, isCut, loopsOf, trackBusyIn, trackOf, tracks } from "./tracks.js";
 
 const WHOLE = { start: 0, end: Math.max(Number(totalCycles), 1) };
 const SHORTEST_VIEW = 20;
 const FIRST_TRACKS = 6;
 const MOST_LISTED_LOOPS = 500;
 const CLICK_PIXELS = 4;
+const AROUND_HOST_STEP = 500;
+
+function whereItIs(step, event) {
+  if (step.isOnHost) return "It runs on the host, so its time is not counted.";
+  if (!event) return "It takes no cycles on the tiles.";
+  const { activity, count } = event.entry;
+  if (activity === "folded") return "It runs only in passes that are folded into the marked block.";
+  if (activity === "rest") return "It runs in the end of the run, which is folded into the marked block.";
+  return activity === "exchange" && count ? `It shares the marked exchange with ${counted(count, "other step")}.` : "";
+}
 
 export class Timeline {
   constructor() {
@@ -24,21 +34,23 @@ export class Timeline {
     this.draw();
   }
 
-  /** Zooms to the first time that a step runs. */
+  /** Zooms to the first time that a step runs, or to the block that it is folded into. */
   find(step) {
     byId("timeline").scrollIntoView();
     this.svg.focus({ preventScroll: true });
-    const entry = firstEntryOf(step);
-    const event = entry && this.eventOf(entry);
-    if (!event) return byId("view").replaceChildren(`${stepLabel(step)} takes no time in the passes that are drawn.`);
+    const entry = entries[step.entry];
     this.found = entry;
-    this.frame(event, 1);
+    this.sought = entry && trackBusyIn(entry);
+    const event = this.sought && eventsOf(this.sought).find((drawn) => drawn.entry === entry);
+    byId("found").textContent = `This is ${stepLabel(step.id)}. ${whereItIs(step, event)}`;
+    if (event) this.frame(event, 1);
+    else if (step.isOnHost && entry) this.frame({ start: entry.notBefore - AROUND_HOST_STEP, end: entry.notBefore + AROUND_HOST_STEP });
   }
 
-  /** That of a track that is busy in an entry, which is then among those shown. */
-  eventOf(entry) {
-    this.sought = trackBusyIn(entry);
-    return this.sought && eventsOf(this.sought).find((event) => event.entry === entry);
+  /** Shows a loop's first pass, with a track that works in it. */
+  openLoop(loop) {
+    this.sought = loop.busiestEntry === null ? undefined : trackBusyIn(entries[loop.busiestEntry]);
+    this.frame(loop);
   }
 
   /** Shows a stretch, with a margin that is a share of its length. */
@@ -94,18 +106,17 @@ export class Timeline {
       this.draw();
     });
 
-    const loops = byId("loops");
-    loops.hidden = foldedLoops.length === 0;
-    add(loops, "option", {}, "Open a loop…");
-    for (const loop of foldedLoops.slice(0, MOST_LISTED_LOOPS)) add(loops, "option", {}, `${stepLabel(loop.step)}, ${grouped(loop.count)} passes`);
-    if (foldedLoops.length > MOST_LISTED_LOOPS) add(loops, "option", { disabled: "" }, "Click the later ones in the timeline");
-    loops.addEventListener("change", () => {
-      const loop = foldedLoops[loops.selectedIndex - 1];
-      this.frame((loop && this.eventOf(loop)?.firstPass) ?? WHOLE);
-    });
+    // Each loop is listed once, and opens at its first fold.
+    const listed = [...new Map(loops.rows.toReversed().map((loop) => [loop.id, loop])).values()].sort((a, b) => a.id - b.id);
+    const menu = byId("loops");
+    menu.hidden = listed.length === 0;
+    add(menu, "option", {}, "Open a loop…");
+    for (const loop of listed.slice(0, MOST_LISTED_LOOPS)) add(menu, "option", {}, `${loop.label}, ${grouped(loop.passes)} pass${Number(loop.passes) === 1 ? "" : "es"}`);
+    if (listed.length > MOST_LISTED_LOOPS || loops.cut) add(menu, "option", { disabled: "" }, "Click the later ones in the timeline");
+    menu.addEventListener("change", () => (menu.selectedIndex ? this.openLoop(listed[menu.selectedIndex - 1]) : this.frame(WHOLE)));
 
     const notes = ["Tiles that do the same things at the same times share a track, and steps too short to see share a block."];
-    if (foldedLoops.length) notes.push(`Only the first pass is drawn of ${counted(foldedLoops.length, "loop")}; the others are folded.`);
+    if (listed.length) notes.push("Only the first pass of a loop is drawn, and the others are folded.");
     if (isCut) notes.push("The run is too long to draw whole, so its end is folded too.");
     byId("folds").textContent = notes.join(" ");
   }
@@ -153,7 +164,8 @@ export class Timeline {
 
   /** A loop opens into its first pass, and any other block fills a third of the view. */
   open(block) {
-    if (block.count === 1 && block.firstPass) this.frame(block.firstPass);
+    const [loop] = block.count === 1 ? loopsOf(block.entry) : [];
+    if (loop) this.openLoop(loop);
     else this.frame(block, 1);
   }
 }
