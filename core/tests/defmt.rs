@@ -27,7 +27,14 @@ const _: () = {
         Format,
         LengthMismatch,
     )>();
-    is_format::<(BlockCast, BlockError, BlockScale)>();
+    is_format::<(
+        BlockCast,
+        BlockError,
+        BlockScale,
+        Matrix,
+        MatrixError,
+        Scales,
+    )>();
     is_format::<(Log2Scale, Overflow, ScaleError, ScaleSearch, Stochastic)>();
     is_format::<(
         Base64Data,

@@ -366,3 +366,58 @@ fn encode_both_ways(
     encoder.encode_slice(&[value; 33], codes).unwrap();
     encoder.encode(value)
 }
+
+/// Few bits make ties, in rounding and between scales.
+fn with_few_bits(random: &mut fastrand::Rng) -> Vec<f32> {
+    let (centre, spread, bits) = (random.i32(-60..50), random.i32(1..30), random.u32(1..9));
+    let value = |_| random.u32(..1 << bits) as f32 * 2.0_f32.powi(centre + random.i32(0..spread));
+    (0..spread.min(6)).map(value).collect()
+}
+
+#[test]
+fn with_no_overflow_the_scale_is_midway_between_the_last_gain_and_the_first_loss() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for &format in Format::ALL {
+        let references: Vec<_> = (-31..=31)
+            .map(|exponent| Reference::new(Encoder::new(format).with_scale(scale(exponent))))
+            .collect();
+        for _ in 0..1000 {
+            let values = with_few_bits(&mut random);
+            let wide = || values.iter().map(|&value| f64::from(value));
+            let errors = |reference: &Reference| {
+                Vec::from_iter(wide().map(|x| (x - reference.value(reference.encode(x))).abs()))
+            };
+            let last = references
+                .iter()
+                .rposition(|reference| !wide().any(|x| reference.overflows(x)));
+            let expected = last.map_or(0, |last| {
+                let first = references
+                    .iter()
+                    .position(|reference| errors(reference) == errors(&references[last]));
+                (first.unwrap() + last) / 2
+            });
+            assert_eq!(
+                Encoder::new(format).with_auto_scale(&values).scale().get(),
+                expected as i32 - 31,
+                "{format} {values:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_slice_gets_the_scale_of_the_full_search_when_it_may_saturate() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..5000 {
+        let values = with_few_bits(&mut random);
+        let format = *random.choice(Format::ALL).unwrap();
+        let mut search = quartile_core::fp8::ScaleSearch::new(format, Overflow::Saturate);
+        search.add(&values);
+        let encoder = Encoder::new(format).with_overflow(Overflow::Saturate);
+        assert_eq!(
+            encoder.with_auto_scale(&values).scale(),
+            search.best(),
+            "{format} {values:?}"
+        );
+    }
+}

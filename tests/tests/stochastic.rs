@@ -87,3 +87,59 @@ fn seeds_streams_and_neighbouring_draws_are_unrelated() {
         assert!((19_500..20_500).contains(&same), "{same}");
     }
 }
+
+#[test]
+fn a_slice_of_f32_gets_the_codes_of_its_values_one_by_one() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for encoder in encoders() {
+        let top = Reference::new(encoder).magnitudes.last().copied().unwrap() as f32;
+        let mut values: Vec<_> = (0..700)
+            .map(|_| top * (2.4 * random.f32() - 1.2) * 0.5_f32.powi(random.i32(0..7).pow(2)))
+            .collect();
+        values.extend([
+            f32::NAN,
+            -f32::NAN,
+            f32::NEG_INFINITY,
+            f32::MAX,
+            1e-45,
+            -0.0,
+        ]);
+        let (mut whole, mut codes) = (Stochastic::new(random.u64(..)), vec![0; values.len()]);
+        let mut single = whole.clone();
+        whole.encode_slice(encoder, &values, &mut codes).unwrap();
+        assert!(
+            values
+                .iter()
+                .map(|&value| single.encode(encoder, value))
+                .eq(codes)
+                && single == whole,
+            "{encoder:?}"
+        );
+    }
+}
+
+/// About one draw in 2^24 is so near a value's fraction that its later bits decide.
+#[test]
+fn a_close_draw_is_settled_by_its_last_bits() {
+    let (encoder, rounding) = (Encoder::new(Format::F143), Stochastic::new(9));
+    let step = 2.0_f32.powi(-10);
+    let mut checked = 0;
+    for skipped in 0..200 {
+        let goes_up = |bits| rounding.skip(skipped).encode(encoder, f32::from_bits(bits)) == 1;
+        let (mut low, mut high) = (0, step.to_bits());
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *if goes_up(middle) { &mut high } else { &mut low } = middle;
+        }
+        for (bits, expected) in [(low, 0), (high, 1)] {
+            let mut code = [9];
+            rounding
+                .skip(skipped)
+                .encode_slice(encoder, &[f32::from_bits(bits)], &mut code)
+                .unwrap();
+            assert_eq!(code, [expected]);
+        }
+        checked += usize::from(f32::from_bits(high) < step / 4.0);
+    }
+    assert!(checked > 20);
+}

@@ -5,11 +5,10 @@
 //! from where it overflows. Those changes are summed for each scale, which makes a tie an exact zero.
 
 use super::float::power_of_two;
+use super::outline::{HIGHEST, LOWEST, Outline};
 use super::{Float, Format, Log2Scale, Overflow};
 
-/// The search covers `-31..=31`, where every scale can be undone.
-const LOWEST: i32 = -31;
-const SCALES: usize = 63;
+const SCALES: usize = (HIGHEST - LOWEST + 1) as usize;
 
 /// Finds the scale in `-31..=31` with the least mean squared error over the finite values that it is shown.
 ///
@@ -21,10 +20,9 @@ const SCALES: usize = 63;
 pub struct ScaleSearch {
     format: Format,
     overflow: Overflow,
+    /// All that is needed if no value may overflow.
+    outline: Outline,
     scales: [AtScale; SCALES],
-    /// The largest magnitude so far, and a bit for each scale at which some value's error changes.
-    largest_seen: f64,
-    changed: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +33,18 @@ struct AtScale {
     /// The number and the sum of the magnitudes that first overflow here.
     overflows: f64,
     overflow_sum: f64,
+}
+
+/// What a [`ScaleSearch`] would find. With all the values at hand, their errors seldom need to be summed.
+pub(super) fn of_slice<F: Float>(format: Format, overflow: Overflow, values: &[F]) -> Log2Scale {
+    let mut outline = Outline::new(format);
+    outline.add(values);
+    if overflow == Overflow::Nan || !outline.may_gain_by_saturating(values.len()) {
+        return outline.best();
+    }
+    let mut search = ScaleSearch::new(format, overflow);
+    search.add(values);
+    search.best()
 }
 
 fn square(x: f64) -> f64 {
@@ -53,13 +63,15 @@ impl ScaleSearch {
                 overflows: 0.0,
                 overflow_sum: 0.0,
             }; SCALES],
-            largest_seen: 0.0,
-            changed: 0,
+            outline: Outline::new(format),
         }
     }
 
     /// Takes more values into account.
     pub fn add<F: Float>(&mut self, values: &[F]) {
+        if self.overflow == Overflow::Nan {
+            return self.outline.add(values);
+        }
         let fraction_bits = self.format.fraction_bits() as i32;
         let largest = self.largest_at(0);
         for value in values {
@@ -71,13 +83,6 @@ impl ScaleSearch {
             let magnitude = magnitude.min(1e100);
             let exponent = (magnitude.to_bits() >> 52) as i32 - 1023;
             let first_normal = self.format.min_exponent() - exponent;
-            if self.overflow == Overflow::Nan
-                && magnitude <= self.largest_seen
-                && self.all_changed(first_normal)
-            {
-                continue;
-            }
-            self.largest_seen = self.largest_seen.max(magnitude);
             let rounded_without = |lost_bits: i32| {
                 let anchor = power_of_two(exponent - fraction_bits + lost_bits + 52);
                 (magnitude + anchor) - anchor
@@ -91,7 +96,6 @@ impl ScaleSearch {
                 let index = (first_normal - lost_bits - LOWEST) as usize;
                 if let Some(scale) = self.scales.get_mut(index) {
                     scale.change += error - error_below;
-                    self.changed |= u64::from(error != error_below) << index;
                 }
                 error = error_below;
             }
@@ -109,16 +113,6 @@ impl ScaleSearch {
         }
     }
 
-    /// Whether the error is known to change at every scale where a value that is normal from this one gains a
-    /// bit. Where overflow is ruled out, errors only fall with the scale, so such a value can decide nothing.
-    #[inline]
-    fn all_changed(&self, first_normal: i32) -> bool {
-        let gains = self.format.fraction_bits() + 2;
-        let lowest = (first_normal - LOWEST + 1 - gains as i32).max(0) as u32;
-        let unchanged = !self.changed & ((1 << SCALES) - 1);
-        unchanged.unbounded_shr(lowest).trailing_zeros() >= gains
-    }
-
     /// The input magnitude that gets the largest code at this scale.
     fn largest_at(&self, scale: i32) -> f64 {
         self.format.largest() * power_of_two(-scale)
@@ -126,15 +120,15 @@ impl ScaleSearch {
 
     /// The best scale for the values so far.
     pub fn best(&self) -> Log2Scale {
+        if self.overflow == Overflow::Nan {
+            return self.outline.best();
+        }
         let (mut first, mut last) = (LOWEST, LOWEST);
         // Measured from the best error so far, so that large early gains cannot hide small later ones.
         let mut excess = 0.0;
         let (mut overflows, mut overflow_sum) =
             (self.scales[0].overflows, self.scales[0].overflow_sum);
         for (scale, here) in (LOWEST..).zip(&self.scales).skip(1) {
-            if self.overflow == Overflow::Nan && overflows + here.overflows > 0.0 {
-                break;
-            }
             // Each value that had saturated already now falls short by this much more.
             let drop = self.largest_at(scale);
             excess += here.change + drop * (2.0 * overflow_sum - 3.0 * drop * overflows);

@@ -8,7 +8,9 @@ use core::fmt;
     target_endian = "little"
 ))]
 use super::neon;
-use super::{BlockScale, Counts, Decoder, Encoder, Float, Format, lanes16, mx, peak, portable};
+use super::{
+    BlockScale, Counts, Decoder, Encoder, Float, Format, lanes16, mx, peak, portable, scalar,
+};
 #[cfg(target_arch = "x86_64")]
 use super::{avx2::Avx2, avx512::Avx512};
 
@@ -22,6 +24,7 @@ pub struct Backend(Kind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 enum Kind {
+    Scalar,
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
@@ -40,16 +43,22 @@ impl Backend {
     pub const PORTABLE: Self = Self(Kind::Portable);
 
     /// AVX-512, AVX2 or NEON, where the processor and its operating system support it, and otherwise the portable one.
+    /// A processor with no vector unit, such as a microcontroller, has a scalar one of its own.
     #[inline]
     pub fn fastest() -> Self {
-        Self::available().last().unwrap_or(Self::PORTABLE)
+        if portable::HAS_VECTORS {
+            Self::available().last().unwrap_or(Self::PORTABLE)
+        } else {
+            Self(Kind::Scalar)
+        }
     }
 
     /// Every back end that works here, from the slowest up.
     #[inline]
     pub fn available() -> impl Iterator<Item = Self> {
         let kinds = [
-            Some(Kind::Portable),
+            Some(Kind::Scalar),
+            portable::HAS_VECTORS.then_some(Kind::Portable),
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Kind::Avx2),
             #[cfg(target_arch = "x86_64")]
@@ -114,8 +123,8 @@ impl Backend {
 impl Backend {
     pub(super) fn encode_equal<F: Float>(self, cast: Encoder, values: &[F], codes: &mut [u8]) {
         match self.0 {
-            Kind::Portable if portable::HAS_VECTORS => lanes16::encode(cast, values, codes),
-            Kind::Portable => portable::encode(cast, values, codes),
+            Kind::Scalar => scalar::encode(cast, values, codes),
+            Kind::Portable => lanes16::encode(cast, values, codes),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) => avx2.encode(cast, values, codes),
             #[cfg(target_arch = "x86_64")]
@@ -131,6 +140,7 @@ impl Backend {
 
     pub(super) fn decode_equal<F: Float>(self, cast: Decoder, codes: &[u8], values: &mut [F]) {
         match self.0 {
+            Kind::Scalar => scalar::decode(cast, codes, values),
             Kind::Portable => portable::decode(cast, codes, values),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) => avx2.decode(cast, codes, values),
@@ -170,7 +180,7 @@ impl Backend {
 
     /// Compiles plain Rust with this back end's instructions, if it is inlined.
     #[inline(always)]
-    fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(avx2) | Kind::Avx512(Avx512(avx2)) => avx2.vectorise(work),
@@ -182,6 +192,7 @@ impl Backend {
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self.0 {
+            Kind::Scalar => "scalar",
             Kind::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(_) => "AVX2",

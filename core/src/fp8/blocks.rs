@@ -32,8 +32,8 @@ use super::{
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct BlockCast {
     encoder: Encoder,
-    height: usize,
-    width: usize,
+    height: NonZeroUsize,
+    width: NonZeroUsize,
     is_mx: bool,
     backend: Option<Backend>,
 }
@@ -49,8 +49,8 @@ impl BlockCast {
     pub const fn blocks(format: Format, height: NonZeroUsize, width: NonZeroUsize) -> Self {
         Self {
             encoder: Encoder::new(format),
-            height: height.get(),
-            width: width.get(),
+            height,
+            width,
             is_mx: false,
             backend: None,
         }
@@ -62,8 +62,8 @@ impl BlockCast {
         let encoder = Encoder::new(format).with_overflow(Overflow::Saturate);
         Self {
             encoder,
-            height: 1,
-            width: mx::WIDTH,
+            height: NonZeroUsize::MIN,
+            width: NonZeroUsize::MIN.saturating_add(mx::WIDTH - 1),
             is_mx: true,
             backend: None,
         }
@@ -93,12 +93,15 @@ impl BlockCast {
 
     /// The height and width of a block. That of a row is `usize::MAX`.
     pub const fn block(self) -> [usize; 2] {
-        [self.height, self.width]
+        [self.height.get(), self.width.get()]
     }
 
     /// The rows and columns of the scales of a matrix.
     pub const fn grid(self, rows: usize, columns: usize) -> [usize; 2] {
-        [rows.div_ceil(self.height), columns.div_ceil(self.width)]
+        [
+            rows.div_ceil(self.height.get()),
+            columns.div_ceil(self.width.get()),
+        ]
     }
 
     /// Chooses the scales, and rounds each value over its scale once, to nearest.
@@ -115,9 +118,9 @@ impl BlockCast {
             return Ok(());
         }
         for (index, scale) in scales.iter_mut().enumerate() {
-            *scale = self.scale_of(matrix.spans(index).map(|span| &values[span]));
+            *scale = self.scale_of(matrix.spans(index).map(|span| within(values, &span)));
             for span in matrix.spans(index) {
-                self.encode_span(*scale, &values[span.clone()], &mut codes[span]);
+                self.encode_span(*scale, within(values, &span), within_mut(codes, &span));
             }
         }
         Ok(())
@@ -134,15 +137,17 @@ impl BlockCast {
     ) -> Result<(), BlockError> {
         let matrix = self.matrix(values.len(), columns, codes.len(), scales.len())?;
         for (index, scale) in scales.iter_mut().enumerate() {
-            *scale = self.scale_of(matrix.spans(index).map(|span| &values[span]));
+            *scale = self.scale_of(matrix.spans(index).map(|span| within(values, &span)));
             for span in matrix.spans(index) {
                 let mut rounding = rounding.skip(span.start as u64);
-                rounding.encode_each(
-                    self.encoder,
-                    &values[span.clone()],
-                    &mut codes[span],
-                    |value| quotient(value, *scale),
-                );
+                let (values, codes) = (within(values, &span), within_mut(codes, &span));
+                match scale.exponent().map(|exponent| Log2Scale::new(-exponent)) {
+                    Some(Ok(scale)) => {
+                        rounding.encode_equal(self.encoder.with_scale(scale), values, codes)
+                    }
+                    _ => rounding
+                        .encode_each(self.encoder, values, codes, |value| quotient(value, *scale)),
+                }
             }
         }
         *rounding = rounding.skip(values.len() as u64);
@@ -160,7 +165,7 @@ impl BlockCast {
         let matrix = self.matrix(values.len(), columns, codes.len(), scales.len())?;
         for (index, &scale) in scales.iter().enumerate() {
             for span in matrix.spans(index) {
-                self.decode_span(scale, &codes[span.clone()], &mut values[span]);
+                self.decode_span(scale, within(codes, &span), within_mut(values, &span));
             }
         }
         Ok(())
@@ -176,7 +181,7 @@ impl BlockCast {
         columns: usize,
         codes: usize,
         scales: usize,
-    ) -> Result<Matrix, BlockError> {
+    ) -> Result<Layout, BlockError> {
         if values != codes {
             return Err(BlockError::Codes { values, codes });
         }
@@ -191,12 +196,12 @@ impl BlockCast {
                 given: scales,
             });
         }
-        Ok(Matrix {
+        Ok(Layout {
             rows,
             columns,
-            height: self.height,
-            width: self.width,
-            across,
+            height: self.height.get(),
+            width: self.width.get(),
+            across: NonZeroUsize::new(across).unwrap_or(NonZeroUsize::MIN),
         })
     }
 
@@ -246,14 +251,14 @@ impl BlockCast {
 
     fn encode_mx<F: Float>(
         self,
-        matrix: Matrix,
+        matrix: Layout,
         values: &[F],
         codes: &mut [u8],
         scales: &mut [BlockScale],
     ) {
         // Firmware has little stack, and no cast to set up.
         const TOGETHER: usize = if size_of::<usize>() < 8 { 2 } else { 32 };
-        if values.is_empty() {
+        if matrix.columns == 0 {
             return;
         }
         let backend = self.backend();
@@ -261,14 +266,14 @@ impl BlockCast {
         let rows = values
             .chunks(matrix.columns)
             .zip(codes.chunks_mut(matrix.columns));
-        for ((values, codes), scales) in rows.zip(scales.chunks_mut(matrix.across)) {
+        for ((values, codes), scales) in rows.zip(scales.chunks_mut(matrix.across.get())) {
             let (blocks, short) = values.as_chunks();
             let (code_blocks, short_codes) = codes.as_chunks_mut::<{ mx::WIDTH }>();
             let groups = blocks
                 .chunks(TOGETHER)
                 .zip(code_blocks.chunks_mut(TOGETHER));
             for ((blocks, codes), scales) in groups.zip(scales.chunks_mut(TOGETHER)) {
-                let quotients = &mut quotients[..blocks.len()];
+                let quotients = within_mut(&mut quotients, &(0..blocks.len()));
                 backend.divide_mx(self.encoder.format(), blocks, quotients, scales);
                 backend.encode_equal(
                     self.encoder,
@@ -291,6 +296,15 @@ impl BlockCast {
     }
 }
 
+/// A layout's spans are all in range. Indexing would leave a panic in the firmware all the same.
+fn within<'a, T>(all: &'a [T], span: &Range<usize>) -> &'a [T] {
+    all.get(span.clone()).unwrap_or_default()
+}
+
+fn within_mut<'a, T>(all: &'a mut [T], span: &Range<usize>) -> &'a mut [T] {
+    all.get_mut(span.clone()).unwrap_or_default()
+}
+
 /// Exact, or too small or large for any code. A NaN keeps its sign, which dividing need not do.
 fn quotient<F: Float>(value: F, scale: BlockScale) -> f64 {
     let value = value.widen();
@@ -303,16 +317,16 @@ fn quotient<F: Float>(value: F, scale: BlockScale) -> f64 {
 
 /// Dimensions that have been checked against the slices.
 #[derive(Clone, Copy)]
-struct Matrix {
+struct Layout {
     rows: usize,
     columns: usize,
     height: usize,
     width: usize,
-    /// Blocks in a band.
-    across: usize,
+    /// Blocks in a band, or 1 if there are no columns.
+    across: NonZeroUsize,
 }
 
-impl Matrix {
+impl Layout {
     /// Where each row of a block is.
     fn spans(self, block: usize) -> impl Iterator<Item = Range<usize>> {
         let top = block / self.across * self.height;

@@ -5,7 +5,7 @@ use core::ops::AddAssign;
 use half::{bf16, f16};
 
 use super::{
-    Backend, Decoder, Float, Format, LengthMismatch, Log2Scale, ScaleError, ScaleSearch, float,
+    Backend, Decoder, Float, Format, LengthMismatch, Log2Scale, ScaleError, auto_scale, float,
 };
 
 /// What becomes of a value that rounds to more than the format's largest.
@@ -52,12 +52,10 @@ impl Encoder {
         Self { overflow, ..self }
     }
 
-    /// Takes the best scale for these values, as [`ScaleSearch`] defines it. Choose the overflow first.
+    /// Takes the best scale for these values, as [`ScaleSearch`](super::ScaleSearch) defines it. Choose the overflow first.
     #[must_use]
     pub fn with_auto_scale<F: Float>(self, values: &[F]) -> Self {
-        let mut search = ScaleSearch::new(self.format, self.overflow);
-        search.add(values);
-        self.with_scale(search.best())
+        self.with_scale(auto_scale::of_slice(self.format, self.overflow, values))
     }
 
     /// The format of the codes.

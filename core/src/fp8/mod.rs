@@ -42,8 +42,11 @@ mod mx;
     target_endian = "little"
 ))]
 mod neon;
+mod outline;
 mod peak;
 mod portable;
+mod product;
+mod scalar;
 mod scale;
 mod stochastic;
 mod value;
@@ -56,6 +59,7 @@ pub use decoder::Decoder;
 pub use encoder::{Counts, Encoder, Overflow};
 pub use float::Float;
 pub use format::Format;
+pub use product::{Matrix, MatrixError, Scales};
 pub use scale::{Log2Scale, ScaleError};
 pub use stochastic::Stochastic;
 pub use value::{F8F143, F8F152, Fp8};

@@ -7,9 +7,8 @@
 use super::decoder::QUIET_NAN;
 use super::float::sealed::Kind;
 use super::float::{INFINITY, SIGN, select};
-use super::{Counts, Decoder, Encoder, Float, Format};
+use super::{Counts, Decoder, Encoder, Float, Format, scalar};
 
-/// Without them, the smallest code is best.
 pub(super) const HAS_VECTORS: bool = cfg!(any(
     target_pointer_width = "64",
     target_feature = "sse2",
@@ -103,18 +102,11 @@ pub(super) fn decode<F: Float>(cast: Decoder, codes: &[u8], values: &mut [F]) {
     // A table is quicker than arithmetic in 128 bits, once it is paid for. Narrowing to `f16` branches, so it is sooner.
     let worth_a_table = if matches!(F::KIND, Kind::F16) {
         256
-    } else if HAS_VECTORS {
-        4096
     } else {
-        usize::MAX
+        4096
     };
     if codes.len() > worth_a_table {
-        let table: [F; 256] = core::array::from_fn(|code| cast.decode(code as u8));
-        values
-            .iter_mut()
-            .zip(codes)
-            .for_each(|(value, &code)| *value = table[usize::from(code)]);
-        return;
+        return scalar::decode(cast, codes, values);
     }
     let (format, scale) = (cast.format(), cast.scale().get());
     let fraction_bits = format.fraction_bits();

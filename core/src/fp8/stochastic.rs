@@ -2,7 +2,8 @@
 
 use half::{bf16, f16};
 
-use super::float::power_of_two;
+use super::float::sealed::Kind;
+use super::float::{INFINITY, SIGN, power_of_two, select};
 use super::{Backend, Encoder, Float, Format, LengthMismatch};
 
 /// A source of stochastic rounding. A value between two neighbours becomes the farther from zero with a probability
@@ -30,6 +31,8 @@ pub struct Stochastic {
     state: u64,
 }
 
+/// Firmware has little stack.
+const TOGETHER: usize = if size_of::<usize>() < 8 { 16 } else { 512 };
 const INCREMENT: u64 = 0x9e37_79b9_7f4a_7c15;
 
 const fn mix(bits: u64) -> u64 {
@@ -130,11 +133,75 @@ impl Stochastic {
         codes: &mut [u8],
     ) -> Result<(), LengthMismatch> {
         LengthMismatch::check(values.len(), codes.len())?;
-        self.encode_each(encoder, values, codes, F::widen);
+        self.encode_equal(encoder, values, codes);
         Ok(())
     }
 
-    /// Rounds a few values at a time, and leaves those exact results to the fast cast.
+    /// Rounds a few values at a time in lanes of 32 bits, and leaves those exact results to the fast cast.
+    pub(super) fn encode_equal<F: Float>(
+        &mut self,
+        encoder: Encoder,
+        values: &[F],
+        codes: &mut [u8],
+    ) {
+        let backend = Backend::fastest();
+        let mut rounded = [0.0; TOGETHER];
+        for (values, codes) in values.chunks(TOGETHER).zip(codes.chunks_mut(TOGETHER)) {
+            let is_settled = !matches!(F::KIND, Kind::F64)
+                && backend.vectorise(
+                    #[inline(always)]
+                    || self.round_by_leading_bits(encoder, values, &mut rounded),
+                );
+            match rounded.get(..values.len()).filter(|_| is_settled) {
+                Some(rounded) => {
+                    backend.encode_equal(encoder, rounded, codes);
+                    *self = self.skip(values.len() as u64);
+                }
+                None => self.encode_each(encoder, values, codes, F::widen),
+            }
+        }
+    }
+
+    /// As [`Grid::round`], with only 24 bits of each draw and fraction. Returns false if any two of those are equal,
+    /// which happens to one value in 2^24.
+    #[inline(always)]
+    fn round_by_leading_bits<F: Float>(
+        &self,
+        encoder: Encoder,
+        values: &[F],
+        rounded: &mut [f32; TOGETHER],
+    ) -> bool {
+        const FRACTION: u32 = (1 << 24) - 1;
+        let (format, unscale) = (encoder.format(), -encoder.scale().get());
+        let fraction_bits = format.fraction_bits();
+        let smallest_normal = format.magnitude_bits(1 << fraction_bits, unscale) as i32;
+        let largest = format.magnitude_bits(format.max_code(), unscale) as i32;
+        let mut draws = [0; TOGETHER];
+        let mut source = self.clone();
+        for (draw, _) in draws.iter_mut().zip(values) {
+            *draw = (source.draw() >> 40) as u32;
+        }
+        let mut undecided = 0;
+        for ((rounded, value), draw) in rounded.iter_mut().zip(values).zip(&draws) {
+            let bits = value.stand_in();
+            let magnitude = (bits & !SIGN) as i32;
+            let binade = magnitude.max(smallest_normal) as u32 & INFINITY;
+            let lost_bits = ((binade >> 23) - (magnitude as u32 >> 23)).min(31);
+            let steps = (bits & 0x7f_ffff | 1 << 23) << (fraction_bits + 1) >> lost_bits;
+            undecided |= u32::from(steps & FRACTION == *draw);
+            let whole_steps = (steps + FRACTION - draw) >> 24;
+            let on_grid =
+                whole_steps as i32 as f32 * f32::from_bits(binade - (fraction_bits << 23));
+            *rounded = f32::from_bits(select(
+                magnitude > largest,
+                bits,
+                on_grid.to_bits() | bits & SIGN,
+            ));
+        }
+        undecided == 0
+    }
+
+    /// For any value that an `f64` holds.
     pub(super) fn encode_each<F: Copy>(
         &mut self,
         encoder: Encoder,
@@ -142,14 +209,17 @@ impl Stochastic {
         codes: &mut [u8],
         exact: impl Fn(F) -> f64,
     ) {
-        const TOGETHER: usize = if size_of::<usize>() < 8 { 16 } else { 256 };
         let grid = Grid::fp8(encoder.format(), encoder.scale().get());
         let mut rounded = [0.0; TOGETHER];
         for (values, codes) in values.chunks(TOGETHER).zip(codes.chunks_mut(TOGETHER)) {
             for (rounded, &value) in rounded.iter_mut().zip(values) {
                 *rounded = grid.round(exact(value), self.draw());
             }
-            Backend::fastest().encode_equal(encoder, &rounded[..values.len()], codes);
+            Backend::fastest().encode_equal(
+                encoder,
+                rounded.get(..values.len()).unwrap_or_default(),
+                codes,
+            );
         }
     }
 
