@@ -139,7 +139,7 @@ impl Deref for Strides {
     type Target = [usize];
 
     fn deref(&self) -> &[usize] {
-        &self.bytes[..self.rank]
+        self.bytes.get(..self.rank).unwrap_or_default()
     }
 }
 

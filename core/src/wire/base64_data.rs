@@ -1,10 +1,21 @@
-//! Constant data, which travels as base64.
+//! Constant data, which travels as base64. The `base64` crate would leave bounds checks, and so a panic, in firmware.
 
 use core::fmt;
 
-use base64::{DecodeSliceError, Engine, engine::general_purpose::STANDARD};
-
 use super::BufferTooSmall;
+
+const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+/// The inverse of [`DIGITS`]. Other bytes have 64.
+const VALUES: [u8; 256] = {
+    let mut values = [64; 256];
+    let mut value = 0;
+    while value < DIGITS.len() {
+        values[DIGITS[value] as usize] = value as u8;
+        value += 1;
+    }
+    values
+};
 
 /// Bytes as standard padded base64. Empty data is written as `null`.
 ///
@@ -19,14 +30,21 @@ pub struct Base64Data<'a> {
 impl<'a> Base64Data<'a> {
     /// Encodes `bytes` into `buffer`.
     pub fn encode(bytes: &[u8], buffer: &'a mut [u8]) -> Result<Self, BufferTooSmall> {
-        let too_small = BufferTooSmall {
-            needed: bytes.len().div_ceil(3) * 4,
-        };
-        let length = STANDARD
-            .encode_slice(bytes, buffer)
-            .map_err(|_| too_small)?;
+        let needed = bytes.len().div_ceil(3) * 4;
+        let text = buffer.get_mut(..needed).ok_or(BufferTooSmall { needed })?;
+        for (group, digits) in bytes.chunks(3).zip(text.as_chunks_mut::<4>().0) {
+            let byte = |index| group.get(index).copied().unwrap_or(0);
+            let bits = u32::from_be_bytes([0, byte(0), byte(1), byte(2)]) as usize;
+            for (index, digit) in digits.iter_mut().enumerate() {
+                *digit = if index <= group.len() {
+                    DIGITS[bits >> (18 - 6 * index) & 63]
+                } else {
+                    b'='
+                };
+            }
+        }
         Ok(Self {
-            encoded_data: str::from_utf8(&buffer[..length]).unwrap_or_default(),
+            encoded_data: str::from_utf8(text).unwrap_or_default(),
         })
     }
 
@@ -43,14 +61,33 @@ impl<'a> Base64Data<'a> {
 
     /// Decodes into `buffer`, and returns the filled part.
     pub fn decode<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b [u8], Base64Error> {
-        match STANDARD.decode_slice(self.encoded_data, buffer) {
-            Ok(length) => Ok(&buffer[..length]),
-            Err(DecodeSliceError::OutputSliceTooSmall) if buffer.len() < self.decoded_len() => {
-                Err(Base64Error::BufferTooSmall(BufferTooSmall {
-                    needed: self.decoded_len(),
-                }))
+        let (text, needed) = (self.encoded_data, self.decoded_len());
+        let digits = text.trim_end_matches('=');
+        if !text.len().is_multiple_of(4) || text.len() - digits.len() > 2 {
+            return Err(Base64Error::Invalid);
+        }
+        let bytes = buffer
+            .get_mut(..needed)
+            .ok_or(Base64Error::BufferTooSmall(BufferTooSmall { needed }))?;
+        let mut slots = bytes.iter_mut();
+        let (mut bits, mut pending) = (0_u32, 0);
+        for digit in digits.bytes() {
+            let value @ ..64 = VALUES[usize::from(digit)] else {
+                return Err(Base64Error::Invalid);
+            };
+            (bits, pending) = (bits << 6 | u32::from(value), pending + 6);
+            if pending >= 8
+                && let Some(slot) = slots.next()
+            {
+                pending -= 8;
+                *slot = (bits >> pending) as u8;
             }
-            Err(_) => Err(Base64Error::Invalid),
+        }
+        // The last digit's spare bits must be zero, so that no two texts give the same bytes.
+        if bits & ((1 << pending) - 1) == 0 {
+            Ok(bytes)
+        } else {
+            Err(Base64Error::Invalid)
         }
     }
 }

@@ -21,8 +21,9 @@
 mod base64_data;
 mod buffers;
 mod error;
-mod length;
+mod numbers;
 mod read;
+mod serializer;
 mod syntax;
 mod types;
 mod write;
@@ -50,7 +51,7 @@ pub trait Json<'a>: serde::Serialize + Default + read::Read<'a> {
 
     /// The number of bytes that [`Json::write_json`] writes.
     fn json_len(&self) -> usize {
-        length::of(self)
+        serializer::write(self, &mut [])
     }
 
     /// Writes the text that TessellateIPU prints, and returns the filled part of `buffer`.
@@ -58,9 +59,11 @@ pub trait Json<'a>: serde::Serialize + Default + read::Read<'a> {
     /// A float may be spelt differently, but has the same value. As upstream, one that is not finite is
     /// written as `null`, which cannot be read back.
     fn write_json<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b str, BufferTooSmall> {
-        write::document(self, buffer).ok_or_else(|| BufferTooSmall {
-            needed: self.json_len(),
-        })
+        let needed = serializer::write(self, buffer);
+        let text = buffer
+            .get(..needed)
+            .and_then(|text| str::from_utf8(text).ok());
+        text.ok_or(BufferTooSmall { needed })
     }
 }
 

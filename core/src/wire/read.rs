@@ -1,16 +1,15 @@
-//! Reading in place, through serde-json-core.
+//! Reading in place, from a text whose syntax has been checked.
 //!
-//! Its deserializer cannot say where it is or what comes next, and its errors carry nothing. So a
-//! [`Reader`] keeps a cursor in step with it, and holds the cause of a failure.
+//! serde-json-core reads the plain integers and the literals. Its strings and floats come with bounds checks that no
+//! compiler can remove, and its errors have no position, so a [`Reader`] walks the text itself.
 
-use core::{fmt, mem};
+use core::mem;
 
-use serde::de::{
-    self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
-};
+use serde::Deserialize;
 
 use super::buffers::Stored;
-use super::syntax::{Cursor, unescape, whole_number};
+use super::numbers::{single, whole_number};
+use super::syntax::{Cursor, unescape};
 use super::{
     Attribute, Base64Data, Buffer, Buffers, IoType, ParseError, ParseErrorKind as Kind,
     ShapedArray, TensorSlice, TileConstantParams, TileDataBarrierParams, TileGatherParams,
@@ -18,8 +17,11 @@ use super::{
 };
 use crate::{IpuType, Shape};
 
+/// The [`Reader`] knows where a failure is.
+type Outcome<T = ()> = Result<T, Kind>;
+
 pub(super) fn document<'a>(
-    value: &mut impl Read<'a>,
+    value: &mut dyn Read<'a>,
     json: &'a [u8],
     buffers: Buffers<'a>,
 ) -> Result<(), ParseError> {
@@ -39,26 +41,26 @@ pub(super) fn document<'a>(
         .document()
         .map_err(|kind| failure(checked.at, kind))?;
 
-    let mut deserializer = serde_json_core::de::Deserializer::new(&json[cursor.at..], None);
     let mut reader = Reader {
         cursor,
         start: 0,
         keys: [None; 2],
         buffers,
         needed: [0; Buffer::COUNT],
-        error: None,
+        shortage: None,
     };
-    let outcome = value.read(&mut reader, &mut deserializer);
-    match (reader.error, outcome) {
-        (None, Ok(())) => Ok(()),
-        (None, Err(_)) => Err(reader.here(Kind::Syntax("a value"))),
-        (Some(mut error), _) => {
-            if let Kind::BufferTooSmall { buffer, needed } = &mut error.kind {
-                *needed = reader.needed[*buffer as usize];
-            }
-            Err(error)
-        }
+    value.read(&mut reader).map_err(|kind| reader.here(kind))?;
+    let Some(mut error) = reader.shortage else {
+        return Ok(());
+    };
+    if let Kind::BufferTooSmall { buffer, needed } = &mut error.kind {
+        *needed = reader
+            .needed
+            .get(*buffer as usize)
+            .copied()
+            .unwrap_or_default();
     }
+    Err(error)
 }
 
 pub struct Reader<'a> {
@@ -69,7 +71,14 @@ pub struct Reader<'a> {
     keys: [Option<&'static str>; 2],
     buffers: Buffers<'a>,
     needed: [usize; Buffer::COUNT],
-    error: Option<ParseError>,
+    /// The first buffer that ran out.
+    shortage: Option<ParseError>,
+}
+
+fn scalar<'a, T: Deserialize<'a>>(word: &'a str) -> Option<T> {
+    let mut deserializer = serde_json_core::de::Deserializer::new(word.as_bytes(), None);
+    let value = T::deserialize(&mut deserializer).ok()?;
+    deserializer.end().is_ok().then_some(value)
 }
 
 impl<'a> Reader<'a> {
@@ -82,43 +91,57 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn fail<E: de::Error>(&mut self, kind: Kind) -> E {
-        self.error = Some(self.here(kind));
-        E::custom("")
+    fn pass_separators(&mut self) {
+        self.cursor
+            .eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'));
     }
 
     /// Moves to the next value and returns its first byte.
     fn next_value(&mut self) -> u8 {
-        self.cursor.eat_while(|byte| {
-            matches!(
-                byte,
-                b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b']' | b'}'
-            )
-        });
+        self.pass_separators();
         self.start = self.cursor.at;
         self.cursor.peek()
     }
 
     /// Moves into the list or object that must come next.
-    fn open<E: de::Error>(&mut self, opener: u8, expected: &'static str) -> Result<(), E> {
-        if self.next_value() != opener {
-            return Err(self.fail(Kind::Expected(expected)));
+    fn open(&mut self, opener: u8, expected: &'static str) -> Outcome {
+        self.next_value();
+        if self.cursor.eat(opener) {
+            Ok(())
+        } else {
+            Err(Kind::Expected(expected))
         }
-        self.cursor.at += 1;
-        Ok(())
     }
 
-    /// Moves past the number or literal at the cursor.
-    fn word(&mut self) -> &'a str {
-        self.cursor
-            .eat_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
-        self.cursor.since(self.start)
+    /// Moves to the next member of the open list or object, or else out of that.
+    fn has_more(&mut self) -> bool {
+        self.pass_separators();
+        !(self.cursor.eat(b']') || self.cursor.eat(b'}'))
     }
 
-    /// Moves past a string that the deserializer has borrowed from the text.
-    fn pass_string(&mut self, contents: &str) {
-        self.cursor.at =
-            contents.as_ptr().addr() - self.cursor.text.as_ptr().addr() + contents.len() + 1;
+    /// Moves past the next value, and returns its text.
+    fn word(&mut self) -> Outcome<&'a str> {
+        self.next_value();
+        self.cursor.value()?;
+        Ok(self.cursor.since(self.start))
+    }
+
+    fn number(&mut self, expected: &'static str) -> Outcome<&'a str> {
+        match self.next_value() {
+            b'-' | b'0'..=b'9' => self.word(),
+            _ => Err(Kind::Expected(expected)),
+        }
+    }
+
+    /// The contents of the string at the cursor, with their escapes.
+    fn string(&mut self) -> Outcome<&'a str> {
+        let inside = self.cursor.at + 1;
+        self.cursor.value()?;
+        Ok(self
+            .cursor
+            .since(inside)
+            .strip_suffix('"')
+            .unwrap_or_default())
     }
 
     /// Claims the first `count` entries of `unused`. If there are too few, reading goes on, so that the
@@ -126,7 +149,7 @@ impl<'a> Reader<'a> {
     fn claim<T: Stored<'a>>(&mut self, unused: &'a mut [T], count: usize) -> &'a mut [T] {
         self.needed[T::BUFFER as usize] += count;
         let Some((claimed, rest)) = unused.split_at_mut_checked(count) else {
-            self.error = self.error.or(Some(self.here(Kind::BufferTooSmall {
+            self.shortage = self.shortage.or(Some(self.here(Kind::BufferTooSmall {
                 buffer: T::BUFFER,
                 needed: 0,
             })));
@@ -136,50 +159,65 @@ impl<'a> Reader<'a> {
         claimed
     }
 
-    fn integer<T: TryFrom<i128>, D: Deserializer<'a>>(
+    fn integer<T: TryFrom<i128>>(&mut self, range: &'static str) -> Outcome<T> {
+        let word = self.number("an integer")?;
+        // The deserializer takes no `1.0` for an integer, and a float would round a large one.
+        let value = scalar::<i32>(word)
+            .map(i128::from)
+            .or_else(|| whole_number(word));
+        T::try_from(value.ok_or(Kind::Fraction)?).map_err(|_| Kind::OutOfRange(range))
+    }
+
+    /// Reads the rest of an open object. The first `required` of its members must be there.
+    fn members(
         &mut self,
-        input: D,
-        range: &'static str,
-    ) -> Result<T, D::Error> {
-        if !matches!(self.next_value(), b'-' | b'0'..=b'9') {
-            return Err(self.fail(Kind::Expected("an integer")));
+        members: &mut [(&'static str, &mut dyn Read<'a>)],
+        required: usize,
+    ) -> Outcome {
+        let (start, outer_keys) = (self.start, self.keys);
+        let mut seen = 0_u32;
+        while self.has_more() {
+            let written = self.string()?;
+            let is_it = |key: &str| {
+                key == written
+                    || written.as_bytes().contains(&b'\\') && key.chars().eq(unescape(written))
+            };
+            match members
+                .iter_mut()
+                .enumerate()
+                .find(|(_, (key, _))| is_it(key))
+            {
+                Some((index, (key, member))) => {
+                    seen |= 1 << index;
+                    self.keys = [Some(key), outer_keys[0]];
+                    member.read(self)?;
+                }
+                None => _ = self.word()?,
+            }
         }
-        let word = self.word();
-        let value = if word.len() < 10 && word.bytes().all(|byte| byte.is_ascii_digit()) {
-            u32::deserialize(input)?.into()
-        } else {
-            // The deserializer takes no `1.0` for an integer, and a float would round a large one.
-            IgnoredAny::deserialize(input)?;
-            whole_number(word).ok_or_else(|| self.fail(Kind::Fraction))?
-        };
-        T::try_from(value).map_err(|_| self.fail(Kind::OutOfRange(range)))
+        self.start = start;
+        let first_unseen = seen.trailing_ones() as usize;
+        if let Some((missing, _)) = members
+            .get(first_unseen)
+            .filter(|_| first_unseen < required)
+        {
+            self.keys = [Some(missing), outer_keys[0]];
+            return Err(Kind::Missing);
+        }
+        self.keys = outer_keys;
+        Ok(())
     }
 }
 
 /// Overwrites a value with the next one in the input.
 pub trait Read<'a> {
-    fn read<D: Deserializer<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        input: D,
-    ) -> Result<(), D::Error>;
-}
-
-/// The place that a value is read into.
-struct Place<'p, 'a, T>(&'p mut T, &'p mut Reader<'a>);
-
-impl<'a, T: Read<'a>> DeserializeSeed<'a> for Place<'_, 'a, T> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'a>>(self, input: D) -> Result<(), D::Error> {
-        self.0.read(self.1, input)
-    }
+    fn read(&mut self, reader: &mut Reader<'a>) -> Outcome;
 }
 
 macro_rules! read {
-    ($($type:ty: |$reader:ident, $input:ident| $value:expr;)*) => {$(
+    ($($type:ty: |$reader:ident| $value:expr;)*) => {$(
         impl<'a> Read<'a> for $type {
-            fn read<D: Deserializer<'a>>(&mut self, $reader: &mut Reader<'a>, $input: D) -> Result<(), D::Error> {
+            fn read(&mut self, $reader: &mut Reader<'a>) -> Outcome {
                 *self = $value;
                 Ok(())
             }
@@ -188,108 +226,72 @@ macro_rules! read {
 }
 
 read! {
-    i32: |reader, input| reader.integer(input, "int32")?;
-    u64: |reader, input| reader.integer(input, "uint64")?;
-    usize: |reader, input| reader.integer(input, "a length")?;
-    IpuType: |reader, input| {
+    i32: |reader| reader.integer("int32")?;
+    u64: |reader| reader.integer("uint64")?;
+    usize: |reader| reader.integer("a length")?;
+    bool: |reader| scalar(reader.word()?).ok_or(Kind::Expected("true or false"))?;
+    IpuType: |reader| {
         const RANGE: &str = "a dtype code (1 to 12)";
-        IpuType::from_code(reader.integer(input, RANGE)?).ok_or_else(|| reader.fail(Kind::OutOfRange(RANGE)))?
+        IpuType::from_code(reader.integer(RANGE)?).ok_or(Kind::OutOfRange(RANGE))?
     };
-    IoType: |reader, input| {
+    IoType: |reader| {
         const RANGE: &str = "an iotype (0 to 2)";
-        let code: usize = reader.integer(input, RANGE)?;
-        *[IoType::In, IoType::Out, IoType::InOut].get(code).ok_or_else(|| reader.fail(Kind::OutOfRange(RANGE)))?
+        let code: usize = reader.integer(RANGE)?;
+        *[IoType::In, IoType::Out, IoType::InOut].get(code).ok_or(Kind::OutOfRange(RANGE))?
     };
-    bool: |reader, input| {
-        if !matches!(reader.next_value(), b't' | b'f') {
-            return Err(reader.fail(Kind::Expected("true or false")));
+    f32: |reader| {
+        if reader.next_value() == b'n' {
+            return Err(Kind::NullFloat);
         }
-        reader.word();
-        bool::deserialize(input)?
+        single(reader.number("a number")?).ok_or(Kind::OutOfRange("float32"))?
     };
-    f32: |reader, input| {
-        match reader.next_value() {
-            b'-' | b'0'..=b'9' => reader.word(),
-            b'n' => return Err(reader.fail(Kind::NullFloat)),
-            _ => return Err(reader.fail(Kind::Expected("a number"))),
-        };
-        // By way of `f64`, as upstream reads it.
-        let value = f64::deserialize(input)? as f32;
-        if value.is_infinite() {
-            return Err(reader.fail(Kind::OutOfRange("float32")));
-        }
-        value
-    };
-    &'a str: |reader, input| {
+    &'a str: |reader| {
         if reader.next_value() != b'"' {
-            return Err(reader.fail(Kind::Expected("a string")));
+            return Err(Kind::Expected("a string"));
         }
-        let contents = <&str>::deserialize(input)?;
-        reader.pass_string(contents);
+        let contents = reader.string()?;
         if contents.as_bytes().contains(&b'\\') {
             let unused = mem::take(&mut reader.buffers.text);
             let decoded = reader.claim(unused, unescape(contents).map(char::len_utf8).sum());
-            let mut rest = &mut *decoded;
+            let mut slots = decoded.iter_mut();
             for character in unescape(contents) {
-                if let Some(slot) = rest.split_off_mut(..character.len_utf8()) {
-                    character.encode_utf8(slot);
-                }
+                character.encode_utf8(&mut [0; 4]).bytes().zip(&mut slots).for_each(|(byte, slot)| *slot = byte);
             }
             str::from_utf8(decoded).unwrap_or_default()
         } else {
             contents
         }
     };
+    Shape: |reader| {
+        reader.open(b'[', "a list")?;
+        let mut shape = Shape::default();
+        while reader.has_more() {
+            shape.push(reader.integer("a length")?).map_err(Kind::Shape)?;
+        }
+        shape
+    };
+    Base64Data<'a>: |reader| {
+        let mut data = Base64Data::default();
+        if reader.next_value() == b'n' {
+            reader.word()?;
+        } else {
+            reader.open(b'{', "an object or null")?;
+            reader.members(&mut [("encoded_data", &mut data.encoded_data)], 0)?;
+        }
+        data
+    };
 }
 
-/// A value that is read from a JSON list.
-trait List<'a> {
-    fn fill<S: SeqAccess<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        elements: S,
-    ) -> Result<(), S::Error>;
-}
-
-struct ListVisitor<'p, 'a, T>(Place<'p, 'a, T>);
-
-impl<'a, T: List<'a>> Visitor<'a> for ListVisitor<'_, 'a, T> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<S: SeqAccess<'a>>(self, elements: S) -> Result<(), S::Error> {
-        let Place(list, reader) = self.0;
-        list.fill(reader, elements)
-    }
-}
-
-fn read_list<'a, D: Deserializer<'a>>(
-    list: &mut impl List<'a>,
-    reader: &mut Reader<'a>,
-    input: D,
-) -> Result<(), D::Error> {
-    reader.open(b'[', "a list")?;
-    input.deserialize_seq(ListVisitor(Place(list, reader)))
-}
-
-impl<'a, T: Stored<'a> + Read<'a>> List<'a> for &'a [T] {
-    fn fill<S: SeqAccess<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        mut elements: S,
-    ) -> Result<(), S::Error> {
+impl<'a, T: Stored<'a> + Read<'a>> Read<'a> for &'a [T] {
+    fn read(&mut self, reader: &mut Reader<'a>) -> Outcome {
+        reader.open(b'[', "a list")?;
         let unused = mem::take(T::unused(&mut reader.buffers));
         let (mut count, mut overflow) = (0, T::default());
-        while elements
-            .next_element_seed(Place(
-                unused.get_mut(count).unwrap_or(&mut overflow),
-                reader,
-            ))?
-            .is_some()
-        {
+        while reader.has_more() {
+            unused
+                .get_mut(count)
+                .unwrap_or(&mut overflow)
+                .read(reader)?;
             count += 1;
         }
         *self = reader.claim(unused, count);
@@ -297,131 +299,18 @@ impl<'a, T: Stored<'a> + Read<'a>> List<'a> for &'a [T] {
     }
 }
 
-impl<'a, T: Stored<'a> + Read<'a>> Read<'a> for &'a [T] {
-    fn read<D: Deserializer<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        input: D,
-    ) -> Result<(), D::Error> {
-        read_list(self, reader, input)
-    }
-}
-
 impl<'a> Read<'a> for TileList<'a> {
-    fn read<D: Deserializer<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        input: D,
-    ) -> Result<(), D::Error> {
-        self.0.read(reader, input)
-    }
-}
-
-impl<'a> List<'a> for Shape {
-    fn fill<S: SeqAccess<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        mut elements: S,
-    ) -> Result<(), S::Error> {
-        *self = Self::default();
-        let mut dim = 0;
-        while elements
-            .next_element_seed(Place(&mut dim, reader))?
-            .is_some()
-        {
-            self.push(dim)
-                .map_err(|error| reader.fail(Kind::Shape(error)))?;
-        }
-        Ok(())
-    }
-}
-
-impl<'a> Read<'a> for Shape {
-    fn read<D: Deserializer<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        input: D,
-    ) -> Result<(), D::Error> {
-        read_list(self, reader, input)
-    }
-}
-
-/// A value that is read from a JSON object.
-trait Object<'a> {
-    const KEYS: &'static [&'static str];
-    const KEYS_ARE_OPTIONAL: bool = false;
-
-    fn member<M: MapAccess<'a>>(
-        &mut self,
-        key: &str,
-        reader: &mut Reader<'a>,
-        members: &mut M,
-    ) -> Result<(), M::Error>;
-}
-
-struct ObjectVisitor<'p, 'a, T>(Place<'p, 'a, T>);
-
-fn key_index(keys: &[&str], escaped: &str) -> Option<usize> {
-    let plain = keys.iter().position(|&key| key == escaped);
-    plain.or_else(|| {
-        keys.iter()
-            .position(|key| key.chars().eq(unescape(escaped)))
-    })
-}
-
-impl<'a, T: Object<'a>> Visitor<'a> for ObjectVisitor<'_, 'a, T> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
-        let Place(object, reader) = self.0;
-        let (start, outer_keys) = (reader.start, reader.keys);
-        let mut seen = 0_u32;
-        while let Some(key) = members.next_key::<&str>()? {
-            reader.pass_string(key);
-            if let Some(index) = key_index(T::KEYS, key) {
-                seen |= 1 << index;
-                reader.keys = [Some(T::KEYS[index]), outer_keys[0]];
-                object.member(T::KEYS[index], reader, &mut members)?;
-            } else {
-                reader.next_value();
-                reader.cursor.value().map_err(|kind| reader.fail(kind))?;
-                members.next_value::<IgnoredAny>()?;
-            }
-        }
-        reader.start = start;
-        if let Some(&missing) = T::KEYS
-            .get(seen.trailing_ones() as usize)
-            .filter(|_| !T::KEYS_ARE_OPTIONAL)
-        {
-            reader.keys = [Some(missing), outer_keys[0]];
-            return Err(reader.fail(Kind::Missing));
-        }
-        reader.keys = outer_keys;
-        Ok(())
+    fn read(&mut self, reader: &mut Reader<'a>) -> Outcome {
+        self.0.read(reader)
     }
 }
 
 macro_rules! objects {
     ($($type:ty { $($key:ident),* })*) => {$(
-        impl<'a> Object<'a> for $type {
-            const KEYS: &'static [&'static str] = &[$(stringify!($key)),*];
-
-            fn member<M: MapAccess<'a>>(&mut self, key: &str, reader: &mut Reader<'a>, members: &mut M) -> Result<(), M::Error> {
-                match key {
-                    $(stringify!($key) => members.next_value_seed(Place(&mut self.$key, reader)),)*
-                    _ => Ok(()),
-                }
-            }
-        }
-
         impl<'a> Read<'a> for $type {
-            fn read<D: Deserializer<'a>>(&mut self, reader: &mut Reader<'a>, input: D) -> Result<(), D::Error> {
+            fn read(&mut self, reader: &mut Reader<'a>) -> Outcome {
                 reader.open(b'{', "an object")?;
-                input.deserialize_map(ObjectVisitor(Place(self, reader)))
+                reader.members(&mut [$((stringify!($key), &mut self.$key)),*], usize::MAX)
             }
         }
     )*};
@@ -439,35 +328,5 @@ objects! {
     TileMapEquation<'a> {
         attributes_f32, attributes_i32, gp_filename, inputs_info, outputs_info, perf_estimate, pname, sync,
         tiles, tmp_space_aval, tmp_space_name, vname
-    }
-}
-
-impl<'a> Object<'a> for Base64Data<'a> {
-    const KEYS: &'static [&'static str] = &["encoded_data"];
-    const KEYS_ARE_OPTIONAL: bool = true;
-
-    fn member<M: MapAccess<'a>>(
-        &mut self,
-        _: &str,
-        reader: &mut Reader<'a>,
-        members: &mut M,
-    ) -> Result<(), M::Error> {
-        members.next_value_seed(Place(&mut self.encoded_data, reader))
-    }
-}
-
-impl<'a> Read<'a> for Base64Data<'a> {
-    fn read<D: Deserializer<'a>>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        input: D,
-    ) -> Result<(), D::Error> {
-        *self = Self::default();
-        if reader.next_value() == b'n' {
-            reader.word();
-            return <()>::deserialize(input);
-        }
-        reader.open(b'{', "an object or null")?;
-        input.deserialize_map(ObjectVisitor(Place(self, reader)))
     }
 }

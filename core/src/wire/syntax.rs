@@ -1,7 +1,7 @@
 //! A strict check of JSON syntax.
 //!
 //! serde-json-core accepts some invalid JSON, recurses without limit, rejects surrogate pairs and reports no
-//! position. It is given only text that has passed here.
+//! position. So only text that has passed here is read.
 
 use super::ParseErrorKind;
 
@@ -31,7 +31,7 @@ impl<'a> Cursor<'a> {
         self.text.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
-    fn eat(&mut self, byte: u8) -> bool {
+    pub(super) fn eat(&mut self, byte: u8) -> bool {
         if self.peek() == byte {
             self.at += 1;
             return true;
@@ -197,57 +197,5 @@ pub(super) fn unescape(text: &str) -> impl Iterator<Item = char> + Clone {
         } else {
             Some(character)
         }
-    })
-}
-
-/// The exact value of a checked number, if it is whole. One beyond 64 bits comes back as ±`i128::MAX`.
-pub(super) fn whole_number(number: &str) -> Option<i128> {
-    let (decimal, exponent) = number.split_at(
-        number
-            .bytes()
-            .position(|byte| byte | 0x20 == b'e')
-            .unwrap_or(number.len()),
-    );
-    let push_digit = |value: i64, digit: u8| {
-        value
-            .saturating_mul(10)
-            .saturating_add(i64::from(digit - b'0'))
-    };
-    let shift = exponent
-        .bytes()
-        .filter(u8::is_ascii_digit)
-        .fold(0, push_digit);
-    let whole_digits = decimal
-        .bytes()
-        .take_while(|&byte| byte != b'.')
-        .filter(u8::is_ascii_digit)
-        .count() as i64;
-    let mut places = whole_digits.saturating_add(if exponent.contains('-') {
-        -shift
-    } else {
-        shift
-    });
-
-    let mut magnitude = Some(0_u64);
-    for digit in decimal
-        .bytes()
-        .filter(u8::is_ascii_digit)
-        .map(|digit| u64::from(digit - b'0'))
-    {
-        if places > 0 {
-            magnitude = magnitude.and_then(|value| value.checked_mul(10)?.checked_add(digit));
-            places -= 1;
-        } else if digit != 0 {
-            return None;
-        }
-    }
-    for _ in 0..places.min(20) {
-        magnitude = magnitude.and_then(|value| value.checked_mul(10));
-    }
-    let magnitude = magnitude.map_or(i128::MAX, i128::from);
-    Some(if decimal.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
     })
 }

@@ -1,27 +1,9 @@
-//! Writing through serde-json-core, in the form that TessellateIPU prints.
+//! The values that TessellateIPU prints in a form of its own.
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::{Base64Data, IoType};
 use crate::IpuType;
-
-/// The text, or `None` if it does not fit.
-pub(super) fn document<'b>(value: &impl Serialize, buffer: &'b mut [u8]) -> Option<&'b str> {
-    let length = serde_json_core::to_slice(value, buffer).ok()?;
-    let text = buffer.get_mut(..length)?;
-    lower_case_escapes(text);
-    str::from_utf8(text).ok()
-}
-
-/// serde-json-core writes `\u001F` where upstream has `\u001f`.
-fn lower_case_escapes(text: &mut [u8]) {
-    let mut bytes = text.iter_mut();
-    while let Some(byte) = bytes.next() {
-        if *byte == b'\\' && bytes.next().is_some_and(|escape| *escape == b'u') {
-            bytes.by_ref().take(4).for_each(u8::make_ascii_lowercase);
-        }
-    }
-}
 
 /// The value of an attribute.
 pub trait Printed {
