@@ -248,7 +248,10 @@ impl Builder {
     }
 
     fn end_while(&mut self, carried: Vec<Value>, is_counted: bool) -> PyResult<Vec<Value>> {
-        self.many(|builder| match is_counted { true => builder.end_counted_while(&ids(&carried), 1), false => builder.end_while(&ids(&carried), 1) })
+        self.many(|builder| match is_counted {
+            true => builder.end_counted_while(&ids(&carried), 1),
+            false => builder.end_while(&ids(&carried), 1),
+        })
     }
 
     fn begin_switch(&mut self, index: Value) -> PyResult<()> {

@@ -17,7 +17,7 @@ pub struct Options {
     branch: String,
     checks: String,
     timeout: f64,
-costs: String,
+    costs: String,
 }
 
 impl Options {
@@ -35,7 +35,7 @@ impl Options {
         };
         let checks = match &*self.checks {
             "lenient" => Checks::Lenient,
-"fast" => Checks::Fast,
+            "fast" => Checks::Fast,
             "indices" => Checks::Indices,
             "all" => Checks::All,
             other => {
@@ -44,7 +44,15 @@ impl Options {
                 )));
             }
         };
-let costs = match &*self.costs { "counted" => Costs::Counted, "declared" => Costs::Declared, other => return Err(invalid(format!("costs must be counted or declared, not `{other}`"))) };
+        let costs = match &*self.costs {
+            "counted" => Costs::Counted,
+            "declared" => Costs::Declared,
+            other => {
+                return Err(invalid(format!(
+                    "costs must be counted or declared, not `{other}`"
+                )));
+            }
+        };
         let time_limit = Duration::try_from_secs_f64(self.timeout)
             .ok()
             .filter(|limit| !limit.is_zero());
@@ -57,7 +65,8 @@ let costs = match &*self.costs { "counted" => Costs::Counted, "declared" => Cost
         registry.use_codelets(
             codelets
                 .branch(branch)
-                .checks(checks).costs(costs)
+                .checks(checks)
+                .costs(costs)
                 .time_limit(time_limit),
         );
         Ok(registry)
