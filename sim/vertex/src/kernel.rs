@@ -1,4 +1,4 @@
-//! A bound vertex's code, compiled once for the target's baseline and once for AVX2.
+//! A bound vertex's code, compiled once for the target's baseline and once for AVX2 with FMA and F16C.
 
 #![allow(unsafe_code)]
 
@@ -15,7 +15,7 @@ trait Code: Send + Sync {
     ///
     /// # Safety
     ///
-    /// The processor must have AVX2.
+    /// The processor must [have AVX2](has_avx2).
     #[cfg(target_arch = "x86_64")]
     unsafe fn with_avx2(&self, fields: &mut Fields) -> Checked<()>;
 }
@@ -26,17 +26,26 @@ impl<F: Fn(&mut Fields) -> Checked<()> + Send + Sync> Code for F {
     }
 
     #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma,f16c")]
     unsafe fn with_avx2(&self, fields: &mut Fields) -> Checked<()> {
         self(fields)
     }
 }
 
+/// Whether the processor has AVX2, and the two extensions that came with it.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub(crate) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+}
+
 /// Does work that is inlined whole, outside a kernel, with AVX2 if the processor has that.
 pub(crate) fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
+    if has_avx2() {
+        #[target_feature(enable = "avx2,fma,f16c")]
         fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
@@ -157,7 +166,7 @@ impl Kernel {
     #[inline]
     fn run_fastest(&self, fields: &mut Fields) -> Checked<()> {
         #[cfg(target_arch = "x86_64")]
-        if !fields.mode.portable && is_x86_feature_detected!("avx2") {
+        if !fields.mode.portable && has_avx2() {
             // SAFETY: the processor was just found to have it.
             return unsafe { self.code.with_avx2(fields) };
         }

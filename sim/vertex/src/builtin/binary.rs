@@ -1,6 +1,7 @@
 //! `popops::BinaryOp1D`, its in-place form, and `quartile::BroadcastOp`, whose second operand is repeated.
 
 use super::arrays::repeat::Repeats;
+use super::elementary;
 use super::prelude::*;
 
 const PREFIX: &str = "popops::expr::BinaryOpType::";
@@ -236,8 +237,16 @@ impl BinaryOp {
                 function!([i32], |base, power| u32::try_from(power)
                     .map_or(0, |power| base.wrapping_pow(power)))
             }
-            Pow => function!([f32, f16], libm::powf),
-            Atan2 => function!([f32, f16], libm::atan2f),
+            Pow => function!(
+                [f32, f16],
+                #[inline(always)]
+                |a, b| elementary::pow(a, b)
+            ),
+            Atan2 => function!(
+                [f32, f16],
+                #[inline(always)]
+                |a, b| elementary::atan2(a, b)
+            ),
             Eq => comparison!(==, i16, u16),
             Ne => comparison!(!=, i16, u16),
             Lt => comparison!(<),
@@ -342,6 +351,7 @@ fn kernel<T: Stored>(
                 fields.mode,
                 fields.write(a)?,
                 [fields.read(b)?],
+                #[inline(always)]
                 |a, [b]| f(a, b),
             );
             Ok(())
@@ -382,7 +392,13 @@ fn into_output<T: Stored, U: Stored>(
             if is_swapped {
                 operands.reverse();
             }
-            zip(fields.mode, operands, fields.write(out)?, |[a, b]| f(a, b));
+            zip(
+                fields.mode,
+                operands,
+                fields.write(out)?,
+                #[inline(always)]
+                |[a, b]| f(a, b),
+            );
             Ok(())
         },
     ))

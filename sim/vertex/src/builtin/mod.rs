@@ -13,6 +13,7 @@ pub mod copy;
 pub mod counter;
 #[doc(hidden)]
 pub mod cumulative;
+mod elementary;
 #[cfg(target_arch = "x86_64")]
 mod f16c;
 #[doc(hidden)]
@@ -44,7 +45,6 @@ pub mod rotation;
 pub mod scaled_add;
 #[doc(hidden)]
 pub mod select;
-mod tabulated;
 pub(crate) mod timing;
 mod types;
 #[doc(hidden)]

@@ -1,11 +1,9 @@
 //! `popops::UnaryOp1D`, and its in-place form.
 
+use super::elementary;
 use super::prelude::*;
-use super::tabulated::Tabulated;
 
 const PREFIX: &str = "popops::expr::UnaryOpType::";
-
-static EXP: Tabulated = Tabulated::new(libm::expf);
 
 pub(super) const FAMILIES: &[Family] = &[
     Family {
@@ -182,6 +180,7 @@ impl UnaryOp {
         use UnaryOp::*;
         macro_rules! function {
             ([$($type:ty),*], $f:expr) => { for_type!(dtype, T in [$($type),*] => each.of::<T>($f)) };
+            (elementary::$name:ident) => { function!(#[inline(always)] |x| elementary::$name(x)) };
             ($f:expr) => { function!([f32, f16], $f) };
         }
         let integer = dtype == DataType::Int32;
@@ -204,21 +203,21 @@ impl UnaryOp {
             }),
             Rsqrt => function!(|x| (1.0 / f64::from(x).sqrt()) as f32),
             Cbrt => function!(libm::cbrtf),
-            Exp => function!(libm::expf),
-            Expm1 => function!(libm::expm1f),
-            Log => function!(libm::logf),
-            Log1p => function!(libm::log1pf),
-            Sin => function!(libm::sinf),
-            Cos => function!(libm::cosf),
-            Tan => function!(libm::tanf),
-            Asin => function!(libm::asinf),
-            Tanh => function!(libm::tanhf),
-            Erf => function!(libm::erff),
+            Exp => function!(elementary::exp),
+            Expm1 => function!(elementary::expm1),
+            Log => function!(elementary::log),
+            Log1p => function!(elementary::log1p),
+            Sin => function!(elementary::sin),
+            Cos => function!(elementary::cos),
+            Tan => function!(elementary::tan),
+            Asin => function!(elementary::asin),
+            Tanh => function!(elementary::tanh),
+            Erf => function!(elementary::erf),
             Popcount => function!([i32, u32], |x| x.count_ones() as _),
             Square => function!([f32, f16, i32, u32], |x| x.times(x)),
             Inverse => function!(|x| 1.0 / x),
             RoundEven => function!(f32::round_ties_even),
-            Sigmoid => function!(|x| 1.0 / (1.0 + libm::expf(-x))),
+            Sigmoid => function!(elementary::sigmoid),
             BitwiseNot => function!([i32, u32], |x| !x),
             LogicalNot => function!([Bool], |x| (!bool::from(x)).into()),
             IsFinite => Err(VertexError::new(format!(
@@ -240,7 +239,6 @@ fn bind(signature: &mut Signature, in_place: bool) -> Checked<Kernel> {
     let op = named(op, PREFIX, UnaryOp::ALL, UnaryOp::name)?;
     let dtype = parse_type(dtype)?;
     let kernel = match op {
-        Exp if dtype == DataType::Float16 && !in_place => EXP.kernel(signature),
         Abs if dtype != DataType::Int32 => {
             for_type!(dtype, T in [f32, f16] => sign_only(signature, in_place, |x: T| x.copysign(T::default())))
         }
@@ -294,7 +292,13 @@ impl UnaryLoop for OverFields<'_, '_> {
         Ok(Kernel::new(
             #[inline(always)]
             move |fields| {
-                update(fields.mode, fields.write(values)?, [], |x, []| f(x));
+                update(
+                    fields.mode,
+                    fields.write(values)?,
+                    [],
+                    #[inline(always)]
+                    |x, []| f(x),
+                );
                 Ok(())
             },
         ))
@@ -343,9 +347,13 @@ pub(super) fn mapping<T: Stored, U: Stored>(
     Ok(Kernel::new(
         #[inline(always)]
         move |fields| {
-            zip(fields.mode, [fields.read(x)?], fields.write(out)?, |[x]| {
-                f(x)
-            });
+            zip(
+                fields.mode,
+                [fields.read(x)?],
+                fields.write(out)?,
+                #[inline(always)]
+                |[x]| f(x),
+            );
             Ok(())
         },
     ))

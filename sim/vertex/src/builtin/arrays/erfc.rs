@@ -1,10 +1,8 @@
 //! `quartile::Erfc`. PopLibs has only `erf`, and 1 − erf(x) loses every digit of the tail.
 
+use super::super::elementary;
 use super::super::prelude::*;
-use super::super::tabulated::Tabulated;
 use super::super::unary::{self, UnaryOp};
-
-static ERFC: Tabulated = Tabulated::new(libm::erfcf);
 
 pub(in super::super) const FAMILIES: &[Family] = &[Family {
     name: "quartile::Erfc",
@@ -15,12 +13,9 @@ pub(in super::super) const FAMILIES: &[Family] = &[Family {
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     let dtype = parse_type(dtype)?;
-    let kernel = match dtype {
-        DataType::Float16 => ERFC.kernel(signature),
-        _ => {
-            for_type!(dtype, T in [f32] => unary::mapping::<T, T>(signature, ["in", "out"], libm::erfcf))
-        }
-    }?;
+    let kernel = for_type!(dtype, T in [f32, f16] => {
+        unary::mapping::<T, T>(signature, ["in", "out"], #[inline(always)] |x| elementary::erfc(x))
+    })?;
     signature.align(&["in", "out"]);
     // The usual polynomial for `erf` gives this first, and subtracts it from 1.
     let elements = signature.shape("in")?.iter().product();

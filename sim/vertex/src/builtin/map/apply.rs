@@ -11,7 +11,7 @@ use super::super::cast::Convert;
 use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
 use super::super::unary::UnaryLoop;
-use super::super::{UnaryOp, fp8};
+use super::super::{UnaryOp, elementary, fp8};
 use super::memory::{LANES, round_to_half};
 use super::{ElementOp, Word, threefry};
 use crate::Mode;
@@ -148,11 +148,10 @@ impl Operation {
             ElementOp::{Erfc, Unary},
             UnaryOp::*,
         };
-        const SLOW: [ElementOp; 14] = [
+        const SLOW: [ElementOp; 13] = [
             Erfc,
             Unary(Rsqrt),
             Unary(Cbrt),
-            Unary(Exp),
             Unary(Expm1),
             Unary(Log),
             Unary(Log1p),
@@ -224,7 +223,10 @@ impl Operation {
             ElementOp::Threefry(word) => lanes.threefry(word),
             ElementOp::Cast(to) => lanes.cast(self.from, to)?,
             ElementOp::Bitcast(_) => lanes.result.copy_from_slice(lanes.operands[0]),
-            ElementOp::Erfc => lanes.map(libm::erfcf),
+            ElementOp::Erfc => lanes.map(
+                #[inline(always)]
+                |x| elementary::erfc(x),
+            ),
             ElementOp::FiniteAbs => lanes.map(|x: f32| if x.is_finite() { x.abs() } else { 0.0 }),
             ElementOp::RoundToBfloat16 => lanes.map(|x| bf16::from_f32(x).to_f32()),
             ElementOp::ToFp8(to, overflow) => {

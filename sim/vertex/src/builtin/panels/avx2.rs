@@ -9,17 +9,15 @@ use bytemuck::must_cast;
 use super::Form;
 use super::host::{Block, Lanes};
 use crate::DataType;
+use crate::kernel::has_avx2;
 
 pub(super) const ROWS: usize = 6;
 
 /// `None` if the processor lacks the instructions. `f16` partials that overflow become infinite.
 #[inline]
 pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<ROWS>> {
-    let is_available = is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c");
-    // SAFETY: the processor was just found to have all three.
-    is_available.then(|| unsafe {
+    // SAFETY: the processor was just found to have them.
+    has_avx2().then(|| unsafe {
         match (form.operand, form.partial) {
             (DataType::Float32, _) => sums::<8, false, false>(left, right),
             (_, DataType::Float32) => sums::<16, true, false>(left, right),
