@@ -3,6 +3,7 @@
 use super::arrays::repeat::Repeats;
 use super::elementary;
 use super::prelude::*;
+use super::work_space::WorkSpace;
 
 const PREFIX: &str = "popops::expr::BinaryOpType::";
 
@@ -383,9 +384,9 @@ fn into_output<T: Stored, U: Stored>(
         #[inline(always)]
         move |fields| {
             let mut operands = [fields.read(long)?, fields.read(short)?];
-            let mut repeated = Vec::new();
+            let mut repeated;
             if repeats != Repeats::ONCE {
-                repeated.resize(long.len(), T::zeroed());
+                repeated = WorkSpace::new(long.len());
                 repeats.fill(&mut repeated, operands[1]);
                 operands[1] = &repeated;
             }

@@ -10,6 +10,7 @@ use std::array::from_fn;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+use super::work_space::WorkSpace;
 use crate::Mode;
 use crate::{Bool, Element};
 
@@ -330,8 +331,8 @@ impl Stored for f16 {
 }
 
 #[inline(always)]
-pub(super) fn widened<T: Stored>(values: &[T], mode: Mode) -> Vec<T::Wide> {
-    let mut wide = bytemuck::zeroed_vec(values.len());
+pub(super) fn widened<T: Stored>(values: &[T], mode: Mode) -> WorkSpace<T::Wide> {
+    let mut wide = WorkSpace::new(values.len());
     T::widen(values, &mut wide, mode);
     wide
 }

@@ -1,35 +1,66 @@
 //! Memory for a kernel's own use on the host. To allocate and clear it anew would cost as much as a short vertex.
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
+/// A vector that lies across two of the host's cache lines takes twice as long to load.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<u32>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Words that hold whatever the last kernel on this thread left in them.
-pub(super) struct WorkSpace {
-    words: Vec<u32>,
+/// A slice that its thread gets back when it is dropped. The size of `T` must divide a cache line.
+pub(super) struct WorkSpace<T> {
+    lines: Vec<CacheLine>,
     length: usize,
+    element: PhantomData<T>,
 }
 
-impl WorkSpace {
+impl<T: Pod> WorkSpace<T> {
+    /// It holds whatever the last kernel on this thread left in it.
     pub fn new(length: usize) -> Self {
-        let mut words = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        words.resize(words.len().max(length), 0);
-        Self { words, length }
+        let mut lines = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let needed = (length * size_of::<T>()).div_ceil(size_of::<CacheLine>());
+        lines.resize(lines.len().max(needed), CacheLine::zeroed());
+        Self {
+            lines,
+            length,
+            element: PhantomData,
+        }
     }
 
-    /// `T` must be as wide as a word.
     #[inline(always)]
-    pub fn as_mut<T: Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.words[..self.length])
+    pub fn filled(length: usize, value: T) -> Self {
+        let mut space = Self::new(length);
+        space.fill(value);
+        space
     }
 }
 
-impl Drop for WorkSpace {
+impl<T: Pod> Deref for WorkSpace<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &cast_slice(&self.lines)[..self.length]
+    }
+}
+
+impl<T: Pod> DerefMut for WorkSpace<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut cast_slice_mut(&mut self.lines)[..self.length]
+    }
+}
+
+impl<T> Drop for WorkSpace<T> {
     fn drop(&mut self) {
-        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.words)));
+        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.lines)));
     }
 }

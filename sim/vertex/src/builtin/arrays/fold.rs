@@ -4,6 +4,7 @@ use super::super::BinaryOp;
 use super::super::lanes::{widened, write_narrowed};
 use super::super::prelude::*;
 use super::super::reduce::in_lanes;
+use super::super::work_space::WorkSpace;
 use super::super::{ReduceOp, ScatterOp};
 use super::{for_any_type, vectors};
 use crate::Mode;
@@ -259,7 +260,7 @@ fn reducing<T: Stored, U: Stored<Wide = T::Wide>>(
             let count = counted(fields.read(count)?, block)?;
             let x = fields.read(x)?;
             let columns = block.shape[1];
-            let mut totals = vec![start; block.results()];
+            let mut totals = WorkSpace::filled(block.results(), start);
             if block.axis == 0 {
                 for row in widened(&x[..count * columns], mode).chunks_exact(columns) {
                     for (total, &x) in totals.iter_mut().zip(row) {
@@ -320,7 +321,7 @@ fn running<T: Wide>(
     let out = signature.output::<T>("out", block.elements())?;
     Ok(Kernel::new(move |fields| {
         let columns = block.shape[1];
-        let mut totals = vec![start; block.results()];
+        let mut totals = WorkSpace::filled(block.results(), start);
         let rows = fields
             .write(out)?
             .chunks_exact_mut(columns)

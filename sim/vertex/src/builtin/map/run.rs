@@ -37,7 +37,7 @@ struct Stage {
 
 /// Lanes for each term of an expression.
 struct Registers {
-    lanes: WorkSpace,
+    lanes: WorkSpace<u32>,
     width: usize,
 }
 
@@ -47,11 +47,7 @@ impl Registers {
     fn new(expression: &Expression, points: usize) -> Self {
         let width = points.min(LANES);
         let mut lanes = WorkSpace::new(expression.terms().len() * width);
-        for (term, lanes) in expression
-            .terms()
-            .iter()
-            .zip(lanes.as_mut::<u32>().chunks_exact_mut(width))
-        {
+        for (term, lanes) in expression.terms().iter().zip(lanes.chunks_exact_mut(width)) {
             if let Term::Constant(bits, dtype) = *term {
                 lanes.fill(lane_of(bits, dtype));
             }
@@ -60,7 +56,7 @@ impl Registers {
     }
 
     fn of(&mut self, term: usize, count: usize) -> &mut [u32] {
-        &mut self.lanes.as_mut()[term * self.width..][..count]
+        &mut self.lanes[term * self.width..][..count]
     }
 }
 
@@ -94,7 +90,7 @@ impl Stage {
     ) -> Checked<()> {
         let width = registers.width;
         for (number, terms, operation) in &self.operations {
-            let (earlier, own) = registers.lanes.as_mut::<u32>().split_at_mut(number * width);
+            let (earlier, own) = registers.lanes.split_at_mut(number * width);
             let mut operands = [&[][..]; 4];
             for (operand, term) in operands.iter_mut().zip(terms) {
                 *operand = &earlier[term * width..][..count];
@@ -115,8 +111,8 @@ impl Stage {
 
 /// The work space of one instance.
 struct Scratch {
-    halves: [f16; LANES],
-    partial: [u32; LANES],
+    halves: WorkSpace<f16>,
+    partial: WorkSpace<u32>,
     /// Whether each lane is inside the array, on a tile that has any padding.
     is_inside: [bool; LANES],
 }
@@ -169,15 +165,18 @@ impl Runner {
         let total_type = super::Reduction::total_type(body.result_type()?);
         let mut registers = Registers::new(body, all_points);
         let mut scratch = Scratch {
-            halves: [f16::ZERO; LANES],
-            partial: [0; LANES],
+            halves: WorkSpace::new(LANES),
+            partial: WorkSpace::new(LANES),
             is_inside: [true; LANES],
         };
-        let (mut totals, mut padding, mut peak) = (Vec::new(), 0, 0);
-        if let Some(reduction) = reduction {
-            padding = identity(reduction.reducer, total_type)?;
-            totals = vec![padding; self.result.elements()];
-        }
+        let (padding, results) = match reduction {
+            Some(reduction) => (
+                identity(reduction.reducer, total_type)?,
+                self.result.elements(),
+            ),
+            None => (0, 0),
+        };
+        let (mut totals, mut peak) = (WorkSpace::filled(results, padding), 0);
         let has_padding = self
             .padded_axes
             .iter()

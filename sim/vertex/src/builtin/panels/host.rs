@@ -21,7 +21,7 @@ pub(super) type Block<const ROWS: usize> = [Lanes; ROWS];
 pub(in super::super) struct Weights {
     form: Form,
     depth: usize,
-    strips: WorkSpace,
+    strips: WorkSpace<f32>,
 }
 
 /// Room for a few rows of the left operand, as `[depth groups, height, depth]`.
@@ -45,7 +45,7 @@ impl Weights {
         let (depth, columns) = (in_depth * form.depth, in_columns * form.columns);
         let mut strips = WorkSpace::new(depth * columns.next_multiple_of(BLOCK_COLUMNS));
         // Lanes that no panel fills must not saturate.
-        strips.as_mut::<f32>()[columns / BLOCK_COLUMNS * BLOCK_COLUMNS * depth..].fill(0.0);
+        strips[columns / BLOCK_COLUMNS * BLOCK_COLUMNS * depth..].fill(0.0);
         Self {
             form,
             depth,
@@ -60,11 +60,7 @@ impl Weights {
         let Form { depth, columns, .. } = self.form;
         let first_column = column_group * columns;
         let first = first_column / BLOCK_COLUMNS * self.depth + depth_group * depth;
-        let strip = &mut self
-            .strips
-            .as_mut::<f32>()
-            .as_chunks_mut::<BLOCK_COLUMNS>()
-            .0[first..][..depth];
+        let strip = &mut self.strips.as_chunks_mut::<BLOCK_COLUMNS>().0[first..][..depth];
         let first_square = first_column % BLOCK_COLUMNS / SQUARE;
         for (across, panel) in panel
             .as_chunks::<SQUARE>()
@@ -112,13 +108,13 @@ impl Weights {
         quick: impl Fn(Form, &[f32], &[Lanes]) -> Option<Block<ROWS>>,
     ) {
         let Self { form, depth, .. } = *self;
-        let strips = self.strips.as_mut::<f32>().as_chunks::<BLOCK_COLUMNS>().0;
+        let strips = self.strips.as_chunks::<BLOCK_COLUMNS>().0;
         let rows_from = |first: usize| first..results.rows.min(first + ROWS);
         let mut space =
             WorkSpace::new(results.rows.div_ceil(ROWS).min(BLOCKS_IN_BAND) * ROWS * depth);
         for band in (0..results.rows).step_by(BLOCKS_IN_BAND * ROWS) {
             let blocks = (band..results.rows).step_by(ROWS).map(rows_from);
-            let left = space.as_mut::<f32>();
+            let left = &mut *space;
             for (rows, values) in blocks.clone().zip(left.chunks_exact_mut(ROWS * depth)) {
                 if rows.len() < ROWS {
                     values.fill(0.0);

@@ -354,10 +354,10 @@ impl Product {
 
 /// The values of fp8 codes, in the format and at the scale that a byte of metadata gives.
 #[inline(always)]
-pub(super) fn decoded(codes: &[u8], metadata: u8) -> Checked<WorkSpace> {
+pub(super) fn decoded(codes: &[u8], metadata: u8) -> Checked<WorkSpace<f32>> {
     let mut values = WorkSpace::new(codes.len());
     Decoder::from_metadata(metadata)
-        .decode_slice(codes, values.as_mut::<f32>())
+        .decode_slice(codes, &mut values)
         .map_err(VertexError::new)?;
     Ok(values)
 }
@@ -379,13 +379,8 @@ fn fp8_kernel(signature: &mut Signature, product: Product) -> Checked<Kernel> {
         move |fields| {
             let side =
                 |side: usize| decoded(fields.read(codes[side])?, fields.read(metadata[side])?[0]);
-            let (mut x, mut weights) = (side(0)?, side(1)?);
-            product.run::<f32, f16>(
-                x.as_mut(),
-                weights.as_mut(),
-                fields.write(out)?,
-                fields.mode,
-            );
+            let (x, weights) = (side(0)?, side(1)?);
+            product.run::<f32, f16>(&x, &weights, fields.write(out)?, fields.mode);
             Ok(())
         },
     ))

@@ -2,6 +2,7 @@
 
 use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
+use super::super::work_space::WorkSpace;
 use super::Sweep;
 use super::taps::Taps;
 use crate::Mode;
@@ -23,7 +24,7 @@ pub(super) fn run<B: Stored<Wide: Arithmetic>>(
         outputs,
         ..
     } = *sweep;
-    let mut sums = vec![B::Wide::ZERO; groups];
+    let mut sums = WorkSpace::new(groups);
     for (position, out) in out.chunks_exact_mut(outputs * groups).enumerate() {
         let found = taps.of(position);
         for (output, out) in out.chunks_exact_mut(groups).enumerate() {

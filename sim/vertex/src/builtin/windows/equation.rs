@@ -275,10 +275,10 @@ fn on_fp8_unit(signature: &mut Signature, sweep: &Sweep) -> Checked<Kernel> {
         move |fields| {
             let side =
                 |side: usize| decoded(fields.read(codes[side])?, fields.read(metadata[side])?[0]);
-            let (mut x, mut weights) = (side(0)?, side(1)?);
+            let (x, weights) = (side(0)?, side(1)?);
             unit.run(
-                x.as_mut(),
-                weights.as_mut(),
+                &x,
+                &weights,
                 &mut handles.taps(fields)?,
                 fields.write(handles.out)?,
                 fields.mode,

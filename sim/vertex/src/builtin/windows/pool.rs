@@ -2,6 +2,7 @@
 
 use super::super::arrays::fold::Reducer;
 use super::super::prelude::*;
+use super::super::work_space::WorkSpace;
 use super::Sweep;
 use super::taps::Taps;
 
@@ -12,8 +13,8 @@ pub(super) fn fold<T: Wide>(
     taps: &mut Taps,
     start: T,
     f: impl Fn(T, T) -> T,
-) -> Vec<T> {
-    let mut all_totals = vec![start; sweep.result_elements()];
+) -> WorkSpace<T> {
+    let mut all_totals = WorkSpace::filled(sweep.result_elements(), start);
     for (position, totals) in all_totals.chunks_exact_mut(sweep.groups).enumerate() {
         for tap in taps.of(position) {
             for (total, &value) in totals.iter_mut().zip(&x[tap.source * sweep.groups..]) {
@@ -35,8 +36,9 @@ pub(super) fn choose<T: Arithmetic>(
     out: &mut [i32],
 ) {
     let is_max = reducer == Reducer::Max;
-    let padding = vec![if is_max { T::LOWEST } else { T::HIGHEST }; sweep.groups];
-    let mut bests = padding.clone();
+    let worst = if is_max { T::LOWEST } else { T::HIGHEST };
+    let padding = WorkSpace::filled(sweep.groups, worst);
+    let mut bests = WorkSpace::filled(sweep.groups, worst);
     for (position, choices) in out.chunks_exact_mut(sweep.groups).enumerate() {
         let mut found = taps.of(position).iter().peekable();
         for number in 0..sweep.taps() {
@@ -62,8 +64,8 @@ pub(super) fn route<T: Arithmetic>(
     values: &[T],
     choices: &[i32],
     taps: &mut Taps,
-) -> Vec<T> {
-    let mut all_sums = vec![T::ZERO; sweep.result_elements()];
+) -> WorkSpace<T> {
+    let mut all_sums = WorkSpace::filled(sweep.result_elements(), T::ZERO);
     let last_tap = sweep.taps() - 1;
     for (position, sums) in all_sums.chunks_exact_mut(sweep.groups).enumerate() {
         for tap in taps.of(position) {

@@ -1,5 +1,7 @@
 //! Which element of its box each tap of each window reads.
 
+use super::super::work_space::WorkSpace;
+
 /// One axis of an instance. The box's elements lie `spacing` apart from `before` on, and tap `t` of window `w` is at
 /// `w·stride + t·dilation`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,8 @@ pub struct Limits {
 }
 
 /// A tap that reads an element. Both are numbered in C order.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(super) struct Tap {
     pub number: usize,
     pub source: usize,
@@ -36,8 +39,8 @@ pub(super) struct Tap {
 pub(super) struct Taps<'a> {
     axes: &'a [Axis],
     limits: &'a [Limits],
-    found: Vec<Tap>,
-    of_later_axes: Vec<Tap>,
+    found: WorkSpace<Tap>,
+    of_later_axes: WorkSpace<Tap>,
 }
 
 impl Axis {
@@ -57,44 +60,49 @@ impl Axis {
 
 impl<'a> Taps<'a> {
     pub fn new(axes: &'a [Axis], limits: &'a [Limits]) -> Self {
+        // No two taps of a window read the same element.
+        let most = axes.iter().map(|axis| axis.taps.min(axis.length)).product();
         Self {
             axes,
             limits,
-            found: Vec::new(),
-            of_later_axes: Vec::new(),
+            found: WorkSpace::new(most),
+            of_later_axes: WorkSpace::new(most),
         }
     }
 
     /// Those of the window with this number, in order.
     #[inline(always)]
     pub fn of(&mut self, mut position: usize) -> &[Tap] {
-        self.found.clear();
-        self.found.push(Tap {
+        let (mut found, mut of_later_axes) = (&mut *self.found, &mut *self.of_later_axes);
+        found[0] = Tap {
             number: 0,
             source: 0,
-        });
-        let (mut later_taps, mut later_elements) = (1, 1);
+        };
+        let (mut count, mut later_taps, mut later_elements) = (1, 1, 1);
         for (axis, limits) in self.axes.iter().zip(self.limits).rev() {
             let output = position % axis.outputs;
             position /= axis.outputs;
-            std::mem::swap(&mut self.found, &mut self.of_later_axes);
-            self.found.clear();
             if output >= limits.outputs as usize {
-                break;
+                return &[];
             }
+            std::mem::swap(&mut found, &mut of_later_axes);
+            let known = &of_later_axes[..std::mem::take(&mut count)];
             for tap in 0..axis.taps.min(limits.taps as usize) {
-                if let Some(source) = axis.source(limits, output, tap) {
-                    self.found
-                        .extend(self.of_later_axes.iter().map(|later| Tap {
-                            number: tap * later_taps + later.number,
-                            source: source * later_elements + later.source,
-                        }));
+                let Some(source) = axis.source(limits, output, tap) else {
+                    continue;
+                };
+                for later in known {
+                    found[count] = Tap {
+                        number: tap * later_taps + later.number,
+                        source: source * later_elements + later.source,
+                    };
+                    count += 1;
                 }
             }
             later_taps *= axis.taps;
             later_elements *= axis.length;
         }
-        &self.found
+        &found[..count]
     }
 
     /// Whether the tap with this number lies past the end of the kernel.
