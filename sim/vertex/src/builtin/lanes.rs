@@ -151,6 +151,8 @@ pub(super) trait Stored: Element {
     fn load<'a>(block: &'a [Self], buffer: &'a mut Self::Buffer, mode: Mode) -> &'a [Self::Wide];
     /// For slices of one length, which may be any.
     fn widen(values: &[Self], wide: &mut [Self::Wide], mode: Mode);
+    /// [`Self::narrow`], for slices of one length.
+    fn narrow_all(values: &mut [Self], wide: &[Self::Wide], mode: Mode);
     /// Where to put the wide values that `store` then narrows into `block`.
     fn edit<'a>(block: &'a mut [Self], buffer: &'a mut Self::Buffer) -> &'a mut [Self::Wide];
     fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode);
@@ -182,6 +184,13 @@ macro_rules! stored_as_computed {
             #[inline(always)]
             fn widen(values: &[Self], wide: &mut [Self], _: Mode) {
                 wide.copy_from_slice(values);
+            }
+
+            #[inline(always)]
+            fn narrow_all(values: &mut [Self], wide: &[Self], _: Mode) {
+                for (value, wide) in values.iter_mut().zip(wide) {
+                    *value = wide.tidy();
+                }
             }
 
             #[inline(always)]
@@ -227,10 +236,13 @@ macro_rules! wide_integers {
 
 wide_integers!(i8, u8, i16, u16, i32, u32);
 
+/// The smallest magnitude that rounds to infinity in `f16`.
+pub(super) const LEAST_OVERFLOW: f32 = 65520.0;
+
 /// Whether a finite value would round to infinity.
 #[inline(always)]
 fn overflows_f16(value: f32) -> bool {
-    (65520.0..f32::INFINITY).contains(&value.abs())
+    (LEAST_OVERFLOW..f32::INFINITY).contains(&value.abs())
 }
 
 /// Deals with a value that overflows.
@@ -304,29 +316,36 @@ impl Stored for f16 {
 
     #[inline(always)]
     fn store(block: &mut [Self], buffer: &mut Self::Buffer, mode: Mode) {
-        let wide = &mut buffer[..block.len()];
-        if mode.portable || mode.noise.is_some() {
-            block
-                .iter_mut()
-                .zip(wide)
-                .for_each(|(half, wide)| *half = Self::narrow(*wide, mode));
-        } else {
-            let overflows: u32 = wide
-                .iter()
-                .map(|&value| u32::from(overflows_f16(value)))
-                .sum();
-            if overflows > 0 {
-                mode.count_f16_overflows(overflows.into());
-                for value in wide.iter_mut() {
-                    *value = within_f16(*value, mode);
-                }
-            }
-            #[cfg(target_arch = "x86_64")]
-            if let Some(f16c) = f16c(mode) {
-                return f16c.narrow(wide, block);
-            }
-            block.convert_from_f32_slice(wide);
+        Self::narrow_all(block, &buffer[..block.len()], mode);
+    }
+
+    #[inline(always)]
+    fn narrow_all(halves: &mut [Self], wide: &[f32], mode: Mode) {
+        #[cfg(target_arch = "x86_64")]
+        if mode.noise.is_none() && f16c(mode).is_some_and(|f16c| f16c.narrow(wide, halves)) {
+            return;
         }
+        narrow_any(wide, halves, mode);
+    }
+}
+
+/// Narrows in any mode, whatever the values are.
+fn narrow_any(wide: &[f32], halves: &mut [f16], mode: Mode) {
+    if mode.portable || mode.noise.is_some() {
+        for (half, &value) in halves.iter_mut().zip(wide) {
+            *half = f16::narrow(value, mode);
+        }
+        return;
+    }
+    let mut buffer = f16::EMPTY;
+    for (halves, wide) in halves.chunks_mut(f16::BLOCK).zip(wide.chunks(f16::BLOCK)) {
+        let (in_range, mut overflows) = (&mut buffer[..wide.len()], 0_u32);
+        for (in_range, &value) in in_range.iter_mut().zip(wide) {
+            overflows += u32::from(overflows_f16(value));
+            *in_range = within_f16(value.tidy(), mode);
+        }
+        mode.count_f16_overflows(overflows.into());
+        halves.convert_from_f32_slice(in_range);
     }
 }
 
@@ -335,18 +354,6 @@ pub(super) fn widened<T: Stored>(values: &[T], mode: Mode) -> WorkSpace<T::Wide>
     let mut wide = WorkSpace::new(values.len());
     T::widen(values, &mut wide, mode);
     wide
-}
-
-/// `wide` must be as long as `out`.
-#[inline(always)]
-pub(super) fn write_narrowed<T: Stored>(out: &mut [T], wide: &[T::Wide], mode: Mode) {
-    let mut buffer = T::EMPTY;
-    for (block, wide) in out.chunks_mut(T::BLOCK).zip(wide.chunks(T::BLOCK)) {
-        for (out, value) in T::edit(block, &mut buffer).iter_mut().zip(wide) {
-            *out = value.tidy();
-        }
-        T::store(block, &mut buffer, mode);
-    }
 }
 
 /// The wide values of `length` elements from `start` in each input.

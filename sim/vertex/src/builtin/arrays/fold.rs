@@ -1,7 +1,7 @@
 //! `quartile::Reduce` and `quartile::Running`, along either axis of a block.
 
 use super::super::BinaryOp;
-use super::super::lanes::{widened, write_narrowed};
+use super::super::lanes::widened;
 use super::super::prelude::*;
 use super::super::reduce::in_lanes;
 use super::super::work_space::WorkSpace;
@@ -272,7 +272,7 @@ fn reducing<T: Stored, U: Stored<Wide = T::Wide>>(
                     *total = in_lanes(&row[..count], mode, start, &f);
                 }
             }
-            write_narrowed(fields.write(out)?, &totals, mode);
+            Stored::narrow_all(fields.write(out)?, &totals, mode);
             Ok(())
         },
     ))

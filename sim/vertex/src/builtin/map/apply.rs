@@ -8,7 +8,6 @@ use quartile_core::fp8::{Decoder, Encoder, Format, Log2Scale};
 
 use super::super::binary::{BinaryLoop, Nan};
 use super::super::cast::Convert;
-use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
 use super::super::unary::UnaryLoop;
 use super::super::{UnaryOp, elementary, fp8};
@@ -182,7 +181,7 @@ impl Operation {
         if let Some(table) = self.table {
             let table = &table.get_or_init(|| self.tabulate())[..1 << 16];
             let halves = &mut halves[..result.len()];
-            write_narrowed(halves, cast_slice(operands[0]), mode.nearest());
+            Stored::narrow_all(halves, cast_slice(operands[0]), mode.nearest());
             for (result, half) in result.iter_mut().zip(halves) {
                 *result = table[usize::from(half.to_bits())];
             }

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
 use super::walk::Walk;
 use crate::Mode;
@@ -111,7 +110,7 @@ pub(super) fn store(lanes: &[u32], dtype: DataType, bytes: &mut [u8], first: usi
     let bytes = &mut bytes[first * size..][..lanes.len() * size];
     match size {
         _ if dtype == DataType::Float16 => {
-            write_narrowed::<f16>(cast_slice_mut(bytes), cast_slice(lanes), mode.nearest())
+            f16::narrow_all(cast_slice_mut(bytes), cast_slice(lanes), mode.nearest())
         }
         1 => {
             for (element, &lane) in bytes.iter_mut().zip(lanes) {
@@ -131,6 +130,6 @@ pub(super) fn store(lanes: &[u32], dtype: DataType, bytes: &mut [u8], first: usi
 #[inline(always)]
 pub(super) fn round_to_half(lanes: &mut [u32], halves: &mut [f16], mode: Mode) {
     let halves = &mut halves[..lanes.len()];
-    write_narrowed(halves, cast_slice(lanes), mode);
+    Stored::narrow_all(halves, cast_slice(lanes), mode);
     f16::widen(halves, cast_slice_mut(lanes), mode);
 }

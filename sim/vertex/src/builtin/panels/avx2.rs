@@ -1,4 +1,4 @@
-//! One block of the product in twelve AVX2 registers, a row in each two.
+//! One block of the product in twelve AVX2 registers, a row in each two, and the transposition of a panel.
 
 #![allow(unsafe_code)]
 
@@ -55,4 +55,55 @@ fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
         }
     }
     must_cast(sums)
+}
+
+/// Sets `strip[k][first + column]` to `panel[column][k]`, if the processor has the instructions.
+#[inline]
+pub(super) fn transpose(panel: &[f32], strip: &mut [Lanes], first: usize) -> bool {
+    // SAFETY: the processor was just found to have them.
+    has_avx2()
+        .then(|| unsafe { by_squares(panel, strip, first) })
+        .is_some()
+}
+
+#[target_feature(enable = "avx2")]
+fn by_squares(panel: &[f32], strip: &mut [Lanes], first: usize) {
+    const SIDE: usize = 8;
+    let depth = strip.len();
+    for (across, columns) in panel.as_chunks::<SIDE>().0.chunks_exact(depth).enumerate() {
+        for (down, strip) in strip.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+            let mut square = [_mm256_setzero_ps(); SIDE];
+            for (column, vector) in square.iter_mut().enumerate() {
+                *vector = must_cast(columns[column * (depth / SIDE) + down]);
+            }
+            for (lanes, vector) in strip.iter_mut().zip(transposed(square)) {
+                lanes.as_chunks_mut::<SIDE>().0[first / SIDE + across] = must_cast(vector);
+            }
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transposed([a, b, c, d, e, f, g, h]: [__m256; 8]) -> [__m256; 8] {
+    // Shuffles stay within the halves of a vector, so first the squares of four change places, and then each is turned.
+    let low = |x, y| _mm256_permute2f128_ps::<0x20>(x, y);
+    let high = |x, y| _mm256_permute2f128_ps::<0x31>(x, y);
+    let interleaved = |[a, b, c, d]: [__m256; 4]| {
+        [
+            _mm256_unpacklo_ps(a, c),
+            _mm256_unpackhi_ps(a, c),
+            _mm256_unpacklo_ps(b, d),
+            _mm256_unpackhi_ps(b, d),
+        ]
+    };
+    must_cast([
+        interleaved(interleaved([low(a, e), low(b, f), low(c, g), low(d, h)])),
+        interleaved(interleaved([
+            high(a, e),
+            high(b, f),
+            high(c, g),
+            high(d, h),
+        ])),
+    ])
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Form;
 use crate::DataType;
 use crate::Mode;
-use crate::builtin::lanes::{Stored, write_narrowed};
+use crate::builtin::lanes::Stored;
 use crate::builtin::work_space::WorkSpace;
 
 const BLOCK_COLUMNS: usize = 16;
@@ -18,8 +18,9 @@ pub(super) type Lanes = [f32; BLOCK_COLUMNS];
 pub(super) type Block<const ROWS: usize> = [Lanes; ROWS];
 
 /// The weights of one call, as strips of columns that each run the whole depth.
-pub(in super::super) struct Weights {
+pub(in super::super) struct Weights<'a> {
     form: Form,
+    mode: Mode<'a>,
     depth: usize,
     strips: WorkSpace<f32>,
 }
@@ -38,16 +39,17 @@ pub(in super::super) struct Results<'a, B> {
     pub values: &'a mut [B],
 }
 
-impl Weights {
+impl<'a> Weights<'a> {
     /// Each panel must then be [set](Self::set_panel).
     #[inline(always)]
-    pub fn new(form: Form, in_depth: usize, in_columns: usize) -> Self {
+    pub fn new(form: Form, in_depth: usize, in_columns: usize, mode: Mode<'a>) -> Self {
         let (depth, columns) = (in_depth * form.depth, in_columns * form.columns);
         let mut strips = WorkSpace::new(depth * columns.next_multiple_of(BLOCK_COLUMNS));
         // Lanes that no panel fills must not saturate.
         strips[columns / BLOCK_COLUMNS * BLOCK_COLUMNS * depth..].fill(0.0);
         Self {
             form,
+            mode,
             depth,
             strips,
         }
@@ -56,24 +58,18 @@ impl Weights {
     /// Transposes a panel, `[columns, depth]`, into its strip.
     #[inline(always)]
     pub fn set_panel(&mut self, depth_group: usize, column_group: usize, panel: &[f32]) {
-        const SQUARE: usize = 8;
         let Form { depth, columns, .. } = self.form;
         let first_column = column_group * columns;
         let first = first_column / BLOCK_COLUMNS * self.depth + depth_group * depth;
         let strip = &mut self.strips.as_chunks_mut::<BLOCK_COLUMNS>().0[first..][..depth];
-        let first_square = first_column % BLOCK_COLUMNS / SQUARE;
-        for (across, panel) in panel
-            .as_chunks::<SQUARE>()
-            .0
-            .chunks_exact(depth)
-            .enumerate()
-        {
-            for (down, strip) in strip.as_chunks_mut::<SQUARE>().0.iter_mut().enumerate() {
-                let square: [_; SQUARE] =
-                    std::array::from_fn(|column| panel[column * depth / SQUARE + down]);
-                for (k, lanes) in strip.iter_mut().enumerate() {
-                    lanes.as_chunks_mut().0[first_square + across] = square.map(|column| column[k]);
-                }
+        let first_lane = first_column % BLOCK_COLUMNS;
+        #[cfg(target_arch = "x86_64")]
+        if !self.mode.portable && super::avx2::transpose(panel, strip, first_lane) {
+            return;
+        }
+        for (lane, column) in (first_lane..).zip(panel.chunks_exact(depth)) {
+            for (lanes, &weight) in strip.iter_mut().zip(column) {
+                lanes[lane] = weight;
             }
         }
     }
@@ -84,18 +80,17 @@ impl Weights {
         &mut self,
         fill: impl FnMut(LeftBlock),
         results: Results<B>,
-        mode: Mode,
     ) {
         #[cfg(target_arch = "x86_64")]
         // The order of the draws must not depend on the size of the host's blocks.
-        if !mode.portable && mode.noise.is_none() {
+        if !self.mode.portable && self.mode.noise.is_none() {
             use super::{avx2, avx512};
             return match avx512::is_available() {
-                true => self.in_blocks(fill, results, mode, avx512::block),
-                false => self.in_blocks(fill, results, mode, avx2::block),
+                true => self.in_blocks(fill, results, avx512::block),
+                false => self.in_blocks(fill, results, avx2::block),
             };
         }
-        self.in_blocks::<B, PORTABLE_ROWS>(fill, results, mode, |_, _, _| None);
+        self.in_blocks::<B, PORTABLE_ROWS>(fill, results, |_, _, _| None);
     }
 
     /// `quick` makes a block with the processor's own instructions, if it can.
@@ -104,10 +99,11 @@ impl Weights {
         &mut self,
         mut fill: impl FnMut(LeftBlock),
         results: Results<B>,
-        mode: Mode,
         quick: impl Fn(Form, &[f32], &[Lanes]) -> Option<Block<ROWS>>,
     ) {
-        let Self { form, depth, .. } = *self;
+        let Self {
+            form, mode, depth, ..
+        } = *self;
         let strips = self.strips.as_chunks::<BLOCK_COLUMNS>().0;
         let rows_from = |first: usize| first..results.rows.min(first + ROWS);
         let mut space =
@@ -164,10 +160,10 @@ fn is_finite(block: &[Lanes]) -> bool {
 #[inline(always)]
 fn store<B: Stored<Wide = f32>>(block: &[Lanes], columns: Range<usize>, out: &mut [B], mode: Mode) {
     if columns.len() == BLOCK_COLUMNS {
-        return write_narrowed(out, &block.as_flattened()[..out.len()], mode);
+        return Stored::narrow_all(out, &block.as_flattened()[..out.len()], mode);
     }
     for (out, sums) in out.chunks_exact_mut(columns.len()).zip(block) {
-        write_narrowed(out, &sums[columns.clone()], mode);
+        Stored::narrow_all(out, &sums[columns.clone()], mode);
     }
 }
 

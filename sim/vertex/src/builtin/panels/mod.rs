@@ -318,7 +318,7 @@ impl Product {
         mode: Mode,
     ) {
         let Form { depth, columns, .. } = self.form;
-        let mut weights = Weights::new(self.form, self.inputs.len(), self.outputs.len());
+        let mut weights = Weights::new(self.form, self.inputs.len(), self.outputs.len(), mode);
         let mut buffer = A::EMPTY;
         for (depth_group, starts) in self.panels.chunks_exact(self.outputs.len()).enumerate() {
             for (column_group, &start) in starts.iter().rev().enumerate() {
@@ -347,7 +347,6 @@ impl Product {
                 starts: &self.outputs,
                 values: out,
             },
-            mode,
         );
     }
 }

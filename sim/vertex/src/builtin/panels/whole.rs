@@ -42,7 +42,7 @@ impl Form {
             let starts: Vec<_> = (0..groups.len())
                 .map(|group| group * rows * self.columns)
                 .collect();
-            let mut weights = Weights::new(self, in_depth, groups.len());
+            let mut weights = Weights::new(self, in_depth, groups.len(), mode);
             for (column_group, right) in groups.enumerate() {
                 for depth_group in 0..in_depth {
                     self.cut_out(right, depth, depth_group, &mut panel);
@@ -72,7 +72,6 @@ impl Form {
                     starts: &starts,
                     values: &mut sums,
                 },
-                mode,
             );
             for (row, out) in out.chunks_exact_mut(columns).enumerate() {
                 for (out, start) in out[band * COLUMNS_AT_ONCE..]

@@ -1,6 +1,5 @@
 //! A convolution by multiplying and adding vectors that lie along the groups.
 
-use super::super::lanes::write_narrowed;
 use super::super::prelude::*;
 use super::super::work_space::WorkSpace;
 use super::Sweep;
@@ -37,7 +36,7 @@ pub(super) fn run<B: Stored<Wide: Arithmetic>>(
                     && count > 0
                     && count % PRODUCTS_BETWEEN_ROUNDINGS == 0
                 {
-                    write_narrowed(out, &sums, mode);
+                    Stored::narrow_all(out, &sums, mode);
                     B::widen(out, &mut sums, mode);
                 }
                 let values = &x[(tap.source * inputs + input) * groups..][..groups];
@@ -47,7 +46,7 @@ pub(super) fn run<B: Stored<Wide: Arithmetic>>(
                     *sum = sum.plus(value.times(weight));
                 }
             }
-            write_narrowed(out, &sums, mode);
+            Stored::narrow_all(out, &sums, mode);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A [`Sweep`] as an equation. The name holds the method, and attributes hold the lengths.
 
 use super::super::arrays::fold::{Reducer, with_reducer};
-use super::super::lanes::{widened, write_narrowed};
+use super::super::lanes::widened;
 use super::super::panels::{FP8_NAME, Form, METADATA, decoded};
 use super::super::prelude::*;
 use super::taps::Taps;
@@ -354,7 +354,7 @@ fn folding<T: Stored>(
         move |fields| {
             let x = widened(fields.read(handles.x)?, fields.mode);
             let totals = pool::fold(&handles.sweep, &x, &mut handles.taps(fields)?, start, &f);
-            write_narrowed(fields.write(handles.out)?, &totals, fields.mode);
+            Stored::narrow_all(fields.write(handles.out)?, &totals, fields.mode);
             Ok(())
         },
     ))
@@ -398,7 +398,7 @@ fn routing<T: Stored<Wide: Arithmetic>>(
                 fields.read(choices)?,
                 &mut handles.taps(fields)?,
             );
-            write_narrowed(fields.write(handles.out)?, &sums, fields.mode);
+            Stored::narrow_all(fields.write(handles.out)?, &sums, fields.mode);
             Ok(())
         },
     ))

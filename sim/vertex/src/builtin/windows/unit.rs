@@ -48,7 +48,7 @@ impl OnUnit {
         for ((x, kernel), values) in
             operands.zip(out.chunks_exact_mut(self.sweep.result_elements() / groups))
         {
-            self.weights(kernel, taps).multiply(
+            self.weights(kernel, taps, mode).multiply(
                 #[inline(always)]
                 |left| self.gather(x, taps, left),
                 Results {
@@ -56,18 +56,17 @@ impl OnUnit {
                     starts: &self.starts,
                     values,
                 },
-                mode,
             );
         }
     }
 
     #[inline(always)]
-    fn weights(&self, kernel: &[f32], taps: &Taps) -> Weights {
+    fn weights<'a>(&self, kernel: &[f32], taps: &Taps, mode: Mode<'a>) -> Weights<'a> {
         let Self { form, block, .. } = *self;
         let (tap_count, taps_in_panel) = (self.sweep.taps(), form.depth / block);
         let all_taps = self.sweep.inputs / block * tap_count;
         let in_depth = all_taps.div_ceil(taps_in_panel);
-        let mut weights = Weights::new(form, in_depth, self.starts.len());
+        let mut weights = Weights::new(form, in_depth, self.starts.len(), mode);
         let mut panel = [0.0; LARGEST_PANEL];
         let panel = &mut panel[..form.columns * form.depth];
         for depth_group in 0..in_depth {
