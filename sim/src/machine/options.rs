@@ -46,7 +46,7 @@ impl RunOptions {
         self
     }
 
-    /// Has built-in vertices round their `f16` results stochastically, as the chip can. Each tile has draws of its
+    /// Has built-in vertices round their `f16` and fp8 results stochastically, as the chip can. Each tile has draws of its
     /// own, which an [`Instance`](crate::Instance) carries on from run to run. They are not the chip's own bits.
     pub fn stochastic_rounding(self, seed: u64) -> Self {
         Self {

@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use half::f16;
 use quartile_core::fp8::Stochastic;
 
 use super::TileState;
@@ -15,7 +14,7 @@ pub struct Mode<'a> {
     pub f16_overflow_is_nan: bool,
     /// Use no instructions beyond the target's baseline.
     pub portable: bool,
-    /// For rounding to `f16` stochastically.
+    /// For rounding to `f16` and to fp8 stochastically.
     pub noise: Option<&'a Noise>,
     pub clipped: Option<&'a Clipped>,
 }
@@ -112,10 +111,11 @@ impl Noise {
         })
     }
 
-    pub fn round(&self, value: f32) -> f16 {
+    /// The draws for so many values.
+    pub fn take(&self, values: usize) -> Stochastic {
         let drawn = self.drawn.load(Relaxed);
-        self.drawn.store(drawn.wrapping_add(1), Relaxed);
-        self.start.skip(drawn).round_to_f16(value)
+        self.drawn.store(drawn.wrapping_add(values as u64), Relaxed);
+        self.start.skip(drawn)
     }
 
     pub fn suspend(self, tile: &mut TileState) {

@@ -61,16 +61,17 @@ pub(super) fn encode<F: Float>(
     mode: Mode,
 ) -> Checked<()> {
     let encoder = encoder.with_overflow(overflow);
-    if overflow != Overflow::Saturate {
-        return backend(mode)
-            .encode(encoder, values, codes)
-            .map_err(VertexError::new);
+    if overflow == Overflow::Saturate {
+        // The same values overflow however the others are rounded.
+        let counts = backend(mode).encode_counting(encoder, values, codes).map_err(VertexError::new)?;
+        mode.count_clipped(counts.overflowed);
     }
-    let counts = backend(mode)
-        .encode_counting(encoder, values, codes)
-        .map_err(VertexError::new)?;
-    mode.count_clipped(counts.overflowed);
-    Ok(())
+    match mode.noise {
+        Some(noise) => noise.take(values.len()).encode_slice(encoder, values, codes),
+        None if overflow == Overflow::Saturate => Ok(()),
+        None => backend(mode).encode(encoder, values, codes),
+    }
+    .map_err(VertexError::new)
 }
 
 fn encoding<F: Float + Element, C: Fp8 + Element>(

@@ -282,7 +282,7 @@ impl Stored for f16 {
         mode.count_f16_overflows(overflows_f16(wide).into());
         let value = within_f16(wide.tidy(), mode);
         match mode.noise {
-            Some(noise) if !value.is_nan() => noise.round(value),
+            Some(noise) if !value.is_nan() => noise.take(1).round_to_f16(value),
             _ => Self::from_f32_const(value),
         }
     }
