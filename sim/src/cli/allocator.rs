@@ -8,8 +8,7 @@ use std::io::{self, Write};
 use mimalloc::MiMalloc;
 use quartile_sim::files::OutputFile;
 
-/// Planning makes many small allocations and tile memory is one large one. mimalloc is quicker than the system's
-/// at the first, and asks for huge pages for the second.
+/// Planning makes many small allocations, at which mimalloc is quicker than the system's allocator.
 pub struct Allocator;
 
 #[inline]

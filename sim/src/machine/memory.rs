@@ -1,5 +1,8 @@
-//! The memory of all the tiles, as one allocation that can outlast a run.
+//! The memory of all the tiles and of the wire between them, as one allocation that can outlast a run.
 
+use memmap2::MmapMut;
+
+use super::schedule;
 use super::tile::Tile;
 use crate::plan::rows::{Content, RowId};
 use crate::vertex::Kept;
@@ -9,14 +12,25 @@ use crate::{Error, Plan, Result};
 const CACHE_LINE: usize = 64;
 
 pub(super) fn zeroed(bytes: usize) -> Result<Vec<u8>> {
-    bytemuck::try_zeroed_vec(bytes)
-        .map_err(|()| Error::invalid(format!("the host cannot spare {bytes} bytes of memory")))
+    bytemuck::try_zeroed_vec(bytes).map_err(|()| refusal(bytes))
+}
+
+fn refusal(bytes: usize) -> Error {
+    Error::invalid(format!("the host cannot spare {bytes} bytes of memory"))
+}
+
+/// A phase touches a little of every tile, so with small pages it would spend its time looking them up.
+fn zeroed_in_huge_pages(bytes: usize) -> Result<MmapMut> {
+    let map = MmapMut::map_anon(bytes).map_err(|_| refusal(bytes))?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
 }
 
 /// What the tiles of one plan keep from run to run.
 pub(super) struct Arena {
-    bytes: Vec<u8>,
-    /// Where each tile's memory starts, and then where the last ends.
+    bytes: MmapMut,
+    /// Where each tile's memory starts, and then where the wire does.
     starts: Vec<usize>,
     /// That of each tile after the last run; none before the first.
     pub kept: Vec<Option<Box<Kept>>>,
@@ -25,20 +39,13 @@ pub(super) struct Arena {
 impl Arena {
     /// With the constants loaded.
     pub fn new(plan: &Plan) -> Result<Self> {
-        let sizes = || {
-            plan.tiles
-                .iter()
-                .map(|tile| (tile.extent as usize).next_multiple_of(CACHE_LINE))
-        };
-        let bytes = zeroed(CACHE_LINE + sizes().sum::<usize>())?;
-        let mut end = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        let mut starts = vec![end];
-        for size in sizes() {
-            end += size;
+        let (mut starts, mut end) = (vec![0], 0);
+        for tile in plan.tiles.iter() {
+            end += (tile.extent as usize).next_multiple_of(CACHE_LINE);
             starts.push(end);
         }
         let mut arena = Self {
-            bytes,
+            bytes: zeroed_in_huge_pages(end + schedule::wire_bytes(&plan.actions))?,
             starts,
             kept: Vec::new(),
         };
@@ -77,9 +84,9 @@ impl Arena {
         }
     }
 
-    /// Every tile, with its clock at zero.
-    pub fn tiles(&mut self) -> Vec<Tile<'_>> {
-        let mut unused = &mut self.bytes[self.starts[0]..];
+    /// Every tile has its clock at zero.
+    pub fn tiles_and_wire(&mut self) -> (Vec<Tile<'_>>, &mut [u8]) {
+        let mut unused = &mut self.bytes[..];
         let tile = |(number, ends): (usize, &[usize])| {
             let memory = unused
                 .split_off_mut(..ends[1] - ends[0])
@@ -87,6 +94,7 @@ impl Arena {
             let kept = self.kept.get(number).cloned().flatten();
             Tile::new(Some(number as u16), memory, kept)
         };
-        self.starts.windows(2).enumerate().map(tile).collect()
+        let tiles = self.starts.windows(2).enumerate().map(tile).collect();
+        (tiles, unused)
     }
 }

@@ -12,6 +12,7 @@ mod memory;
 mod options;
 mod outputs;
 mod phase;
+mod pool;
 mod prepared;
 mod random_state;
 mod runner;

@@ -2,12 +2,13 @@
 
 use bytemuck::pod_read_unaligned;
 use quartile_core::DataType;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 
 use super::grain::Grain;
 use super::host::Host;
-use super::memory::{self, Arena};
+use super::memory::Arena;
 use super::phase::{self, EFFORT_WORTH_A_THREAD};
+use super::pool::Pool;
 use super::schedule::{self, Schedule};
 use super::stage::{Effort, Parcel, Phase, Stage};
 use super::stop::{Ran, Stop};
@@ -35,13 +36,14 @@ pub(super) fn run(
     let mut options = options.clone();
     options.signals.overdue = crate::Cancel::default();
     let options = &options;
+    let (tiles, wire) = arena.tiles_and_wire();
     let mut machine = Machine {
         plan,
         options,
         grain: Grain::new(plan, threads),
-        tiles: arena.tiles(),
+        tiles,
         host: Host::new(plan, inputs)?,
-        wire: memory::zeroed(schedule::wire_bytes(&plan.actions))?,
+        wire,
         history,
     };
     let kept = machine.tiles.iter_mut().map(|tile| &mut tile.state.kept);
@@ -76,7 +78,7 @@ struct Machine<'a> {
     grain: Grain,
     tiles: Vec<Tile<'a>>,
     host: Host<'a>,
-    wire: Vec<u8>,
+    wire: &'a mut [u8],
     history: History,
 }
 
@@ -108,20 +110,24 @@ impl Machine<'_> {
         // If threads cannot be started, one gives the same result.
         let is_wanted = threads > 1 && stages.peek().is_some();
         let pool = is_wanted
-            .then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
+            .then(|| Pool::lend(threads))
             .flatten();
         let setting = Setting {
-            pool: pool.as_ref(),
+            pool: pool.as_deref(),
             pass: 0,
         };
         // Host functions are called on the caller's thread, so then each stage enters the pool by itself.
         let stays_outside = self.plan.notes.calls_host;
         let mut the_rest = |_| stages.try_for_each(|stage| self.stage(&stage, setting));
-        if stays_outside {
+        let ran = if stays_outside {
             the_rest(1)
         } else {
             setting.in_pool(the_rest)
+        };
+        if let Some(pool) = pool {
+            pool.give_back();
         }
+        ran
     }
 
     fn stages(&mut self, stages: &[Stage], setting: Setting) -> Ran {
@@ -161,7 +167,7 @@ impl Machine<'_> {
             grain: self.grain,
             phase,
             host: &self.host,
-            wire: &self.wire,
+            wire: self.wire,
             pass: setting.pass,
         };
         setting.in_pool(|threads| phase::run(&mut self.tiles, &around, threads))
