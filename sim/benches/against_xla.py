@@ -38,7 +38,7 @@ def widened(tree: Tree) -> Tree:
 
 def calls(function: Callable[..., Any], *arguments: Tree) -> Calls:
     ours, theirs, wide = on_c600(function), jax.jit(function), widened(arguments)
-    return lambda: ours(*arguments), lambda: jax.block_until_ready(theirs(*wide))
+    return lambda: jax.block_until_ready(ours(*arguments)), lambda: jax.block_until_ready(theirs(*wide))
 
 
 def bert() -> Calls:
@@ -71,7 +71,10 @@ def token() -> Calls:
 
 
 def elementwise(function: Callable[..., Any]) -> Calls:
-    return calls(function, jnp.asarray(RANDOM.standard_normal((2048, 2048), np.float32)))
+    """The array is not resident, so each call sends it."""
+    x = jnp.asarray(RANDOM.standard_normal((2048, 2048), np.float32))
+    ours, theirs = on_c600(function, ()), jax.jit(function)
+    return lambda: jax.block_until_ready(ours(x)), lambda: jax.block_until_ready(theirs(x))
 
 
 WORK: dict[str, tuple[str, Callable[[], Calls], float]] = {

@@ -21,9 +21,12 @@ impl Pool {
             let suits = |(process, pool): &(u32, ThreadPool)| {
                 *process == std::process::id() && pool.current_num_threads() == threads
             };
-            idle.iter().position(suits).map(|index| idle.remove(index).1)
+            idle.iter()
+                .position(suits)
+                .map(|index| idle.remove(index).1)
         });
-        kept.or_else(|| ThreadPoolBuilder::new().num_threads(threads).build().ok()).map(Self)
+        kept.or_else(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
+            .map(Self)
     }
 
     pub fn give_back(self) {
@@ -33,7 +36,8 @@ impl Pool {
         };
         let process = std::process::id();
         // To drop a pool wakes its threads, which takes their locks.
-        idle.extract_if(.., |(owner, _)| *owner != process).for_each(std::mem::forget);
+        idle.extract_if(.., |(owner, _)| *owner != process)
+            .for_each(std::mem::forget);
         if idle.len() == MOST_IDLE {
             idle.remove(0);
         }

@@ -109,9 +109,7 @@ impl Machine<'_> {
         }
         // If threads cannot be started, one gives the same result.
         let is_wanted = threads > 1 && stages.peek().is_some();
-        let pool = is_wanted
-            .then(|| Pool::lend(threads))
-            .flatten();
+        let pool = is_wanted.then(|| Pool::lend(threads)).flatten();
         let setting = Setting {
             pool: pool.as_deref(),
             pass: 0,

@@ -63,11 +63,15 @@ pub(super) fn encode<F: Float>(
     let encoder = encoder.with_overflow(overflow);
     if overflow == Overflow::Saturate {
         // The same values overflow however the others are rounded.
-        let counts = backend(mode).encode_counting(encoder, values, codes).map_err(VertexError::new)?;
+        let counts = backend(mode)
+            .encode_counting(encoder, values, codes)
+            .map_err(VertexError::new)?;
         mode.count_clipped(counts.overflowed);
     }
     match mode.noise {
-        Some(noise) => noise.take(values.len()).encode_slice(encoder, values, codes),
+        Some(noise) => noise
+            .take(values.len())
+            .encode_slice(encoder, values, codes),
         None if overflow == Overflow::Saturate => Ok(()),
         None => backend(mode).encode(encoder, values, codes),
     }
