@@ -13,27 +13,51 @@ use crate::kernel::has_avx2;
 
 pub(super) const ROWS: usize = 6;
 
-/// `None` if the processor lacks the instructions. `f16` partials that overflow become infinite.
+/// Returns false if the processor lacks the instructions, or if an `f16` partial is not finite: the chip may have saturated it.
 #[inline]
-pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<ROWS>> {
+pub(super) fn block(
+    form: Form,
+    rows: usize,
+    left: &[f32],
+    right: &[Lanes],
+    out: &mut Block<ROWS>,
+) -> bool {
+    if !has_avx2() {
+        return false;
+    }
     // SAFETY: the processor was just found to have them.
-    has_avx2().then(|| unsafe {
-        match (form.operand, form.partial) {
-            (DataType::Float32, _) => sums::<8, false, false>(left, right),
-            (_, DataType::Float32) => sums::<16, true, false>(left, right),
-            (DataType::Float16, _) => sums::<16, true, true>(left, right),
-            _ => sums::<32, true, true>(left, right),
+    unsafe {
+        match rows {
+            ..=3 => first_rows::<3>(form, left, right, out),
+            _ => first_rows::<ROWS>(form, left, right, out),
         }
-    })
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+fn first_rows<const USED: usize>(
+    form: Form,
+    left: &[f32],
+    right: &[Lanes],
+    out: &mut Block<ROWS>,
+) -> bool {
+    match (form.operand, form.partial) {
+        (DataType::Float32, _) => sums::<USED, 8, false, false>(left, right, out),
+        (_, DataType::Float32) => sums::<USED, 16, true, false>(left, right, out),
+        (DataType::Float16, _) => sums::<USED, 16, true, true>(left, right, out),
+        _ => sums::<USED, 32, true, true>(left, right, out),
+    }
 }
 
 /// A product of two `f16` or fp8 values is exact in `f32`, so to fuse it with its sum changes no bit.
 #[target_feature(enable = "avx2,fma,f16c")]
-fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
+fn sums<const USED: usize, const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
     left: &[f32],
     right: &[Lanes],
-) -> Block<ROWS> {
-    let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
+    out: &mut Block<ROWS>,
+) -> bool {
+    let mut sums = [[_mm256_setzero_ps(); 2]; USED];
     let left = left.as_chunks::<STEP>().0.as_chunks::<ROWS>().0;
     for (rows, right) in left.iter().zip(right.as_chunks::<STEP>().0) {
         for (k, &weights) in right.iter().enumerate() {
@@ -54,7 +78,16 @@ fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
             }
         }
     }
-    must_cast(sums)
+    // Finite values of `f16` cannot add up to an infinite `f32`.
+    let by_row = sums.map(|[low, high]| _mm256_add_ps(low, high));
+    let total = by_row
+        .into_iter()
+        .fold(_mm256_setzero_ps(), |total, row| _mm256_add_ps(total, row));
+    let is_finite = _mm256_cmp_ps::<_CMP_EQ_OQ>(_mm256_sub_ps(total, total), _mm256_setzero_ps());
+    for (out, sums) in out.iter_mut().zip(sums) {
+        *out = must_cast(sums);
+    }
+    !ROUNDS || _mm256_movemask_ps(is_finite) == 0xff
 }
 
 /// Sets `strip[k][first + column]` to `panel[column][k]`, if the processor has the instructions.

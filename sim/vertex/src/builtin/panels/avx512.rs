@@ -16,18 +16,27 @@ pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
 }
 
-/// `None` if the processor lacks the instructions. `f16` partials that overflow become infinite.
+/// Returns false in the same cases as [with AVX2](super::avx2::block).
 #[inline]
-pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<ROWS>> {
+pub(super) fn block(
+    form: Form,
+    _rows: usize,
+    left: &[f32],
+    right: &[Lanes],
+    out: &mut Block<ROWS>,
+) -> bool {
+    if !is_available() {
+        return false;
+    }
     // SAFETY: the processor was just found to have them.
-    is_available().then(|| unsafe {
+    unsafe {
         match (form.operand, form.partial) {
-            (DataType::Float32, _) => sums::<8, false, false>(left, right),
-            (_, DataType::Float32) => sums::<16, true, false>(left, right),
-            (DataType::Float16, _) => sums::<16, true, true>(left, right),
-            _ => sums::<32, true, true>(left, right),
+            (DataType::Float32, _) => sums::<8, false, false>(left, right, out),
+            (_, DataType::Float32) => sums::<16, true, false>(left, right, out),
+            (DataType::Float16, _) => sums::<16, true, true>(left, right, out),
+            _ => sums::<32, true, true>(left, right, out),
         }
-    })
+    }
 }
 
 /// As [the AVX2 one](super::avx2).
@@ -35,7 +44,8 @@ pub(super) fn block(form: Form, left: &[f32], right: &[Lanes]) -> Option<Block<R
 fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
     left: &[f32],
     right: &[Lanes],
-) -> Block<ROWS> {
+    out: &mut Block<ROWS>,
+) -> bool {
     let mut sums = [_mm512_setzero_ps(); ROWS];
     let left = left.as_chunks::<STEP>().0.as_chunks::<ROWS>().0;
     for (rows, right) in left.iter().zip(right.as_chunks::<STEP>().0) {
@@ -57,5 +67,9 @@ fn sums<const STEP: usize, const FUSES: bool, const ROUNDS: bool>(
             }
         }
     }
-    must_cast(sums)
+    let total = sums
+        .into_iter()
+        .fold(_mm512_setzero_ps(), |total, row| _mm512_add_ps(total, row));
+    *out = must_cast(sums);
+    !ROUNDS || _mm512_reduce_add_ps(total).is_finite()
 }

@@ -90,16 +90,16 @@ impl<'a> Weights<'a> {
                 false => self.in_blocks(fill, results, avx2::block),
             };
         }
-        self.in_blocks::<B, PORTABLE_ROWS>(fill, results, |_, _, _| None);
+        self.in_blocks::<B, PORTABLE_ROWS>(fill, results, |_, _, _, _, _| false);
     }
 
-    /// `quick` makes a block with the processor's own instructions, if it can.
+    /// `quick` makes so many rows of a block with the processor's own instructions, if it can.
     #[inline(always)]
     fn in_blocks<B: Stored<Wide = f32>, const ROWS: usize>(
         &mut self,
         mut fill: impl FnMut(LeftBlock),
         results: Results<B>,
-        quick: impl Fn(Form, &[f32], &[Lanes]) -> Option<Block<ROWS>>,
+        quick: impl Fn(Form, usize, &[f32], &[Lanes], &mut Block<ROWS>) -> bool,
     ) {
         let Self {
             form, mode, depth, ..
@@ -108,6 +108,7 @@ impl<'a> Weights<'a> {
         let rows_from = |first: usize| first..results.rows.min(first + ROWS);
         let mut space =
             WorkSpace::new(results.rows.div_ceil(ROWS).min(BLOCKS_IN_BAND) * ROWS * depth);
+        let mut block = [[0.0; BLOCK_COLUMNS]; ROWS];
         for band in (0..results.rows).step_by(BLOCKS_IN_BAND * ROWS) {
             let blocks = (band..results.rows).step_by(ROWS).map(rows_from);
             let left = &mut *space;
@@ -126,13 +127,9 @@ impl<'a> Weights<'a> {
                 .zip(results.starts.chunks(BLOCK_COLUMNS / form.columns));
             for (right, starts) in strips {
                 for (rows, left) in blocks.clone().zip(left.chunks_exact(ROWS * depth)) {
-                    let block = match quick(form, left, right) {
-                        // The chip saturates `f16` partials, which only the portable code does.
-                        Some(block) if form.partial == DataType::Float32 || is_finite(&block) => {
-                            block
-                        }
-                        _ => portable_block::<B, ROWS>(form, left, right, mode),
-                    };
+                    if !quick(form, rows.len(), left, right, &mut block) {
+                        block = portable_block::<B, ROWS>(form, left, right, mode);
+                    }
                     for (group, &start) in starts.iter().enumerate() {
                         let out = &mut results.values[start..]
                             [rows.start * form.columns..rows.end * form.columns];
@@ -147,14 +144,6 @@ impl<'a> Weights<'a> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn is_finite(block: &[Lanes]) -> bool {
-    block
-        .as_flattened()
-        .iter()
-        .fold(true, |all, sum| all & sum.is_finite())
 }
 
 #[inline(always)]
