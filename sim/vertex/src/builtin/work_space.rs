@@ -12,24 +12,35 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 struct CacheLine([u8; 64]);
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Box<[CacheLine]>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// At least so many lines.
+fn borrow(needed: usize) -> Box<[CacheLine]> {
+    match SPARE.with_borrow_mut(Vec::pop) {
+        Some(lines) if lines.len() >= needed => lines,
+        _ => bytemuck::zeroed_slice_box(needed),
+    }
+}
+
+fn give_back(lines: Box<[CacheLine]>) {
+    SPARE.with_borrow_mut(|spare| spare.push(lines));
 }
 
 /// A slice that its thread gets back when it is dropped. The size of `T` must divide a cache line.
 pub(super) struct WorkSpace<T> {
-    lines: Vec<CacheLine>,
+    lines: Box<[CacheLine]>,
     length: usize,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> WorkSpace<T> {
     /// It holds whatever the last kernel on this thread left in it.
+    #[inline(always)]
     pub fn new(length: usize) -> Self {
-        let mut lines = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
         let needed = (length * size_of::<T>()).div_ceil(size_of::<CacheLine>());
-        lines.resize(lines.len().max(needed), CacheLine::zeroed());
         Self {
-            lines,
+            lines: borrow(needed),
             length,
             element: PhantomData,
         }
@@ -61,6 +72,6 @@ impl<T: Pod> DerefMut for WorkSpace<T> {
 
 impl<T> Drop for WorkSpace<T> {
     fn drop(&mut self) {
-        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.lines)));
+        give_back(std::mem::take(&mut self.lines));
     }
 }

@@ -294,8 +294,11 @@ impl Runner {
                         *sum += term;
                     }
                 }
-                for sum in cast_slice_mut::<_, f32>(lanes) {
-                    *sum = sum.tidy();
+                // Rounding to `f16`, below, does this too.
+                if dtype == DataType::Float32 {
+                    for sum in cast_slice_mut::<_, f32>(lanes) {
+                        *sum = sum.tidy();
+                    }
                 }
             } else {
                 Source { bytes, dtype }.load(
