@@ -84,53 +84,70 @@ impl Packing {
     }
 
     fn for_each_run(&self, mut visit: impl FnMut(Run)) {
-        self.visit_from(0, 0, &mut vec![0; self.shape.len()], &mut visit);
+        let spacing =
+            |digit: &Digit| digit.stride * self.shape[digit.axis + 1..].iter().product::<usize>();
+        let digits: Vec<_> = self
+            .digits
+            .iter()
+            .map(|digit| (*digit, spacing(digit)))
+            .collect();
+        visit_from(&digits, 0, 0, &mut self.shape.clone(), &mut visit);
     }
+}
 
-    /// `index` is that of the first element with the earlier digits, whose values make up `number`.
-    fn visit_from(
-        &self,
-        level: usize,
-        number: usize,
-        index: &mut [usize],
-        visit: &mut impl FnMut(Run),
-    ) {
-        let flat = |index: &[usize]| {
-            index
-                .iter()
-                .zip(&self.shape)
-                .fold(0, |flat, (index, length)| flat * length + index)
-        };
-        let Some(&Digit {
-            axis,
-            stride,
-            length,
-        }) = self.digits.get(level)
-        else {
-            return visit(Run {
-                in_rows: number,
-                in_array: flat(index),
-                spacing: 1,
-                length: 1,
-            });
-        };
-        let first = index[axis];
-        let inside = length.min((self.shape[axis] - first).div_ceil(stride));
-        if level + 1 == self.digits.len() {
-            let spacing = stride * self.shape[axis + 1..].iter().product::<usize>();
-            return visit(Run {
-                in_rows: number * length,
-                in_array: flat(index),
-                spacing,
-                length: inside,
-            });
-        }
-        for value in 0..inside {
-            index[axis] = first + value * stride;
-            self.visit_from(level + 1, number * length + value, index, visit);
-        }
-        index[axis] = first;
+/// Each digit comes with its spacing in the array. The values of the earlier ones make up `number`, and lead to the
+/// element `in_array`, from which each axis has so many `left`.
+fn visit_from(
+    digits: &[(Digit, usize)],
+    number: usize,
+    in_array: usize,
+    left: &mut [usize],
+    visit: &mut impl FnMut(Run),
+) {
+    let Some((
+        &(
+            Digit {
+                axis,
+                stride,
+                length,
+            },
+            spacing,
+        ),
+        later,
+    )) = digits.split_first()
+    else {
+        return visit(Run {
+            in_rows: number,
+            in_array,
+            spacing: 1,
+            length: 1,
+        });
+    };
+    let all = left[axis];
+    let inside = if length * stride <= all {
+        length
+    } else {
+        all.div_ceil(stride)
+    };
+    if later.is_empty() {
+        return visit(Run {
+            in_rows: number * length,
+            in_array,
+            spacing,
+            length: inside,
+        });
     }
+    for value in 0..inside {
+        left[axis] = all - value * stride;
+        visit_from(
+            later,
+            number * length + value,
+            in_array + value * spacing,
+            left,
+            visit,
+        );
+    }
+    left[axis] = all;
 }
 
 /// Copies `count` elements of `size` bytes, which are a number of elements apart on each side.
@@ -156,6 +173,9 @@ fn copy(
         }
     }
     match size {
+        _ if from_spacing == 1 && to_spacing == 1 => {
+            to[..count * size].copy_from_slice(&from[..count * size])
+        }
         1 => of_size::<1>(from, from_spacing, to, to_spacing, count),
         2 => of_size::<2>(from, from_spacing, to, to_spacing, count),
         _ => of_size::<4>(from, from_spacing, to, to_spacing, count),
