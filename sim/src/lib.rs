@@ -32,6 +32,7 @@ mod machine;
 mod passes;
 mod plan;
 mod planning;
+mod prefetch;
 mod program;
 pub mod report;
 mod save;

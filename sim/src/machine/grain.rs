@@ -8,6 +8,9 @@ const SMALL_TILES_IN_A_LIST: usize = 16;
 /// Enough for the threads to come out even when a phase uses only some of the tiles.
 const GROUPS_FOR_A_THREAD: usize = 4;
 
+/// Tiles that together are no larger than this stay in the host's cache.
+const CACHE_BYTES: u64 = 16 << 20;
+
 /// Both sizes are powers of two, so a group is a whole number of lists.
 #[derive(Clone, Copy)]
 pub(super) struct Grain {
@@ -15,6 +18,8 @@ pub(super) struct Grain {
     pub list_tiles: usize,
     /// Neighbouring tiles that one thread takes together.
     pub group_tiles: usize,
+    /// Whether a thread fetches the bytes of its next list while it runs one.
+    pub looks_ahead: bool,
 }
 
 impl Grain {
@@ -29,6 +34,7 @@ impl Grain {
             group_tiles: (used / (GROUPS_FOR_A_THREAD * threads))
                 .next_power_of_two()
                 .clamp(SMALL_TILES_IN_A_LIST, 64),
+            looks_ahead: plan.tiles.iter().map(|tile| tile.extent).sum::<u64>() > CACHE_BYTES,
         }
     }
 

@@ -3,16 +3,19 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::RunOptions;
 use super::links::{Missed, Offer};
 use super::memory::zeroed;
+use super::phase::EFFORT_WORTH_A_THREAD;
+use super::stage::Effort;
 use super::stop::{Ran, Stop};
 use super::tile::{Call, Tile};
 use crate::plan::actions::{HostCall, HostCast, IterationWork, Outside, PerIteration, Store};
 use crate::plan::geometry::places::Place;
-use crate::plan::geometry::span::{Span, gather};
+use crate::plan::geometry::span::{Span, gather, gather_part};
 use crate::plan::rows::{Content, HOST, RowId};
 use crate::program::Routes;
 use crate::text::counted;
@@ -64,16 +67,39 @@ impl<'a> Host<'a> {
     /// Copies spans, from the host and from any tiles, into a message.
     pub fn gather(&self, spans: &[Span], tiles: &[Tile], message: &mut [u8]) {
         gather(spans, &self.plan.patterns, message, |row| {
-            match self.plan.rows[row] {
-                row if row.tile == HOST => self.at(row.address),
-                row => &tiles[usize::from(row.tile)].memory[row.address as usize..],
-            }
+            self.bytes_from(row, tiles)
         });
     }
 
-    pub fn store(&mut self, store: &Store, tiles: &[Tile]) {
+    #[inline(always)]
+    fn bytes_from<'b>(&'b self, row: RowId, tiles: &'b [Tile]) -> &'b [u8] {
+        match self.plan.rows[row] {
+            row if row.tile == HOST => self.at(row.address),
+            row => &tiles[usize::from(row.tile)].memory[row.address as usize..],
+        }
+    }
+
+    /// More than one thread means those of the pool that this is called in.
+    pub fn store(&mut self, store: &Store, tiles: &[Tile], threads: usize) {
         let mut bytes = self.take(store.row);
-        self.gather(&store.spans, tiles, &mut bytes);
+        let share = bytes.len().div_ceil(threads);
+        if threads > 1 && share as Effort >= EFFORT_WORTH_A_THREAD {
+            bytes
+                .par_chunks_mut(share)
+                .enumerate()
+                .for_each(|(index, part)| {
+                    let memory = |row| self.bytes_from(row, tiles);
+                    gather_part(
+                        &store.spans,
+                        &self.plan.patterns,
+                        index * share,
+                        part,
+                        memory,
+                    );
+                });
+        } else {
+            self.gather(&store.spans, tiles, &mut bytes);
+        }
         *self.row_mut(store.row) = bytes;
         if store.is_peek {
             self.peeked.insert(store.row);

@@ -21,6 +21,7 @@ pub(crate) mod set_up;
 mod stage;
 mod stop;
 mod tile;
+mod upcoming;
 mod worker;
 
 pub use instance::Instance;

@@ -12,7 +12,7 @@ use super::tile::{Surroundings, Tile};
 use super::worker::Worker;
 
 /// Less effort than this is done faster on one thread than handed to another.
-pub(super) const EFFORT_WORTH_A_THREAD: Effort = 1 << 18;
+pub(super) const EFFORT_WORTH_A_THREAD: Effort = 1 << 15;
 /// A group with this much is worth sharing out list by list.
 const EFFORT_WORTH_SPLITTING: Effort = 1 << 22;
 
@@ -81,11 +81,15 @@ impl Group<'_, '_> {
         if in_pool && total_effort(self.lists) >= EFFORT_WORTH_SPLITTING {
             self.hand_over_below(usize::MAX);
             let run_list = |tiles: &mut [Tile]| {
-                let list = self
-                    .lists
-                    .iter()
-                    .find(|list| Some(list.first_tile) == tiles[0].state.number);
-                list.map_or(Ok(()), |list| Worker::new(around).run(tiles, list))
+                let is_own = |list: &List| Some(list.first_tile) == tiles[0].state.number;
+                match self.lists.iter().position(is_own) {
+                    Some(index) => Worker::new(around).run(
+                        tiles,
+                        &self.lists[index],
+                        self.lists.get(index + 1),
+                    ),
+                    None => Ok(()),
+                }
             };
             return self
                 .tiles
@@ -95,12 +99,16 @@ impl Group<'_, '_> {
         }
         let mut worker = Worker::new(around);
         let lists = self.lists;
-        let run_list = |list: &List| {
+        let run_list = |(index, list): (usize, &List)| {
             let first = usize::from(list.first_tile);
             self.hand_over_below(first + list_tiles);
-            worker.run(&mut self.tiles[first - self.first_tile..], list)
+            worker.run(
+                &mut self.tiles[first - self.first_tile..],
+                list,
+                lists.get(index + 1),
+            )
         };
-        lists.iter().map(run_list).fold(Ok(()), earlier)
+        lists.iter().enumerate().map(run_list).fold(Ok(()), earlier)
     }
 
     /// Does the handovers that a tile below `end` takes part in. Leaving the rest until later keeps them in cache.

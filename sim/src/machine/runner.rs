@@ -10,7 +10,7 @@ use super::memory::Arena;
 use super::phase::{self, EFFORT_WORTH_A_THREAD};
 use super::pool::Pool;
 use super::schedule::{self, Schedule};
-use super::stage::{Effort, Parcel, Phase, Stage};
+use super::stage::{Effort, Parcel, Phase, Stage, TASK_EFFORT};
 use super::stop::{Ran, Stop};
 use super::tile::{Surroundings, Tile};
 use super::{Outputs, RunOptions};
@@ -41,6 +41,10 @@ pub(super) fn run(
         plan,
         options,
         grain: Grain::new(plan, threads),
+        origins: tiles
+            .iter()
+            .map(|tile| tile.memory.as_ptr().addr())
+            .collect(),
         tiles,
         host: Host::new(plan, inputs)?,
         wire,
@@ -77,6 +81,7 @@ struct Machine<'a> {
     options: &'a RunOptions,
     grain: Grain,
     tiles: Vec<Tile<'a>>,
+    origins: Vec<usize>,
     host: Host<'a>,
     wire: &'a mut [u8],
     history: History,
@@ -145,7 +150,7 @@ impl Machine<'_> {
                 setting.in_pool(|threads| send(parcels, host, tiles, wire, threads));
                 Ok(())
             }
-            Stage::Global(action) => self.global(action, setting.pass),
+            Stage::Global(action) => self.global(action, setting),
             Stage::Loop { repeat, body } => self.repeat(repeat, body, setting),
             Stage::While { repeat, blocks } => self.repeat_while(repeat, blocks, setting),
             Stage::Switch { switch, branches } => {
@@ -166,6 +171,7 @@ impl Machine<'_> {
             phase,
             host: &self.host,
             wire: self.wire,
+            origins: &self.origins,
             pass: setting.pass,
         };
         setting.in_pool(|threads| phase::run(&mut self.tiles, &around, threads))
@@ -237,7 +243,7 @@ impl Machine<'_> {
         }
     }
 
-    fn global(&mut self, action: &Action, pass: u64) -> Ran {
+    fn global(&mut self, action: &Action, setting: Setting) -> Ran {
         match action.timing() {
             Timing::Barrier(Shared { tiles, cycles, .. }) => {
                 self.join(tiles.iter().map(|&tile| tile.into()), cycles)
@@ -248,9 +254,13 @@ impl Machine<'_> {
             Timing::Loop(_) | Timing::While(_) | Timing::Switch(_) => {}
         }
         match action {
-            Action::PerIteration(per_iteration) => self.host.per_iteration(per_iteration, pass),
+            Action::PerIteration(per_iteration) => {
+                self.host.per_iteration(per_iteration, setting.pass)
+            }
             Action::HostCall(call) => self.host.call(call, &self.tiles, self.options)?,
-            Action::Store(store) => self.host.store(store, &self.tiles),
+            Action::Store(store) => {
+                setting.in_pool(|threads| self.host.store(store, &self.tiles, threads))
+            }
             Action::HostCast(cast) => {
                 let clipped = self.host.cast(cast, &self.tiles, self.options)?;
                 self.history.record_clipped(
@@ -323,7 +333,8 @@ fn send(parcels: &[Parcel], host: &Host, tiles: &[Tile], wire: &mut [u8], thread
     let start = parcels.first().map_or(0, |first| first.at);
     if let [_, .., last] = parcels
         && threads > 1
-        && (last.at - start) as Effort >= EFFORT_WORTH_A_THREAD
+        && (last.at - start) as Effort + parcels.len() as Effort * TASK_EFFORT
+            >= 2 * EFFORT_WORTH_A_THREAD
     {
         let (early, late) = parcels.split_at(parcels.len() / 2);
         let (low, high) = wire.split_at_mut(late[0].at - start);

@@ -8,6 +8,8 @@ use crate::plan::transfer::{Message, Transfer};
 
 /// A guess at how long work takes, in bytes touched.
 pub(super) type Effort = u64;
+/// That of starting a task or a message.
+pub(super) const TASK_EFFORT: Effort = 512;
 
 pub(super) enum Stage<'p> {
     Phase(Phase<'p>),
@@ -99,6 +101,12 @@ pub(super) enum Task<'p> {
         rows: Range<RowId>,
         from: u32,
         bytes: u32,
+    },
+    /// A message from the host, whose bytes no tile can change, and which so needs no wire.
+    Load {
+        transfer: &'p Transfer,
+        message: u32,
+        row: RowId,
     },
     /// With the addresses of the slice or the number, and of any stack.
     PerIteration {

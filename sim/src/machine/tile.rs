@@ -34,6 +34,8 @@ pub(super) struct Surroundings<'a> {
     pub phase: &'a Phase<'a>,
     pub host: &'a Host<'a>,
     pub wire: &'a [u8],
+    /// The host's address of each tile's memory.
+    pub origins: &'a [usize],
     /// That of the loop whose body the phase is in.
     pub pass: u64,
 }

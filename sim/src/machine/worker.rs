@@ -4,6 +4,7 @@ use super::prepared::{Carry, Prepared};
 use super::stage::{Instances, List, Task};
 use super::stop::{Ran, earlier};
 use super::tile::{Call, Surroundings, Tile};
+use super::upcoming;
 use crate::plan::actions::Loop;
 use crate::plan::rows::HOST;
 
@@ -33,9 +34,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// `tiles` starts with the list's first.
-    pub fn run(&mut self, tiles: &mut [Tile], list: &List) -> Ran {
+    /// `tiles` starts with the list's first. `next` is the one that this thread will probably run afterwards.
+    pub fn run(&mut self, tiles: &mut [Tile], list: &List, next: Option<&List>) -> Ran {
         self.around.options.check_cancelled()?;
+        if let Some(next) = next.filter(|_| self.around.grain.looks_ahead) {
+            upcoming::fetch(next, self.around);
+        }
         self.tasks(
             tiles,
             &self.around.phase.tasks[list.tasks.clone()],
@@ -79,6 +83,19 @@ impl<'a> Worker<'a> {
                     for row in around.plan.rows.slice(rows.clone()) {
                         tiles[self.index(row.tile)].write(row.address, message);
                     }
+                }
+                Task::Load {
+                    transfer,
+                    message,
+                    row,
+                } => {
+                    let (message, row) = (transfer.message(message), around.plan.rows[row]);
+                    let target = &mut tiles[self.index(row.tile)].memory[row.address as usize..];
+                    around.host.gather(
+                        transfer.spans_of(message),
+                        &[],
+                        &mut target[..message.bytes],
+                    );
                 }
                 Task::Copy { copy, message, row } => {
                     let row = around.plan.rows[row];

@@ -96,14 +96,80 @@ pub(crate) fn gather<'a>(
     for span in spans {
         let Pattern { run, dims } = &patterns[span.pattern as usize];
         let origin = [span.at, span.row as usize, span.byte];
-        match *run {
-            // Single elements and the rows of the matrix unit's groups, which a call to `memcpy` would dwarf.
-            2 => copy_runs(2, dims, origin, message, &memory),
-            4 => copy_runs(4, dims, origin, message, &memory),
-            32 => copy_runs(32, dims, origin, message, &memory),
-            run => copy_runs(run, dims, origin, message, &memory),
-        }
+        copy_box(*run, dims, origin, message, &memory);
     }
+}
+
+/// As [`gather`], for only the part of a message that starts at byte `start`.
+pub(crate) fn gather_part<'a>(
+    spans: &[Span],
+    patterns: &[Pattern],
+    start: usize,
+    part: &mut [u8],
+    memory: impl Fn(RowId) -> &'a [u8],
+) {
+    for span in spans {
+        let Pattern { run, dims } = &patterns[span.pattern as usize];
+        copy_within_part(
+            *run,
+            dims,
+            [span.at, span.row as usize, span.byte],
+            (start, part),
+            &memory,
+        );
+    }
+}
+
+fn copy_within_part<'a>(
+    run: usize,
+    dims: &[Dim],
+    [at, row, byte]: [usize; 3],
+    (start, part): (usize, &mut [u8]),
+    memory: &impl Fn(RowId) -> &'a [u8],
+) {
+    let end = at + run + dims.iter().map(|dim| (dim.len - 1) * dim.at).sum::<usize>();
+    let wanted = at.max(start)..end.min(start + part.len());
+    match dims {
+        _ if wanted.is_empty() => {}
+        [] => copy_box(
+            wanted.len(),
+            dims,
+            [wanted.start - start, row, byte + wanted.start - at],
+            part,
+            memory,
+        ),
+        _ if wanted == (at..end) => copy_box(run, dims, [at - start, row, byte], part, memory),
+        [_, inner @ ..] => for_each_point(&dims[..1], [at, row, byte], &mut |origin| {
+            copy_within_part(run, inner, origin, (start, part), memory);
+        }),
+    }
+}
+
+#[inline]
+fn copy_box<'a>(
+    run: usize,
+    dims: &[Dim],
+    origin: [usize; 3],
+    message: &mut [u8],
+    memory: &impl Fn(RowId) -> &'a [u8],
+) {
+    match run {
+        // A call to `memcpy` would dwarf these.
+        1 => copy_runs(run, dims, origin, message, memory, copy_short::<1>),
+        2..4 => copy_runs(run, dims, origin, message, memory, copy_short::<2>),
+        4..8 => copy_runs(run, dims, origin, message, memory, copy_short::<4>),
+        8..16 => copy_runs(run, dims, origin, message, memory, copy_short::<8>),
+        16..=32 => copy_runs(run, dims, origin, message, memory, copy_short::<16>),
+        _ => copy_runs(run, dims, origin, message, memory, <[u8]>::copy_from_slice),
+    }
+}
+
+/// Copies from `N` to `2·N` bytes, as the first `N` and the last.
+#[inline(always)]
+fn copy_short<const N: usize>(to: &mut [u8], from: &[u8]) {
+    let last = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[last..][..N].copy_from_slice(&from[last..][..N]);
 }
 
 #[inline(always)]
@@ -112,20 +178,26 @@ fn copy_runs<'a>(
     dims: &[Dim],
     origin: [usize; 3],
     message: &mut [u8],
-    memory: impl Fn(RowId) -> &'a [u8],
+    memory: &impl Fn(RowId) -> &'a [u8],
+    copy: impl Fn(&mut [u8], &[u8]),
 ) {
-    let Some((last, outer)) = dims.split_last() else {
+    let Some((&last, outer)) = dims.split_last() else {
         let [at, row, byte] = origin;
-        return message[at..][..run].copy_from_slice(&memory(row as RowId)[byte..][..run]);
+        return copy(
+            &mut message[at..][..run],
+            &memory(row as RowId)[byte..][..run],
+        );
     };
-    for_each_point(outer, origin, &mut |[at, row, byte]| {
+    for_each_point(outer, origin, &mut move |[at, row, byte]| {
         let mut source = memory(row as RowId);
         for i in 0..last.len {
             if last.row != 0 {
                 source = memory((row + i * last.row) as RowId);
             }
-            message[at + i * last.at..][..run]
-                .copy_from_slice(&source[byte + i * last.byte..][..run]);
+            copy(
+                &mut message[at + i * last.at..][..run],
+                &source[byte + i * last.byte..][..run],
+            );
         }
     });
 }
@@ -342,5 +414,64 @@ impl Patterns {
             dims: dims.collect(),
         }
         .normalised()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_part_of_a_message_has_its_bytes_for_runs_of_any_length() {
+        let rows: Vec<Vec<u8>> = (0..3)
+            .map(|row| {
+                (0..=255)
+                    .map(|byte: u8| byte.wrapping_mul(7) ^ (row << 6))
+                    .collect()
+            })
+            .collect();
+        let memory = |row: RowId| &rows[row as usize][..];
+        for run in 1..40 {
+            // Two runs from each of three rows, with the rows innermost in the message.
+            let dims = [
+                Dim {
+                    len: 3,
+                    at: run,
+                    row: 1,
+                    byte: 0,
+                },
+                Dim {
+                    len: 2,
+                    at: 3 * run,
+                    row: 0,
+                    byte: 100,
+                },
+            ];
+            let patterns = [Pattern {
+                run,
+                dims: dims.into(),
+            }];
+            let spans = [Span {
+                row: 0,
+                pattern: 0,
+                byte: 5,
+                at: 0,
+            }];
+            let runs = [5, 105]
+                .iter()
+                .flat_map(|&first| rows.iter().flat_map(move |row| &row[first..first + run]));
+            let expected: Vec<u8> = runs.copied().collect();
+
+            let mut message = vec![0; expected.len()];
+            gather(&spans, &patterns, &mut message, memory);
+            assert_eq!(message, expected);
+            for share in 1..=expected.len() {
+                message.fill(0);
+                for (index, part) in message.chunks_mut(share).enumerate() {
+                    gather_part(&spans, &patterns, index * share, part, memory);
+                }
+                assert_eq!(message, expected, "runs of {run} in parts of {share}");
+            }
+        }
     }
 }
