@@ -18,6 +18,11 @@ mod study;
 mod tensor;
 mod wire;
 
+/// It is quicker than the system's at planning's many small allocations, and aligns large ones, so that JAX takes a
+/// result without a copy.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

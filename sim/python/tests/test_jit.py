@@ -199,3 +199,12 @@ def test_a_donated_array_gives_its_place_to_the_result_and_is_deleted(tmp_path):
 
     step.save(tmp_path, last, unusable)
     assert json.loads((tmp_path / "program.json").read_text())["outputs"] == ["out0", "out1"]
+
+
+def test_a_large_result_keeps_its_values_through_later_calls_and_can_be_donated():
+    double = quartile.jit(lambda x: 2 * x)
+    x = np.arange(1 << 19, dtype=np.float32)
+    first = double(x)
+    second = double(x + 1)
+    third = jax.jit(lambda y: y + 5, donate_argnums=0)(second)
+    assert np.array_equal(first, 2 * x) and np.array_equal(third, 2 * x + 7)

@@ -15,11 +15,18 @@ from .lowering import Choices, lower
 from .lowering.carriers import from_carrier, to_carrier
 from .primitives import Tiles
 from .sharding.replicas import Replicas
-from .target import stock_jit
+from .target import stock_device_put, stock_jit
 from .tracing import Plain
 
-# Several times as quick as `jax.device_put`.
-_as_jax_arrays = stock_jit(lambda arrays: arrays, donate_argnums=0)
+_copied_into_jax = stock_jit(lambda arrays: arrays, donate_argnums=0)
+_BYTES_WORTH_SHARING = 1 << 20
+
+
+def _as_jax_arrays(arrays: Sequence[Any]) -> list[Any]:
+    """`device_put` shares an array's memory, but for a small one takes several times as long as a copy."""
+    is_large = [isinstance(array, np.ndarray) and array.nbytes >= _BYTES_WORTH_SHARING for array in arrays]
+    copies = iter(_copied_into_jax([array for array, large in zip(arrays, is_large, strict=True) if not large]))
+    return [stock_device_put(array) if large else next(copies) for array, large in zip(arrays, is_large, strict=True)]
 
 
 def _typed_as(array: Any, aval: Any) -> Any:

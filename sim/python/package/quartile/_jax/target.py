@@ -14,8 +14,9 @@ from jax.extend.core import get_opaque_trace_state
 from .. import _native
 from ..errors import InvalidError
 
-# `install` replaces `jax.jit`, but only after it has imported this.
+# `install` replaces these, but only after it has imported this.
 stock_jit = jax.jit
+stock_device_put = jax.device_put
 
 
 @dataclass(frozen=True)
