@@ -8,8 +8,9 @@ use rustc_hash::FxHashSet;
 
 use super::RunOptions;
 use super::links::{Missed, Offer};
-use super::memory::zeroed;
+use super::memory::{zeroed, zeroed_in_pool};
 use super::phase::EFFORT_WORTH_A_THREAD;
+use super::pool::{EFFORT_WORTH_A_POOL, Pool};
 use super::stage::Effort;
 use super::stop::{Ran, Stop};
 use super::tile::{Call, Tile};
@@ -30,12 +31,19 @@ pub(super) struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(plan: &'a Plan, inputs: &[&'a [u8]]) -> Result<Self> {
+    pub fn new(plan: &'a Plan, inputs: &[&'a [u8]], pool: &Pool) -> Result<Self> {
         let row = |&row| match plan.rows.buffer(row).content {
             Content::Input(index) => Ok(Cow::Borrowed(inputs[index])),
             Content::Constant(index) => Ok(Cow::Borrowed(&*plan.constants[index])),
             Content::Blank | Content::Resident => {
-                zeroed(plan.rows.buffer(row).bytes as usize).map(Cow::Owned)
+                let bytes = plan.rows.buffer(row).bytes as usize;
+                match (bytes as Effort >= EFFORT_WORTH_A_POOL)
+                    .then(|| pool.get())
+                    .flatten()
+                {
+                    Some(pool) => zeroed_in_pool(bytes, pool).map(Cow::Owned),
+                    None => zeroed(bytes).map(Cow::Owned),
+                }
             }
         };
         let rows = plan.rows.host_rows.iter().map(row).collect::<Result<_>>()?;

@@ -1,6 +1,8 @@
 //! The memory of all the tiles and of the wire between them, as one allocation that can outlast a run.
 
 use memmap2::MmapMut;
+use rayon::ThreadPool;
+use rayon::prelude::*;
 
 use super::schedule;
 use super::tile::Tile;
@@ -13,6 +15,19 @@ const CACHE_LINE: usize = 64;
 
 pub(super) fn zeroed(bytes: usize) -> Result<Vec<u8>> {
     bytemuck::try_zeroed_vec(bytes).map_err(|()| refusal(bytes))
+}
+
+/// Memory that the allocator reuses has to be cleared, and for a large result one thread would be long at that.
+pub(super) fn zeroed_in_pool(bytes: usize, pool: &ThreadPool) -> Result<Vec<u8>> {
+    const PAGE: usize = 4096;
+    let mut pages = Vec::new();
+    pages
+        .try_reserve_exact(bytes.div_ceil(PAGE))
+        .map_err(|_| refusal(bytes))?;
+    pool.install(|| pages.par_extend(rayon::iter::repeat_n([0; PAGE], bytes.div_ceil(PAGE))));
+    let mut zeros = pages.into_flattened();
+    zeros.truncate(bytes);
+    Ok(zeros)
 }
 
 fn refusal(bytes: usize) -> Error {

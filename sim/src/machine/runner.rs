@@ -8,7 +8,7 @@ use super::grain::Grain;
 use super::host::Host;
 use super::memory::Arena;
 use super::phase::{self, EFFORT_WORTH_A_THREAD};
-use super::pool::Pool;
+use super::pool::{EFFORT_WORTH_A_POOL, Pool};
 use super::schedule::{self, Schedule};
 use super::stage::{Effort, Parcel, Phase, Stage, TASK_EFFORT};
 use super::stop::{Ran, Stop};
@@ -20,9 +20,6 @@ use crate::plan::timing::{Shared, Timing};
 use crate::program::StepId;
 use crate::{FaultKind, Plan, Result};
 
-/// No thread is started until there is a phase as large as this.
-const EFFORT_WORTH_A_POOL: Effort = 1 << 21;
-
 /// `inputs` has the bytes of each input that is not resident. `history` has what came before the run.
 pub(super) fn run(
     plan: &Plan,
@@ -33,6 +30,7 @@ pub(super) fn run(
 ) -> Result<Outputs> {
     options.progress.start(schedule::instances(&plan.actions));
     let threads = options.thread_count();
+    let pool = Pool::new(threads);
     let mut options = options.clone();
     options.signals.overdue = crate::Cancel::default();
     let options = &options;
@@ -46,7 +44,7 @@ pub(super) fn run(
             .map(|tile| tile.memory.as_ptr().addr())
             .collect(),
         tiles,
-        host: Host::new(plan, inputs)?,
+        host: Host::new(plan, inputs, &pool)?,
         wire,
         history,
     };
@@ -56,7 +54,7 @@ pub(super) fn run(
         .as_ref()
         .map(|state| (state, state.lend(kept)));
     machine
-        .run(threads)
+        .run(&pool)
         .map_err(|stop| stop.error(&plan.program))?;
 
     let Machine {
@@ -106,31 +104,24 @@ impl Setting<'_> {
 }
 
 impl Machine<'_> {
-    fn run(&mut self, threads: usize) -> Ran {
+    fn run(&mut self, pool: &Pool) -> Ran {
         let mut stages = Schedule::of(self.plan, self.grain).peekable();
         while let Some(stage) = stages.next_if(|stage| stage.largest_effort() < EFFORT_WORTH_A_POOL)
         {
             self.stage(&stage, Setting::default())?;
         }
-        // If threads cannot be started, one gives the same result.
-        let is_wanted = threads > 1 && stages.peek().is_some();
-        let pool = is_wanted.then(|| Pool::lend(threads)).flatten();
         let setting = Setting {
-            pool: pool.as_deref(),
+            pool: stages.peek().and_then(|_| pool.get()),
             pass: 0,
         };
         // Host functions are called on the caller's thread, so then each stage enters the pool by itself.
         let stays_outside = self.plan.notes.calls_host;
         let mut the_rest = |_| stages.try_for_each(|stage| self.stage(&stage, setting));
-        let ran = if stays_outside {
+        if stays_outside {
             the_rest(1)
         } else {
             setting.in_pool(the_rest)
-        };
-        if let Some(pool) = pool {
-            pool.give_back();
         }
-        ran
     }
 
     fn stages(&mut self, stages: &[Stage], setting: Setting) -> Ran {

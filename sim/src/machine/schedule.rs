@@ -9,7 +9,6 @@ use super::stage::{
 use crate::Plan;
 use crate::plan::actions::{self, Action, Copy, Exchange, Launch, Loop, PerIteration};
 use crate::plan::geometry::places::{Place, Stretch};
-use crate::plan::geometry::span::Span;
 use crate::plan::rows::{HOST, RowId};
 use crate::plan::transfer::{Delivery, Message, Transfer};
 
@@ -329,19 +328,6 @@ impl<'p> Schedule<'p> {
                 self.handovers.push(handover);
                 continue;
             }
-            if let [delivery] = deliveries
-                && delivery.rows.len() == 1
-                && self.is_from_host(transfer, message)
-            {
-                let (row, effort) = (delivery.rows.start, self.effort(message.bytes));
-                let load = Task::Load {
-                    transfer,
-                    message: delivery.message,
-                    row,
-                };
-                self.charge(self.plan.rows[row].tile, effort).push(load);
-                continue;
-            }
             if used + message.bytes > WIRE_BYTES && !transfer.is_simultaneous {
                 self.ready
                     .push_back(Stage::Send(std::mem::take(&mut parcels)));
@@ -359,20 +345,6 @@ impl<'p> Schedule<'p> {
             used += message.bytes;
         }
         self.ready.push_back(Stage::Send(parcels));
-    }
-
-    fn is_from_host(&self, transfer: &Transfer, message: &Message) -> bool {
-        let Plan { rows, patterns, .. } = self.plan;
-        let is_on_host = |span: &Span| {
-            let mut all = rows[span.row].tile == HOST;
-            if all {
-                span.for_each_range(patterns, |range| {
-                    all &= rows.slice(range).iter().all(|row| row.tile == HOST)
-                });
-            }
-            all
-        };
-        transfer.spans_of(message).iter().all(is_on_host)
     }
 
     fn receive(&mut self, delivery: &Delivery, from: usize, bytes: usize) {

@@ -102,12 +102,6 @@ pub(super) enum Task<'p> {
         from: u32,
         bytes: u32,
     },
-    /// A message from the host, whose bytes no tile can change, and which so needs no wire.
-    Load {
-        transfer: &'p Transfer,
-        message: u32,
-        row: RowId,
-    },
     /// With the addresses of the slice or the number, and of any stack.
     PerIteration {
         per_iteration: &'p PerIteration,

@@ -2,27 +2,22 @@
 //!
 //! The tiles together are far larger than the host's cache, so each tile's turn would otherwise start with a wait.
 
-use super::stage::{List, Task};
+use super::stage::{Effort, List, Task};
 use super::tile::Surroundings;
 use crate::prefetch::prefetch;
 
-/// What later tasks touch is mostly what these have written.
-const TASKS_AHEAD: usize = 4;
-/// The processor finds the rest of a longer field by itself.
-const BYTES_AHEAD: usize = 2048;
+/// A longer list has long fields, whose bytes the processor learns to fetch by itself.
+const MOST_EFFORT: Effort = 1 << 14;
 
-/// Asks for the start of what each task reads or writes on its first tile.
+/// Asks for what each task reads or writes on its first tile.
 pub(super) fn fetch(list: &List, around: &Surroundings) {
+    if list.effort > MOST_EFFORT {
+        return;
+    }
     let fetch = |tile: u16, address: u32, bytes: usize| {
-        prefetch(
-            around.origins[usize::from(tile)] + address as usize,
-            bytes.min(BYTES_AHEAD),
-        );
+        prefetch(around.origins[usize::from(tile)] + address as usize, bytes);
     };
-    for task in around.phase.tasks[list.tasks.clone()]
-        .iter()
-        .take(TASKS_AHEAD)
-    {
+    for task in &around.phase.tasks[list.tasks.clone()] {
         match task {
             Task::Run(instances) => {
                 let addresses = &around.phase.addresses[instances.addresses as usize..];

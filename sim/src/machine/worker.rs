@@ -84,19 +84,6 @@ impl<'a> Worker<'a> {
                         tiles[self.index(row.tile)].write(row.address, message);
                     }
                 }
-                Task::Load {
-                    transfer,
-                    message,
-                    row,
-                } => {
-                    let (message, row) = (transfer.message(message), around.plan.rows[row]);
-                    let target = &mut tiles[self.index(row.tile)].memory[row.address as usize..];
-                    around.host.gather(
-                        transfer.spans_of(message),
-                        &[],
-                        &mut target[..message.bytes],
-                    );
-                }
                 Task::Copy { copy, message, row } => {
                     let row = around.plan.rows[row];
                     tiles[self.index(row.tile)].copy(copy, message, row.address as usize, around);
