@@ -166,6 +166,13 @@ def test_stochastic_rounding_is_seeded_and_moves_on_from_call_to_call():
         quartile.jit(abs, rounding_seed=-1)
 
 
+def test_stochastic_rounding_reaches_the_operands_of_an_fp8_product():
+    x, ones = np.full((64, 256), 1.03125, np.float32), np.ones((256, 16), np.float32)
+    options = {"products": "float8_143", "scales": 0}
+    assert (quartile.jit(jax.numpy.dot, **options)(x, ones) == 256).all()
+    assert abs(quartile.jit(jax.numpy.dot, rounding_seed=1, **options)(x, ones).mean() - 264) < 0.5
+
+
 def test_neither_new_shapes_nor_resident_values_reset_the_random_state():
     step = quartile.jit(lambda w: (w + 1, ts.lax.tile_random_uniform([0], 4, np.float32).array), resident_argnums=0)
     draws = set()

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use quartile_sim::array::Product;
+use quartile_sim::fp8::{Format, Overflow};
 use quartile_sim::half::f16;
 use quartile_sim::ndarray::Array2;
 use quartile_sim::vertex::BinaryOp;
@@ -100,5 +101,28 @@ fn only_the_seed_changes_the_bits() -> Test {
         first
     );
     assert_ne!(result(&graph, &stochastic(2))?, first);
+    Ok(())
+}
+
+#[test]
+fn a_cast_to_fp8_is_unbiased_and_still_saturates() -> Test {
+    let graph = Graph::new();
+    // This is a quarter of the way from 1 to the next value of the format.
+    let mut values = vec![1.03125_f32; 10_000];
+    values.extend([1e6, 3.0]);
+    let scale = graph.constant(0)?;
+    graph
+        .variable("x", [values])?
+        .put_sharded([0])?
+        .pow2scale_cast_to_fp8(scale, Format::F143, Overflow::Saturate)?
+        .pow2scale_cast_from_fp8(scale, DataType::Float16)?
+        .store("y")?;
+    assert_eq!(
+        mean(&result(&graph, &RunOptions::default())?[..10_000]),
+        1.0
+    );
+    let rounded = result(&graph, &stochastic(5))?;
+    assert!((mean(&rounded[..10_000]) - 1.03125).abs() < 0.003);
+    assert_eq!(rounded[10_000..], [240.0, 3.0]);
     Ok(())
 }
