@@ -113,7 +113,11 @@ fn each_message_takes_code_and_a_crossing_of_many_takes_time() -> Test {
             high: (8 + 101 * 12) * 120 / 100
         }
     );
-    assert_eq!(crossing.cycles.total - whole.cycles.total, 100 * 44 / 3);
+    // There are 100 gaps, and a tile has no message for 100 of the 201 others.
+    assert_eq!(
+        crossing.cycles.total - whole.cycles.total,
+        100 * 44 * 100 / (3 * 201)
+    );
     Ok(())
 }
 

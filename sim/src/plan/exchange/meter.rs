@@ -257,7 +257,7 @@ impl Meter {
             busiest
                 .in_exchange
                 .quicker()
-                .saturating_add(costs::gaps(busiest.messages)),
+                .saturating_add(costs::gaps(busiest.messages, busiest.tiles_taking_part)),
             busiest.tiles_taking_part,
         );
         share_out(cost.cycles, accounts);
