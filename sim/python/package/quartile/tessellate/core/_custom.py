@@ -106,6 +106,10 @@ def create_ipu_tile_primitive(
     """Makes and registers a primitive. An output's type is an aval, or the index of an input that has it.
 
     Each constant is a function of `(inavals, outavals, attributes)`. `{x}` in `vname` stands for input `x`'s type.
+
+    >>> swish_p = create_ipu_tile_primitive("swish", "Swish", ["x"], {"y": 0}, gp_filename="swish.cpp")
+    >>> swish_p.name
+    'swish'
     """
 
     def fields_for(inavals: Sequence[ShapedArray], attributes: Keywords) -> _Fields:
@@ -126,6 +130,10 @@ def create_ipu_tile_primitive_v2(
     """Makes and registers a primitive whose inputs are the parameters of `initializer_fn`.
 
     Given their avals, that returns `(outputs, constants, temps, perf_estimate)`.
+
+    >>> relu_p = create_ipu_tile_primitive_v2("relu", "Relu", lambda x: ({"y": x}, None, None, 100), "relu.cpp")
+    >>> relu_p.name
+    'relu'
     """
 
     def fields_for(inavals: Sequence[ShapedArray], attributes: Keywords) -> _Fields:
@@ -138,7 +146,14 @@ def create_ipu_tile_primitive_v2(
 
 
 def declare_ipu_tile_primitive(vname: str, gp_filename: str | None = None) -> Callable[[Callable[..., Any]], Primitive]:
-    """`create_ipu_tile_primitive_v2` as a decorator, on a function whose name is the primitive's and `_p`."""
+    """`create_ipu_tile_primitive_v2` as a decorator, on a function whose name is the primitive's and `_p`.
+
+    >>> @declare_ipu_tile_primitive("Twice<{x}>", gp_filename="twice.cpp")
+    ... def twice_p(x):
+    ...     return {"y": x}, None, None, 100
+    >>> twice_p.name
+    'twice'
+    """
 
     def declare(initializer_fn: Callable[..., Any]) -> Primitive:
         name = initializer_fn.__name__

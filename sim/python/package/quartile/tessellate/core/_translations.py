@@ -31,13 +31,27 @@ def is_registered(pname: str) -> bool:
 
 
 def register_ipu_tile_primitive(primitive: Primitive, translation: Translation) -> None:
-    """Lets `tile_map` take a primitive. `translation(primitive, tiles, inavals, attributes)` gives its equation."""
+    """Lets `tile_map` take a primitive. `translation(primitive, tiles, inavals, attributes)` gives its equation.
+
+    >>> minus_p = primitive_clone(jax.lax.neg_p, "minus")
+    >>> _, negation = get_ipu_tile_primitive_translation("neg")
+    >>> register_ipu_tile_primitive(minus_p, lambda _, *others: negation(jax.lax.neg_p, *others))
+    >>> quartile.jit(lambda x: tile_map(minus_p, tile_put_sharded(x, [0])).array)(np.int32([[4]])).tolist()
+    [[-4]]
+    """
     if primitive.name in _by_name:
         raise KeyError(f"a tile primitive `{primitive.name}` is registered already")
     _by_name[primitive.name] = primitive, translation
 
 
 def get_ipu_tile_primitive_translation(pname: str) -> tuple[Primitive, Translation]:
+    """The primitive with this name, and the function that makes its equation.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> primitive, translation = get_ipu_tile_primitive_translation("neg")
+    >>> translation(primitive, (0,), [row], {}).vname
+    'popops::UnaryOp1D<popops::expr::UnaryOpType::NEGATE,float>'
+    """
     if pname not in _by_name:
         raise KeyError(f"`{pname}` is not a tile primitive; `register_ipu_tile_primitive` adds one")
     return _by_name[pname]

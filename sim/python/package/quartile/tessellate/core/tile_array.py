@@ -24,7 +24,11 @@ def _is_index(key: object) -> bool:
 
 
 def check_tile_array_multi_slice(slices: Sequence[int | slice], shape: Sequence[int]) -> bool:
-    """Returns True if the slices keep each tile's row contiguous, and raises `ValueError` if not."""
+    """Returns True if the slices keep each tile's row contiguous, and raises `ValueError` if not.
+
+    >>> check_tile_array_multi_slice((slice(None), slice(0, 2)), (4, 8))
+    True
+    """
 
     def refuse(reason: str) -> ValueError:
         return ValueError(f"cannot slice a tile array of shape {tuple(shape)} with {slices}: {reason}")
@@ -111,18 +115,42 @@ class TileShardedArray:
         return self.array
 
     def reshape(self, shape: Sequence[int]) -> Self:
+        """A view with another shape, whose axis 0 is still that of the tiles.
+
+        >>> rows = TileShardedArray(np.ones((2, 6, 1)), (0, 1))
+        >>> rows.reshape((2, 3, 2)).shape
+        (2, 3, 2)
+        """
         if not shape or shape[0] not in (-1, self.num_tiles):
             raise ValueError(f"axis 0 of {tuple(shape)} must be -1 or the number of tiles, {self.num_tiles}")
         return self.tile_reshape(shape[1:])
 
     def tile_reshape(self, shape: Sequence[int]) -> Self:
+        """A view in which each tile's row has this shape.
+
+        >>> rows = TileShardedArray(np.ones((2, 6, 1)), (0, 1))
+        >>> rows.tile_reshape((3, 2)).shape
+        (2, 3, 2)
+        """
         return type(self)(self.array.reshape((self.num_tiles, *shape)), self.tiles)
 
     def squeeze(self) -> Self:
+        """A view without the axes of length 1, except that of the tiles.
+
+        >>> rows = TileShardedArray(np.ones((2, 6, 1)), (0, 1))
+        >>> rows.squeeze().shape
+        (2, 6)
+        """
         return self.tile_reshape([length for length in self.tile_shape if length != 1])
 
     @classmethod
     def concatenate(cls, arrays: Sequence["TileShardedArray"]) -> Self:
+        """The rows of several arrays, each on the tile where it was.
+
+        >>> parts = [TileShardedArray(np.ones((1, 4)), (tile,)) for tile in (3, 7)]
+        >>> TileShardedArray.concatenate(parts).tiles
+        (3, 7)
+        """
         tiles = tuple(tile for part in arrays for tile in part.tiles)
         return cls(jnp.concatenate([part.array for part in arrays]), tiles)
 
@@ -144,31 +172,52 @@ class TileShardedArray:
 
 
 def tile_put_sharded(array: Any, tiles: Iterable[int]) -> TileShardedArray:
-    """A copy with row `t` on `tiles[t]`."""
+    """A copy with row `t` on `tiles[t]`.
+
+    >>> quartile.jit(lambda x: tile_put_sharded(x, [3, 5]))(np.ones((2, 4), np.float32)).tiles
+    (3, 5)
+    """
     tiles = plain.as_tiles(tiles)
     return TileShardedArray(plain.tile_put_sharded_prim(array, tiles), tiles)
 
 
 def tile_put_replicated(array: Any, tiles: Iterable[int]) -> TileShardedArray:
-    """A whole copy on each tile, along a new axis 0."""
+    """A whole copy on each tile, along a new axis 0.
+
+    >>> quartile.jit(lambda x: tile_put_replicated(x, [0, 1]).array)(np.int32([7, 8])).tolist()
+    [[7, 8], [7, 8]]
+    """
     tiles = plain.as_tiles(tiles)
     return TileShardedArray(plain.tile_put_replicated_prim(array, tiles), tiles)
 
 
 def tile_constant_sharded(data: Any, tiles: Iterable[int]) -> TileShardedArray:
-    """NumPy data that is loaded once and stays, with row `t` on `tiles[t]`."""
+    """NumPy data that is loaded once and stays, with row `t` on `tiles[t]`.
+
+    >>> quartile.jit(lambda: tile_constant_sharded(np.int32([[1], [2]]), [0, 1]).array)().tolist()
+    [[1], [2]]
+    """
     tiles = plain.as_tiles(tiles)
     return TileShardedArray(plain.tile_constant_sharded_prim(data, tiles), tiles)
 
 
 def tile_constant_replicated(data: Any, tiles: Iterable[int]) -> TileShardedArray:
-    """NumPy data that is loaded once and stays, with a copy on each tile."""
+    """NumPy data that is loaded once and stays, with a copy on each tile.
+
+    >>> quartile.jit(lambda: tile_constant_replicated(np.int32([1, 2]), [0, 1]).array)().tolist()
+    [[1, 2], [1, 2]]
+    """
     tiles = plain.as_tiles(tiles)
     return TileShardedArray(plain.tile_constant_replicated_prim(data, tiles), tiles)
 
 
 def tile_gather(arr: Any, indices: Iterable[int], tiles: Iterable[int], copy: bool = False) -> TileShardedArray:
-    """Row `indices[t]` on `tiles[t]`. Without `copy`, a row that is there already is shared."""
+    """Row `indices[t]` on `tiles[t]`. Without `copy`, a row that is there already is shared.
+
+    >>> swap = quartile.jit(lambda x: tile_gather(tile_put_sharded(x, [0, 1]), [1, 0], [0, 1]))
+    >>> swap(np.int32([[1], [2]])).array.tolist()
+    [[2], [1]]
+    """
     tiles = plain.as_tiles(tiles)
     is_sharded = isinstance(arr, TileShardedArray)
     array = arr.array if is_sharded else arr
@@ -177,7 +226,12 @@ def tile_gather(arr: Any, indices: Iterable[int], tiles: Iterable[int], copy: bo
 
 
 def tile_data_barrier(*args: TileShardedArray) -> Any:
-    """The same arrays, once the tiles of all of them are ready. A single one comes back bare."""
+    """The same arrays, once the tiles of all of them are ready. A single one comes back bare.
+
+    >>> both = quartile.jit(lambda x: tile_data_barrier(tile_put_sharded(x, [0]), tile_put_sharded(x, [5])))
+    >>> [rows.tiles for rows in both(np.int32([[1]]))]
+    [(0,), (5,)]
+    """
     if not all(isinstance(arg, TileShardedArray) for arg in args):
         raise AssertionError("the operands of a barrier must be TileShardedArrays")
     if len(args) < 2:

@@ -24,6 +24,11 @@ _IPU_TYPES = {dtype: ipu_type for ipu_type, dtype in _DTYPES.items()}
 
 
 def from_numpy_dtype_to_ipu_type(v: Any) -> IpuType:
+    """Poplar's type for one of NumPy's.
+
+    >>> from_numpy_dtype_to_ipu_type(np.float16).name
+    'HALF'
+    """
     if isinstance(v, IpuType):
         return v
     if np.dtype(v) not in _IPU_TYPES:
@@ -32,14 +37,28 @@ def from_numpy_dtype_to_ipu_type(v: Any) -> IpuType:
 
 
 def from_ipu_type_to_numpy_dtype(v: Any) -> np.dtype[Any]:
+    """NumPy's type for one of Poplar's.
+
+    >>> from_ipu_type_to_numpy_dtype(IpuType.HALF)
+    dtype('float16')
+    """
     return np.dtype(v) if isinstance(v, np.dtype | type) else _DTYPES[v]
 
 
 def get_ipu_type_name(v: Any) -> str:
-    """The type as C++ spells it."""
+    """The type as C++ spells it.
+
+    >>> get_ipu_type_name(np.uint16)
+    'unsigned short'
+    """
     ipu_type = from_numpy_dtype_to_ipu_type(v)
     return "signed char" if ipu_type is IpuType.CHAR else ipu_type.name.lower().replace("_", " ")
 
 
 def make_ipu_shaped_array(shape: Sequence[int], dtype: Any) -> IpuShapedArray:
+    """The shape and type of a field.
+
+    >>> make_ipu_shaped_array((2, 3), np.float32).shape
+    [2, 3]
+    """
     return IpuShapedArray(list(shape), from_numpy_dtype_to_ipu_type(dtype))

@@ -48,6 +48,10 @@ def tile_map(primitive: Primitive | None, *args: TileShardedArray, **kwargs: Any
 
     `tiles` is for a primitive with no operand. `sync` makes the tiles wait for each other first. Other keywords go to
     the primitive.
+
+    >>> negate = quartile.jit(lambda x: tile_map(jax.lax.neg_p, tile_put_sharded(x, [0, 1])))
+    >>> negate(np.int32([[1], [2]])).array.tolist()
+    [[-1], [-2]]
     """
     if primitive is None:
         return args

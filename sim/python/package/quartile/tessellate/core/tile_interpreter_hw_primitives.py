@@ -17,7 +17,13 @@ hw_cycle_count_p = define_built_in("hw_cycle_count", BuiltIn(in_jax=_with_no_cou
 
 
 def ipu_cycle_count(*args: TileShardedArray, sync: bool = False) -> tuple[TileShardedArray, ...]:
-    """Returns the operands, and then the low and high words of the clock on the first one's tiles once all are ready."""
+    """Returns the operands, and then the low and high words of the clock on the first one's tiles once all are ready.
+
+    >>> timed = quartile.jit(lambda x: ipu_cycle_count(tile_put_sharded(x, [0, 1])))
+    >>> rows, clocks = timed(np.ones((2, 4), np.float32))
+    >>> clocks.shape
+    (2, 2)
+    """
     first, *others = tile_data_barrier(*args) if len(args) > 1 else args
     first, counts = tile_map(hw_cycle_count_p, first, sync=sync)
     return first, *others, counts
@@ -27,5 +33,9 @@ ipu_hw_cycle_count = ipu_cycle_count
 
 
 def ipu_cycle_count_overhead() -> int:
-    """The cycles between two counts with nothing between them."""
+    """The cycles between two counts with nothing between them.
+
+    >>> ipu_cycle_count_overhead()
+    45
+    """
     return 45

@@ -22,22 +22,51 @@ from .tile_common_utils import get_ipu_type_name
 
 
 def make_ipu_vertex_io_info(name: str, iotype: IpuVertexIOType, aval: Any, vertex_dim2: int = 0) -> IpuVertexIOInfo:
+    """A field of a vertex. With `vertex_dim2`, it has rows of that length.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> len(make_ipu_vertex_io_info("x", IpuVertexIOType.In, row, vertex_dim2=4).slices2d)
+    2
+    """
     return IpuVertexIOInfo(name, iotype, aval.shape, from_numpy_dtype_to_ipu_type(aval.dtype), int(vertex_dim2))
 
 
 def make_ipu_vertex_in_info(name: str, aval: ShapedArray, vertex_dim2: int = 0) -> IpuVertexIOInfo:
+    """A field that a vertex reads.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> make_ipu_vertex_in_info("x", row).iotype.name
+    'In'
+    """
     return make_ipu_vertex_io_info(name, IpuVertexIOType.In, aval, vertex_dim2)
 
 
 def make_ipu_vertex_out_info(name: str, aval: ShapedArray, vertex_dim2: int = 0) -> IpuVertexIOInfo:
+    """A field that a vertex writes.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> make_ipu_vertex_out_info("y", row).iotype.name
+    'Out'
+    """
     return make_ipu_vertex_io_info(name, IpuVertexIOType.Out, aval, vertex_dim2)
 
 
 def make_ipu_vertex_inout_info(name: str, aval: ShapedArray, vertex_dim2: int = 0) -> IpuVertexIOInfo:
+    """A field that a vertex updates.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> make_ipu_vertex_inout_info("x", row).iotype.name
+    'InOut'
+    """
     return make_ipu_vertex_io_info(name, IpuVertexIOType.InOut, aval, vertex_dim2)
 
 
 def make_ipu_vertex_constant_info(name: str, data: Any, vertex_dim2: int = 0) -> IpuVertexIOInfo:
+    """An input field whose data are in the equation.
+
+    >>> make_ipu_vertex_constant_info("limits", np.int32([0, 8])).is_constant_input
+    True
+    """
     data = np.asarray(data)
     info = make_ipu_vertex_io_info(name, IpuVertexIOType.In, data, vertex_dim2)
     info.constant_data = Base64Data.from_decoded_data(data.tobytes())
@@ -57,6 +86,12 @@ def _infos(
 def make_ipu_vertex_inputs(
     inavals: Mapping[str, ShapedArray], inout_names: Collection[str] = (), vertex_dims2: Mapping[str, int] | None = None
 ) -> list[IpuVertexIOInfo]:
+    """An equation's input fields, by their names.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> [field.iotype.name for field in make_ipu_vertex_inputs({"x": row, "y": row}, {"x"})]
+    ['InOut', 'In']
+    """
     return _infos(inavals, IpuVertexIOType.In, inout_names, vertex_dims2)
 
 
@@ -65,6 +100,12 @@ def make_ipu_vertex_outputs(
     inout_names: Collection[str] = (),
     vertex_dims2: Mapping[str, int] | None = None,
 ) -> list[IpuVertexIOInfo]:
+    """An equation's output fields, by their names.
+
+    >>> row = jax.core.ShapedArray((8,), np.float32)
+    >>> [field.iotype.name for field in make_ipu_vertex_outputs({"x": row, "z": row}, {"x"})]
+    ['InOut', 'Out']
+    """
     return _infos(outavals, IpuVertexIOType.Out, inout_names, vertex_dims2)
 
 
@@ -78,6 +119,12 @@ def as_attribute(name: str, value: Any) -> int | float:
 
 
 def make_ipu_vertex_attributes(**kwargs: Any) -> tuple[list[IpuVertexAttributeI32], list[IpuVertexAttributeF32]]:
+    """An equation's attributes: the integers, and then the floats.
+
+    >>> integers, floats = make_ipu_vertex_attributes(size=4, slope=0.5)
+    >>> integers[0].name, floats[0].name
+    ('size', 'slope')
+    """
     numbers = [(name, as_attribute(name, value)) for name, value in kwargs.items()]
     ints = [IpuVertexAttributeI32(name, value) for name, value in numbers if isinstance(value, int)]
     floats = [IpuVertexAttributeF32(name, value) for name, value in numbers if isinstance(value, float)]
@@ -95,23 +142,47 @@ def _template_argument(argument: Any) -> str:
 
 
 def make_ipu_vertex_name_templated(basename: str, *args: Any) -> str:
+    """The name of a C++ template with these arguments.
+
+    >>> make_ipu_vertex_name_templated("Scale", np.float16, 4, True)
+    'Scale<half,4,true>'
+    """
     return f"{basename}<{','.join(map(_template_argument, args))}>" if args else basename
 
 
 def primitive_has_impl(p: Primitive) -> bool:
+    """Whether JAX can run a primitive by itself.
+
+    >>> primitive_has_impl(jax.lax.add_p)
+    True
+    """
     return "impl" in vars(p) or type(p).impl is not Primitive.impl
 
 
 def primitive_has_batching(p: Primitive) -> bool:
+    """Whether `jax.vmap` can take a primitive.
+
+    >>> primitive_has_batching(jax.lax.add_p)
+    True
+    """
     return p in batching.fancy_primitive_batchers
 
 
 def primitive_num_inout_alias_args(p: Primitive) -> int:
+    """How many of its operands a primitive updates in place.
+
+    >>> primitive_num_inout_alias_args(add_inplace_p)
+    1
+    """
     return getattr(p, "num_inout_alias_args", 0)
 
 
 def primitive_clone(p: Primitive, name: str) -> Primitive:
-    """A primitive of another name that does the same in JAX."""
+    """A primitive of another name that does the same in JAX.
+
+    >>> primitive_clone(jax.lax.neg_p, "minus").name
+    'minus'
+    """
     clone = Primitive(name)
     vars(clone).update(vars(p), name=name)
     mlir.register_lowering(clone, mlir.lower_fun(p.bind, multiple_results=p.multiple_results))

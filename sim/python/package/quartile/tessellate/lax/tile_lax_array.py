@@ -61,18 +61,30 @@ mlir.register_lowering(fill_p, mlir.lower_fun(_full, multiple_results=False))
 
 
 def fill(shape: Sequence[int], fill_value: Any, dtype: Any) -> Any:
-    """A plain array of one value."""
+    """A plain array of one value.
+
+    >>> fill((2,), 7, np.int32).tolist()
+    [7, 7]
+    """
     return fill_p.bind(shape=tuple(shape), fill_value=fill_value, dtype=np.dtype(dtype))
 
 
 def tile_fill(shape: Sequence[int], fill_value: Any, dtype: Any, tiles: Iterable[int]) -> TileShardedArray:
-    """An array of one value on each tile."""
+    """An array of one value on each tile.
+
+    >>> quartile.jit(lambda: tile_fill((2,), 7, np.int32, [0, 1]).array)().tolist()
+    [[7, 7], [7, 7]]
+    """
     filled: TileShardedArray = tile_map(fill_p, shape=shape, fill_value=fill_value, dtype=dtype, tiles=tiles)
     return filled
 
 
 def tile_sharded_identity(dtype: Any, tiles: Sequence[int]) -> TileShardedArray:
-    """An identity matrix with a row on each tile. It is made there, so no constant of its size stays in memory."""
+    """An identity matrix with a row on each tile. It is made there, so no constant of its size stays in memory.
+
+    >>> quartile.jit(lambda: tile_sharded_identity(np.float32, [0, 1]).array)().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
     size = len(tiles)
     identity: TileShardedArray = tile_map(
         lax.scatter_p,

@@ -66,6 +66,10 @@ register_ipu_tile_primitive(copy_p, BuiltIn(in_jax=lambda x: x))
 
 
 def tile_copy(input: TileShardedArray) -> TileShardedArray:
-    """A copy on the same tiles."""
+    """A copy on the same tiles.
+
+    >>> quartile.jit(lambda x: tile_copy(tile_put_sharded(x, [0])).array)(np.int32([[1, 2]])).tolist()
+    [[1, 2]]
+    """
     copy: TileShardedArray = tile_map(copy_p, input)
     return copy

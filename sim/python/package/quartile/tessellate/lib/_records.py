@@ -20,10 +20,20 @@ class Record:
         super().__setattr__(name, value if kind is None else _converted(value, kind))
 
     def to_json_str(self) -> str:
+        """The JSON that TessellateIPU writes for it.
+
+        >>> Base64Data("YWJj").to_json_str()
+        '{"encoded_data":"YWJj"}'
+        """
         return _native.canonical_json(type(self).__name__, json.dumps(self, default=_plain))
 
     @classmethod
     def from_json_str(cls, text: str) -> Self:
+        """Reads what `to_json_str` wrote.
+
+        >>> Base64Data.from_json_str('{"encoded_data": "YWJj"}').encoded_data
+        'YWJj'
+        """
         return cls._from_plain(json.loads(_native.canonical_json(cls.__name__, text)))
 
     @classmethod

@@ -65,10 +65,20 @@ class Base64Data(Record):
 
     @classmethod
     def from_decoded_data(cls, data: str | bytes) -> Self:
+        """Encodes these bytes.
+
+        >>> Base64Data.from_decoded_data(b"abc").encoded_data
+        'YWJj'
+        """
         return cls.from_encoded_data(base64.b64encode(data.encode() if isinstance(data, str) else data))
 
     @classmethod
     def from_encoded_data(cls, data: str | bytes) -> Self:
+        """Takes text that is base64 already.
+
+        >>> Base64Data.from_encoded_data("YWJj").encoded_data
+        'YWJj'
+        """
         return cls(data if isinstance(data, str) else data.decode())
 
 

@@ -78,6 +78,12 @@ def _signs_of_diagonal(x: Any) -> Any:
 
 
 def ipu_hessenberg(x: Any) -> _Pair:
-    """An orthogonal Q and an upper Hessenberg H, with `x = Q @ H @ Q.T`."""
+    """An orthogonal Q and an upper Hessenberg H, with `x = Q @ H @ Q.T`.
+
+    >>> x = np.random.default_rng(0).normal(size=(8, 8)).astype(np.float32)
+    >>> q, h = (part.array for part in quartile.jit(ipu_hessenberg)(x))
+    >>> np.allclose(q @ h @ q.T, x, atol=1e-4)
+    True
+    """
     even_size(x)
     return ipu_hessenberg_iterations(*ipu_hessenberg_shard_inputs(x, _signs_of_diagonal(x)))

@@ -114,6 +114,10 @@ def ipu_eigh(
     """The eigenvectors of a symmetric matrix, as columns, and then its eigenvalues.
 
     Both triangles are read, whatever `lower` is. One sweep does not converge; 6 to 10 usually do.
+
+    >>> vectors, values = quartile.jit(ipu_eigh)(np.float32([[2, 1], [1, 2]]))
+    >>> sorted(round(value, 4) for value in values.tolist())
+    [1.0, 3.0]
     """
     require(not symmetrize_input, "`symmetrize_input` is not supported")
     matrix, vectors = ipu_jacobi_eigh(x, num_iters)

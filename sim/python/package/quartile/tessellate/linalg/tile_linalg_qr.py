@@ -53,5 +53,11 @@ def _reflect(rows: TileShardedArray, v: TileShardedArray, scale: TileShardedArra
 
 
 def ipu_qr(x: Any, xsdiag: Any) -> tuple[TileShardedArray, TileShardedArray]:
-    """Q and the transpose of R. `xsdiag` has the signs of the diagonal of `x`."""
+    """Q and the transpose of R. `xsdiag` has the signs of the diagonal of `x`.
+
+    >>> x = np.random.default_rng(0).normal(size=(8, 8)).astype(np.float32)
+    >>> q, r_transposed = (part.array for part in quartile.jit(ipu_qr)(x, np.sign(np.diag(x))))
+    >>> np.allclose(q @ r_transposed.T, x, atol=1e-4)
+    True
+    """
     return ipu_qr_iterations(*ipu_qr_shard_inputs(x, xsdiag))

@@ -8,8 +8,16 @@ def _append(variable: str, path: str | os.PathLike[str]) -> None:
 
 
 def env_cpath_append(path: str | os.PathLike[str]) -> None:
+    """Adds a folder to the end of `CPATH`.
+
+    >>> env_cpath_append("include")
+    """
     _append("CPATH", path)
 
 
 def env_path_append(path: str | os.PathLike[str]) -> None:
+    """Adds a folder to the end of `PATH`.
+
+    >>> env_path_append("tools")
+    """
     _append("PATH", path)

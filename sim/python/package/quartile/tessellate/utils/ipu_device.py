@@ -35,4 +35,9 @@ class IpuDevice:
 
 
 def is_ipu_model(device: Any) -> bool:
+    """Whether a device is an IPU that counts no cycles, which a simulated chip never is.
+
+    >>> is_ipu_model(jax.devices()[0])
+    False
+    """
     return isinstance(device, IpuDevice) and device.is_ipu_model
