@@ -2,6 +2,8 @@
 
 `jit`, `study`, `calibrate`, `load_checkpoint`, `install`, `vertex` and `tessellate` need JAX, and import it when they are
 first used. The rest need only NumPy.
+
+The examples in docstrings take `jax`, `np`, `quartile`, `quartile.fp8` and the names in `quartile.tessellate` as imported.
 """
 
 import importlib

@@ -46,7 +46,11 @@ class Figures(Mapping[str, Any]):
         return text
 
     def json(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
-        """Returns the figures as JSON, and writes that to `path` if it is given."""
+        """Returns the figures as JSON, and writes that to `path` if it is given.
+
+        >>> report = quartile.jit(jax.numpy.tanh).report(np.ones(1000, np.float32))
+        >>> text = report.json("report.json")
+        """
         return self._written(self._json(), path, overwrite)
 
 

@@ -64,6 +64,11 @@ def cast(
 
     The options are the command's. `scales` is "tensor", "row", "block=RxC" or "mx". A `rounding_seed` rounds
     stochastically, and `stored_as` is `--from`. Each notice of the summary is also a `CastWarning`.
+
+    >>> np.savez("wide.npz", weight=np.float32([[0.5, 3.1]]))
+    >>> summary = quartile.cast("wide.npz", "fp8.npz", "float8_143", scales="row")
+    >>> sorted(np.load("fp8.npz"))
+    ['weight', 'weight_scale']
     """
     if scales is not None and log2_scale is not None:
         raise InvalidError("give scales or log2_scale, not both")

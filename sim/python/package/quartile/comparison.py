@@ -35,13 +35,23 @@ class Comparison(Figures):
         return framed(self.html())
 
     def html(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
-        """Returns the page, and writes it to `path` if that is given."""
+        """Returns the page, and writes it to `path` if that is given.
+
+        >>> tanh = quartile.jit(jax.numpy.tanh)
+        >>> before, after = (tanh.report(np.ones(size, np.float32)) for size in (1_000_000, 2_000_000))
+        >>> page = quartile.compare(before, after).html("change.html")
+        """
         return self._written(self._native.html(), path, overwrite)
 
     def assert_growth_within(
         self, *, cycles: float | None = None, memory: float | None = None, exchange: float | None = None
     ) -> None:
-        """Raises `AssertionError` if a figure grew by more than its percentage, or if the program stopped fitting."""
+        """Raises `AssertionError` if a figure grew by more than its percentage, or if the program stopped fitting.
+
+        >>> tanh = quartile.jit(jax.numpy.tanh)
+        >>> before, after = (tanh.report(np.ones(size, np.float32)) for size in (1_000_000, 2_000_000))
+        >>> quartile.compare(before, after).assert_growth_within(cycles=150)
+        """
         __tracebackhide__ = True
         if not all(percent is None or percent >= 0 for percent in (cycles, memory, exchange)):
             raise InvalidError("a limit on growth is a percentage of 0 or more")
@@ -56,7 +66,14 @@ def _named_json(report: Report | PathLike) -> tuple[str, str]:
 
 
 def compare(before: Report | PathLike, after: Report | PathLike) -> Comparison:
-    """Compares two reports, or files that `report.json(path)` or `--report` wrote."""
+    """Compares two reports, or files that `report.json(path)` or `--report` wrote.
+
+    >>> tanh = quartile.jit(jax.numpy.tanh)
+    >>> before, after = (tanh.report(np.ones(size, np.float32)) for size in (1_000_000, 2_000_000))
+    >>> cycles = quartile.compare(before, after)["cycles"]
+    >>> cycles["after"] > cycles["before"]
+    True
+    """
     (first_name, first), (second_name, second) = _named_json(before), _named_json(after)
     if first_name == second_name:
         first_name, second_name = f"{first_name} (before)", f"{second_name} (after)"

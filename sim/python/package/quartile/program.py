@@ -39,11 +39,21 @@ class Program:
         self.last_report: Report | None = None
 
     def check(self) -> Report:
-        """Says whether the program fits, and where its cycles go, without running it."""
+        """Says whether the program fits, and where its cycles go, without running it.
+
+        >>> quartile.jit(lambda x: 2 * x).save("double", np.float32([1, 2]))
+        >>> quartile.load("double/program.json").check()["verdict"]
+        'fits'
+        """
         return self._runner.report
 
     def run(self, inputs: Mapping[str, ArrayLike] | None = None, /, **more: ArrayLike) -> dict[str, Array]:
-        """Runs on arrays given by name, such as those of `np.load("inputs.npz")`, and returns the outputs by name."""
+        """Runs on arrays given by name, such as those of `np.load("inputs.npz")`, and returns the outputs by name.
+
+        >>> quartile.jit(lambda x: 2 * x).save("double", np.float32([1, 2]))
+        >>> quartile.load("double/program.json").run(x=np.float32([3, 4]))
+        {'out0': array([6., 8.], dtype=float32)}
+        """
         arrays = []
         for name, data in {**(inputs or {}), **more}.items():
             if name not in self.inputs:
@@ -67,6 +77,11 @@ def load(
     `codelets` has the folders whose C++ vertices may be compiled. `vertices` and `host_functions` give Python
     functions for the names that the file uses. A vertex gets one tile's inputs in order, and its attributes as
     keywords. Both return an array for each output. With a `rounding_seed`, float16 results are rounded stochastically.
+
+    >>> quartile.jit(lambda x: 2 * x).save("double", np.float32([1, 2]))
+    >>> program = quartile.load("double/program.json", device="bow")
+    >>> program.run(np.load("double/inputs.npz"))
+    {'out0': array([2., 4.], dtype=float32)}
     """
     callbacks = Callbacks()
     on_tiles = {name: callbacks.wrap(function) for name, function in (vertices or {}).items()}

@@ -58,7 +58,13 @@ class Report(Figures):
         return framed(self.html())
 
     def chip(self, chip: int) -> "Report":
-        """The report of one chip alone, with its own steps and tiles."""
+        """The report of one chip alone, with its own steps and tiles.
+
+        >>> layers = quartile.jit(lambda ws, x: x @ ws[0] @ ws[1], resident_argnums=0, chips=2)
+        >>> w = jax.ShapeDtypeStruct((256, 256), np.float32)
+        >>> layers.report([w, w], w).chip(1)["verdict"]
+        'fits'
+        """
         if not 0 <= chip < len(self["chips"]):
             raise InvalidError(f"there is no chip {chip}, as the report is of {len(self['chips'])}")
         if isinstance(self._profile, _Rendered):
@@ -66,11 +72,19 @@ class Report(Figures):
         return Report(self._profile.chip(chip), f"{self.name}, chip {chip}", self._inputs)
 
     def html(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
-        """Returns the page, one file that works offline, and writes it to `path` if that is given."""
+        """Returns the page, one file that works offline, and writes it to `path` if that is given.
+
+        >>> report = quartile.jit(jax.numpy.tanh).report(np.ones(1000, np.float32))
+        >>> page = report.html("report.html")
+        """
         return self._written(self._profile.html(self.name), path, overwrite)
 
     def trace(self, path: PathLike | None = None, *, overwrite: bool = False) -> str:
-        """Writes the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out."""
+        """Writes the timeline, as a trace that Perfetto opens. It warns if it has to leave anything out.
+
+        >>> report = quartile.jit(jax.numpy.tanh).report(np.ones(1000, np.float32))
+        >>> trace = report.trace("trace.json")
+        """
         trace, cuts = self._profile.trace()
         for cut in cuts:
             warn(cut, RunWarning)
@@ -89,6 +103,9 @@ class Report(Figures):
 
         `memory` is in bytes on the fullest tile, and `seconds` is for a whole call. `verdict` is the worst that will do,
         of "fits", "fits_by_streaming", "may_not_fit" and "does_not_fit".
+
+        >>> report = quartile.jit(jax.numpy.tanh).report(np.ones(1000, np.float32))
+        >>> report.assert_within(cycles=10_000, host_steps=0, verdict="fits")
         """
         __tracebackhide__ = True
         if verdict not in _VERDICTS:

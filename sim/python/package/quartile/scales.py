@@ -91,13 +91,24 @@ class Scales:
             )
 
     def save(self, path: PathLike) -> None:
-        """Writes them as JSON."""
+        """Writes them as JSON.
+
+        >>> x = np.ones((8, 8), np.float32)
+        >>> quartile.calibrate(lambda x: x @ x, [(x,)]).save("scales.json")
+        """
         saved = {"quartile_scales": _FORMAT, **asdict(self._outline), "peaks": self._peaks}
         _native.write_file(path, json.dumps(saved, indent=1) + "\n")
 
     @staticmethod
     def load(path: PathLike) -> "Scales":
-        """Reads what `save` wrote."""
+        """Reads what `save` wrote.
+
+        >>> x = np.ones((8, 8), np.float32)
+        >>> quartile.calibrate(lambda x: x @ x, [(x,)]).save("scales.json")
+        >>> scales = quartile.Scales.load("scales.json")
+        >>> float(quartile.jit(lambda x: x @ x, products="float8_143", scales=scales)(x)[0, 0])
+        8.0
+        """
         try:
             saved = json.loads(Path(path).read_bytes())
             if saved["quartile_scales"] != _FORMAT:

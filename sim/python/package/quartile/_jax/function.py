@@ -159,11 +159,21 @@ class Function:
         return stock_jit(marked)()
 
     def report(self, *args: Any, **kwargs: Any) -> Report:
-        """Plans for these arguments, and does not run. A `jax.ShapeDtypeStruct` will do for an array."""
+        """Plans for these arguments, and does not run. A `jax.ShapeDtypeStruct` will do for an array.
+
+        >>> report = quartile.jit(jax.nn.softmax).report(jax.ShapeDtypeStruct((1024, 1024), np.float16))
+        >>> report["verdict"]
+        'fits'
+        """
         return self._plan(args, kwargs).runner.report
 
     def save(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
-        """Writes `program.json` and `inputs.npz`, for the `quartile` command. The outputs are `out0`, `out1` and so on."""
+        """Writes `program.json` and `inputs.npz`, for the `quartile` command. The outputs are `out0`, `out1` and so on.
+
+        >>> quartile.jit(lambda x: 2 * x).save("double", np.float32([1, 2]))
+        >>> np.load("double/inputs.npz")["x"]
+        array([1., 2.], dtype=float32)
+        """
         planned = self._plan(args, kwargs)
         if planned.lowered.outputs_on_chip:
             choices = replace(planned.choices, returns_updates=True)
@@ -285,6 +295,12 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[Options
     - `streamed_argnums`: the arguments that live in the machine's DRAM, and are read as they are needed. They may be
       memory-mapped files.
     - `rounding_seed`: rounds float16 results stochastically, as the chip can, with draws that go on from call to call.
+
+    >>> double = quartile.jit(lambda x: 2 * x, device="c600")
+    >>> double(np.float32([1, 2])).tolist()
+    [2.0, 4.0]
+    >>> double.last_report["verdict"]
+    'fits'
     """
     if function is None:
         return functools.partial(jit, **options)

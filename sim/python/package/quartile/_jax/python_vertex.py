@@ -85,6 +85,10 @@ def vertex(
     It returns an array, or a tuple of them. Their types are those of a trial on zeros, unless `outputs` is given: a
     function of the operands' avals that returns avals. `cycles` is its cost: a number, or a function of the same.
     `footprint` has what it would take of a tile: any of "code_bytes", "static_bytes" and "stack_bytes".
+
+    >>> ordered = quartile.vertex(np.sort, cycles=100)
+    >>> quartile.jit(lambda x: tile_map(ordered, tile_put_sharded(x, [0])).array)(np.int32([[3, 1, 2]])).tolist()
+    [[1, 2, 3]]
     """
     if function is None:
         return functools.partial(vertex, outputs=outputs, cycles=cycles, footprint=footprint)

@@ -46,13 +46,33 @@ class ScaledArray:
         return self.decoded().T
 
     def astype(self, dtype: DTypeLike) -> jax.Array:
+        """The decoded values in another type.
+
+        >>> codes = fp8.encode([[1.0, 2.0]], "float8_143")
+        >>> weight = quartile.ScaledArray(codes, np.float32([[0.25]]), (1, 2), np.dtype(np.float32))
+        >>> weight.astype(np.float16).dtype
+        dtype('float16')
+        """
         return replace(self, dtype=np.dtype(dtype)).decoded()
 
     def reshape(self, *shape: Any) -> jax.Array:
+        """The decoded values in another shape.
+
+        >>> codes = fp8.encode([[1.0, 2.0]], "float8_143")
+        >>> weight = quartile.ScaledArray(codes, np.float32([[0.25]]), (1, 2), np.dtype(np.float32))
+        >>> weight.reshape(2).tolist()
+        [0.25, 0.5]
+        """
         return self.decoded().reshape(*shape)
 
     def decoded(self) -> jax.Array:
-        """Each axis is split into its blocks and their elements, so that no scale is repeated in memory."""
+        """The codes times their scales, as an ordinary array.
+
+        >>> codes = fp8.encode([[1.0, 2.0]], "float8_143")
+        >>> weight = quartile.ScaledArray(codes, np.float32([[0.25]]), (1, 2), np.dtype(np.float32))
+        >>> weight.decoded().tolist()
+        [[0.25, 0.5]]
+        """
         # A stack of such arrays has further axes in front.
         block = ((1,) * self.ndim + self.block)[len(self.block) :]
         counts = self.scales.shape
@@ -60,6 +80,7 @@ class ScaledArray:
         codes = jnp.asarray(self.codes)
         if list(self.shape) != whole:
             codes = jnp.pad(codes, [(0, length - own) for length, own in zip(whole, self.shape, strict=True)])
+        # Each axis is split into its blocks and their elements, so that no scale is repeated in memory.
         by_block = codes.reshape([length for pair in zip(counts, block, strict=True) for length in pair])
         scales = jnp.reshape(self.scales, [length for count in counts for length in (count, 1)])
         values = (by_block.astype(np.float32) * scales).astype(self.dtype)
@@ -98,6 +119,11 @@ def load_checkpoint(
 
     Each fp8 tensor becomes a `ScaledArray` that decodes to `dtype`, and other floats become that type. `stored_as` says
     what the bytes are where a NumPy file does not.
+
+    >>> np.savez("wide.npz", weight=np.float32([[0.5, 3.1]]))
+    >>> summary = quartile.cast("wide.npz", "fp8.npz", "float8_143")
+    >>> quartile.load_checkpoint("fp8.npz")["weight"].decoded().tolist()
+    [[0.5, 3.0]]
     """
     dtype = np.dtype(dtype)
     if dtype.name not in ("float16", "bfloat16", "float32"):

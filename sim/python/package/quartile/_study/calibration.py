@@ -25,6 +25,11 @@ def calibrate(function: Callable[..., Any], batches: Iterable[Any], /, **options
 
     `function` is a JAX function or a PyTorch module, and the options are those of `jit`. Each batch is a tuple of its
     arguments, or a mapping of its keyword arguments. Give the result to `jit` or `study` as `scales=`.
+
+    >>> x = np.ones((8, 8), np.float32)
+    >>> scales = quartile.calibrate(lambda x: x @ x, [(x,), (2 * x,)])
+    >>> float(quartile.jit(lambda x: x @ x, products="float8_143", scales=scales)(x)[0, 0])
+    8.0
     """
     jitted = as_function(function, {**options, "scales": None})
     outline: Outline | None = None

@@ -104,6 +104,13 @@ class Study(Figures):
 
         It has simulated the whole mapping, whose `error` and `cycles` are attributes. If rounding nothing is best, it
         warns. If even that has a larger error, it raises `InvalidError`.
+
+        >>> x, w = np.random.default_rng(0).normal(size=(2, 1024, 1024)).astype(np.float16)
+        >>> options = dict(products="float8_143", scales=0, device="c600", partials="half", resident_argnums=1)
+        >>> study = quartile.study(lambda x, w: x @ w, x, w, progress=False, **options)
+        >>> products = study.recommend(max_error=0.1)
+        >>> products.error < 0.1 and products.cycles < study["unrounded"]["cycles"]
+        True
         """
         if not math.isfinite(max_error):
             raise InvalidError(f"max_error must be finite, not {max_error}")
@@ -124,6 +131,10 @@ class Study(Figures):
         """Returns the page, one file that works offline, and writes it to `path` if that is given.
 
         Its mapping is for `max_error`, or else the last that was recommended, or else for half the error of rounding all.
+
+        >>> x = np.ones((8, 8), np.float32)
+        >>> study = quartile.study(lambda x: x @ x, x, products="float8_143", progress=False)
+        >>> page = study.html("study.html")
         """
         limit = next(reversed(self._recommended), self._usual_limit()) if max_error is None else max_error
         found = self._search(limit)
@@ -161,6 +172,11 @@ def study(
       they are closer, such as the rise in a loss. The default is the relative L2 error.
     - `depth`: groups the products by only so many of their outermost scopes.
     - `progress`: whether a long study says on stderr how far it has come.
+
+    >>> x, w = np.random.default_rng(0).normal(size=(2, 512, 512)).astype(np.float16)
+    >>> study = quartile.study(lambda x, w: x @ w, x, w, products="float8_143", progress=False)
+    >>> round(study["error"], 2)
+    0.04
     """
     if depth is not None and (not isinstance(depth, int) or depth < 1):
         raise InvalidError(f"depth must be None or a whole number from 1, not {depth!r}")

@@ -66,6 +66,9 @@ def encode(x: ArrayLike, format: DTypeLike, log2_scale: int = 0, overflow: Overf
 
     `x` may have any layout. `log2_scale` is in -32..=31. What overflows becomes NaN (infinity in `float8_e5m2`), or
     with `overflow="saturate"` the largest value of its sign.
+
+    >>> fp8.encode([3.1, 1000], "float8_143", overflow="saturate").tolist()
+    [3.0, 240.0]
     """
     name = _FORMATS.get(format) or _format(format)
     settings = name, FP8_DTYPES[name], log2_scale, overflow != "nan" and saturates(overflow)
@@ -82,6 +85,10 @@ def decode(codes: ArrayLike, dtype: DTypeLike = np.float32, log2_scale: int = 0)
     """Returns `codes * 2**log2_scale` as `dtype`, so undoing an `encode` takes the opposite scale.
 
     Bytes do not say what format they are in. For `uint8` codes, give the format as `dtype`; the result is float32.
+
+    >>> codes = fp8.encode([0.75, 3.1], "float8_143", log2_scale=4)
+    >>> fp8.decode(codes, np.float32, log2_scale=-4).tolist()
+    [0.75, 3.0]
     """
     codes = np.asarray(codes, order="C")
     own_format, given_format = format_of(codes.dtype), format_of(dtype)
@@ -103,6 +110,10 @@ def decode(codes: ArrayLike, dtype: DTypeLike = np.float32, log2_scale: int = 0)
 
 
 def auto_scale(x: ArrayLike, format: DTypeLike, overflow: Overflow = "nan") -> int:
-    """The `log2_scale` for `encode` that gives the least squared error over the finite values of `x`."""
+    """The `log2_scale` for `encode` that gives the least squared error over the finite values of `x`.
+
+    >>> fp8.auto_scale([1000.0, 0.3], "float8_143")
+    -5
+    """
     values, dtype = _floats(x)
     return _native.auto_scale(values, dtype, _format(format), saturates(overflow))

@@ -25,17 +25,30 @@ downcast_np_dtypes: dict[DType, DType] = {
 def host_pow2scale_cast_to_fp8(
     src: ArrayLike, dtype: DTypeLike, log2_scale: int = 0, nan_on_overflow: bool = True
 ) -> Array:
-    """`src * 2**log2_scale`, rounded to fp8."""
+    """`src * 2**log2_scale`, rounded to fp8.
+
+    >>> fp8.host_pow2scale_cast_to_fp8(np.float32([3.1]), "float8_143", 2).tolist()
+    [12.0]
+    """
     return encode(src, dtype, log2_scale, "nan" if nan_on_overflow else "saturate")
 
 
 def host_pow2scale_cast_from_fp8(src: ArrayLike, dtype: DTypeLike, log2_scale: int = 0) -> Array:
-    """An fp8 array times `2**log2_scale`, as `dtype`."""
+    """An fp8 array times `2**log2_scale`, as `dtype`.
+
+    >>> fp8.host_pow2scale_cast_from_fp8(fp8.encode([3.0], "float8_143"), np.float32, 2).tolist()
+    [12.0]
+    """
     return decode(src, dtype, log2_scale)
 
 
 def host_fp8_mse_scale(src: ArrayLike, dtype: DTypeLike) -> tuple[float, int]:
-    """The least mean squared error over the finite values, and the scale that gives it. popxl only estimates both."""
+    """The least mean squared error over the finite values, and the scale that gives it. popxl only estimates both.
+
+    >>> error, scale = fp8.host_fp8_mse_scale(np.float32([480, 1]), "float8_143")
+    >>> float(error)
+    0.0
+    """
     scale = auto_scale(src, dtype)
     values = np.asarray(src).astype(np.float64)
     values = values[np.isfinite(values)]
@@ -54,6 +67,9 @@ def to_numpy(
     """An array, a PyTorch tensor, a list or a number, as a NumPy array.
 
     With no `dtype`, `downcast` narrows 64-bit types to 32 bits. The last two arguments are for casts to fp8.
+
+    >>> fp8.to_numpy([1.5, 2.5])
+    array([1.5, 2.5], dtype=float32)
     """
     array = np.asarray(x.detach() if hasattr(x, "detach") else x)
     if dtype is None:

@@ -18,6 +18,10 @@ def install(device: str = "gc200", host: HostPolicy = "warn", codelets: Codelets
     """From here on, `import tessellate_ipu`, and `jax.jit` for the IPU, mean quartile. The options are `jit`'s.
 
     It changes JAX for the rest of the process. Calling it again only changes the options of later functions.
+
+    >>> quartile.install(device="bow")
+    >>> jax.jit(lambda x: 2 * x, backend="ipu")(np.float32([1, 2])).tolist()
+    [2.0, 4.0]
     """
     settings.chip = Chip.named(device)
     installed_random_states.setdefault(settings.chip, defaultdict(RandomState))
