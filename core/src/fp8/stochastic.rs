@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::float::sealed::Kind;
-use super::float::{INFINITY, SIGN, power_of_two, select};
+use super::float::{SIGN, power_of_two, select};
 use super::{Backend, Encoder, Float, Format, LengthMismatch};
 
 /// A source of stochastic rounding. A value between two neighbours becomes the farther from zero with a probability
@@ -32,13 +32,23 @@ pub struct Stochastic {
 }
 
 /// Firmware has little stack.
-const TOGETHER: usize = if size_of::<usize>() < 8 { 16 } else { 512 };
+const TOGETHER: usize = if size_of::<usize>() < 8 { 16 } else { 1024 };
 const INCREMENT: u64 = 0x9e37_79b9_7f4a_7c15;
 
 const fn mix(bits: u64) -> u64 {
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    let bits = second_round(first_round(bits));
     bits ^ (bits >> 31)
+}
+
+#[inline(always)]
+const fn first_round(bits: u64) -> u64 {
+    (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+}
+
+/// What [`mix`] does after this leaves the leading 31 bits as they are.
+#[inline(always)]
+const fn second_round(bits: u64) -> u64 {
+    (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb)
 }
 
 /// The finite values of a float type.
@@ -89,6 +99,33 @@ impl Grid {
             f64::from(below + u32::from(goes_up)) * power_of_two(exponent - self.fraction_bits);
         rounded.min(f64::MAX).copysign(value)
     }
+}
+
+/// What an encoder can hold, in the terms of an `f32` that has not been scaled.
+#[derive(Clone, Copy)]
+struct Bounds {
+    dropped_bits: u32,
+    smallest_normal: u32,
+    largest: u32,
+}
+
+impl Bounds {
+    fn new(encoder: Encoder) -> Self {
+        let (format, unscale) = (encoder.format(), -encoder.scale().get());
+        Self {
+            dropped_bits: 23 - format.fraction_bits(),
+            smallest_normal: format.magnitude_bits(1 << format.fraction_bits(), unscale),
+            largest: format.magnitude_bits(format.max_code(), unscale),
+        }
+    }
+}
+
+/// The work space for values that are rounded together.
+#[repr(align(32))]
+struct Space {
+    half_mixed: [u64; TOGETHER],
+    draws: [u32; TOGETHER],
+    rounded: [f32; TOGETHER],
 }
 
 impl Stochastic {
@@ -144,15 +181,19 @@ impl Stochastic {
         values: &[F],
         codes: &mut [u8],
     ) {
-        let backend = Backend::fastest();
-        let mut rounded = [0.0; TOGETHER];
+        let (backend, bounds) = (Backend::fastest(), Bounds::new(encoder));
+        let mut space = Space {
+            half_mixed: [0; TOGETHER],
+            draws: [0; TOGETHER],
+            rounded: [0.0; TOGETHER],
+        };
         for (values, codes) in values.chunks(TOGETHER).zip(codes.chunks_mut(TOGETHER)) {
             let is_settled = !matches!(F::KIND, Kind::F64)
                 && backend.vectorise(
                     #[inline(always)]
-                    || self.round_by_leading_bits(encoder, values, &mut rounded),
+                    || self.round_by_leading_bits(bounds, values, &mut space),
                 );
-            match rounded.get(..values.len()).filter(|_| is_settled) {
+            match space.rounded.get(..values.len()).filter(|_| is_settled) {
                 Some(rounded) => {
                     backend.encode_equal(encoder, rounded, codes);
                     *self = self.skip(values.len() as u64);
@@ -162,43 +203,53 @@ impl Stochastic {
         }
     }
 
-    /// As [`Grid::round`], with only 24 bits of each draw and fraction. Returns false if any two of those are equal,
-    /// which happens to one value in 2^24.
+    /// So many leading bits of the next draws, up to 31. In one loop, each step would wait for the one before.
+    #[inline(always)]
+    fn draw_leading_bits(&self, bits: u32, count: usize, space: &mut Space) {
+        let mut state = self.state;
+        for half_mixed in space.half_mixed.iter_mut().take(count) {
+            state = state.wrapping_add(INCREMENT);
+            *half_mixed = first_round(state);
+        }
+        for (draw, &half_mixed) in space.draws.iter_mut().zip(&space.half_mixed).take(count) {
+            *draw = (second_round(half_mixed) >> (64 - bits)) as u32;
+        }
+    }
+
+    /// As [`Grid::round`], with only as many bits of each draw as the format drops from an `f32`. Returns false if
+    /// that is too few to decide, which happens to two values in a million.
     #[inline(always)]
     fn round_by_leading_bits<F: Float>(
         &self,
-        encoder: Encoder,
+        bounds: Bounds,
         values: &[F],
-        rounded: &mut [f32; TOGETHER],
+        space: &mut Space,
     ) -> bool {
-        const FRACTION: u32 = (1 << 24) - 1;
-        let (format, unscale) = (encoder.format(), -encoder.scale().get());
-        let fraction_bits = format.fraction_bits();
-        let smallest_normal = format.magnitude_bits(1 << fraction_bits, unscale) as i32;
-        let largest = format.magnitude_bits(format.max_code(), unscale) as i32;
-        let mut draws = [0; TOGETHER];
-        let mut source = self.clone();
-        for (draw, _) in draws.iter_mut().zip(values) {
-            *draw = (source.draw() >> 40) as u32;
-        }
-        let mut undecided = 0;
-        for ((rounded, value), draw) in rounded.iter_mut().zip(values).zip(&draws) {
+        let Bounds {
+            dropped_bits,
+            smallest_normal,
+            largest,
+        } = bounds;
+        let dropped = (1 << dropped_bits) - 1;
+        self.draw_leading_bits(dropped_bits, values.len(), space);
+
+        let mut least_margin = u32::MAX;
+        for ((rounded, value), &draw) in space.rounded.iter_mut().zip(values).zip(&space.draws) {
             let bits = value.stand_in();
-            let magnitude = (bits & !SIGN) as i32;
-            let binade = magnitude.max(smallest_normal) as u32 & INFINITY;
-            let lost_bits = ((binade >> 23) - (magnitude as u32 >> 23)).min(31);
-            let steps = (bits & 0x7f_ffff | 1 << 23) << (fraction_bits + 1) >> lost_bits;
-            undecided |= u32::from(steps & FRACTION == *draw);
-            let whole_steps = (steps + FRACTION - draw) >> 24;
-            let on_grid =
-                whole_steps as i32 as f32 * f32::from_bits(binade - (fraction_bits << 23));
-            *rounded = f32::from_bits(select(
-                magnitude > largest,
-                bits,
-                on_grid.to_bits() | bits & SIGN,
-            ));
+            let magnitude = bits & !SIGN;
+            // Subnormal values are moved into the lowest binade, which has their spacing. That can round their last bit.
+            let is_subnormal = magnitude.cast_signed() < smallest_normal.cast_signed();
+            let offset = f32::from_bits(select(is_subnormal, smallest_normal, 0));
+            let margin = (f32::from_bits(magnitude) + offset)
+                .to_bits()
+                .wrapping_sub(draw);
+            least_margin = least_margin.min(margin & dropped);
+            let on_grid = f32::from_bits(margin.wrapping_add(dropped) & !dropped) - offset;
+            let is_beyond = magnitude.cast_signed() > largest.cast_signed();
+            *rounded =
+                f32::from_bits(select(is_beyond, magnitude, on_grid.to_bits()) | bits & SIGN);
         }
-        undecided == 0
+        least_margin > 1
     }
 
     /// For any value that an `f64` holds.
