@@ -1,9 +1,6 @@
 """The targets for products and whole models, in turns with their peers. Start it with `sim/benches/run models`."""
 
 import functools
-import re
-import statistics
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,7 +10,7 @@ import numpy as np
 from against_chips import on_c600
 from networks import Encoder, Llama, half, integers
 from package import in_turns
-from peers import run, seconds
+from peers import seconds
 from scipy.special import erf
 
 import quartile
@@ -39,14 +36,6 @@ def product(size: int, is_timed: bool) -> None:
     on_chip = f"{'Fits' if report['fits'] else 'Does not fit'}; {report['flops']['share_of_peak']:.1%} of peak"
     timing = against_numpy(lambda: multiply(*halves), lambda: a @ b) if is_timed else ""
     row(f"`float16` product at {size}, half partials", on_chip, timing)
-
-
-def products_against_hardware() -> None:
-    tables = run("cargo", "run", "--quiet", "--release", "-p", "quartile-tests", "--example", "hardware_counts")
-    found = re.findall(r"\| matmul\S+ \| (\d+) \| \d+ \| (\S+)%", tables)
-    errors = [float(error) for cycles, error in found if int(cycles) > 50_000]
-    spread = f"{min(errors):+.1f}% to {max(errors):+.1f}%, and {statistics.mean(map(abs, errors)):.1f}% off on average"
-    row(f"The {len(errors)} products of Poplar's above 50,000 cycles", spread)
 
 
 def minilm_in_numpy(weights: dict[str, Any], tokens: Any, is_token: Any) -> Any:
@@ -89,25 +78,12 @@ def transformer(precision: minilm.Precision, device: str, weights: dict[str, Any
 
 
 def transformers() -> None:
-    """The sentences are paragraphs of the manual, so most fill all their tokens."""
-    folder = minilm.download()
-    paragraphs = sorted(Path("docs/machine.md").read_text(encoding="utf-8").split("\n\n"), key=len)[-16::2]
-    weights, inputs = minilm.load_weights(folder), minilm.tokenise(folder, paragraphs)
+    """The tokens are random, and fill every sentence."""
+    weights = minilm.load_weights(minilm.download())
+    inputs = RANDOM.integers(1000, 30000, (8, 128), np.int32), np.ones((8, 128), bool)
     _, in_f16, in_fp8 = minilm.PRECISIONS
     for precision, device in [(in_f16, "gc200"), (in_fp8, "gc200"), (in_fp8, "c600")]:
         transformer(precision, device, weights, inputs)
-
-
-def against_chip(work: str, report: quartile.Report, measured: float) -> None:
-    cycles = report["cycles"]["total"]
-    row(work, f"{cycles:,} cycles: {cycles / measured - 1:+.1%} beside the chip's {measured:,.0f}")
-
-
-def attention() -> None:
-    """The chip's cycles are those of Poplar on a Bow, with float partials."""
-    attend = quartile.jit(networks.attend, device="bow", resident_argnums=0)
-    report = attend.report((half(32, 4096, 128), half(32, 128, 4096)), half(32, 128))
-    against_chip("One query of 32 heads on 4,096 resident keys, on `bow`", report, 87_996)
 
 
 def one_token() -> None:
@@ -151,8 +127,6 @@ if __name__ == "__main__":
     print("| Work | On the simulated chip | Time to simulate |\n|---|---|---|")
     product(2048, is_timed=True)
     product(4096, is_timed=False)
-    products_against_hardware()
-    attention()
     one_token()
     stencils()
     planning()
