@@ -82,6 +82,9 @@ impl Source<'_> {
                 gather(bytes, walk, points, halves, |x: f16| x);
                 f16::widen(halves, cast_slice_mut(lanes), mode);
             }
+            (_, 4) if let Some(run) = walk.as_one_run(&points) => {
+                lanes.copy_from_slice(&cast_slice(bytes)[run])
+            }
             (DataType::Bool, _) => gather(bytes, walk, points, lanes, |x: u8| u32::from(x != 0)),
             (DataType::Int8, _) => gather(bytes, walk, points, lanes, |x: i8| x as u32),
             (DataType::Int16, _) => gather(bytes, walk, points, lanes, |x: i16| x as u32),

@@ -4,11 +4,12 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::must_cast;
+use bytemuck::{cast_slice, must_cast, pod_read_unaligned};
 
 use super::Form;
 use super::host::{Block, Lanes};
 use crate::DataType;
+use crate::builtin::lanes::Stored;
 use crate::kernel::has_avx2;
 
 pub(super) const ROWS: usize = 6;
@@ -92,22 +93,30 @@ fn sums<const USED: usize, const STEP: usize, const FUSES: bool, const ROUNDS: b
 
 /// Sets `strip[k][first + column]` to `panel[column][k]`, if the processor has the instructions.
 #[inline]
-pub(super) fn transpose(panel: &[f32], strip: &mut [Lanes], first: usize) -> bool {
+pub(super) fn transpose<A: Stored<Wide = f32>>(
+    panel: &[A],
+    strip: &mut [Lanes],
+    first: usize,
+) -> bool {
     // SAFETY: the processor was just found to have them.
     has_avx2()
         .then(|| unsafe { by_squares(panel, strip, first) })
         .is_some()
 }
 
-#[target_feature(enable = "avx2")]
-fn by_squares(panel: &[f32], strip: &mut [Lanes], first: usize) {
+#[target_feature(enable = "avx2,f16c")]
+fn by_squares<A: Stored<Wide = f32>>(panel: &[A], strip: &mut [Lanes], first: usize) {
     const SIDE: usize = 8;
     let depth = strip.len();
     for (across, columns) in panel.as_chunks::<SIDE>().0.chunks_exact(depth).enumerate() {
         for (down, strip) in strip.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
             let mut square = [_mm256_setzero_ps(); SIDE];
             for (column, vector) in square.iter_mut().enumerate() {
-                *vector = must_cast(columns[column * (depth / SIDE) + down]);
+                let weights = columns[column * (depth / SIDE) + down];
+                *vector = match A::DTYPE {
+                    DataType::Float16 => _mm256_cvtph_ps(pod_read_unaligned(cast_slice(&weights))),
+                    _ => pod_read_unaligned(cast_slice(&weights)),
+                };
             }
             for (lanes, vector) in strip.iter_mut().zip(transposed(square)) {
                 lanes.as_chunks_mut::<SIDE>().0[first / SIDE + across] = must_cast(vector);

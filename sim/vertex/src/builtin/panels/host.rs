@@ -55,9 +55,14 @@ impl<'a> Weights<'a> {
         }
     }
 
-    /// Transposes a panel, `[columns, depth]`, into its strip.
+    /// Widens and transposes a panel, `[columns, depth]`, into its strip.
     #[inline(always)]
-    pub fn set_panel(&mut self, depth_group: usize, column_group: usize, panel: &[f32]) {
+    pub fn set_panel<A: Stored<Wide = f32>>(
+        &mut self,
+        depth_group: usize,
+        column_group: usize,
+        panel: &[A],
+    ) {
         let Form { depth, columns, .. } = self.form;
         let first_column = column_group * columns;
         let first = first_column / BLOCK_COLUMNS * self.depth + depth_group * depth;
@@ -69,7 +74,7 @@ impl<'a> Weights<'a> {
         }
         for (lane, column) in (first_lane..).zip(panel.chunks_exact(depth)) {
             for (lanes, &weight) in strip.iter_mut().zip(column) {
-                lanes[lane] = weight;
+                lanes[lane] = weight.to_wide();
             }
         }
     }

@@ -319,10 +319,9 @@ impl Product {
     ) {
         let Form { depth, columns, .. } = self.form;
         let mut weights = Weights::new(self.form, self.inputs.len(), self.outputs.len(), mode);
-        let mut buffer = A::EMPTY;
         for (depth_group, starts) in self.panels.chunks_exact(self.outputs.len()).enumerate() {
             for (column_group, &start) in starts.iter().rev().enumerate() {
-                let panel = A::load(&panels[start..][..columns * depth], &mut buffer, mode);
+                let panel = &panels[start..][..columns * depth];
                 weights.set_panel(depth_group, column_group, panel);
             }
         }
