@@ -66,7 +66,7 @@ def loop_on_all_tiles() -> None:
     ours, theirs = in_turns(
         lambda: jax.block_until_ready(on_tiles(x)), lambda: jax.block_until_ready(plain(x)), 101, pause=0.02
     )
-    print(f"| The loop on 1472 tiles | {ours * 1e3:.0f} ms | XLA: {theirs * 1e3:.0f} ms, so {theirs / ours:.2f}× |")
+    print(f"| A warm call of the elementwise loop | {ours * 1e3:.0f} ms | XLA: {theirs * 1e3:.0f} ms |")
 
 
 def qr_planning() -> None:
@@ -85,9 +85,7 @@ def encoding() -> None:
         rates = dict(line.rsplit("\t", 1) for line in rust_bench("fp8", str(values.size)).splitlines())
         in_rust = max(in_rust, float(rates["encode\tquartile, f32"]))
         ours = max(ours, values.size / best(lambda: quartile.fp8.encode(values, "float8_143")) / 1e9)
-    print(
-        f"| `fp8.encode` of 64K values | {ours:.2f}·10⁹ a second | Rust: {in_rust:.2f}·10⁹, so {ours / in_rust:.0%} |"
-    )
+    print(f"| `fp8.encode` of 64K values | {ours:.2f}·10⁹ a second | {ours / in_rust:.0%} of the speed from Rust |")
 
 
 if __name__ == "__main__":
