@@ -206,6 +206,10 @@ pub(super) enum Nan {
 impl BinaryOp {
     /// Hands the operation's function on this type to a loop.
     #[inline(always)]
+    #[expect(
+        clippy::redundant_closure,
+        reason = "only a closure can be made to inline, and so to vectorise"
+    )]
     pub(super) fn with_function<L: BinaryLoop>(
         self,
         dtype: DataType,

@@ -10,6 +10,10 @@ pub(in super::super) const FAMILIES: &[Family] = &[Family {
     bind,
 }];
 
+#[expect(
+    clippy::redundant_closure,
+    reason = "only a closure can be made to inline, and so to vectorise"
+)]
 fn bind(signature: &mut Signature) -> Checked<Kernel> {
     let [dtype] = signature.template()?;
     let dtype = parse_type(dtype)?;

@@ -212,6 +212,10 @@ impl Operation {
     }
 
     #[inline(always)]
+    #[expect(
+        clippy::redundant_closure,
+        reason = "only a closure can be made to inline, and so to vectorise"
+    )]
     fn unrounded(&self, lanes: Lanes, mode: Mode) -> Checked<()> {
         match self.op {
             ElementOp::Unary(UnaryOp::IsFinite) => lanes.map(|x: f32| Bool::from(x.is_finite())),
