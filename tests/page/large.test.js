@@ -47,7 +47,8 @@ test("a program that does not fit, and the demos", async (context) => {
 test("every step of a pass of jacobi_eigh_512 can be seen", { skip: !QUARTILE_CORPUS }, async (context) => {
   const { path } = check("jacobi", join(QUARTILE_CORPUS, "conformance/large/jacobi_eigh_512/program.json"));
   const page = await openLarge(context, path);
-  await page.select("#loops", await page.$eval("#loops option:nth-child(2)", (option) => option.value));
+  const sweep = await page.$$eval("#loops option", (options) => options.find((option) => option.textContent.endsWith("511 passes")).value);
+  await page.select("#loops", sweep);
   const pass = (await blocks(page)).filter((block) => block.kind !== "folded");
   assert.ok(pass.length >= 4 && pass.every((block) => !block.tip.includes("short steps")));
   await press(page, "#timeline", "Whole run");
