@@ -211,7 +211,8 @@ fn bind_sort(signature: &mut Signature) -> Checked<Kernel> {
                 .zip(0..)
                 .for_each(|(place, number)| *place = number);
             let record = |place: u32| (block, row * length + place as usize);
-            order.sort_by(|&a, &b| records.compare(record(a), record(b)));
+            // Ties go by their places, as a stable sort would allocate.
+            order.sort_unstable_by(|&a, &b| records.compare(record(a), record(b)).then(a.cmp(&b)));
             for (rank, &place) in order[..kept].iter().enumerate() {
                 records.copy(record(place), out, row * kept + rank);
             }
