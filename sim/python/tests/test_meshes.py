@@ -186,6 +186,23 @@ def test_a_split_weight_takes_a_share_of_the_memory_and_needs_no_devices():
     assert report["chips"][63]["resident_bytes"] == pytest.approx(2 * 32768 * 512 * 2, rel=0.05)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.float16, jnp.float8_e4m3fnuz])
+@pytest.mark.parametrize("shape", [(1,), (3, 7), (67, 301)])
+def test_rings_take_narrow_types_in_shapes_that_do_not_divide(random, dtype, shape):
+    mesh = AbstractMesh((4,), ("a",), axis_types=(AxisType.Auto,))
+
+    @jax.shard_map(mesh=mesh, in_specs=P("a"), out_specs=P("a"), check_vma=False)
+    def function(x):
+        return lax.psum(x, "a"), lax.psum_scatter(x[0], "a")[None], lax.all_gather(x[0, 0], "a")[None]
+
+    # Every partial sum is exact in each of the types.
+    x = random.integers(0, 4, (4, 4, *shape))
+    sums, own_sums, gathered = quartile.jit(function, chips=4, host="error")(x.astype(dtype))
+    np.testing.assert_array_equal(np.asarray(sums, np.int64), [x.sum(0)] * 4)
+    np.testing.assert_array_equal(np.asarray(own_sums, np.int64), x.sum(0))
+    np.testing.assert_array_equal(np.asarray(gathered, np.int64), [x[:, 0]] * 4)
+
+
 def test_other_types_and_a_mesh_within_a_mesh(random):
     def function(mesh, key, x):
         def inner(x):

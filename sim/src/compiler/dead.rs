@@ -19,7 +19,12 @@ pub fn drop_dead(module: &mut Module) {
 
 /// Whether a node stays whole, whether or not its results are used.
 fn has_effect(node: &Node) -> bool {
-    node.any(&|node| matches!(node.op, Op::Step(_) | Op::Named(_) | Op::Probe(_)))
+    node.any(&|node| {
+        matches!(
+            node.op,
+            Op::Step(_) | Op::Ring(_) | Op::Named(_) | Op::Probe(_)
+        )
+    })
 }
 
 fn carried(node: &Node) -> usize {

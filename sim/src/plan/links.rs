@@ -15,7 +15,7 @@ const LINK_BYTES_A_SECOND: f64 = 0.85 * 16.0 * (1_u64 << 30) as f64;
 /// For each four chips, and once more.
 const SYNC_SECONDS: f64 = 30e-9;
 /// Fitted to the mean of the four small all-reduces on 16 GC2 chips, which take 30 steps.
-const STEP_CYCLES: u64 = 2220;
+const STEP_CYCLES: u64 = 2550;
 const LEAST_CHIPS_OF_TORUS: usize = 16;
 
 /// Links that carry the same traffic one way, from a chip to its neighbour.

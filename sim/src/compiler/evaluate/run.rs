@@ -266,6 +266,12 @@ impl<'r> Run<'r> {
                 }
                 operands.swap_remove(0)
             }
+            Op::Ring(_) => {
+                return Err(Error::invalid(format!(
+                    "`{}`{} needs several chips, and only a program for one can be studied or calibrated",
+                    node.origin.label, node.origin.site
+                )));
+            }
             Op::Step(step) => return host_step(node, step, &operands),
             Op::Repeat(repeat) => return self.repeat(node, repeat, operands),
             Op::While { passes } => {

@@ -7,7 +7,7 @@ use crate::compiler::shapes::unsigned_like;
 use crate::error::ensure;
 use crate::fp8::Overflow;
 use crate::host::is_fp8;
-use crate::vertex::builtin::map::ElementOp;
+use crate::vertex::builtin::map::{ElementOp, Expression, Term};
 use crate::vertex::{BinaryOp, UnaryOp};
 use crate::{DataType, Result};
 
@@ -120,6 +120,39 @@ pub fn binary(b: &mut Builder, op: BinaryOp, x: Value, y: Value) -> Result<Value
         result,
         if op.compares() { DataType::Bool } else { dtype },
     )
+}
+
+/// What [`binary`] does with two inputs of one type, as one expression. The operation must give that type too.
+pub fn binary_expression(op: BinaryOp, dtype: DataType) -> Result<Expression> {
+    let op = if dtype == DataType::Bool {
+        on_bools(op)
+    } else {
+        op
+    };
+    let wide = computed_as(dtype);
+    let mut body = Expression::default();
+    let mut operands = Vec::new();
+    for input in [0, 1] {
+        let term = body.push(Term::Input(input, dtype))?;
+        operands.push(cast_term(&mut body, term, dtype, wide)?);
+    }
+    let result = body.push(Term::Apply(ElementOp::Binary(op), operands))?;
+    cast_term(&mut body, result, wide, dtype)?;
+    Ok(body)
+}
+
+/// Between a type and the one that it is [computed as](computed_as).
+fn cast_term(body: &mut Expression, term: usize, from: DataType, to: DataType) -> Result<usize> {
+    if from == to {
+        return Ok(term);
+    }
+    let op = match (is_fp8(from), is_fp8(to)) {
+        (false, false) => return Ok(body.push(Term::Apply(ElementOp::Cast(to), vec![term]))?),
+        (true, _) => ElementOp::FromFp8(to),
+        (false, true) => ElementOp::ToFp8(to, Overflow::Nan),
+    };
+    let no_scale = body.push(Term::Constant(0, DataType::Int32))?;
+    Ok(body.push(Term::Apply(op, vec![term, no_scale]))?)
 }
 
 /// What NumPy makes of arithmetic on bools.

@@ -6,6 +6,7 @@ mod check;
 mod fused;
 mod op;
 mod print;
+mod ring;
 mod view;
 mod windowed;
 
@@ -16,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::check::result_types;
 pub use self::fused::{Fused, Reduced};
 pub use self::op::{Constant, Op, Probe, Product, Repeat, Step};
+pub use self::ring::{Groups, Ring, RingWork};
 pub use self::view::View;
 pub use self::windowed::{Slide, Windowed};
 use crate::program::{Packing, Tiles};

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Fused, View, Windowed};
+use super::{Fused, Ring, View, Windowed};
 use crate::compiler::shapes::with_length;
 use crate::error::ensure;
 use crate::program::{self, Annotation, Passes, Tiles};
@@ -49,6 +49,8 @@ pub enum Op {
     /// Its first operand, which is one side of a product. The others are that as it would be rounded, and the
     /// `float32` that each of those is then to be multiplied by. Only the evaluator takes it.
     Probe(Probe),
+    /// All chips must come to it, so it stays in its order.
+    Ring(Arc<Ring>),
     Step(Step),
     /// Its operands are those carried and then those sliced.
     Repeat(Repeat),
@@ -136,6 +138,7 @@ impl Op {
             self,
             Self::Named(_)
                 | Self::Probe(_)
+                | Self::Ring(_)
                 | Self::Step(_)
                 | Self::Repeat(_)
                 | Self::While { .. }
@@ -145,7 +148,11 @@ impl Op {
 
     /// Whether it is work on tiles that the placer chooses.
     pub fn needs_placing(&self) -> bool {
-        self.is_pure() && !matches!(self, Self::Constant(_) | Self::View(_))
+        match self {
+            Self::Constant(_) | Self::View(_) => false,
+            Self::Ring(_) => true,
+            _ => self.is_pure(),
+        }
     }
 
     /// For an operation that has no regions.
@@ -165,6 +172,7 @@ impl Op {
             (&Self::Sort { kept, .. }, [records]) if records.shape.len() == 3 => {
                 records.with_shape(&with_length(&records.shape, 2, kept))
             }
+            (Self::Ring(ring), [x]) => ring.result_type(x),
             (Self::Take, [table, indices]) => taken_type(table, indices)?,
             (Self::Scatter(_), &[table, indices, updates]) => {
                 ensure!(

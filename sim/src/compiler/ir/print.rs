@@ -61,6 +61,7 @@ impl Display for Op {
                 reducer.map_or("replace", |reducer| reducer.name())
             ),
             Self::Probe(probe) => write!(f, "probe {} {}", probe.product, probe.side),
+            Self::Ring(ring) => write!(f, "ring of {}", ring.groups.size()),
             Self::Placed => f.write_str("placed"),
             Self::Named(name) => write!(f, "named {name:?}"),
             Self::Step(step) => write!(f, "step {:?}", step.op.title()),

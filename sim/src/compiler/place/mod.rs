@@ -15,6 +15,7 @@ mod maps;
 mod moves;
 mod partials;
 mod products;
+mod rings;
 mod sequences;
 mod sorting;
 mod sources;

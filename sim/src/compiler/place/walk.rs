@@ -298,6 +298,7 @@ impl Walk<'_> {
                 self.for_next_use(result, node, later)?
             }
             Op::Sort { keys, kept } => placer.sort(operands.remove(0), keys, *kept)?,
+            Op::Ring(ring) => placer.ring(ring, &operands[0])?,
             Op::Take => placer.take(operands)?,
             Op::Scatter(reducer) => placer.scatter(*reducer, operands)?,
             Op::Placed => Array::new(

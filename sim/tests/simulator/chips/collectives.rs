@@ -167,6 +167,15 @@ fn a_ring_passes_on_all_but_one_share_twice() -> Test {
 }
 
 #[test]
+fn a_ring_moves_nothing_between_the_tiles_of_a_chip() -> Test {
+    for (chips, bytes) in [(2, 1 << 20), (8, 3 << 20), (64, 1 << 22), (64, 512)] {
+        let report = all_reduce_report(Device::Bow, chips, bytes)?;
+        assert_eq!(report.exchange.bytes_sent, 0, "{report}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_chip_that_would_not_come_is_a_fault_and_nothing_hangs() -> Test {
     let graph = Graph::new();
     graph.set_chips(2)?;
