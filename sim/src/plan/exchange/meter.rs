@@ -5,128 +5,13 @@
 
 use super::Order;
 use super::audience::Audience;
+use super::senders::{Amount, Cycles, Senders};
 use crate::Device;
-use crate::plan::costs::{self, WORD};
-use crate::plan::geometry::span::{Pattern, Patterns, Span};
-use crate::plan::rows::{HOST, Rows};
-use crate::plan::transfer::{Account, Message, Traffic, Transfer};
+use crate::plan::costs;
+use crate::plan::geometry::span::Patterns;
+use crate::plan::rows::Rows;
+use crate::plan::transfer::{Account, Traffic, Transfer};
 use crate::vertex::Cost;
-
-/// Cycles if every message goes a word at a time, and if those that can go two.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Cycles {
-    narrow: u64,
-    wide: u64,
-}
-
-impl Cycles {
-    fn plus(self, other: Self) -> Self {
-        Self {
-            narrow: self.narrow.saturating_add(other.narrow),
-            wide: self.wide.saturating_add(other.wide),
-        }
-    }
-
-    fn max(self, other: Self) -> Self {
-        Self {
-            narrow: self.narrow.max(other.narrow),
-            wide: self.wide.max(other.wide),
-        }
-    }
-
-    fn quicker(self) -> u64 {
-        self.narrow.min(self.wide)
-    }
-}
-
-/// Some of a message.
-#[derive(Clone, Copy, Default)]
-struct Amount {
-    bytes: u64,
-    cycles: Cycles,
-}
-
-impl Amount {
-    /// What a span reads in each of its rows.
-    fn of(span: Span, pattern: &Pattern, message: &Message, audience: Audience) -> Self {
-        let bytes = pattern.bytes_per_row() as u64;
-        if !span.is_whole_words(pattern, message.bytes) {
-            let words = span.words_per_row(pattern) as u64;
-            return Self {
-                bytes,
-                cycles: Cycles {
-                    narrow: words,
-                    wide: words,
-                },
-            };
-        }
-        let narrow = bytes.div_ceil(WORD);
-        let is_one_run = bytes == pattern.run as u64;
-        let goes_wide =
-            audience == Audience::Pairs && (is_one_run || pattern.run.is_multiple_of(8));
-        let wide = if goes_wide {
-            bytes.div_ceil(2 * WORD)
-        } else {
-            narrow
-        };
-        Self {
-            bytes,
-            cycles: Cycles { narrow, wide },
-        }
-    }
-
-    fn add(&mut self, more: Self) {
-        self.bytes = self.bytes.saturating_add(more.bytes);
-        self.cycles = self.cycles.plus(more.cycles);
-    }
-}
-
-/// What each tile has of the current message. It is quick to clear when few tiles have any.
-struct Senders {
-    amounts: Vec<Amount>,
-    tiles: Vec<u16>,
-    total: Amount,
-    arriving: Traffic,
-}
-
-impl Senders {
-    fn find(
-        &mut self,
-        transfer: &Transfer,
-        message: &Message,
-        audience: Audience,
-        rows: &Rows,
-        patterns: &Patterns,
-    ) {
-        for tile in self.tiles.drain(..) {
-            self.amounts[usize::from(tile)] = Amount::default();
-        }
-        self.total = Amount::default();
-        self.arriving = Traffic::default();
-        for &span in transfer.spans_of(message) {
-            let amount = Amount::of(span, patterns.get(span), message, audience);
-            span.for_each_range(&patterns.list, |sources| {
-                for source in rows.slice(sources) {
-                    match source.tile {
-                        HOST => self
-                            .arriving
-                            .add(Traffic::arriving(rows.port(source), amount.bytes), 1),
-                        tile => self.add(tile, amount),
-                    }
-                }
-            });
-        }
-    }
-
-    fn add(&mut self, tile: u16, amount: Amount) {
-        let own = &mut self.amounts[usize::from(tile)];
-        if own.bytes == 0 {
-            self.tiles.push(tile);
-        }
-        own.add(amount);
-        self.total.add(amount);
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Direction {
@@ -196,15 +81,9 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(device: Device) -> Self {
-        let senders = Senders {
-            amounts: vec![Amount::default(); device.tiles()],
-            tiles: Vec::new(),
-            total: Amount::default(),
-            arriving: Traffic::default(),
-        };
         Self {
             device,
-            senders,
+            senders: Senders::new(device),
             loads: vec![Load::default(); device.tiles()],
             accounts_metered: 0,
         }

@@ -3,6 +3,7 @@
 
 mod audience;
 mod meter;
+mod senders;
 mod unpacking;
 
 use std::hash::BuildHasher;
