@@ -44,31 +44,16 @@ pub(super) fn measured_on(chip: Device, device: Device, cycles: u64) -> Cost {
     )
 }
 
-/// An exchange whose busiest tile sends or receives for this many cycles.
-pub(super) fn exchange(device: Device, busiest: u64, tiles_taking_part: u64) -> Cost {
+/// An exchange whose timetable has this length.
+pub(super) fn exchange(device: Device, length: u64, tiles_taking_part: u64) -> Cost {
     // Sync and latency: a base, and one more cycle for this many tiles.
     const LATENCY: u64 = 210;
     const TILES_PER_CYCLE: u64 = 18;
     measured_on(
         Device::Gc2,
         device,
-        busiest.saturating_add(LATENCY + tiles_taking_part / TILES_PER_CYCLE),
+        length.saturating_add(LATENCY + tiles_taking_part / TILES_PER_CYCLE),
     )
-}
-
-/// The idle cycles of an exchange in which a tile sends so many messages, and a tile receives so many.
-///
-/// A message must leave when its sender is free, and arrive when its receiver is. If either has only that one, it can
-/// be timed to suit the other. If not, their turns fail to meet by the difference of two routes' latencies. On a C600
-/// those span 44 cycles, so the mean difference is a third of that.
-///
-/// The more of the others a tile has messages for, the likelier it is that one of them is ready. So there is no gap
-/// where all send to all, as a GC2 shows.
-pub(super) fn gaps([sent, received]: [u64; 2], tiles_taking_part: u64) -> u64 {
-    const SPAN_OF_LATENCIES: u64 = 44;
-    let (messages, others) = (sent.min(received), tiles_taking_part.saturating_sub(1));
-    let without_message = others.saturating_sub(messages);
-    messages.saturating_sub(1) * SPAN_OF_LATENCIES * without_message / (3 * others.max(1))
 }
 
 /// A copy within a tile, of this many separate runs: the cheaper of one worker moving a word in each slot, and all

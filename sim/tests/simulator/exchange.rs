@@ -1,4 +1,4 @@
-//! What exchanges and copies cost. An exchange takes its busiest tile's words, 210 cycles, and one for 18 tiles.
+//! What exchanges and copies cost. An exchange with no gaps takes its busiest tile's words, 210 cycles, and one for 18 tiles.
 
 use quartile_sim::ndarray::{self, Array2, s};
 use quartile_sim::report::Cause;

@@ -38,6 +38,7 @@ mod saturation;
 mod scans;
 mod stored_files;
 mod time;
+mod timetables;
 mod traces;
 mod verdicts;
 mod vertices;

@@ -1,11 +1,13 @@
-//! What an exchange costs: the bytes between tiles, and the cycles of its busiest tile.
+//! What an exchange costs: the bytes between tiles, the length of its [timetable](Timetable), and each move's share of that.
 //!
 //! A message whose listeners are whole pairs can go 64 bits at a time, but its sender then takes its partner's
-//! half of their bus too. An exchange is timed both with and without that, and takes the quicker.
+//! half of their bus too. An exchange does that only if its busiest tile then has less to do.
 
 use super::Order;
 use super::audience::Audience;
+use super::multicasts;
 use super::senders::{Amount, Cycles, Senders};
+use super::timetable::{Queue, Send, Timetable};
 use crate::Device;
 use crate::plan::costs;
 use crate::plan::geometry::span::Patterns;
@@ -28,7 +30,6 @@ struct Load {
     took_part: u32,
     in_account: [Cycles; 2],
     in_exchange: [Cycles; 2],
-    messages: [u64; 2],
 }
 
 /// The busiest tiles of the current account and exchange.
@@ -39,26 +40,20 @@ struct Busiest {
     in_account: Cycles,
     in_exchange: Cycles,
     tiles_taking_part: u64,
-    /// The most that any tile has in each [`Direction`].
-    messages: [u64; 2],
 }
 
 impl Busiest {
     #[inline]
-    fn add(&mut self, load: &mut Load, direction: Direction, cycles: Cycles, messages: u64) {
+    fn add(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
         self.tiles_taking_part += u64::from(load.took_part < self.first_account);
         load.took_part = self.account;
         self.occupy(load, direction, cycles);
-        let lane = direction as usize;
-        load.messages[lane] += messages;
-        self.messages[lane] = self.messages[lane].max(load.messages[lane]);
     }
 
     #[inline]
     fn occupy(&mut self, load: &mut Load, direction: Direction, cycles: Cycles) {
         if load.account < self.first_account {
             load.in_exchange = Default::default();
-            load.messages = [0; 2];
         }
         if load.account < self.account {
             load.account = self.account;
@@ -115,13 +110,8 @@ impl Meter {
             for same in own.chunk_by(|a, b| a.delivery.message == b.delivery.message) {
                 let message = same[0].delivery.message;
                 let audience = audiences[message as usize];
-                self.senders.find(
-                    transfer,
-                    transfer.message(message),
-                    audience,
-                    rows,
-                    patterns,
-                );
+                self.senders
+                    .find(transfer, &[message], audience, rows, patterns);
                 account
                     .traffic
                     .add(self.receive(same, audience, rows, &mut busiest), 1);
@@ -131,16 +121,51 @@ impl Meter {
             }
             account.exchange_cycles = busiest.in_account.quicker();
         }
-        let cost = costs::exchange(
-            self.device,
-            busiest
-                .in_exchange
-                .quicker()
-                .saturating_add(costs::gaps(busiest.messages, busiest.tiles_taking_part)),
-            busiest.tiles_taking_part,
-        );
+        let may_go_wide = busiest.in_exchange.wide < busiest.in_exchange.narrow;
+        let length = self.length(transfer, audiences, may_go_wide, rows, patterns);
+        let cost = costs::exchange(self.device, length, busiest.tiles_taking_part);
         share_out(cost.cycles, accounts);
         cost
+    }
+
+    /// That of the timetable. Only the sends of one round are in memory at once.
+    fn length(
+        &mut self,
+        transfer: &Transfer,
+        audiences: &[Audience],
+        may_go_wide: bool,
+        rows: &Rows,
+        patterns: &Patterns,
+    ) -> u64 {
+        let tiles = self.device.tiles();
+        let mut timetable = Timetable::new(tiles);
+        for round in multicasts::in_rounds(multicasts::of_transfer(transfer, rows), tiles) {
+            let mut queues = Vec::with_capacity(round.len());
+            for multicast in &round {
+                let audience = audiences[multicast.messages[0] as usize];
+                self.senders
+                    .find(transfer, &multicast.messages, audience, rows, patterns);
+                let mut sends = Vec::with_capacity(self.senders.tiles.len());
+                for &tile in &self.senders.tiles {
+                    let amount = self.senders.amounts[usize::from(tile)];
+                    if audience == Audience::One(tile) {
+                        timetable.book_copy(tile, amount.cycles_to_copy());
+                        continue;
+                    }
+                    let Cycles { narrow, wide } = amount.cycles;
+                    let is_wide = may_go_wide && wide < narrow;
+                    let cycles = if is_wide { wide } else { narrow };
+                    sends.push(Send {
+                        tile,
+                        is_wide,
+                        cycles,
+                    });
+                }
+                queues.push(Queue::new(&multicast.listeners, sends));
+            }
+            timetable.book_round(&mut queues);
+        }
+        timetable.length()
     }
 
     fn receive(
@@ -153,9 +178,9 @@ impl Meter {
         let total = self.senders.total;
         let mut cycles = total.cycles;
         if let Audience::One(tile) = audience {
-            // Nobody else wants what this tile has already, so it copies that, 8 bytes a cycle.
+            // Nobody else wants what this tile has already, so it copies that.
             let own = self.senders.amounts[usize::from(tile)];
-            let narrow = total.cycles.narrow - own.cycles.narrow + own.bytes.div_ceil(8);
+            let narrow = total.cycles.narrow - own.cycles.narrow + own.cycles_to_copy();
             cycles = Cycles {
                 narrow,
                 wide: narrow,
@@ -169,12 +194,7 @@ impl Meter {
                 listeners += 1;
                 copied = copied.saturating_add(self.senders.amounts[tile].bytes);
                 if total.bytes > 0 {
-                    busiest.add(
-                        &mut self.loads[tile],
-                        Direction::Receiving,
-                        cycles,
-                        self.senders.tiles.len() as u64,
-                    );
+                    busiest.add(&mut self.loads[tile], Direction::Receiving, cycles);
                 }
             }
         }
@@ -198,7 +218,7 @@ impl Meter {
             let tile = usize::from(tile);
             let Amount { bytes, cycles } = self.senders.amounts[tile];
             sent = sent.saturating_add(bytes);
-            busiest.add(&mut self.loads[tile], Direction::Sending, cycles, 1);
+            busiest.add(&mut self.loads[tile], Direction::Sending, cycles);
             if cycles.wide < cycles.narrow {
                 let lent = Cycles {
                     narrow: 0,

@@ -3,7 +3,9 @@
 
 mod audience;
 mod meter;
+mod multicasts;
 mod senders;
+mod timetable;
 mod unpacking;
 
 use std::hash::BuildHasher;

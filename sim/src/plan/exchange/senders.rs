@@ -70,13 +70,18 @@ impl Amount {
         }
     }
 
+    /// Within a tile, 8 bytes go in a cycle.
+    pub fn cycles_to_copy(self) -> u64 {
+        self.bytes.div_ceil(8)
+    }
+
     fn add(&mut self, more: Self) {
         self.bytes = self.bytes.saturating_add(more.bytes);
         self.cycles = self.cycles.plus(more.cycles);
     }
 }
 
-/// What each tile has of the current message. It is quick to clear when few tiles have any.
+/// What each tile has of the current messages. It is quick to clear when few tiles have any.
 pub(super) struct Senders {
     pub amounts: Vec<Amount>,
     pub tiles: Vec<u16>,
@@ -97,7 +102,7 @@ impl Senders {
     pub fn find(
         &mut self,
         transfer: &Transfer,
-        message: &Message,
+        messages: &[u32],
         audience: Audience,
         rows: &Rows,
         patterns: &Patterns,
@@ -107,6 +112,25 @@ impl Senders {
         }
         self.total = Amount::default();
         self.arriving = Traffic::default();
+        for &message in messages {
+            self.add_message(
+                transfer,
+                transfer.message(message),
+                audience,
+                rows,
+                patterns,
+            );
+        }
+    }
+
+    fn add_message(
+        &mut self,
+        transfer: &Transfer,
+        message: &Message,
+        audience: Audience,
+        rows: &Rows,
+        patterns: &Patterns,
+    ) {
         for &span in transfer.spans_of(message) {
             let amount = Amount::of(span, patterns.get(span), message, audience);
             span.for_each_range(&patterns.list, |sources| {
