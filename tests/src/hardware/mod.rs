@@ -4,12 +4,14 @@
 //! from the documents of osmarks/ipu-stack. The GC2 ones are from Jia, Tillman, Maggioni and Scarpazza,
 //! arXiv 1912.03413, as quoted by a third party.
 
+mod orders;
 mod programs;
 mod table;
 
 use quartile_sim::fp8::{Format, Overflow};
 use quartile_sim::{DataType, Device, Result};
 
+use self::orders::{BUSIEST_WORDS, MESSAGES_OF_EACH_TILE};
 use self::programs::{
     exchange, loop_ratio, matrix_unit, on_one_tile, span_of_add, timed, whole_chip_phase,
     whole_product, whole_qr,
@@ -260,9 +262,9 @@ fn unfitted_on_c600(rows: &mut Rows) -> Result<()> {
     // The words of the busiest tile are known for the first four. For the others, the length of the schedule stands in.
     let phases = [
         ("bandwidth", 12_960, 14_634),
-        ("attn6", 2624, 33_780),
-        ("attn7", 2624, 37_224),
-        ("attn8", 2624, 37_614),
+        ("attn6", BUSIEST_WORDS, 33_780),
+        ("attn7", BUSIEST_WORDS, 37_224),
+        ("attn8", BUSIEST_WORDS, 37_614),
         ("vit3", 17_939, 18_168),
         ("vit8", 19_126, 19_374),
         ("vit13", 7573, 7848),
@@ -270,8 +272,11 @@ fn unfitted_on_c600(rows: &mut Rows) -> Result<()> {
         ("vit23", 36_105, 36_378),
     ];
     for (name, words, count) in phases {
-        // Some 60,000 in all.
-        let messages = if name.starts_with("attn") { 41 } else { 1 };
+        let messages = if name.starts_with("attn") {
+            MESSAGES_OF_EACH_TILE
+        } else {
+            1
+        };
         rows.add(
             format!("c600-phase-{name}"),
             count,

@@ -10,6 +10,8 @@ use quartile_sim::{
     DataType, Device, Graph, Plan, ProgramBuilder, Result, Session, Tensor, TensorType,
 };
 
+use super::orders;
+
 /// Runs on a Bow, and gives the most cycles on any tile between two reads of the counter.
 fn between(graph: &Graph, start: Tensor, end: Tensor) -> Result<f64> {
     start.store("start")?;
@@ -142,11 +144,9 @@ pub(super) fn whole_chip_phase(words: usize, messages: usize) -> Result<f64> {
         "x",
         TensorType::new(DataType::Uint32, &[tiles * messages, words / messages]),
     )?;
-    let rows = || 0..tiles * messages;
-    let receiver =
-        |row: usize| (tiles - 1 - row / messages + row % messages * (tiles / messages)) % tiles;
-    x.put_sharded(rows().map(|row| row / messages))?
-        .put_sharded(rows().map(receiver))?;
+    let routes = orders::routes(messages);
+    x.put_sharded(routes.iter().map(|route| route.sender))?
+        .put_sharded(routes.iter().map(|route| route.receiver))?;
     Ok(Session::on(&graph, Device::C600)?.report().cycles.total as f64)
 }
 

@@ -1,8 +1,8 @@
 //! The experiments as the tables of docs/hardware.md.
 
-use super::{Kind, NOT_REBUILT, Row};
+use super::{Kind, NOT_REBUILT, Row, orders};
 
-/// One Markdown table for each kind of row, and one of the counts that are not rebuilt.
+/// One Markdown table for each kind of row, one of the counts that are not rebuilt, and one on the order of messages.
 pub fn tables(rows: &[Row]) -> Vec<String> {
     let table = |kind: Kind| {
         let heading = match kind {
@@ -21,6 +21,7 @@ pub fn tables(rows: &[Row]) -> Vec<String> {
     let reason = |(names, why): &(&[&str], &str)| format!("| {}… | {why} |\n", names.join("…, "));
     let reasons: String = NOT_REBUILT.iter().map(reason).collect();
     tables.push(format!("| Experiments | Why not |\n|---|---|\n{reasons}"));
+    tables.push(orders::table());
     tables
 }
 
