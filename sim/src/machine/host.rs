@@ -1,30 +1,25 @@
 //! The host's rows during a run, and the work that it does on them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::RunOptions;
-use super::links::{Missed, Offer};
 use super::memory::{zeroed, zeroed_in_pool};
 use super::phase::EFFORT_WORTH_A_THREAD;
 use super::pool::{EFFORT_WORTH_A_POOL, Pool};
 use super::stage::Effort;
-use super::stop::{Ran, Stop};
+use super::stop::Stop;
 use super::tile::{Call, Tile};
-use crate::plan::actions::{HostCall, HostCast, IterationWork, Outside, PerIteration, Store};
+use crate::plan::actions::{HostCast, IterationWork, PerIteration, Store};
 use crate::plan::geometry::places::Place;
 use crate::plan::geometry::span::{Span, gather, gather_part};
 use crate::plan::rows::{Content, HOST, RowId};
-use crate::program::Routes;
-use crate::text::counted;
-use crate::vertex::{Checked, HostFunction, VertexError, caught, require};
-use crate::{FaultKind, HostTensor, Plan, Result, ValueId};
+use crate::{Plan, Result};
 
 pub(super) struct Host<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     rows: Vec<Cow<'a, [u8]>>,
     /// The rows of the kept values that have been seen.
     peeked: FxHashSet<RowId>,
@@ -60,7 +55,7 @@ impl<'a> Host<'a> {
         &self.rows[address as usize]
     }
 
-    fn row_mut(&mut self, row: RowId) -> &mut Vec<u8> {
+    pub fn row_mut(&mut self, row: RowId) -> &mut Vec<u8> {
         self.rows[self.plan.rows[row].address as usize].to_mut()
     }
 
@@ -133,146 +128,6 @@ impl<'a> Host<'a> {
         let source = self.at(self.plan.rows[from].address);
         target[at..][..bytes].copy_from_slice(&source[start..][..bytes]);
         *self.row_mut(to) = target;
-    }
-
-    pub fn call(&mut self, call: &HostCall, tiles: &[Tile], options: &RunOptions) -> Ran {
-        let failed =
-            |error: VertexError| Stop::fault(FaultKind::Host, call.step, None, error.to_string());
-        match &call.outside {
-            Outside::Function(Some(function)) => {
-                self.try_call(call, function, tiles).map_err(failed)
-            }
-            Outside::Function(None) | Outside::Read => Ok(()),
-            Outside::Link { routes, part_bytes } => {
-                self.link(call, routes, *part_bytes, tiles, options)
-            }
-            Outside::Rows => {
-                self.pick_rows(call, tiles);
-                Ok(())
-            }
-        }
-    }
-
-    /// The bytes of an operand, or none if it has no such operand.
-    fn operand(&self, call: &HostCall, index: usize, tiles: &[Tile]) -> Vec<u8> {
-        let Some((id, spans)) = call.operands.get(index) else {
-            return Vec::new();
-        };
-        let mut bytes = vec![0; self.plan.program.ty(*id).bytes()];
-        self.gather(spans, tiles, &mut bytes);
-        bytes
-    }
-
-    fn link(
-        &mut self,
-        call: &HostCall,
-        routes: &Arc<Routes>,
-        part_bytes: usize,
-        tiles: &[Tile],
-        options: &RunOptions,
-    ) -> Ran {
-        let fault = |message| Stop::fault(FaultKind::Link, call.step, None, message);
-        let own = Offer {
-            routes: routes.clone(),
-            bytes: self.operand(call, 0, tiles),
-        };
-        let (chip, crosses) = (
-            options.link_end.as_ref().map_or(0, |end| end.chip),
-            routes.cross(),
-        );
-        let offers = match &options.link_end {
-            Some(end) if crosses => end.meet(own).map_err(|missed| match missed {
-                Missed::Failed => Stop::cancelled(),
-                Missed::WentElsewhere(other) => fault(format!(
-                    "chip {other} does not come to this collective, and all chips must"
-                )),
-            })?,
-            None if routes.sources.len() > 1 => {
-                return Err(fault(
-                    "a program for several chips is run by a `System`".into(),
-                ));
-            }
-            _ => Arc::from([own]),
-        };
-        let Some(&(_, row)) = call.results.first() else {
-            return Ok(());
-        };
-        for (part, source) in self
-            .row_mut(row)
-            .chunks_exact_mut(part_bytes.max(1))
-            .zip(&routes.sources[chip])
-        {
-            match *source {
-                Some((from, index)) => part.copy_from_slice(
-                    &offers[if crosses { from } else { 0 }].bytes[index * part_bytes..]
-                        [..part_bytes],
-                ),
-                None => part.fill(0),
-            }
-        }
-        Ok(())
-    }
-
-    /// Only the rows that are named are touched. An index out of range takes the nearest.
-    fn pick_rows(&mut self, call: &HostCall, tiles: &[Tile]) {
-        let ((table, spans), (_, row)) = (&call.operands[0], call.results[0]);
-        let (table, indices) = (self.plan.program.ty(*table), self.operand(call, 1, tiles));
-        let (rows, row_bytes) = (table.shape[1], table.row().row().bytes());
-        let mut picked = self.take(row);
-        let bytes = &self.at(self.plan.rows[spans[0].row].address)[spans[0].byte..];
-        let indices = indices
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&index| (i32::from_le_bytes(index).max(0) as usize).min(rows - 1));
-        let starts = (0..table.shape[0]).flat_map(|layer| {
-            indices
-                .clone()
-                .map(move |index| (layer * rows + index) * row_bytes)
-        });
-        for (own, start) in picked.chunks_exact_mut(row_bytes.max(1)).zip(starts) {
-            own.copy_from_slice(&bytes[start..][..row_bytes]);
-        }
-        *self.row_mut(row) = picked;
-    }
-
-    fn try_call(
-        &mut self,
-        call: &HostCall,
-        HostFunction(function): &HostFunction,
-        tiles: &[Tile],
-    ) -> Checked<()> {
-        let program = &self.plan.program;
-        let operand = |(id, spans): &(ValueId, Vec<Span>)| {
-            let mut bytes = zeroed(program.ty(*id).bytes())?;
-            self.gather(spans, tiles, &mut bytes);
-            HostTensor::from_bytes(program.ty(*id).clone(), bytes)
-        };
-        let operands = call
-            .operands
-            .iter()
-            .map(operand)
-            .collect::<Result<Vec<_>>>()
-            .map_err(VertexError::new)?;
-        let results = caught(|| function(&operands).map_err(VertexError::new))?;
-
-        let declared = call.results.len();
-        require!(
-            results.len() == declared,
-            "the function gave {}, not {declared}",
-            counted(results.len(), "result")
-        );
-        for (result, &(id, row)) in results.iter().zip(&call.results) {
-            let found = result.tensor_type();
-            let expected = program.ty(id);
-            require!(
-                found == expected,
-                "the function gave {found} for `{}`, which is {expected}",
-                program.name(id)
-            );
-            self.row_mut(row).copy_from_slice(result.bytes());
-        }
-        Ok(())
     }
 
     /// Runs the tiles' own kernel on a stand-in for a tile. The result is its last slot. Returns how many values it clipped.

@@ -11,6 +11,7 @@ mod links;
 mod memory;
 mod options;
 mod outputs;
+mod outside;
 mod phase;
 mod pool;
 mod prepared;
