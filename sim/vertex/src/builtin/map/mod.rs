@@ -7,6 +7,7 @@ mod apply;
 mod cost;
 mod element_op;
 mod equation;
+mod evaluate;
 mod expression;
 mod memory;
 mod run;
