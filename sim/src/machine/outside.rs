@@ -10,53 +10,68 @@ use super::stop::{Ran, Stop};
 use super::tile::Tile;
 use crate::plan::actions::{HostCall, Outside};
 use crate::plan::geometry::span::Span;
-use crate::program::Routes;
 use crate::text::counted;
 use crate::vertex::{Checked, HostFunction, VertexError, caught, require};
 use crate::{FaultKind, HostTensor, Result, ValueId};
 
+fn host_fault(call: &HostCall, error: impl ToString) -> Box<Stop> {
+    Stop::fault(FaultKind::Host, call.step, None, error.to_string())
+}
+
 impl Host<'_> {
     pub fn call(&mut self, call: &HostCall, tiles: &[Tile], options: &RunOptions) -> Ran {
-        let failed =
-            |error: VertexError| Stop::fault(FaultKind::Host, call.step, None, error.to_string());
         match &call.outside {
             Outside::Function(Some(function)) => {
-                self.try_call(call, function, tiles).map_err(failed)
+                let operands = self.gathered(call, &call.operands, tiles)?;
+                self.apply(function, operands, call)
+                    .map_err(|error| host_fault(call, error))
             }
             Outside::Function(None) | Outside::Read => Ok(()),
             Outside::Link { routes, part_bytes } => {
-                self.link(call, routes, *part_bytes, tiles, options)
+                // A chip that only receives, or only stands by, has no operand.
+                let bytes = self
+                    .gathered(call, &call.operands, tiles)?
+                    .pop()
+                    .unwrap_or_default();
+                let own = Offer {
+                    routes: routes.clone(),
+                    bytes,
+                };
+                self.link(call, own, *part_bytes, options)
             }
             Outside::Rows => {
-                self.pick_rows(call, tiles);
+                let indices = self.gathered(call, &call.operands[1..], tiles)?.remove(0);
+                self.pick_rows(call, &indices);
                 Ok(())
             }
         }
     }
 
-    /// The bytes of an operand, or none if it has no such operand.
-    fn operand(&self, call: &HostCall, index: usize, tiles: &[Tile]) -> Vec<u8> {
-        let Some((id, spans)) = call.operands.get(index) else {
-            return Vec::new();
+    /// The bytes of each of these operands of a call.
+    fn gathered(
+        &self,
+        call: &HostCall,
+        operands: &[(ValueId, Vec<Span>)],
+        tiles: &[Tile],
+    ) -> Ran<Vec<Vec<u8>>> {
+        let bytes_of = |(id, spans): &(ValueId, Vec<Span>)| {
+            let mut bytes = zeroed(self.plan.program.ty(*id).bytes())
+                .map_err(|error| host_fault(call, error))?;
+            self.gather(spans, tiles, &mut bytes);
+            Ok(bytes)
         };
-        let mut bytes = vec![0; self.plan.program.ty(*id).bytes()];
-        self.gather(spans, tiles, &mut bytes);
-        bytes
+        operands.iter().map(bytes_of).collect()
     }
 
     fn link(
         &mut self,
         call: &HostCall,
-        routes: &Arc<Routes>,
+        own: Offer,
         part_bytes: usize,
-        tiles: &[Tile],
         options: &RunOptions,
     ) -> Ran {
         let fault = |message| Stop::fault(FaultKind::Link, call.step, None, message);
-        let own = Offer {
-            routes: routes.clone(),
-            bytes: self.operand(call, 0, tiles),
-        };
+        let routes = own.routes.clone();
         let (chip, crosses) = (
             options.link_end.as_ref().map_or(0, |end| end.chip),
             routes.cross(),
@@ -95,9 +110,9 @@ impl Host<'_> {
     }
 
     /// Only the rows that are named are touched. An index out of range takes the nearest.
-    fn pick_rows(&mut self, call: &HostCall, tiles: &[Tile]) {
+    fn pick_rows(&mut self, call: &HostCall, indices: &[u8]) {
         let ((table, spans), (_, row)) = (&call.operands[0], call.results[0]);
-        let (table, indices) = (self.plan.program.ty(*table), self.operand(call, 1, tiles));
+        let table = self.plan.program.ty(*table);
         let (rows, row_bytes) = (table.shape[1], table.row().row().bytes());
         let mut picked = self.take(row);
         let bytes = &self.at(self.plan.rows[spans[0].row].address)[spans[0].byte..];
@@ -117,22 +132,17 @@ impl Host<'_> {
         *self.row_mut(row) = picked;
     }
 
-    fn try_call(
+    fn apply(
         &mut self,
-        call: &HostCall,
         HostFunction(function): &HostFunction,
-        tiles: &[Tile],
+        operands: Vec<Vec<u8>>,
+        call: &HostCall,
     ) -> Checked<()> {
         let program = &self.plan.program;
-        let operand = |(id, spans): &(ValueId, Vec<Span>)| {
-            let mut bytes = zeroed(program.ty(*id).bytes())?;
-            self.gather(spans, tiles, &mut bytes);
-            HostTensor::from_bytes(program.ty(*id).clone(), bytes)
-        };
-        let operands = call
-            .operands
-            .iter()
-            .map(operand)
+        let types = call.operands.iter().map(|&(id, _)| program.ty(id).clone());
+        let operands = types
+            .zip(operands)
+            .map(|(ty, bytes)| HostTensor::from_bytes(ty, bytes))
             .collect::<Result<Vec<_>>>()
             .map_err(VertexError::new)?;
         let results = caught(|| function(&operands).map_err(VertexError::new))?;
