@@ -7,11 +7,9 @@ use rayon::prelude::*;
 use super::schedule;
 use super::tile::Tile;
 use crate::plan::rows::{Content, RowId};
+use crate::prefetch::CACHE_LINE;
 use crate::vertex::Kept;
 use crate::{Error, Plan, Result};
-
-/// Each tile's memory starts on a cache line of the host. No address in a plan depends on this.
-const CACHE_LINE: usize = 64;
 
 pub(super) fn zeroed(bytes: usize) -> Result<Vec<u8>> {
     bytemuck::try_zeroed_vec(bytes).map_err(|()| refusal(bytes))
@@ -45,7 +43,8 @@ fn zeroed_in_huge_pages(bytes: usize) -> Result<MmapMut> {
 /// What the tiles of one plan keep from run to run.
 pub(super) struct Arena {
     bytes: MmapMut,
-    /// Where each tile's memory starts, and then where the wire does.
+    /// Where each tile's memory starts, and then where the wire does. Each is on a cache line of the host, which no address
+    /// in a plan depends on.
     starts: Vec<usize>,
     /// That of each tile after the last run; none before the first.
     pub kept: Vec<Option<Box<Kept>>>,
