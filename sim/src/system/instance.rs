@@ -208,16 +208,7 @@ impl System {
     }
 
     fn joined(&self, mut chips: Vec<Outputs>) -> Result<Outputs> {
-        let mut warnings = Vec::new();
-        for (chip, own) in chips.iter().enumerate() {
-            let is_new = |warning: &&String| chip == 0 || !chips[0].warnings().contains(warning);
-            warnings.extend(
-                own.warnings()
-                    .iter()
-                    .filter(is_new)
-                    .map(|warning| format!("chip {chip}: {warning}")),
-            );
-        }
+        let warnings = warnings_by_chip(&chips);
         let tensors = if self.is_spread() {
             let mut all: rustc_hash::FxHashMap<_, _> =
                 chips.iter_mut().flat_map(Outputs::take_all).collect();
@@ -245,4 +236,23 @@ impl System {
             chips.into_iter().flat_map(|own| own.histories).collect(),
         ))
     }
+}
+
+/// Each distinct warning once, after all the chips that gave it.
+fn warnings_by_chip(chips: &[Outputs]) -> Vec<String> {
+    let mut distinct: Vec<(&String, Vec<String>)> = Vec::new();
+    for (chip, outputs) in chips.iter().enumerate() {
+        for warning in outputs.warnings() {
+            match distinct.iter_mut().find(|(known, _)| *known == warning) {
+                Some((_, givers)) => givers.push(chip.to_string()),
+                None => distinct.push((warning, vec![chip.to_string()])),
+            }
+        }
+    }
+    let labelled = |(warning, givers): (&String, Vec<String>)| match &givers[..] {
+        [chip] => format!("chip {chip}: {warning}"),
+        _ if givers.len() == chips.len() => format!("each chip: {warning}"),
+        _ => format!("each of chips {}: {warning}", givers.join(", ")),
+    };
+    distinct.into_iter().map(labelled).collect()
 }

@@ -140,6 +140,30 @@ fn all_chips_get_the_same_bits_with_any_number_of_threads() -> Test {
     Ok(())
 }
 
+#[test]
+fn a_warning_names_every_chip_that_lost_a_value() -> Test {
+    let graph = Graph::new();
+    graph.set_chips(4)?;
+    input(&graph, "x", DataType::Float32, &[2])?
+        .cast(DataType::Float16)?
+        .store("y")?;
+    let labels = |x: [[f32; 2]; 4]| -> Result<Vec<String>> {
+        let outputs = run(
+            &graph.program()?,
+            &PlanOptions::default(),
+            &[("x", HostTensor::new(x)?)],
+        )?;
+        let label = |warning: &String| warning.split(" finite").next().unwrap().to_owned();
+        Ok(outputs.warnings().iter().map(label).collect())
+    };
+    assert_eq!(labels([[1e6, 0.0]; 4])?, ["each chip: 1"]);
+    assert_eq!(
+        labels([[1e6, 0.0], [1e6, 1e6], [0.0, 1e6], [0.0, 0.0]])?,
+        ["each of chips 0, 2: 1", "chip 1: 2"]
+    );
+    Ok(())
+}
+
 fn all_reduce_report(device: Device, chips: usize, bytes: usize) -> Result<Report> {
     let graph = Graph::new();
     graph.set_chips(chips)?;
