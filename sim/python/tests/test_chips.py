@@ -1,6 +1,8 @@
 """Functions with no mesh on several chips, and arguments in streaming memory."""
 
 import json
+import runpy
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -40,6 +42,19 @@ def test_an_unchanged_function_is_spread_by_layers(model, is_scanned):
     assert "wait longest for chip" in str(report) and "wait longest for chip" in report.html()
     names = [event["args"]["name"] for event in json.loads(report.trace())["traceEvents"] if event["ph"] == "M"]
     assert {"chip 0", "chip 3"} <= set(names)
+
+
+def test_a_llama_of_over_a_billion_weights_needs_streaming_or_four_chips():
+    networks = runpy.run_path(str(Path(__file__).parents[2] / "benches/networks.py"))
+    llama = networks["Llama"](layers=22, width=2048, heads=32, key_heads=4, hidden=5632, vocabulary=32000)
+
+    def report(**options):
+        return quartile.jit(llama.token, **options).report(llama.weights(), llama.cache(), np.int32(5), np.int32(17))
+
+    on_one = report(resident_argnums=(0, 1))
+    assert (on_one["verdict"], on_one["chips_needed"]) == ("does_not_fit", 4)
+    assert report()["verdict"] == "fits_by_streaming"
+    assert report(resident_argnums=(0, 1), chips=4)["verdict"] == "fits"
 
 
 def test_a_spread_function_trains_with_its_state_resident(model):
