@@ -18,36 +18,29 @@ impl Placer {
             RingWork::AllReduce(fold) => {
                 // The sums are likely to be wanted where the terms were.
                 let home = self.natural_layout(x)?;
-                let half = elements.div_ceil(2 * size);
-                let lanes = self.lanes(x, half, size);
-                let flat = self.reshape(x, &[1, elements])?;
-                let halves = self.in_rows_of(&flat, 2 * size * half, half)?;
+                let halves = self.in_halves(x, 1, size)?;
+                let lanes = self.lanes(&halves, size);
                 let own = self.reduce_scatter(groups, fold, &halves, &lanes)?;
                 let all = self.all_gather(groups, own, &lanes)?;
-                let all = self.b.reshape(all, &[2 * size * half])?;
+                let all = self.b.reshape(all, &[halves.ty.elements()])?;
                 let sums = self.b.part(all, 0, 0..elements)?;
                 self.landed(sums, &ty.shape, &home)
             }
             RingWork::ReduceScatter(fold) => {
-                let length = elements / size;
-                let half = length.div_ceil(2);
-                let lanes = self.lanes(x, half, size);
-                let parts = self.reshape(x, &[size, length])?;
-                let halves = self.in_rows_of(&parts, 2 * half, half)?;
+                let halves = self.in_halves(x, size, 1)?;
+                let lanes = self.lanes(&halves, size);
                 let own = self.reduce_scatter(groups, fold, &halves, &lanes)?;
-                let own = self.reshape(&own, &[2 * half])?;
-                let own = self.part(&own, 0, 0..length)?;
+                let own = self.reshape(&own, &[own.ty.elements()])?;
+                let own = self.part(&own, 0, 0..ty.elements())?;
                 self.reshape(&own, &ty.shape)
             }
             RingWork::AllGather => {
-                let half = elements.div_ceil(2);
-                let lanes = self.lanes(x, half, size);
-                let flat = self.reshape(x, &[1, elements])?;
-                let halves = self.in_rows_of(&flat, 2 * half, half)?;
+                let halves = self.in_halves(x, 1, 1)?;
+                let lanes = self.lanes(&halves, size);
                 let own = self.rows(&halves, &lanes, Cause::LoopEntry)?;
                 let own = Array::new(halves.ty.clone(), Storage::Stored(own));
                 let all = self.all_gather(groups, own, &lanes)?;
-                let all = self.b.reshape(all, &[size, 2 * half])?;
+                let all = self.b.reshape(all, &[size, halves.ty.elements()])?;
                 let parts = self.b.part(all, 1, 0..elements)?;
                 let cut = self.fresh_cut(&ty.shape);
                 let home = self.chip.lay_out(cut, x.element_bytes());
@@ -56,17 +49,24 @@ impl Placer {
         }
     }
 
-    /// The layout of two halves of this length. A tile also holds its share of the halves of all `size` places.
-    fn lanes(&mut self, x: &Array, half: usize, size: usize) -> Layout {
-        let width = self.cut_for_stack(&[half], 2 * size).block_elements();
-        self.chip
-            .lay_out(Cut::grid(&[2, half], &[2, width]), size * x.element_bytes())
+    /// A matrix with a row for each half of each part. `x` is so many rows, each of which is cut into `parts` after
+    /// zeros have been added to make those equal.
+    fn in_halves(&mut self, x: &Array, rows: usize, parts: usize) -> Result<Array> {
+        let length = x.ty.elements() / rows;
+        let half = length.div_ceil(2 * parts);
+        let matrix = self.reshape(x, &[rows, length])?;
+        let filled = self.padded(&matrix, 1, 2 * parts * half, 0.0)?;
+        self.reshape(&filled, &[2 * rows * parts, half])
     }
 
-    /// Fills each row of a matrix up to `filled` with zeros, and cuts them all into rows of this length.
-    fn in_rows_of(&mut self, x: &Array, filled: usize, length: usize) -> Result<Array> {
-        let x = self.padded(x, 1, filled, 0.0)?;
-        self.reshape(&x, &[x.ty.elements() / length, length])
+    /// The layout of two of these halves. A tile also holds its share of the halves of all `size` places.
+    fn lanes(&mut self, halves: &Array, size: usize) -> Layout {
+        let half = halves.shape()[1];
+        let width = self.cut_for_stack(&[half], 2 * size).block_elements();
+        self.chip.lay_out(
+            Cut::grid(&[2, half], &[2, width]),
+            size * halves.element_bytes(),
+        )
     }
 
     /// From the halves of all places to the fold of this chip's. Each starts at the next chip, and goes round.
