@@ -7,7 +7,7 @@ use super::Order;
 use super::audience::Audience;
 use super::multicasts;
 use super::senders::{Amount, Cycles, Senders};
-use super::timetable::{Queue, Send, Timetable};
+use super::timetable::{Queue, Timetable, Transmission};
 use crate::Device;
 use crate::plan::costs;
 use crate::plan::geometry::span::Patterns;
@@ -155,7 +155,7 @@ impl Meter {
                     let Cycles { narrow, wide } = amount.cycles;
                     let is_wide = may_go_wide && wide < narrow;
                     let cycles = if is_wide { wide } else { narrow };
-                    sends.push(Send {
+                    sends.push(Transmission {
                         tile,
                         is_wide,
                         cycles,

@@ -13,7 +13,7 @@ const LOOKAHEAD: usize = 32;
 
 /// All that one tile has for one set of listeners.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Send {
+pub(super) struct Transmission {
     pub tile: u16,
     /// Whether it goes 64 bits at a time, so that the other tile of the pair cannot send.
     pub is_wide: bool,
@@ -23,7 +23,7 @@ pub(super) struct Send {
 /// The sends that one set of tiles is to hear.
 pub(super) struct Queue<'l> {
     listeners: &'l [u16],
-    sends: Vec<Send>,
+    sends: Vec<Transmission>,
     /// So many at the start of `sends` have their times.
     booked: usize,
 }
@@ -35,7 +35,7 @@ pub(super) struct Timetable {
     listens_from: Vec<u64>,
 }
 
-impl Send {
+impl Transmission {
     /// The tiles that can send nothing else meanwhile, which are one and the same unless it is wide.
     fn occupied(self) -> [usize; 2] {
         [self.tile, self.tile ^ u16::from(self.is_wide)].map(usize::from)
@@ -43,7 +43,7 @@ impl Send {
 }
 
 impl<'l> Queue<'l> {
-    pub fn new(listeners: &'l [u16], sends: Vec<Send>) -> Self {
+    pub fn new(listeners: &'l [u16], sends: Vec<Transmission>) -> Self {
         Self {
             listeners,
             sends,
@@ -106,7 +106,7 @@ impl Timetable {
         }
     }
 
-    fn take_next(&self, queue: &mut Queue, now: u64) -> Send {
+    fn take_next(&self, queue: &mut Queue, now: u64) -> Transmission {
         let left = &mut queue.sends[queue.booked..];
         if queue.booked == 0 {
             // Queues that have the same senders then go round them in step, each from a different one.
@@ -126,13 +126,13 @@ impl Timetable {
         each.max().unwrap_or(0)
     }
 
-    fn start_of(&self, send: Send, now: u64) -> u64 {
+    fn start_of(&self, send: Transmission, now: u64) -> u64 {
         let [own, partner] = send.occupied().map(|tile| self.sends_from[tile]);
         now.max(own).max(partner)
     }
 
     /// The index of the first send that can start now, or else of the one that can start soonest.
-    fn soonest(&self, sends: &[Send], now: u64) -> usize {
+    fn soonest(&self, sends: &[Transmission], now: u64) -> usize {
         let (mut best, mut best_start) = (0, u64::MAX);
         for (index, &send) in sends.iter().enumerate() {
             let start = self.start_of(send, now);
@@ -147,7 +147,7 @@ impl Timetable {
     }
 
     /// Returns the cycle at which it ends.
-    fn book_send(&mut self, send: Send, now: u64) -> u64 {
+    fn book_send(&mut self, send: Transmission, now: u64) -> u64 {
         let end = self.start_of(send, now).saturating_add(send.cycles);
         for tile in send.occupied() {
             self.sends_from[tile] = end;
